@@ -19,9 +19,11 @@ type (
 	CompletionType         = spec.CompletionType
 	CompletionTypeName     = spec.CompletionTypeName
 	Constraint             = spec.Constraint
+	ContainerRuntime       = spec.ContainerRuntime
 	Cores                  = spec.Cores
 	Dependency             = spec.Dependency
 	DependencyState        = spec.DependencyState
+	EnvSource              = spec.EnvSource
 	ExecutionType          = spec.ExecutionType
 	FailureRule            = spec.FailureRule
 	Fetch                  = spec.Fetch
@@ -65,6 +67,7 @@ type (
 	TaskRoleStatus         = spec.TaskRoleStatus
 	TaskStatus             = spec.TaskStatus
 	Trigger                = spec.Trigger
+	Volume                 = spec.Volume
 )
 
 // The constants of package spec that describe a Framework and its status. The completion codes are only there.
@@ -82,6 +85,12 @@ const (
 
 	RestartTask = spec.RestartTask
 	RestartGang = spec.RestartGang
+
+	RuntimeAuto      = spec.RuntimeAuto
+	RuntimeApptainer = spec.RuntimeApptainer
+	RuntimePodman    = spec.RuntimePodman
+	RuntimeDocker    = spec.RuntimeDocker
+	RuntimeMesos     = spec.RuntimeMesos
 
 	DependencyRunning   = spec.DependencyRunning
 	DependencySucceeded = spec.DependencySucceeded

@@ -44,6 +44,9 @@ type Config struct {
 	Aurora Aurora
 	// SharedRoot is a directory that every agent has. A Framework with no sharedDir gets one of its own in it.
 	SharedRoot string
+	// RuntimeEnv has variables for the container runtime on the agents, such as DOCKER_HOST. HOME
+	// replaces the user's home as the place of images and logins. Anyone can read these in a job.
+	RuntimeEnv map[string]string
 	// Advertise is the host, or host:port, at which tasks reach this process to download
 	// their files and pass the barrier. It defaults to this machine's address on the way to the scheduler.
 	// The Controller listens only while it drives a Framework that needs it.

@@ -96,6 +96,7 @@ func (c *Controller) admit(ctx context.Context, f *Framework) (*Framework, error
 	aurora.Role = cmp.Or(aurora.Role, defaults.Role)
 	aurora.Environment = cmp.Or(aurora.Environment, defaults.Environment)
 	aurora.Tier = cmp.Or(aurora.Tier, defaults.Tier)
+	aurora.ContainerRuntime = cmp.Or(aurora.ContainerRuntime, defaults.ContainerRuntime)
 	if c.config.OnSubmit != nil {
 		if err := c.config.OnSubmit(ctx, userOf(ctx), f); err != nil {
 			return nil, about(f.Key(), err)

@@ -75,6 +75,7 @@ func (r *Runner) admit(ctx context.Context, f *spec.Framework, defaults spec.Aur
 	aurora.Role = cmp.Or(aurora.Role, defaults.Role)
 	aurora.Environment = cmp.Or(aurora.Environment, defaults.Environment)
 	aurora.Tier = cmp.Or(aurora.Tier, defaults.Tier)
+	aurora.ContainerRuntime = cmp.Or(aurora.ContainerRuntime, defaults.ContainerRuntime)
 	admitted, err := safely(func() (*store.Submission, error) { return r.inside.Admit(ctx, f) })
 	switch {
 	case err != nil && strings.HasPrefix(err.Error(), key+": "):

@@ -92,6 +92,14 @@ const (
 	CodeVanished             = -320  // Aurora no longer has the task's record; its outcome is unknown
 	CodeUnhealthy            = -330  // the health check failed
 	CodeDiskLimit            = -340  // Permanent
+	CodeImageNotFound        = -350  // the registry has no such image; Permanent
+	CodeImagePullRefused     = -351  // the registry wants a login, or refuses the user's; Permanent
+	CodeImagePullFailed      = -352  // the image could not be pulled for another reason
+	CodeNoContainerRuntime   = -353  // the agent has no container runtime that works
+	CodeContainerNotStarted  = -354  // the runtime had the image, but could not start the container
+	CodeVolumeMissing        = -360  // a volume's path is not on the agent
+	CodeFetchFailed          = -361  // something in fetch could not be downloaded or unpacked
+	CodeSetupFailed          = -362  // the task could not be set up for another reason, which the diagnostics give
 	CodeDrained              = -1000 // its host went into maintenance; Transient
 	CodeLost                 = -1001 // Transient
 	CodePreempted            = -1003 // Transient

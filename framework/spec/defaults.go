@@ -44,6 +44,7 @@ func (t *Task) setDefaults() {
 	for i := range t.Processes {
 		setDefault(&t.Processes[i].MaxFailures, 1)
 		setDefault(&t.Processes[i].MinDuration, 5)
+		t.Processes[i].StartupCheck.setDefaults()
 	}
 	for i := range t.Files {
 		if file := &t.Files[i]; file.Content != nil {
@@ -51,7 +52,11 @@ func (t *Task) setDefaults() {
 			file.Size, file.SHA256 = int64(len(file.Content)), hex.EncodeToString(sum[:])
 		}
 	}
-	if h := t.HealthCheck; h != nil {
+	t.HealthCheck.setDefaults()
+}
+
+func (h *HealthCheck) setDefaults() {
+	if h != nil {
 		setDefault(&h.InitialIntervalSeconds, 15)
 		setDefault(&h.IntervalSeconds, 10)
 		setDefault(&h.TimeoutSeconds, 5)

@@ -86,7 +86,7 @@ func (s *FrameworkSpec) TaskRole(name string) *TaskRole {
 	return nil
 }
 
-// Aurora says as whom the Framework's jobs run.
+// Aurora says as whom and by what means the Framework's jobs run.
 type Aurora struct {
 	// Role is the Aurora role, and the Unix user on the agents.
 	Role string `json:"role,omitempty"`
@@ -94,6 +94,8 @@ type Aurora struct {
 	Environment string `json:"environment,omitempty"`
 	// Tier is the cluster's default when empty.
 	Tier string `json:"tier,omitempty"`
+	// ContainerRuntime runs the images. When empty it is that of the Controller that launches the jobs, or RuntimeAuto.
+	ContainerRuntime ContainerRuntime `json:"containerRuntime,omitempty"`
 }
 
 // ExecutionType holds, starts or stops a Framework. It changes only in that order.

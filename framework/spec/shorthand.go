@@ -78,11 +78,13 @@ func (c *Constraint) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Fetch is something for the Mesos fetcher to download. A spec file may give the URI alone.
+// Fetch is something to download into the sandbox. A spec file may give the URI alone.
 type Fetch struct {
 	URI string `json:"uri"`
 	// Extract unpacks an archive.
 	Extract bool `json:"extract,omitempty"`
+	// Executable lets the task run the file.
+	Executable bool `json:"executable,omitempty"`
 	// Cache lets the agent reuse an earlier download.
 	Cache bool `json:"cache,omitempty"`
 	// OutputFile replaces the last part of the URI as the file's name.

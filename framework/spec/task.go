@@ -1,20 +1,26 @@
 package spec
 
-// Task describes each task of a TaskRole. It has a Command or Processes.
+import "cmp"
+
+// Task describes each task of a TaskRole. It has a Command or Processes, or only an Image.
 //
 // Commands, variables and paths reach the process byte for byte, except for the
 // placeholders {{FC_FRAMEWORK_NAMESPACE}}, {{FC_FRAMEWORK_NAME}},
 // {{FC_TASKROLE_NAME}}, {{FC_TASK_INDEX}}, {{FC_CONFIGMAP_NAME}} and {{FC_POD_NAME}}.
+// To pass one of those as text, put "!" before its name: {{!FC_POD_NAME}} arrives as {{FC_POD_NAME}}.
 type Task struct {
 	RetryPolicy RetryPolicy `json:"retryPolicy,omitzero"`
 	Resources   Resources   `json:"resources,omitzero"`
 
 	// Command runs as the task's one process, named MainProcess.
-	Command   Command   `json:"command,omitzero"`
+	Command Command `json:"command,omitzero"`
+	// Args replace the arguments of the image's entry point, where there is no Command.
+	Args      []string  `json:"args,omitempty"`
 	Processes []Process `json:"processes,omitempty"`
 	// Order lists chains of process names; each process starts when those before
-	// it have succeeded. When nil, ordinary processes run in list order, and so do
-	// final ones. When empty but not nil, they run together.
+	// it have succeeded, or for a sidecar are up. When nil, ordinary processes run in
+	// list order. When empty but not nil, they run together. Final processes that no
+	// chain names run in list order.
 	Order [][]string `json:"order,omitzero"`
 
 	Env map[string]string `json:"env,omitempty"`
@@ -29,10 +35,12 @@ type Task struct {
 	Ports []string `json:"ports,omitempty"`
 	// Files are placed in the sandbox before any process starts.
 	Files []File `json:"files,omitempty"`
-	// Fetch lists what the Mesos fetcher downloads before the task starts.
+	// Fetch lists what is downloaded into the sandbox before any process starts.
 	Fetch []Fetch `json:"fetch,omitempty"`
-	// Image is a Docker image, run by the Mesos containerizer. It needs bash and coreutils.
+	// Image is the container image of every process that names none of its own.
 	Image string `json:"image,omitempty"`
+	// Volumes are mounted for each process that has an image.
+	Volumes []Volume `json:"volumes,omitempty"`
 	// Constraints are keyed by agent attribute, such as "host" or "rack".
 	Constraints map[string]Constraint `json:"constraints,omitempty"`
 	HealthCheck *HealthCheck          `json:"healthCheck,omitempty"`
@@ -43,8 +51,8 @@ type Task struct {
 	// partitioned for this long, so that its successor may start while it still
 	// runs. When nil, the controller waits for ever.
 	PodGracefulDeletionTimeoutSec *int `json:"podGracefulDeletionTimeoutSec,omitempty"`
-	// HideLogTail keeps the end of a failed process's output out of the status
-	// message, which anyone who can read the scheduler sees.
+	// HideLogTail keeps the end of a failed process's output out of the Framework's
+	// status, and away from failure rules.
 	HideLogTail bool `json:"hideLogTail,omitempty"`
 }
 
@@ -56,7 +64,15 @@ func (t *Task) AllProcesses() []Process {
 	if len(t.Processes) > 0 {
 		return t.Processes
 	}
-	return []Process{{Name: MainProcess, Command: t.Command}}
+	return []Process{{Name: MainProcess, Command: t.Command, Args: t.Args}}
+}
+
+// ImageOf returns the image in which one of the task's processes runs, or "" if it runs on the agent.
+func (t *Task) ImageOf(p *Process) string {
+	if p.OnAgent {
+		return ""
+	}
+	return cmp.Or(p.Image, t.Image)
 }
 
 // HasLimit reports whether a constraint limits the tasks per attribute value.
@@ -72,13 +88,30 @@ func (t *Task) HasLimit() bool {
 
 // Process is one of the programs that share a task's sandbox.
 type Process struct {
-	Name    string  `json:"name"`
-	Command Command `json:"command"`
+	Name string `json:"name"`
+	// Command may be left out where the process has an image, whose entry point then runs.
+	Command Command `json:"command,omitzero"`
+	// Args replace the arguments of the image's entry point, where there is no Command.
+	Args []string `json:"args,omitempty"`
+	// Image takes precedence over the task's.
+	Image string `json:"image,omitempty"`
+	// OnAgent runs the process outside any container, even if the task has an Image.
+	OnAgent bool `json:"onAgent,omitempty"`
+	// InImageDir starts a Command that has no WorkingDir in the image's directory, as
+	// Kubernetes does, and not in the sandbox. An entry point always starts there.
+	InImageDir bool `json:"inImageDir,omitempty"`
+	// Volumes are mounted beside the task's, and replace those with the same MountPath.
+	Volumes []Volume `json:"volumes,omitempty"`
 	// Daemon runs the process again whenever it exits with 0.
 	Daemon bool `json:"daemon,omitempty"`
-	// Ephemeral neither keeps the task alive nor fails it.
+	// Ephemeral neither keeps the task alive nor fails it, and is stopped after the
+	// others have ended. A process that is both a Daemon and Ephemeral is a sidecar.
 	Ephemeral bool `json:"ephemeral,omitempty"`
-	// Final runs when the others have ended, however they did. Its failure changes nothing.
+	// StartupCheck says when a sidecar is up. Without one, it is up once it has started.
+	// A sidecar that fails the check is stopped, which counts as a failed run.
+	StartupCheck *HealthCheck `json:"startupCheck,omitempty"`
+	// Final runs when the others have ended, however they did, and sees SUBSTORM_EXIT_CODE.
+	// Its failure fails a task that had succeeded.
 	Final bool `json:"final,omitempty"`
 	// MaxFailures is the number of failed runs that fails the process: 1 to 100, and 1 when nil.
 	MaxFailures *int `json:"maxFailures,omitempty"`
@@ -87,10 +120,28 @@ type Process struct {
 	// Env and WorkingDir take precedence over the task's.
 	Env        map[string]string `json:"env,omitempty"`
 	WorkingDir string            `json:"workingDir,omitempty"`
-	// ExpandVariables applies Kubernetes's rule to the process's Command.Args, Env
-	// and WorkingDir: $$ becomes $, and $(NAME) becomes the value of NAME if
-	// Substorm sets that variable or EnvFromFile has it, and stays as written otherwise.
+	// EnvFrom reads variables from files on the agent each time the process starts.
+	// A later source wins over an earlier one, and Env wins over all.
+	EnvFrom []EnvSource `json:"envFrom,omitempty"`
+	// ExpandVariables applies Kubernetes's rule to the process's Command.Args, Args, Env,
+	// WorkingDir and the SubPath of its Volumes: $$ becomes $, and $(NAME) becomes the value of NAME
+	// if Substorm sets that variable or reads it from a file, and stays as written otherwise.
 	ExpandVariables bool `json:"expandVariables,omitempty"`
+}
+
+// IsSidecar reports whether the process runs beside the others for as long as they do.
+func (p *Process) IsSidecar() bool { return p.Daemon && p.Ephemeral }
+
+// EnvSource is a file or a directory on the agent that holds variables. Their values never enter a job.
+type EnvSource struct {
+	// Name is the variable that gets the text of the file at Path. Without a Name,
+	// Path is a directory, and each file in it gives a variable of its own name.
+	Name string `json:"name,omitempty"`
+	Path string `json:"path"`
+	// Prefix goes before each name that a directory gives.
+	Prefix string `json:"prefix,omitempty"`
+	// Optional passes over a Path that does not exist.
+	Optional bool `json:"optional,omitempty"`
 }
 
 // Resources is what one task reserves. A zero CPU, Memory or Disk takes its default.
@@ -104,8 +155,14 @@ type Resources struct {
 // HealthCheck fails a task that stops answering. It has a Command or HTTP. The
 // task counts as running once the check has passed.
 type HealthCheck struct {
-	// Command runs in the sandbox with the task's variables; exit 0 is healthy.
-	Command Command    `json:"command,omitzero"`
+	// Process names the process to check, and the check runs only while that does. When
+	// empty, the check begins with the last process in the order. A StartupCheck has none.
+	Process string `json:"process,omitempty"`
+	// Command runs with the process's variables, and in its container if it has one; exit 0
+	// is healthy. On the agent it starts in the sandbox, or in a named process's directory.
+	Command Command `json:"command,omitzero"`
+	// OnAgent runs Command outside the process's container.
+	OnAgent bool       `json:"onAgent,omitempty"`
 	HTTP    *HTTPCheck `json:"http,omitempty"`
 	// InitialIntervalSeconds is how long failures are forgiven at the start: 15 when nil.
 	InitialIntervalSeconds *int `json:"initialIntervalSeconds,omitempty"`

@@ -34,6 +34,7 @@ func (f *Framework) Validate() error {
 	}
 
 	s := &f.Spec
+	c.containerRuntime("spec.aurora.containerRuntime", s.Aurora.ContainerRuntime)
 	for _, field := range [][2]string{{"role", s.Aurora.Role}, {"environment", s.Aurora.Environment}, {"tier", s.Aurora.Tier}} {
 		if field[1] != "" {
 			c.name("spec.aurora."+field[0], field[1], auroraName)

@@ -24,7 +24,6 @@ var (
 	portName     = nameRule{regexp.MustCompile(`^[A-Za-z][\w-]*$`), 63, "a name that starts with a letter, such as http: Aurora picks the number"}
 	variableName = nameRule{regexp.MustCompile(`^[A-Za-z_][\w.-]*$`), math.MaxInt, "letters, digits, underscores, dots and hyphens, and start with a letter or underscore"}
 	shellName    = nameRule{regexp.MustCompile(`^[A-Za-z_]\w*$`), math.MaxInt, "letters, digits and underscores, and not start with a digit"}
-	imageName    = nameRule{regexp.MustCompile(`^\w[\w./:@-]*$`), 1000, "an image reference such as python:3.12"}
 	httpPath     = nameRule{regexp.MustCompile(`^/[!-~]*$`), math.MaxInt, "a path that starts with /, in ASCII with no spaces"}
 	sha256Sum    = regexp.MustCompile(`^[0-9a-f]{64}$`)
 )
@@ -33,11 +32,12 @@ func (c *checker) task(at string, t *Task) {
 	c.retryPolicy(at+".retryPolicy", t.RetryPolicy)
 	c.resources(at+".resources", t.Resources)
 	if len(t.Processes) == 0 {
-		c.require(!t.Command.IsZero(), at, "needs a command or processes")
-		c.command(at+".command", t.Command)
+		c.require(!t.Command.IsZero() || t.Image != "", at, "needs a command or processes, or an image")
+		c.program(at, t, &t.AllProcesses()[0])
 		c.require(len(t.Order) == 0, at+".order", "needs processes to put in order")
 	} else {
 		c.require(t.Command.IsZero(), at+".command", "cannot be combined with processes")
+		c.require(len(t.Args) == 0, at+".args", "cannot be combined with processes")
 		c.processes(at, t)
 	}
 	c.env(at+".env", t.Env)
@@ -58,14 +58,15 @@ func (c *checker) task(at string, t *Task) {
 		c.text(item(at+".fetch", i)+".outputFile", fetch.OutputFile)
 		c.require(fetch.OutputFile == "" || isLocalPath(fetch.OutputFile), item(at+".fetch", i)+".outputFile", "must be a relative path without ..")
 	}
-	if t.Image != "" {
-		c.name(at+".image", t.Image, imageName)
-	}
+	c.image(at+".image", t.Image)
+	c.volumes(at+".volumes", t.Volumes, t.HasImage())
 	for _, attribute := range sortedKeys(t.Constraints) {
 		c.constraint(at+".constraints."+attribute, attribute, t.Constraints[attribute])
 	}
-	if t.HealthCheck != nil {
-		c.healthCheck(at+".healthCheck", t.HealthCheck, t.Ports)
+	if h := t.HealthCheck; h != nil {
+		c.healthCheck(at+".healthCheck", h, t.Ports)
+		c.require(h.Process == "" || slices.ContainsFunc(t.AllProcesses(), func(p Process) bool { return p.Name == h.Process && !p.Final }),
+			at+".healthCheck.process", "%q is not one of the task's processes, or is a final one", h.Process)
 	}
 	c.between(at+".killGraceSeconds", t.KillGraceSeconds, 0, maxKillGrace)
 	c.between(at+".podGracefulDeletionTimeoutSec", t.PodGracefulDeletionTimeoutSec, 0, maxSeconds)
@@ -98,6 +99,21 @@ func (c *checker) env(at string, env map[string]string) {
 	}
 }
 
+func (c *checker) envSources(at string, sources []EnvSource) {
+	for i, source := range sources {
+		field := item(at, i)
+		c.require(source.Path != "", field, "needs the path of a file or a directory on the agent")
+		c.text(field+".path", source.Path)
+		c.require(source.Name == "" || source.Prefix == "", field+".prefix", "is for a directory, so it cannot be combined with a name")
+		if source.Name != "" {
+			c.name(field+".name", source.Name, shellName)
+		}
+		if source.Prefix != "" {
+			c.name(field+".prefix", source.Prefix, shellName)
+		}
+	}
+}
+
 // roster leaves the templates' syntax to the controller's own checks.
 func (c *checker) roster(at string, r Roster, hasBarrier bool) {
 	c.require(hasBarrier || len(r.Env)+len(r.Files) == 0, at, "needs spec.barrier")
@@ -118,7 +134,16 @@ func (c *checker) processes(at string, t *Task) {
 		_, twice := byName[p.Name]
 		c.require(!twice, field+".name", "duplicate process %q", p.Name)
 		byName[p.Name] = p
-		c.command(field+".command", p.Command)
+		c.program(field, t, &p)
+		c.image(field+".image", p.Image)
+		c.require(!p.OnAgent || p.Image == "", field+".onAgent", "cannot be combined with an image")
+		c.volumes(field+".volumes", p.Volumes, t.ImageOf(&p) != "")
+		if h := p.StartupCheck; h != nil {
+			c.require(p.IsSidecar(), field+".startupCheck", "is only for a sidecar, which is both a daemon and ephemeral")
+			c.require(h.Process == "", field+".startupCheck.process", "must be left out, because the check is this process's own")
+			c.healthCheck(field+".startupCheck", h, t.Ports)
+		}
+		c.envSources(field+".envFrom", p.EnvFrom)
 		c.require(!p.Final || !p.Daemon && !p.Ephemeral, field+".final", "cannot be combined with daemon or ephemeral")
 		c.between(field+".maxFailures", p.MaxFailures, 1, maxRuns)
 		c.between(field+".minDuration", p.MinDuration, 0, maxSeconds)
@@ -142,8 +167,8 @@ func (c *checker) order(at string, order [][]string, byName map[string]Process) 
 				continue
 			}
 			before := byName[chain[j-1]]
-			c.require(!before.Daemon, field, "%s would never start: it follows %s, a daemon", name, before.Name)
-			c.require(!before.Ephemeral || p.Ephemeral, field, "%s must be ephemeral to follow %s, which is", name, before.Name)
+			c.require(!before.Daemon || before.IsSidecar(), field, "%s would never start: it follows %s, a daemon", name, before.Name)
+			c.require(!before.Ephemeral || before.IsSidecar() || p.Ephemeral, field, "%s must be ephemeral to follow %s, which is", name, before.Name)
 			c.require(before.Final == p.Final, field, "%s and %s cannot be ordered: only one is final", before.Name, name)
 			edges[before.Name] = append(edges[before.Name], name)
 		}

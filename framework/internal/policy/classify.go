@@ -21,7 +21,10 @@ func classify(ended *realis.TaskState, role string, rules []spec.FailureRule) (*
 		return outcomeOf(spec.CodeSucceeded, ""), last.Time
 	}
 	said, reported := report.Parse(last.Message)
-	if reported && !said.Unhealthy && said.ExitCode != 0 {
+	if reported && said.ExitCode < 0 {
+		return applyRules(outcomeOf(said.ExitCode, strings.TrimSpace(said.LogTail)), role, rules), cmp.Or(said.Time, last.Time)
+	}
+	if reported && said.ExitCode > 0 {
 		outcome := outcomeOf(said.ExitCode, fmt.Sprintf("process %s exited with code %d", said.Process, said.ExitCode))
 		// The wrapper says this when it gives up on the controller.
 		if why, gaveUp := strings.CutPrefix(said.LogTail, "substorm: not started: "); gaveUp {

@@ -25,7 +25,7 @@ const (
 
 // The fraction of a second follows a comma in some locales.
 var linePattern = regexp.MustCompile(
-	`^(?:unhealthy|exit=([1-9]\d{0,2}) process=(\w[\w.-]*)) time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
+	`^(?:unhealthy|exit=(-?[1-9]\d{0,3}) process=(\w[\w.-]*)) time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
 
 // Parse finds the Report in the message of a task's FAILED status. It returns
 // false for every message that does not hold a whole one.
@@ -70,7 +70,7 @@ func Format(r Report) string {
 		messageStart, outputStart, cause, seconds, base64.StdEncoding.EncodeToString([]byte(r.LogTail)))
 }
 
-// number reads digits that linePattern has bounded. No digits are 0.
+// number reads a number that linePattern has bounded. No digits are 0.
 func number(digits string) int64 {
 	n, _ := strconv.ParseInt(digits, 10, 64)
 	return n

@@ -4,12 +4,25 @@ package report
 
 import "time"
 
+// Files in a task's sandbox.
+const (
+	// Dir holds the wrapper's state. It lies among the logs, which a script that cleans its sandbox has to spare anyway.
+	Dir = ".logs/.substorm"
+	// File has two lines, and then padding. The first is the one that the health check
+	// prints. The second is the same but for its log, which the first may leave out.
+	File = Dir + "/report"
+	// ActivityFile says in one line what a task is doing before its first command, such as "pulling IMAGE". It is empty or missing otherwise.
+	ActivityFile = Dir + "/activity"
+)
+
 // Report is why the wrapper failed a task.
 type Report struct {
 	// Unhealthy means that the user's health check failed. Otherwise a process did.
 	Unhealthy bool
 	Process   string
-	ExitCode  int
+	// ExitCode is the process's own if it is positive. A negative one is the completion code
+	// of a failure that the wrapper itself found, and LogTail is then its explanation.
+	ExitCode int
 	// Time is when the process ended, by the agent's clock, or zero.
 	Time time.Time
 	// LogTail is the end of the process's or the check's output, as valid UTF-8.
