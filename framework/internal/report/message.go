@@ -25,7 +25,7 @@ const (
 
 // The fraction of a second follows a comma in some locales.
 var linePattern = regexp.MustCompile(
-	`^(?:unhealthy|exit=(-?[1-9]\d{0,3}) process=(\w[\w.-]*)) time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
+	`^(?:unhealthy|exit=([1-9]\d{0,2}|-3[56]\d|-1200) process=(\w[\w.-]*)) time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
 
 // Parse finds the Report in the message of a task's FAILED status. It returns
 // false for every message that does not hold a whole one.

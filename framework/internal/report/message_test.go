@@ -76,7 +76,7 @@ func FuzzParse(f *testing.F) {
 		if !ok {
 			return
 		}
-		namesProcess := r.Process != "" && r.ExitCode >= 1 && r.ExitCode <= 255
+		namesProcess := r.Process != "" && r.ExitCode != 0 && r.ExitCode <= 255
 		if r.Unhealthy == namesProcess || !utf8.ValidString(r.LogTail) {
 			t.Fatalf("impossible report %+v", r)
 		}
