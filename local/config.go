@@ -53,7 +53,8 @@ type Config struct {
 	Simulate bool
 
 	// IgnoreImages runs the processes of a task that names an image directly
-	// on this machine. Without it or Simulate, such a task is refused.
+	// on this machine: they get SUBSTORM_IGNORE_IMAGES=1, and so a Framework's starts no
+	// container. Without it or Simulate, an Aurora job that has an image of its own is refused.
 	IgnoreImages bool
 
 	// Users may make changes; anyone who can connect may read. The default is

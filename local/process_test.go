@@ -156,7 +156,7 @@ func TestImages(t *testing.T) {
 		{Image: &realis.DockerImage{Name: "python", Tag: "3"}},
 		{Docker: &realis.DockerContainer{Image: "python:3"}},
 	} {
-		job := shellJob("image", 1, "true")
+		job := shellJob("image", 1, `[ "$SUBSTORM_IGNORE_IMAGES" = 1 ]`)
 		job.Task.Container = container
 		strict := newRig(t, local.Config{})
 		failsWith(t, strict.client.CreateJob(strict.ctx, job), "--ignore-images")

@@ -124,7 +124,7 @@ func (s *Scheduler) openAgents() (err error) {
 		return nil
 	}
 	s.mesos.agents = processAgents{s}
-	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, Logger: s.logger, Timing: executor.Timing{
+	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, IgnoreImages: c.IgnoreImages, Logger: s.logger, Timing: executor.Timing{
 		KillBudget: c.Timing.KillBudget, DiskInterval: c.Timing.DiskInterval, MemoryInterval: c.Timing.MemoryInterval, Second: c.Timing.Second,
 	}})
 	return err

@@ -88,6 +88,7 @@ func (r *reader) keepOptions(d *Document, e *spec.Experiment) {
 	kept := &e.Spec.TrialTemplate.Defaults
 	kept.Aurora.Role = cmp.Or(kept.Aurora.Role, r.opts.Aurora.Role)
 	kept.Aurora.Environment = cmp.Or(kept.Aurora.Environment, r.opts.Aurora.Environment)
+	kept.Aurora.ContainerRuntime = cmp.Or(kept.Aurora.ContainerRuntime, r.opts.Aurora.ContainerRuntime)
 	kept.Aurora.Tier = cmp.Or(kept.Aurora.Tier, r.opts.Aurora.Tier)
 	kept.Queue = cmp.Or(kept.Queue, r.opts.Queue)
 	kept.IgnoreImages = kept.IgnoreImages || r.opts.IgnoreImages

@@ -72,6 +72,8 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 		"spec.aurora.role":        {&f.Spec.Aurora.Role, &r.opts.Aurora.Role},
 		"spec.aurora.environment": {&f.Spec.Aurora.Environment, &r.opts.Aurora.Environment},
 		"spec.aurora.tier":        {&f.Spec.Aurora.Tier, &r.opts.Aurora.Tier},
+
+		"spec.aurora.containerRuntime": {(*string)(&f.Spec.Aurora.ContainerRuntime), (*string)(&r.opts.Aurora.ContainerRuntime)},
 	} {
 		if field, fallback := pair[0], *pair[1]; *field == "" && fallback != "" {
 			*field, d.origins[path] = fallback, origin{path: path, option: true}

@@ -39,6 +39,7 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 
 func (a *app) readOptions() (options manifest.Options, err error) {
 	options = manifest.Options{Namespace: a.shared.namespace, Queue: a.defaults.queue, Aurora: a.defaults.aurora, IgnoreImages: a.agents.ignoreImages}
+	options.Aurora.ContainerRuntime = framework.ContainerRuntime(a.shared.runtime.value)
 	if current, err := user.Current(); err == nil {
 		options.Aurora.Role = cmp.Or(options.Aurora.Role, current.Username)
 	}
@@ -86,7 +87,11 @@ func (a *app) readDocuments(paths ...string) ([]manifest.Document, error) {
 		first[d.Key()] = d
 		if d.Framework != nil && a.agents.ignoreImages {
 			for j := range d.Framework.Spec.TaskRoles {
-				d.Framework.Spec.TaskRoles[j].Task.Image = ""
+				task := &d.Framework.Spec.TaskRoles[j].Task
+				task.Image = ""
+				for k := range task.Processes {
+					task.Processes[k].Image = ""
+				}
 			}
 		}
 	}

@@ -95,10 +95,10 @@ func (a *app) embed(st *state, config local.Config, poll time.Duration, logger *
 	if err != nil {
 		return control{}, err
 	}
-	return a.newControl(framework.Config{
+	return a.newControl(a.shared.withRuntime(framework.Config{
 		Client: client, Store: st.store, Cluster: embeddedCluster, Ephemeral: true,
 		SharedRoot: st.dir.shared(), PollInterval: poll, Logger: logger,
-	})
+	}))
 }
 
 // embedIdle returns the controller of an embedded scheduler that opens no socket and runs no

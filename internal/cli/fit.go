@@ -24,9 +24,9 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		if problem == "" {
 			field, problem = constraintMisfit(role, config.Capacity().Agents)
 		}
-		if problem == "" && role.Task.Image != "" && !config.IgnoreImages {
-			field, problem = "image", "the embedded scheduler cannot run an image; "+
-				"give --ignore-images to run the commands on this machine, or name a --cluster"
+		if problem == "" && f.Spec.Aurora.ContainerRuntime == spec.RuntimeMesos && role.Task.HasImage() && !config.IgnoreImages {
+			field, problem = "image", "the embedded scheduler has no Mesos to run an image; "+
+				"choose another container runtime, give --ignore-images to run the commands on this machine, or name a --cluster"
 		}
 		if problem != "" {
 			return &framework.FieldError{Field: fmt.Sprintf("spec.taskRoles[%d].task.%s", i, field), Message: problem}

@@ -28,12 +28,17 @@ type sharedFlags struct {
 	output       choice
 	logLevel     choice
 	logFormat    choice
+
+	runtime         choice
+	runtimeSettings []string
+	runtimeEnv      map[string]string // made of runtimeSettings
 }
 
 func (s *sharedFlags) register(root *cobra.Command) {
 	s.output = choice{value: "text", among: []string{"text", "json"}}
 	s.logFormat = s.output
 	s.logLevel = choice{among: []string{"debug", "info", "warn", "error"}}
+	s.runtime = choice{among: containerRuntimes}
 	addWithVariables(root.PersistentFlags(), func(f *pflag.FlagSet) {
 		f.StringVar(&s.cluster, "cluster", "", "a scheduler's `URL`, several with commas, zk://hosts/path, a name from clusters.json, or embedded")
 		f.IntVar(&s.access.ObserverPort, "observer-port", 0, "the `port` of the Thermos observer on each agent (default 1338)")
@@ -46,22 +51,25 @@ func (s *sharedFlags) register(root *cobra.Command) {
 		f.StringVar(&s.stateDir, "state-dir", "", "the `directory` for state and local sandboxes (default $XDG_STATE_HOME/substorm or ~/.local/state/substorm)")
 		f.DurationVar(&s.pollInterval, "poll-interval", 0, "the time between looks at the scheduler (default 1s, and less for the embedded one)")
 		f.StringVar(&s.advertise, "advertise", "", "the `host[:port]` at which tasks reach this process")
+		f.Var(&s.runtime, "container-runtime", "what runs images on the agents: auto, apptainer, podman, docker or mesos (default auto)")
+		f.StringArrayVar(&s.runtimeSettings, "runtime-env", nil, "`NAME=VALUE` for the container runtime on the agents; can be repeated")
 		f.StringVarP(&s.namespace, "namespace", "n", "", "the `namespace` of a name or a spec that has none (default \"default\")")
 		f.VarP(&s.output, "output", "o", "text or json")
 		f.Var(&s.logLevel, "log-level", "debug, info, warn or error (default info for serve and local, else no log)")
 		f.Var(&s.logFormat, "log-format", "text or json")
 	})
-	for name, c := range map[string]choice{"output": s.output, "log-level": s.logLevel, "log-format": s.logFormat} {
+	for name, c := range map[string]choice{"output": s.output, "log-level": s.logLevel, "log-format": s.logFormat, "container-runtime": s.runtime} {
 		completeFlag(root, name, cobra.FixedCompletions(c.among, cobra.ShellCompDirectiveNoFileComp))
 	}
 	completeFlag(root, "cluster", completeClusters)
 }
 
-func (s *sharedFlags) check() error {
+func (s *sharedFlags) check() (err error) {
 	if s.pollInterval < 0 {
 		return fmt.Errorf("--poll-interval is %v; it must not be negative", s.pollInterval)
 	}
-	return nil
+	s.runtimeEnv, err = parseRuntimeEnv(s.runtimeSettings)
+	return err
 }
 
 func (s *sharedFlags) json() bool { return s.output.value == "json" }

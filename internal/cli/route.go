@@ -137,5 +137,5 @@ func (a *app) remoteController(st *state, r *route) (control, error) {
 	if temporary := os.TempDir(); r.local && filepath.IsAbs(temporary) {
 		config.SharedRoot = temporary
 	}
-	return a.newControl(config)
+	return a.newControl(a.shared.withRuntime(config))
 }

@@ -11,6 +11,8 @@ type Config struct {
 	WorkDir string
 	// Path is the PATH of every task. The default is the host process's.
 	Path string
+	// IgnoreImages gives every process SUBSTORM_IGNORE_IMAGES=1.
+	IgnoreImages bool
 	// Timing shortens Thermos's long waits.
 	Timing Timing
 	// Logger receives the agent's own diagnostics. The default discards them.

@@ -95,6 +95,9 @@ func (r *runner) spawn(s *step) (*procs.Child, *runLogs, error) {
 		Script: s.Cmdline, Dir: sandbox, Stdout: logs.files[0], Stderr: logs.files[1],
 		Env: []string{"HOME=" + sandbox, "LOGNAME=" + r.agent.user, "USER=" + r.agent.user, "PATH=" + r.agent.config.Path},
 	}
+	if r.agent.config.IgnoreImages {
+		command.Env = append(command.Env, "SUBSTORM_IGNORE_IMAGES=1")
+	}
 	if profile := filepath.Join(sandbox, ".thermos_profile"); exists(profile) {
 		command.Profile = profile
 	}
