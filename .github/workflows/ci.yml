@@ -14,8 +14,8 @@ jobs:
     # .ci/run installs Debian's packages, some of which Ubuntu lacks.
     container:
       image: golang:1.26-bookworm
-      options: --init
-    timeout-minutes: 30
+      options: --init --privileged # the tests run containers inside this one
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
         with:
@@ -24,6 +24,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      # Ubuntu denies user namespaces to users who are not root.
+      - run: echo 0 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
       - run: .ci/run
 
   cluster:

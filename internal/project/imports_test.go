@@ -13,7 +13,7 @@ const module = "github.com/substorm-dev/substorm/"
 // within, and imports only from that entry and from the layers below.
 var layers = [][]string{
 	{"internal", "framework/spec", "realis/aurora"},
-	{"thermos", "framework/queue", "framework/internal/roster"},
+	{"thermos", "framework/queue", "framework/internal/roster", "internal/containertest"},
 	{"realis", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework", "internal/clustertest"},
