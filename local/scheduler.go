@@ -112,18 +112,17 @@ func (s *Scheduler) openAgents() (err error) {
 		}
 		c.WorkDir = s.tempDir
 	}
-	s.observer = http.NotFoundHandler()
 	if c.WorkDir != "" {
 		if c.WorkDir, err = filepath.Abs(c.WorkDir); err != nil {
 			return err
 		}
-		s.observer = observer.New(c.WorkDir)
 	}
 	if c.Simulate {
+		s.observer = observer.Simulated(c.WorkDir)
 		s.mesos.agents = simulatedAgents{s, map[string]*simulatedPorts{}}
 		return nil
 	}
-	s.mesos.agents = processAgents{s}
+	s.observer, s.mesos.agents = observer.New(c.WorkDir), processAgents{s}
 	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, IgnoreImages: c.IgnoreImages, Logger: s.logger, Timing: executor.Timing{
 		KillBudget: c.Timing.KillBudget, DiskInterval: c.Timing.DiskInterval, MemoryInterval: c.Timing.MemoryInterval, Second: c.Timing.Second,
 	}})

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/http"
 	"net/url"
@@ -20,7 +21,8 @@ import (
 // Its methods make one try. They fail with [ErrNotFound] for a task, process or
 // file that the observer does not know, and with [ErrUnavailable] if it cannot
 // be reached. An observer learns of a new task up to 5 s late, and forgets an
-// ended one when the agent deletes its directory.
+// ended one when the agent deletes its directory. A simulated scheduler has no
+// files to come, and says so with an error that is [fs.ErrNotExist] as well.
 type Sandbox struct {
 	client       *Client
 	host, taskID string
@@ -173,6 +175,8 @@ func (s Sandbox) open(ctx context.Context, path string, offset, length int64) (*
 		body.offset, body.empty = max(offset, 0), true
 	case http.StatusNotFound:
 		err = notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID)
+	case http.StatusGone:
+		err = markedError{notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID), fs.ErrNotExist}
 	default:
 		err = s.unavailable(statusError(body.status))
 	}

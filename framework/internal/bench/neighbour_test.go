@@ -72,6 +72,9 @@ func inNeighbourhood(t *testing.T, test func(*neighbourhood)) {
 }
 
 func (n *neighbourhood) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body == nil { // it is for an observer
+		return n.transport.RoundTrip(r)
+	}
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return nil, err

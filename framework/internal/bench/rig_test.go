@@ -11,6 +11,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/local"
@@ -95,6 +96,7 @@ func (r *rig) startEngine() {
 		Translate: func(_ context.Context, f *framework.Framework, l record.Launch, _ string) (realis.Job, error) {
 			return translate.Job(f, l, translate.Site{})
 		},
+		ReadReport:   func(context.Context, string, string) (*report.Report, error) { return nil, nil },
 		PollInterval: time.Second, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	})
 	r.engine.Serve(true)

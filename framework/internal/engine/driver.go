@@ -54,6 +54,10 @@ type driver struct {
 	writeFailures             int
 	holdUntil                 time.Time
 
+	// toVisit has the inquiries that wait their turn, and visiting counts those under way.
+	toVisit  []*inquiry
+	visiting int
+
 	// announced is the QueueStatus up to which events have been sent, and admission the reason for the last grant.
 	announced *spec.QueueStatus
 	admission string
@@ -88,6 +92,7 @@ func (e *Engine) step(d *driver, reads []policy.Read) {
 	d.results, d.news, d.reasons, d.behind = nil, policy.QueueNews{}, nil, out.Behind
 	e.wakeAt(d, out.Wake)
 	d.noteStep(&in, &out)
+	e.inquire(d, &in, out.Inquiries)
 	e.logStep(d, was, &out.Delta)
 	e.announce(d, &out.Delta, now)
 	e.book(d, now)
@@ -153,8 +158,9 @@ func (e *Engine) remember(d *driver, r *record.Record) {
 	watches := map[string]*watch{}
 	for _, job := range d.record.Jobs {
 		w := cmp.Or(d.watches[job.Name], new(watch)) // a request may be under way
-		w.asOf, w.unread = job.RequestTime, true
+		w.asOf, w.unread, w.held = job.RequestTime, true, nil
 		w.expect(policy.Expected(r, job))
+		w.stale = w.stale || len(w.inquiries) > 0
 		watches[job.Name] = w
 	}
 	d.watches = watches
@@ -223,6 +229,7 @@ func (e *Engine) input(d *driver, reads []policy.Read, now time.Time) policy.Inp
 	in.Blind = in.Partial && len(reads) == 0 || d.readTrouble != ""
 	in.Hold = d.writing.busy || d.holdUntil.After(now) || !d.retireBy.IsZero() || e.mustListen(d) || !e.mayWrite(d, now)
 	in.Paused = e.pausedFor(d, now)
+	d.findings(&in)
 	return in
 }
 

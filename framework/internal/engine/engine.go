@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -53,6 +54,9 @@ type Config struct {
 	Spawn func(work func() (done func()))
 	// Translate makes a job. It is called within work.
 	Translate func(ctx context.Context, f *spec.Framework, l record.Launch, endpoint string) (realis.Job, error)
+	// ReadReport returns the report in a task's sandbox, or nil if it has none. It is called within work, and must
+	// return within TailPatience. Its error is realis.ErrNotFound while the observer does not know the task.
+	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
 	// Listen makes the controller reachable by tasks, at the previous endpoint if
 	// it can, until release is called. It is called within work.
 	Listen func(ctx context.Context, previous string) (endpoint string, release func(), err error)
@@ -112,10 +116,10 @@ type Engine struct {
 	published                 []byte
 	hasPublished, mustPublish bool
 
-	reads, writes slots
-	pace          pace
-	line          line
-	called        *driver // whose turn in line it is
+	reads, writes, visits slots
+	pace                  pace
+	line                  line
+	called                *driver // whose turn in line it is
 }
 
 // New returns an idle Engine. Its requests end when ctx does.
@@ -124,7 +128,8 @@ func New(ctx context.Context, config Config) *Engine {
 	if config.Driving == nil {
 		config.Driving = func(string, bool) {}
 	}
-	return &Engine{Config: config, ctx: ctx, byKey: map[string]*driver{}}
+	requests := slots{limit: config.Limits.Requests}
+	return &Engine{Config: config, ctx: ctx, byKey: map[string]*driver{}, reads: requests, writes: requests, visits: slots{limit: visitsInAll}}
 }
 
 // Pass does all that is due, and returns when more will be. Its cost follows what is due, not what is driven.
@@ -171,6 +176,9 @@ func (e *Engine) rewind(now time.Time) {
 		e.wakeBy(d, now)
 		for _, w := range d.watches {
 			w.asOf = sooner(w.asOf, now)
+			for _, q := range w.inquiries {
+				q.asOf, q.since = sooner(q.asOf, now), now
+			}
 		}
 	}
 }

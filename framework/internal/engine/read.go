@@ -27,6 +27,16 @@ type watch struct {
 	// a read is only good if none began or ended while it was being made.
 	writing bool
 	writes  int
+
+	// inquiries are keyed by Aurora task id. visits counts those that are busy, and hasNews is set when one has been answered.
+	inquiries map[string]*inquiry
+	visits    int
+	hasNews   bool
+	// held is the last read while there are inquiries, and heldWrites what writes was then.
+	held       *policy.Read
+	heldWrites int
+	// wasAsOf is what asOf was before the last read.
+	wasAsOf time.Time
 }
 
 // expect stands in for a read that showed some active tasks, until a census has confirmed them.
@@ -171,7 +181,7 @@ func (e *Engine) finishReads(d *driver, reads []jobRead) {
 			continue
 		}
 		w.fingerprint, w.outline, read.begun = read.fingerprint, read.outline, sooner(read.begun, e.Now())
-		if read.settled || len(read.tasks) == 0 {
+		if w.wasAsOf = w.asOf; read.settled || len(read.tasks) == 0 {
 			w.asOf = read.begun
 		}
 		good = append(good, policy.Read{Job: read.key.Name, Begun: read.begun, Tasks: read.tasks})

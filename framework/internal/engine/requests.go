@@ -7,13 +7,13 @@ import (
 
 // slots bounds the requests of one kind that are under way. Those that wait go in order.
 type slots struct {
-	used    int
-	waiting []func()
+	used, limit int
+	waiting     []func()
 }
 
 // spawn is Config.Spawn within the bound of s.
 func (e *Engine) spawn(s *slots, work func() (done func())) {
-	if s.used == e.Limits.Requests {
+	if s.used == s.limit {
 		s.waiting = append(s.waiting, func() { e.spawn(s, work) })
 		return
 	}

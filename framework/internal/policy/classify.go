@@ -8,19 +8,18 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 // classify gives the outcome of an ended Aurora task, and the time of its end.
-func classify(ended *realis.TaskState, role string, rules []spec.FailureRule) (*spec.CompletionStatus, time.Time) {
+func classify(ended *realis.TaskState, found Finding, role string, rules []spec.FailureRule) (*spec.CompletionStatus, time.Time) {
 	last := lastEvent(ended)
 	if ended.Status == realis.StatusFinished {
 		// Thermos never says FINISHED of a task that it stopped, so this holds even after a kill.
 		return outcomeOf(spec.CodeSucceeded, ""), last.Time
 	}
-	said, reported := report.Parse(last.Message)
+	said, reported := testimony(last.Message, found)
 	if reported && said.ExitCode < 0 {
 		return applyRules(outcomeOf(said.ExitCode, strings.TrimSpace(said.LogTail)), role, rules), cmp.Or(said.Time, last.Time)
 	}
@@ -36,21 +35,21 @@ func classify(ended *realis.TaskState, role string, rules []spec.FailureRule) (*
 		}
 		return applyRules(outcome, role, rules), said.Time
 	}
-	if cause, found := interruption(ended); found {
+	if cause, interrupted := interruption(ended); interrupted {
 		return outcomeOf(interruptionCodes[cause.Status], describe(cause)), last.Time
 	}
 	var outcome *spec.CompletionStatus
-	switch message := last.Message; {
+	switch cause := agentsCause(last.Message); {
 	case ended.Status == realis.StatusLost:
 		return outcomeOf(spec.CodeLost, describe(last)), last.Time
 	case ended.Status == realis.StatusKilled:
 		return outcomeOf(spec.CodeKilledExternally, describe(last)), last.Time
 	case reported && said.Unhealthy:
 		outcome = outcomeOf(spec.CodeUnhealthy, strings.TrimSpace("the health check failed. "+said.LogTail))
-	case strings.HasPrefix(message, "Memory limit exceeded"), strings.HasPrefix(message, "Task used more memory"):
-		outcome = outcomeOf(spec.CodeMemoryLimit, describe(last))
-	case strings.HasPrefix(message, "Disk limit exceeded"), strings.HasPrefix(message, "Task used more disk"):
-		outcome = outcomeOf(spec.CodeDiskLimit, describe(last))
+	case cause != 0:
+		outcome = outcomeOf(cause, describe(last))
+	case found.Trouble != "":
+		outcome = outcomeOf(spec.CodeNoExitCode, describe(last)+" (its sandbox may have the exit code, but "+found.Trouble+")")
 	default:
 		outcome = outcomeOf(spec.CodeNoExitCode, describe(last))
 	}

@@ -104,8 +104,13 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 	}
 	s.copyDetails(t, current)
 	switch {
+	case s.awaitsFinding(job, t, current):
+		if t.State != spec.StateAttemptRunning {
+			s.setTaskState(t, spec.StateAttemptPreparing)
+		}
+		return false, false
 	case current.Status.Terminal():
-		outcome, at := classify(current, t.role, s.spec.FailureRules)
+		outcome, at := classify(current, s.Findings[current.ID], t.role, s.spec.FailureRules)
 		if !s.isGang() {
 			// Only a gang waits for late news. Others go by the order in which Aurora heard, as a controller that watched would.
 			at = lastEvent(current).Time

@@ -27,6 +27,8 @@ type Input struct {
 	Reads []Read
 	// PendingReasons is keyed by Aurora task id. It is nil when they were not asked for.
 	PendingReasons map[string]string
+	// Findings is keyed by Aurora task id, and has the Inquiries that have been made about the jobs among the Reads.
+	Findings map[string]Finding
 	// HasQueues is set by a controller that has queues.
 	HasQueues bool
 	Queue     QueueNews
@@ -92,6 +94,8 @@ type Output struct {
 	// Kills and Fences are asked for again at every step until their Result comes.
 	Kills  []Kill
 	Fences []string
+	// Inquiries are asked for again at every Read of their job until their Finding comes.
+	Inquiries []Inquiry
 	// Unsettled names the jobs among the Reads that must be read again even if
 	// their active tasks stay the same.
 	Unsettled map[string]bool

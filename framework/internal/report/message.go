@@ -35,9 +35,32 @@ func Parse(statusMessage string) (Report, bool) {
 		return Report{}, false
 	}
 	output, whole := strings.CutSuffix(statusMessage[start+len(outputStart):], "'")
+	if !whole {
+		return Report{}, false
+	}
 	// Bash may have warned of something, such as a missing locale, before the check began.
-	parts := linePattern.FindStringSubmatch(output[strings.LastIndexByte(output, '\n')+1:])
-	if !whole || parts == nil {
+	return parseLine(output[strings.LastIndexByte(output, '\n')+1:])
+}
+
+// MaxFileBytes is how much of File holds its two lines.
+const MaxFileBytes = 16 << 10
+
+// ParseFile returns the Report in the content of File, or nil if it has no whole one.
+func ParseFile(content []byte) *Report {
+	lines := strings.SplitN(string(content), "\n", 3)
+	r, ok := parseLine(lines[0])
+	if !ok || len(lines) < 2 {
+		return nil
+	}
+	if withTail, ok := parseLine(lines[1]); ok && len(lines) == 3 {
+		r.LogTail = withTail.LogTail
+	}
+	return &r
+}
+
+func parseLine(line string) (Report, bool) {
+	parts := linePattern.FindStringSubmatch(line)
+	if parts == nil {
 		return Report{}, false
 	}
 	r := Report{

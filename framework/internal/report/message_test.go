@@ -86,3 +86,19 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestParseFile(t *testing.T) {
+	const bare = "exit=3 process=main time= log="
+	for content, want := range map[string]*report.Report{
+		bare + "\n" + bare + "aGk=\n    ": {Process: "main", ExitCode: 3, LogTail: "hi"},
+		bare + "\n" + bare + "aGkgdGhl":   {Process: "main", ExitCode: 3}, // still being written
+		"exit=3 process=main time= log=a": nil,
+		"          ":                      nil,
+		"\n\n":                            nil,
+		"":                                nil,
+	} {
+		if got := report.ParseFile([]byte(content)); (got == nil) != (want == nil) || got != nil && *got != *want {
+			t.Errorf("ParseFile(%q) = %+v, want %+v", content, got, want)
+		}
+	}
+}

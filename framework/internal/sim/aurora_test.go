@@ -81,6 +81,7 @@ type task struct {
 	counted            bool
 	// flapped is the way in which it was taken away so quickly, and replaced, that no poll may see either.
 	flapped realis.Status
+	sandbox
 }
 
 func (t *task) String() string { return t.id }
@@ -261,6 +262,7 @@ func (s *scheduler) enqueue(t *task) {
 		s.set(t, realis.StatusAssigned, "")
 		s.then(t, w.rng.span(10*ms, longest/2), func() {
 			s.set(t, realis.StatusStarting, "")
+			t.makeSandbox()
 			s.then(t, w.rng.span(10*ms, longest), func() { s.start(t) })
 		})
 	})
@@ -290,7 +292,8 @@ func (s *scheduler) reportExit(t *task) {
 	case code == spec.CodeSucceeded:
 		status, message = realis.StatusFinished, "Task finished."
 	case code > 0:
-		message = report.Format(report.Report{Process: spec.MainProcess, ExitCode: code, Time: t.exitedAt})
+		said := report.Report{Process: spec.MainProcess, ExitCode: code, Time: t.exitedAt}
+		message = t.leave(said)
 		if t.job.run.isGang() {
 			at = t.exitedAt
 		}
@@ -322,6 +325,7 @@ func (s *scheduler) end(t *task, status realis.Status, message string, replaced 
 	s.set(t, status, message)
 	t.endSeenAt = w.now
 	t.job.active--
+	t.excuseInquiry()
 	t.expectNoticed()
 	s.mayDip()
 	s.prune(t)

@@ -36,6 +36,7 @@ const (
 	fenceFires
 	oneInTrouble
 	offersDip
+	observerLate
 
 	taskLost
 	taskFlaps
@@ -60,6 +61,7 @@ const (
 	userDeletes
 	userReusesName
 	queuesReloaded
+	observerDown
 	faultCount
 
 	firstTelling = taskLost
@@ -95,6 +97,7 @@ var faults = [faultCount]struct {
 	fenceFires:     {"fence fires, as on 29 February", 0.3},
 	oneInTrouble:   {"one Framework in trouble", 0.08},
 	offersDip:      {"offers dip after a release", 0.5},
+	observerLate:   {"observer learns of a task late", 0.5},
 
 	taskLost:           {"task lost", 0.15},
 	taskFlaps:          {"task taken away, and replaced at once", 0.6},
@@ -119,6 +122,7 @@ var faults = [faultCount]struct {
 	userDeletes:        {"user deletes", 0.04},
 	userReusesName:     {"user runs a name again", 0.15},
 	queuesReloaded:     {"queues are reloaded", 0.05},
+	observerDown:       {"observer cannot be reached", 0.3},
 }
 
 func (w *world) has(f fault) bool { return w.rates[f] > 0 }

@@ -66,6 +66,10 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"s.due(at) && !s.readBegun.Before(at)", "s.due(at)",
 	},
 	{
+		"a verdict does not wait for a failure whose sandbox is being read", verdicts, "engine/inquire.go",
+		"in.AsOf = sooner(in.AsOf, q.asOf)", "",
+	},
+	{
 		"one retry too many", retries, "policy/retry.go",
 		"counted < p.MaxRetryCount", "counted <= p.MaxRetryCount",
 	},

@@ -207,6 +207,8 @@ func (r *run) explain(a *spec.TaskAttemptStatus, j *job, t *task) string {
 			return ""
 		}
 		return endCounted
+	case t != nil && t.ended() && outcome.Code == spec.CodeNoExitCode && t.codeOnlyKept && t.down:
+		return codeOutOfReach
 	case outcome.Code == spec.CodeLost && j.storedBy.scheduler.dead:
 		return lostWithScheduler
 	case t == nil && j.refusal != 0 && outcome.Code == j.refusal:
@@ -254,6 +256,10 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	}
 	if w.note(why); t != nil && t.depth > 0 {
 		w.note(replacementAdopted)
+	}
+
+	if why == endCounted {
+		t.checkTail(outcome)
 	}
 
 	s, granted, counts := r.slot(key), false, false

@@ -47,6 +47,9 @@ var (
 	fenceRemoved     = path("fence: removed")
 
 	endCounted          = path("task: end counted")
+	tailRead            = path("task: tail read from its sandbox")
+	codeRead            = path("task: code read from its sandbox")
+	codeOutOfReach      = path("task: code out of reach")
 	refusalCounted      = path("task: refusal counted")
 	taskRetried         = path("task: retried")
 	taskScaledAway      = path("task: scaled away")

@@ -125,7 +125,8 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		}}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			for seed := uint64(1); seed <= usualSeeds; seed++ {
+			const mostSeeds = 5 * usualSeeds
+			for seed := uint64(1); seed <= mostSeeds; seed++ {
 				if p := newPlan(seed); p.queues == nil && !strings.HasPrefix(test.check, "guarantee") && test.check != hiddenFound || test.check == hiddenFound && p.rates[taskFlaps] == 0 {
 					continue
 				}
@@ -135,7 +136,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 					return
 				}
 			}
-			t.Errorf("none of %d seeds violates %s", usualSeeds, test.check)
+			t.Errorf("none of %d seeds violates %s", mostSeeds, test.check)
 		})
 	}
 }

@@ -54,7 +54,7 @@ func (w *world) newProcess(kind string) *process {
 	config := engine.Config{
 		Cluster: client{p}, ClusterName: clusterName,
 		Store: faultyStore{w.store, p}, Session: faultySession{p.session, p},
-		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate,
+		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport,
 		PollInterval: w.poll, Retention: w.keepFor / 2, Limits: w.limits,
 		Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	}

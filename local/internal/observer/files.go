@@ -157,7 +157,7 @@ func readRune(in *bufio.Reader) (rune, error) {
 func (o observer) serveDownload(w http.ResponseWriter, r *http.Request, id, name string) {
 	file, info := o.open(id, name)
 	if file == nil {
-		writeError(w, http.StatusNotFound, "No such file")
+		writeError(w, o.missing, "No such file")
 		return
 	}
 	defer func() { _ = file.Close() }()

@@ -18,9 +18,24 @@ import (
 // New returns a handler for /j/, /logdata/, /filedata/ and /download/; any other
 // path is 404. It reads only what is on disk under workDir, the executor's
 // WorkDir, so it also serves the tasks of an earlier process.
-func New(workDir string) http.Handler { return observer{workDir} }
+func New(workDir string) http.Handler { return observer{workDir, http.StatusNotFound} }
 
-type observer struct{ workDir string }
+// Simulated is New for tasks that run no process, where workDir may be empty. A file that is missing
+// will not come, and its status is 410, so that a client does not wait for the observer to catch up.
+func Simulated(workDir string) http.Handler {
+	if workDir != "" {
+		return observer{workDir, http.StatusGone}
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/download/", func(w http.ResponseWriter, _ *http.Request) { writeError(w, http.StatusGone, "No such file") })
+	return mux
+}
+
+type observer struct {
+	workDir string
+	// missing is the status for a download of what is not there.
+	missing int
+}
 
 // ServeHTTP routes by hand, because a ServeMux would answer ".." with a redirect.
 func (o observer) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -1,0 +1,80 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// Inquiry asks for the report in the sandbox of a failed task, which is not judged until it has its Finding.
+type Inquiry struct {
+	Job, Host, TaskID string
+	// ForCode means that the scheduler has no exit code. Otherwise only the log tail is wanted.
+	ForCode bool
+	// Started and Ended are by the scheduler's clock.
+	Started, Ended time.Time
+}
+
+// Finding is the answer to an Inquiry.
+type Finding struct {
+	// Pending means that there is none yet, and that Input.AsOf allows for it.
+	Pending bool
+	// Report is nil if the sandbox has none, or could not be read. Trouble then says why not.
+	Report  *report.Report
+	Trouble string
+}
+
+// awaitsFinding reports whether an ended task must wait for its sandbox to be read, and if so asks for that.
+func (s *step) awaitsFinding(job *record.Job, t task, ended *realis.TaskState) bool {
+	started := slices.IndexFunc(ended.Events, func(e realis.TaskEvent) bool {
+		return e.Status == realis.StatusStarting || e.Status == realis.StatusRunning || e.Status == realis.StatusPartitioned
+	})
+	if ended.Status != realis.StatusFailed || started < 0 {
+		return false
+	}
+	last := lastEvent(ended)
+	said, reported := report.Parse(last.Message)
+	if reported && !s.wantsTail(t, said) || !reported && isExplained(ended) {
+		return false
+	}
+	finding, asked := s.Findings[ended.ID]
+	if asked && !finding.Pending {
+		return false
+	}
+	if !asked { // this failure may come before any verdict that is in sight
+		s.AsOf = time.Time{}
+	}
+	s.readAgain(job)
+	s.out.Inquiries = append(s.out.Inquiries, Inquiry{
+		Job: job.Name, Host: ended.Host, TaskID: ended.ID, ForCode: !reported, Started: ended.Events[started].Time, Ended: last.Time,
+	})
+	return true
+}
+
+// wantsTail is false when the attempt is about to be ended, since a failure that still waited then would be lost.
+func (s *step) wantsTail(t task, said report.Report) bool {
+	role := s.spec.TaskRole(t.role)
+	return said.LogTail == "" && role != nil && !role.Task.HideLogTail && !s.stopWanted() && !s.spec.RunPolicy.Suspend
+}
+
+// isExplained reports whether the scheduler knows why a task failed, though it has no report of it.
+func isExplained(ended *realis.TaskState) bool {
+	_, interrupted := interruption(ended)
+	return interrupted || agentsCause(lastEvent(ended).Message) != 0
+}
+
+// testimony returns what the wrapper said of a task. The sandbox adds only a tail to a report that reached the scheduler.
+func testimony(message string, found Finding) (report.Report, bool) {
+	said, reported := report.Parse(message)
+	switch kept := found.Report; {
+	case kept == nil:
+	case !reported:
+		return *kept, true
+	case said.LogTail == "" && kept.ExitCode == said.ExitCode && kept.Process == said.Process:
+		said.LogTail = kept.LogTail
+	}
+	return said, reported
+}
