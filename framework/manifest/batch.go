@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
@@ -43,12 +44,13 @@ func (r *reader) batchJob(d *Document) error {
 	if err := s.check(d); err != nil {
 		return err
 	}
-	var aliases map[string]string
+	var opts pod.Options
 	if s.CompletionMode == "Indexed" {
-		aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
+		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
+		opts.Hostname = "{{FC_FRAMEWORK_NAME}}-{{FC_TASK_INDEX}}"
 	}
 	task := spec.Task{RetryPolicy: spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess}}
-	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.indexedTemplate(), 0}, &task, aliases); err != nil {
+	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.indexedTemplate(), 0}, &task, opts); err != nil {
 		return err
 	}
 

@@ -68,6 +68,9 @@ func (r *reader) experiment(d *Document, apiVersion string) error {
 	}
 	t.Files, t.TrialSpec = nil, template.JSON()
 	r.keepOptions(d, e)
+	if err := r.keepStorage(d, &t.Defaults); err != nil {
+		return err
+	}
 	e.SetDefaults()
 	if err := e.Validate(); err != nil {
 		return err
@@ -109,7 +112,7 @@ func (r *reader) keepOptions(d *Document, e *spec.Experiment) {
 func checkKatibFields(d *Document) error {
 	for _, field := range [][2]string{
 		{"spec.nasConfig", "there is no architecture search; describe the choices as parameters"},
-		{templatePath + ".configMap", "Aurora has no ConfigMaps; write the template in trialSpec"},
+		{templatePath + ".configMap", "write the template in trialSpec"},
 		{collectorPath + ".collector.customCollector", "the collectors are StdOut and File"},
 		{collectorPath + ".source.httpGet", "the collectors are StdOut and File"},
 	} {

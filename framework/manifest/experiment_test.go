@@ -205,7 +205,8 @@ func TestTheMetricsFile(t *testing.T) {
 		warnings              []string
 	}{
 		{"/out/m.log", "", "volumes/_metrics/m.log", sandbox + "volumes/_metrics/m.log", []string{"path: /out is not mounted; the file is " + sandbox + "volumes/_metrics/m.log, and its directory replaces"}},
-		{"", "", "volumes/_metrics/metrics.log", "/out/m.log", []string{"no metrics will be found unless"}},
+		{"", ", image: i", "volumes/_metrics/metrics.log", "/out/m.log", nil},
+		{"/out/m.log", ", image: i, volumeMounts: [{name: v, mountPath: /out}]}], volumes: [{name: v, emptyDir: {}", "volumes/v/m.log", "/out/m.log", nil},
 		{"./logs/m.log", "", "logs/m.log", "/out/m.log", nil},
 		{"/out/a/m.log", ", volumeMounts: [{name: v, mountPath: /out, subPath: s}]}], volumes: [{name: v, emptyDir: {}", "volumes/v/s/a/m.log", sandbox + "volumes/v/s/m.log",
 			[]string{"the file is " + sandbox + "volumes/v/s/a/m.log", "volumeMounts[0]"}},
@@ -216,6 +217,22 @@ func TestTheMetricsFile(t *testing.T) {
 		processes := s.TaskRoles[0].Task.Processes
 		same(t, []string{c.file, c.word}, []string{s.Metrics.File, processes[len(processes)-1].Command.Args[1]})
 	}
+}
+
+func TestAnImageGetsTheDirectoryOfTheMetricsFileAsAMount(t *testing.T) {
+	mount := []spec.Volume{{SandboxPath: "volumes/_metrics", MountPath: "/tmp/out"}}
+	pod := tuning{more: fileCollector("/tmp/out/m.log"), template: "primaryContainerName: c,",
+		trial: jobTrial("containers: [{name: other, image: i, command: [a]}, {name: c, image: i, workingDir: /tmp, command: ['" + x + "', out/m.log]}]")}.String()
+	processes := readOne(t, pod, Options{}).Samples[0].Spec.TaskRoles[0].Task.Processes
+	same(t, [][]spec.Volume{nil, mount}, [][]spec.Volume{processes[0].Volumes, processes[1].Volumes})
+
+	native := tuning{more: fileCollector("/tmp/out/m.log"), trial: nativeTrial("image: i, args: ['" + x + "']")}.String()
+	s := readOne(t, native, Options{}).Samples[0].Spec
+	same(t, mount, s.TaskRoles[0].Task.Volumes)
+	same(t, "volumes/_metrics/m.log", s.Metrics.File)
+
+	_, err := Read(strings.NewReader(pod), "f.yaml", Options{IgnoreImages: true})
+	wantError(t, err, "f.yaml:8: "+metricsFilePath, "no metrics would be found: /tmp/out cannot be mounted")
 }
 
 func TestATrialNeedsNothingButItsExperiment(t *testing.T) {

@@ -20,8 +20,8 @@ var frameworkDecoder = yamldoc.Decoder{
 	Hints: map[reflect.Type]map[string]string{
 		reflect.TypeFor[spec.FrameworkSpec](): {"roles": `did you mean "taskRoles"?`, "tasks": `did you mean "taskRoles"?`},
 		reflect.TypeFor[spec.TaskRole]():      {"replicas": `did you mean "taskNumber"?`, "instances": `did you mean "taskNumber"?`},
-		reflect.TypeFor[spec.Task]():          {"args": "write command as a list: the program, then its arguments", "cmdline": `did you mean "command"?`},
-		reflect.TypeFor[spec.Process]():       {"args": "write command as a list: the program, then its arguments", "cmdline": `did you mean "command"?`},
+		reflect.TypeFor[spec.Task]():          {"volumeMounts": "write each mountPath in volumes", "cmdline": `did you mean "command"?`},
+		reflect.TypeFor[spec.Process]():       {"cmdline": `did you mean "command"?`},
 		reflect.TypeFor[spec.Resources](): {
 			"ram":      `did you mean "memory"?`,
 			"limits":   "write cpu, memory, disk and gpu directly under resources",
@@ -82,12 +82,17 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 	for i := range f.Spec.TaskRoles {
 		task, path := &f.Spec.TaskRoles[i].Task, rolePath(i)+".task"
 		r.addEnv(d, path+".env", task)
-		if err := r.convertPod(d, path, task, pods); err != nil {
+		podFiles, err := r.convertPod(d, path, task, pods)
+		if err == nil && r.opts.IgnoreImages {
+			err = ignoreImages(path, task)
+		}
+		if err != nil {
 			return err
 		}
 		if err := r.captureFiles(d, path+".files", task); err != nil {
 			return err
 		}
+		addPodFiles(d, path, task, podFiles)
 		warnOfCommands(d, path, task)
 		noteDefaults(d, path+".resources", task.Resources)
 	}

@@ -69,18 +69,18 @@ func warnOfPolicies(d *Document) {
 	}
 }
 
-// convertPod turns the pod of the task at path, if it has one, into processes.
-func (r *reader) convertPod(d *Document, path string, task *spec.Task, opts pod.Options) error {
+// convertPod turns the pod of the task at path, if it has one, into processes. It returns the files that they need.
+func (r *reader) convertPod(d *Document, path string, task *spec.Task, opts pod.Options) ([]pod.File, error) {
 	if d.root.Get(path+".pod") == nil {
-		return nil
+		return nil, nil
 	}
-	for _, key := range []string{"command", "processes", "order"} {
+	for _, key := range []string{"command", "args", "processes", "order"} {
 		if d.root.Get(path+"."+key) != nil {
-			return d.errorf(path+"."+key, "cannot be combined with pod")
+			return nil, d.errorf(path+"."+key, "cannot be combined with pod")
 		}
 	}
 	opts.Injector = func() string { return injector(d) }
-	result, err := pod.Convert(d.root, path+".pod", task, r.podOptions(opts))
+	result, err := pod.Convert(d.root, path+".pod", task, r.podOptions(d, task, opts))
 	r.trial.notePod(path, path+".pod", result)
 	if result.Barrier != nil {
 		addBarrier(d, result.Barrier)
@@ -91,5 +91,5 @@ func (r *reader) convertPod(d *Document, path string, task *spec.Task, opts pod.
 	for field, from := range result.Origins {
 		d.origins[path+"."+field] = origin{path: from}
 	}
-	return err
+	return result.Files, err
 }

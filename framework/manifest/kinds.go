@@ -45,8 +45,8 @@ func (r *reader) document(d *Document) error {
 	if err != nil {
 		return err
 	}
-	if apiVersion == "v1" && name == "Service" && r.trial == nil {
-		d.warnf("kind", "a Kubernetes Service has no Aurora equivalent and is skipped")
+	if why := skippedKinds[name]; apiVersion == "v1" && why != "" && r.trial == nil {
+		d.warnf("kind", "%s", why)
 		return nil
 	}
 	if name == spec.KindExperiment {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/roster"
+	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
@@ -105,6 +106,9 @@ func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflo
 	if d.Framework, err = k.build(job, roles); err != nil {
 		return err
 	}
+	for i, rep := range replicas { // A pod can ask for no bound at all, which build takes for the default.
+		d.Framework.Spec.TaskRoles[i].Task.PodGracefulDeletionTimeoutSec = roles[rep.role].Task.PodGracefulDeletionTimeoutSec
+	}
 	common.apply(d)
 	if err := common.RunPolicy.apply(d); err != nil {
 		return err
@@ -171,7 +175,7 @@ func (r *reader) replicaTask(d *Document, index int, rep replica, outline *spec.
 	})
 
 	task := spec.Task{Ports: given.Ports, Roster: spec.Roster{Env: given.Roster.Env}}
-	if err := r.convertTemplate(d, podTemplate{rep.taskExtensions, rep.path, template, index}, &task, nil); err != nil {
+	if err := r.convertTemplate(d, podTemplate{rep.taskExtensions, rep.path, template, index}, &task, pod.Options{}); err != nil {
 		return task, err
 	}
 	task.Roster = spec.Roster{}

@@ -31,9 +31,18 @@ type Options struct {
 	// anything that this process may read.
 	NoLocalFiles bool
 
-	// IgnoreImages says that commands will run on the host, so the containers of
-	// one pod may name different images. An Experiment's trials then have none.
+	// IgnoreImages takes every image out, so that the commands run on the agents themselves.
+	// A spec that then has no command, or that needs a mount other than a pod's emptyDir, is refused.
 	IgnoreImages bool
+
+	// VolumeRoot is where the agents have a pod's claims and NFS exports, each as NAMESPACE/NAME.
+	// The name of an export is that of its volume. Like the paths below, it must be absolute.
+	VolumeRoot string
+	// Volumes gives the paths of those that are elsewhere, by NAME, NAMESPACE/NAME or an export's SERVER:PATH.
+	Volumes map[string]string
+	// SecretRoot is where the agents have the keys of Secrets, and of the ConfigMaps that
+	// are not in the file, each as NAMESPACE/NAME/KEY. They are never read here.
+	SecretRoot string
 }
 
 // ReadFile reads the documents of a file. Its error is always an *Error.
@@ -53,6 +62,9 @@ func ReadFile(path string, opts Options) ([]Document, error) {
 // Read reads at least one document from r, which it calls name in errors and
 // warnings. Its error is always an *Error.
 func Read(r io.Reader, name string, opts Options) ([]Document, error) {
+	if err := opts.checkPaths(); err != nil {
+		return nil, fileError(name, err)
+	}
 	roots, err := yamldoc.Parse(r)
 	if err != nil {
 		return nil, fileError(name, err)
@@ -61,9 +73,16 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		return nil, &Error{File: name, Line: roots[yamldoc.MaxDocuments].Line,
 			Message: fmt.Sprintf("the file has more than the limit of %d documents", yamldoc.MaxDocuments)}
 	}
-	rd := reader{opts: opts, captured: map[string][]spec.File{}}
+	rd := reader{opts: opts, captured: map[string][]spec.File{}, configMaps: map[string]map[string]spec.ConfigMap{}}
+	for _, root := range roots {
+		if d := (Document{File: name, Line: root.Line, root: root}); isCore(root, "ConfigMap") {
+			if err := rd.configMap(&d); err != nil {
+				return nil, fileError(name, d.Locate(err))
+			}
+		}
+	}
 	var documents []Document
-	var skipped []Warning
+	var skipped, unused []Warning
 	lines := map[string]int{}
 	for _, root := range roots {
 		d := Document{File: name, Line: root.Line, root: root, origins: map[string]origin{}}
@@ -71,7 +90,9 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 			return nil, fileError(name, d.Locate(err))
 		}
 		if d.Framework == nil && d.Experiment == nil {
-			skipped = append(skipped, d.Warnings...)
+			if skipped = append(skipped, d.Warnings...); !isCore(root, "ConfigMap") {
+				unused = append(unused, d.Warnings...)
+			}
 			continue
 		}
 		key := d.Key()
@@ -89,7 +110,7 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		return nil, nothingToRun(name, skipped)
 	}
 	last := &documents[len(documents)-1]
-	last.Warnings = append(last.Warnings, skipped...)
+	last.Warnings = append(last.Warnings, unused...)
 	return documents, nil
 }
 
@@ -98,6 +119,8 @@ type reader struct {
 	opts Options
 	// captured holds files by the name that a spec gave, so that each is read once.
 	captured map[string][]spec.File
+	// configMaps are the file's, by namespace and name.
+	configMaps map[string]map[string]spec.ConfigMap
 	// expanded counts the text that pods' variables have come to.
 	expanded int
 	// trial is set while a trial is read.

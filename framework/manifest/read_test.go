@@ -310,13 +310,14 @@ func TestLocate(t *testing.T) {
 	d := documents[0]
 	const pod = taskPath + ".pod.spec"
 	for path, want := range map[string]string{
-		"spec.taskRoles[0].taskNumber":        ":8: spec.taskRoles[0].taskNumber",
-		"spec.aurora.role":                    ":5: spec.aurora.role",
-		taskPath + ".image":                   ":25: " + pod + ".containers[0].image",
-		taskPath + ".resources.gpu":           ":41: " + pod + ".containers[0].resources.limits.nvidia.com/gpu",
-		taskPath + ".resources.disk":          ":36: " + pod + ".containers[0].resources",
-		taskPath + ".processes[1].command":    ":19: " + pod + ".initContainers[0].command",
-		taskPath + ".processes[2].env.EPOCHS": ":31: " + pod + ".containers[0].env[1]",
+		"spec.taskRoles[0].taskNumber":                  ":8: spec.taskRoles[0].taskNumber",
+		"spec.aurora.role":                              ":5: spec.aurora.role",
+		taskPath + ".image":                             ":25: " + pod + ".containers[0].image",
+		taskPath + ".resources.gpu":                     ":41: " + pod + ".containers[0].resources.limits.nvidia.com/gpu",
+		taskPath + ".resources.disk":                    ":36: " + pod + ".containers[0].resources",
+		taskPath + ".processes[0].command":              ":19: " + pod + ".initContainers[0].command",
+		taskPath + ".processes[1].volumes[0].mountPath": ":43: " + pod + ".containers[0].volumeMounts[0]",
+		taskPath + ".processes[1].env.EPOCHS":           ":31: " + pod + ".containers[0].env[1]",
 	} {
 		fault := &spec.FieldError{Field: path, Message: "no"}
 		got := d.Locate(fmt.Errorf("submitting: %w", fault))

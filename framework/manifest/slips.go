@@ -40,8 +40,10 @@ func warnOfCommands(d *Document, at string, task *spec.Task) {
 		}
 	}
 	check(at+".command", task.Command)
+	check(at+".args", spec.Command{Args: task.Args})
 	for i, p := range task.Processes {
 		check(yamldoc.Index(at+".processes", i)+".command", p.Command)
+		check(yamldoc.Index(at+".processes", i)+".args", spec.Command{Args: p.Args})
 	}
 	if task.HealthCheck != nil {
 		check(at+".healthCheck.command", task.HealthCheck.Command)

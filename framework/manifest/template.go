@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -41,6 +42,8 @@ type taskExtensions struct {
 	Fetch       []spec.Fetch               `json:"fetch"`
 	EnvFromFile map[string]string          `json:"envFromFile"`
 	Constraints map[string]spec.Constraint `json:"constraints"`
+
+	PodGracefulDeletionTimeoutSec *int `json:"podGracefulDeletionTimeoutSec"`
 }
 
 // decodeForeign returns an object's metadata, and decodes its spec.
@@ -78,20 +81,21 @@ type podTemplate struct {
 }
 
 // convertTemplate fills in a task. What restarts it is the caller's business, so the pod's own policy is left out.
-func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, aliases map[string]string) error {
+func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, opts pod.Options) error {
 	at, path := rolePath(t.index)+".task", t.holder+".template"
 	if t.node == nil {
 		return d.errorf(path, "is missing")
 	}
 	d.origins[rolePath(t.index)], d.origins[at] = origin{path: t.holder}, origin{path: path}
-	for _, field := range []string{"files", "fetch", "envFromFile", "constraints"} {
+	for _, field := range []string{"files", "fetch", "envFromFile", "constraints", "podGracefulDeletionTimeoutSec"} {
 		d.origins[at+"."+field] = origin{path: t.holder + "." + field}
 	}
 	task.Files, task.Fetch, task.EnvFromFile, task.Constraints = t.Files, t.Fetch, t.EnvFromFile, t.Constraints
+	task.PodGracefulDeletionTimeoutSec, opts.WriteOff = t.PodGracefulDeletionTimeoutSec, true
 	r.addEnv(d, at+".env", task)
 
 	root := withPath(d.root, path, withPath(t.node, "spec.restartPolicy", nil))
-	result, err := pod.Convert(root, path, task, r.podOptions(pod.Options{Aliases: aliases}))
+	result, err := pod.Convert(root, path, task, r.podOptions(d, task, opts))
 	if err != nil {
 		return err
 	}
@@ -109,16 +113,29 @@ func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, al
 	for i := range task.Files {
 		d.origins[yamldoc.Index(at+".files", i)] = d.origins[yamldoc.Index(written, i)]
 	}
+	addPodFiles(d, at, task, result.Files)
 	return nil
 }
 
 // podOptions adds to opts what every template of the file gets.
-func (r *reader) podOptions(opts pod.Options) pod.Options {
-	opts.IgnoreImages, opts.Expanded = r.opts.IgnoreImages, &r.expanded
+func (r *reader) podOptions(d *Document, task *spec.Task, opts pod.Options) pod.Options {
+	opts.IgnoreImages, opts.Expanded, opts.Storage = r.opts.IgnoreImages, &r.expanded, r.storage(d)
+	opts.Runtime = cmp.Or(spec.ContainerRuntime(textAt(d.root, "spec.aurora.containerRuntime")), r.opts.Aurora.ContainerRuntime)
+	opts.InSandbox = len(task.Files)+len(task.Fetch)+len(r.opts.Files) > 0
 	if r.trial != nil {
 		opts.MetricsFile = r.trial.mountedFile()
+		opts.MetricsContainer = cmp.Or(r.trial.experiment.Spec.TrialTemplate.PrimaryContainerName, textAt(d.root, "spec.metrics.process"))
 	}
 	return opts
+}
+
+// addPodFiles gives the task at a path of the Framework the files of its pod's ConfigMaps, after the user's own.
+func addPodFiles(d *Document, at string, task *spec.Task, files []pod.File) {
+	for _, file := range files {
+		d.origins[yamldoc.Index(at+".files", len(task.Files))] = origin{path: file.Origin}
+		task.Files = append(task.Files, file.File)
+		warnOfScripts(d, file.Origin, []spec.File{file.File})
+	}
 }
 
 // finishForeign is finish for a Framework whose tasks already have their files.

@@ -111,6 +111,8 @@ func (r *reader) readTrial(outer *Document, template *yamldoc.Node, t *spec.Tria
 	e := r.trial.experiment
 	given := e.Spec.TrialTemplate.Defaults
 	r.opts.Aurora, r.opts.Queue, r.opts.IgnoreImages = given.Aurora, given.Queue, given.IgnoreImages
+	r.opts.VolumeRoot, r.opts.Volumes, r.opts.SecretRoot = given.VolumeRoot, given.Volumes, given.SecretRoot
+	r.configMaps = map[string]map[string]spec.ConfigMap{"": given.ConfigMaps}
 	r.opts.Env = map[string]string{"KATIB_TRIAL_NAME": t.Name}
 	maps.Copy(r.opts.Env, given.Env)
 	r.trial.pods = map[string]convertedPod{}
@@ -162,11 +164,6 @@ func (r *reader) decodeTrial(d *Document, values *substitution, t *spec.Trial) e
 		return d.errorf("spec.executionType", "must be Start, or no trial would run; the Experiment has an executionType of its own")
 	case s.RunPolicy.Suspend:
 		return d.errorf(d.firstWritten("spec.suspend", "spec.runPolicy.suspend"), "must be false, or no trial would run")
-	}
-	if r.opts.IgnoreImages {
-		for i := range s.TaskRoles {
-			s.TaskRoles[i].Task.Image = ""
-		}
 	}
 	return values.intoFramework(d)
 }

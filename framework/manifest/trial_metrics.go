@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
@@ -162,19 +163,41 @@ func (t *trialReading) placeFile(outer, d *Document, role int) error {
 		m.File = file
 		return nil
 	}
-	placed := t.pods[rolePath(role)+".task"].MetricsFiles[m.Process]
-	if m.File = placed.Path; m.File == "" {
+	template, isPod := t.pods[rolePath(role)+".task"]
+	placed := template.MetricsFiles[m.Process]
+	if !isPod && t.mountedFile() != "" {
+		placed = mountForMetrics(d.Framework, role, file)
+	}
+	switch m.File = placed.Path; {
+	case m.File == "":
 		return outer.errorf(metricsFilePath, "%s is outside the sandbox, from which alone metrics can be read; "+
 			"write a path relative to it, such as %s, and have the trial write there", file, path.Base(file))
-	}
-	if placed.Named {
+	case placed.Mounted:
+	case placed.Named:
 		outer.warnOnce(metricsFilePath, "%s is not mounted; the file is $(SUBSTORM_SANDBOX)/%s, and its directory replaces that one in "+
 			"the containers' command, args, env and workingDir, but not inside programs or files", path.Dir(file), m.File)
-	} else {
-		outer.warnOnce(metricsFilePath, "%s is not mounted; the file is $(SUBSTORM_SANDBOX)/%s, and since the command, args, env and workingDir "+
-			"of %s never name that directory, no metrics will be found unless its program writes there", path.Dir(file), m.File, m.Process)
+	default:
+		return outer.errorf(metricsFilePath, "no metrics would be found: %s cannot be mounted outside a container, and the command, args, env and "+
+			"workingDir of %s never name it; run that in an image, pass it the path, or write a path relative to the sandbox", path.Dir(file), m.Process)
 	}
 	return nil
+}
+
+// mountForMetrics gives the processes of a native task a directory of the sandbox in place of that of the file, if they have an image.
+func mountForMetrics(f *spec.Framework, role int, file string) pod.MetricsFile {
+	task, dir := &f.Spec.TaskRoles[role].Task, path.Dir(file)
+	taken := func(v spec.Volume) bool { return path.Clean(v.MountPath) == dir }
+	for _, p := range task.AllProcesses() {
+		reports := p.Name == f.Spec.Metrics.Process || f.Spec.Metrics.Process == "" && !p.Final && !p.Ephemeral
+		if reports && (task.ImageOf(&p) == "" || slices.ContainsFunc(p.Volumes, taken)) {
+			return pod.MetricsFile{}
+		}
+	}
+	if slices.ContainsFunc(task.Volumes, taken) {
+		return pod.MetricsFile{}
+	}
+	task.Volumes = append(task.Volumes, spec.Volume{SandboxPath: pod.MetricsDir, MountPath: dir})
+	return pod.MetricsFile{Path: path.Join(pod.MetricsDir, path.Base(file)), Mounted: true}
 }
 
 // warnOnce is for what every sample trial would repeat.

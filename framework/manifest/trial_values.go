@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -170,16 +171,16 @@ func (s *substitution) intoFramework(d *Document) error {
 	plain, escaped := words{s, d, asIs}, words{s, d, func(text string) string { return strings.ReplaceAll(text, "$", "$$") }}
 	for i := range d.Framework.Spec.TaskRoles {
 		task := &d.Framework.Spec.TaskRoles[i].Task
-		err := plain.fill(&task.Command, task.Env, &task.WorkingDir)
-		if task.HealthCheck != nil && err == nil {
-			err = plain.fill(&task.HealthCheck.Command, nil, new(""))
-		}
+		err := cmp.Or(plain.fill(&task.Command, task.Env, &task.WorkingDir), plain.fillArgs(task.Args), plain.fillCheck(task.HealthCheck))
 		for j := 0; j < len(task.Processes) && err == nil; j++ {
 			p, w := &task.Processes[j], plain
 			if p.ExpandVariables {
 				w = escaped
 			}
-			err = w.fill(&p.Command, p.Env, &p.WorkingDir)
+			err = cmp.Or(w.fill(&p.Command, p.Env, &p.WorkingDir), w.fillArgs(p.Args), plain.fillCheck(p.StartupCheck))
+			for k := range p.Volumes {
+				p.Volumes[k].SubPath = s.replacer(w.escape).Replace(p.Volumes[k].SubPath)
+			}
 		}
 		if err != nil {
 			return err
@@ -221,6 +222,27 @@ func (w words) fill(c *spec.Command, env map[string]string, workingDir *string) 
 	return nil
 }
 
+func (w words) fillCheck(check *spec.HealthCheck) error {
+	if check == nil {
+		return nil
+	}
+	return w.fill(&check.Command, nil, new(""))
+}
+
+// fillArgs fills in the arguments of an entry point. That may be a shell, for which the one after -c is a script.
+func (w words) fillArgs(args []string) error {
+	asShell := append([]string{"sh"}, args...)
+	for i, arg := range args {
+		if token := w.tokens().FindString(arg); token != "" && script.IsScript(asShell, i+1) && !script.IsScript(args, i) {
+			return w.d.errorf(w.where[token], "the value %s cannot be kept as text, since the image's entry point may be a shell that runs this argument; "+
+				"write the container's command", yamldoc.Quote(w.held[token]))
+		}
+	}
+	return w.fill(&spec.Command{Args: args}, nil, new(""))
+}
+
+func (s *substitution) tokens() *regexp.Regexp { return regexp.MustCompile(s.prefix + `x\d+%`) }
+
 // inScript quotes each value for the place in the script where its token stands.
 func (w words) inScript(text string, escape func(string) string) (string, error) {
 	if !strings.Contains(text, w.prefix) {
@@ -229,7 +251,7 @@ func (w words) inScript(text string, escape func(string) string) (string, error)
 	places := script.Parse(text)
 	var out strings.Builder
 	end := 0
-	for _, at := range regexp.MustCompile(w.prefix+`x\d+%`).FindAllStringIndex(text, -1) {
+	for _, at := range w.tokens().FindAllStringIndex(text, -1) {
 		token := text[at[0]:at[1]]
 		value, path := w.held[token], w.where[token]
 		quoted, err := places.Quote(at[0], at[1], value)

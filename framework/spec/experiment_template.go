@@ -37,6 +37,21 @@ type TrialDefaults struct {
 	Env map[string]string `json:"env,omitempty"`
 	// IgnoreImages runs the trials' commands on the host.
 	IgnoreImages bool `json:"ignoreImages,omitempty"`
+	// VolumeRoot is where the agents have a pod's claims and NFS exports, as NAMESPACE/NAME.
+	VolumeRoot string `json:"volumeRoot,omitempty"`
+	// Volumes maps a claim or an NFS export to its path on the agents, in place of VolumeRoot.
+	Volumes map[string]string `json:"volumes,omitempty"`
+	// SecretRoot is where the agents have the keys of Secrets, as NAMESPACE/NAME/KEY.
+	SecretRoot string `json:"secretRoot,omitempty"`
+	// ConfigMaps are those of the Experiment's file that its TrialSpec may name.
+	ConfigMaps map[string]ConfigMap `json:"configMaps,omitempty"`
+}
+
+// ConfigMap is the content of one of Kubernetes's, by key.
+type ConfigMap struct {
+	Data map[string]string `json:"data,omitempty"`
+	// BinaryData is in base64.
+	BinaryData map[string]string `json:"binaryData,omitempty"`
 }
 
 func (t *TrialTemplate) setDefaults(parameters []Parameter) {

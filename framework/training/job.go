@@ -17,6 +17,10 @@ const (
 	DefaultDisk              = 10 * spec.GiB
 )
 
+// DefaultPodGracefulDeletionTimeoutSec is how long a task on an unreachable agent is waited for when
+// its Task does not say. It is Kubernetes's toleration of an unreachable node.
+const DefaultPodGracefulDeletionTimeoutSec = 300
+
 // Job is what all kinds have. Only Metadata.Name is required.
 type Job struct {
 	Metadata  spec.Metadata
@@ -92,6 +96,7 @@ func newBuilder(k kind, job Job, roles ...role) *builder {
 		task.Resources.CPU = cmp.Or(task.Resources.CPU, DefaultCPU)
 		task.Resources.Memory = cmp.Or(task.Resources.Memory, DefaultMemory)
 		task.Resources.Disk = cmp.Or(task.Resources.Disk, DefaultDisk)
+		task.PodGracefulDeletionTimeoutSec = cmp.Or(task.PodGracefulDeletionTimeoutSec, new(DefaultPodGracefulDeletionTimeoutSec))
 	}
 	return b
 }

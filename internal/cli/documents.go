@@ -18,6 +18,7 @@ type specFlags struct {
 	aurora     framework.Aurora
 	queue      string
 	files, env []string
+	storage    storageFlags
 }
 
 // readsSpecs gives a command the flags and the completion of one whose arguments are spec files.
@@ -30,6 +31,7 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 		f.StringVar(&d.queue, "queue", "", "the `queue` of a spec that names none")
 		f.StringArrayVar(&d.files, "file", nil, "a `path` to place in every task's sandbox; can be repeated")
 		f.StringArrayVar(&d.env, "env", nil, "`NAME=VALUE` for every task that does not set it; can be repeated")
+		d.storage.define(f)
 	})
 	a.agents.register(cmd)
 	cmd.Args = arguments
@@ -54,7 +56,8 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 		}
 		options.Env[name] = value
 	}
-	return options, nil
+	err = a.defaults.storage.apply(&options)
+	return options, err
 }
 
 // readDocuments returns the documents of some files, of which "-" is standard input, if every one can be submitted.
@@ -85,15 +88,6 @@ func (a *app) readDocuments(paths ...string) ([]manifest.Document, error) {
 			})
 		}
 		first[d.Key()] = d
-		if d.Framework != nil && a.agents.ignoreImages {
-			for j := range d.Framework.Spec.TaskRoles {
-				task := &d.Framework.Spec.TaskRoles[j].Task
-				task.Image = ""
-				for k := range task.Processes {
-					task.Processes[k].Image = ""
-				}
-			}
-		}
 	}
 	if err := checkEach(all, framework.Validate); err != nil {
 		return nil, err

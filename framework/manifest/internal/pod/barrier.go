@@ -84,13 +84,13 @@ func (c *converter) placeInjector(m *member) {
 			continue
 		}
 		switch {
-		case !slices.ContainsFunc(c.Spec.Volumes, func(v volume) bool { return v.Name == mt.Name }):
+		case !slices.ContainsFunc(c.Spec.Volumes, func(v volumeSpec) bool { return v.Name == mt.Name }):
 			c.failf(field+".name", "there is no volume %s", yamldoc.Quote(mt.Name))
 		case mt.SubPathExpr != "" || strings.Contains(mt.SubPath, "{{FC_"):
 			c.failf(field, "cannot depend on a variable, because the barrier's files have fixed paths; use a plain subPath")
 		}
 		c.checkSubPath(field+".subPath", c.literal(field+".subPath", mt.SubPath))
-		c.barrierDir = path.Join("volumes", mt.Name, mt.SubPath, rest)
+		c.barrierDir, c.barrierVolume = path.Join(sandboxDir(mt.Name), mt.SubPath, rest), mt.Name
 	}
 	if c.barrierDir == "" || c.err != nil {
 		return
@@ -99,12 +99,4 @@ func (c *converter) placeInjector(m *member) {
 	maps.Copy(files, c.task.Roster.Files)
 	c.task.Roster.Files = files
 	c.directories = append(c.directories, reference("SUBSTORM_SANDBOX")+text("/"+c.barrierDir))
-}
-
-// barrierScript ends volumeScript by copying what only the barrier can write.
-func (c *converter) barrierScript() string {
-	if c.barrierDir == "" {
-		return ""
-	}
-	return ` && cd "$SUBSTORM_SANDBOX" && cp ` + roster.FrameworkFile + " " + text(c.barrierDir).shellWord()
 }

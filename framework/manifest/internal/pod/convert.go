@@ -21,15 +21,25 @@ type Options struct {
 	RestartPolicy RestartPolicy
 	// Aliases gives each container further names for variables that Substorm sets.
 	Aliases map[string]string
-	// IgnoreImages lets the containers name different images.
+	// IgnoreImages converts the containers as if they named no image.
 	IgnoreImages bool
+	// Runtime is the one that will run the images, if that is known.
+	Runtime spec.ContainerRuntime
+	// InSandbox starts commands in the sandbox and not in their image's directory, since the user has put files there.
+	InSandbox bool
+	// Hostname, if set, is each container's HOSTNAME. It may hold placeholders.
+	Hostname string
+	// WriteOff gives the task the pod's toleration of an unreachable node as its PodGracefulDeletionTimeoutSec.
+	WriteOff bool
+	Storage  Storage
 	// Expanded, if set, counts the text made by $(VAR) references across templates,
 	// so that yamldoc.MaxText bounds a whole file.
 	Expanded *int
 	// Injector returns the result of [Injector] for the document. Without it, the frameworkbarrier init container is refused.
 	Injector func() string
-	// MetricsFile, if set, is a clean absolute path whose directory every container has as an empty volume, as under Katib.
-	MetricsFile string
+	// MetricsFile, if set, is a clean absolute path whose directory is an empty volume, as under Katib.
+	// MetricsContainer is the one that writes it, or empty for the first.
+	MetricsFile, MetricsContainer string
 }
 
 // Result describes a conversion.
@@ -42,6 +52,14 @@ type Result struct {
 	Barrier *Barrier
 	// MetricsFiles has the place of Options.MetricsFile for each container.
 	MetricsFiles map[string]MetricsFile
+	// Files hold what the pod needs of the file's ConfigMaps. The caller must add them to the task.
+	Files []File
+}
+
+// File is a file for the sandbox, with the path in the document that asks for it.
+type File struct {
+	spec.File
+	Origin string
 }
 
 // Warning says that the field at Path will not behave as it is written.
@@ -59,8 +77,8 @@ func Convert(root *yamldoc.Node, path string, task *spec.Task, opts Options) (Re
 	c := &converter{root: root, path: path + ".spec", opts: opts, template: t, task: task}
 	c.Origins = map[string]string{"processes": c.path + ".containers", "order": c.path + ".initContainers"}
 	for _, step := range []func(){
-		c.listContainers, c.checkFields, c.image, c.volumes, c.commands,
-		c.ports, c.resources, c.placement, c.gracePeriod, c.probes, c.processes,
+		c.listContainers, c.checkFields, c.images, c.listVolumes, c.commands, c.mountVolumes,
+		c.ports, c.resources, c.placement, c.gracePeriod, c.tolerations, c.probes, c.processes,
 	} {
 		if step(); c.err != nil {
 			return Result{}, c.err
@@ -81,10 +99,13 @@ type converter struct {
 
 	// all has the init containers, then the others.
 	all []*member
-	// directories are made before any container starts.
+	// directories are made, and typedPaths checked, before any container starts.
 	directories []text
-	// barrierDir is the directory in the sandbox that gets the barrier's files, or empty.
-	barrierDir string
+	typedPaths  []typedPath
+	// directorySources give the variables that directories may name.
+	directorySources []spec.EnvSource
+	// barrierDir is the directory in the sandbox that gets the barrier's files, or empty. It is in barrierVolume.
+	barrierDir, barrierVolume string
 	// inScript is set once the sandbox's path has been put into what may be a script.
 	inScript bool
 }
@@ -95,10 +116,20 @@ type member struct {
 	path string
 	init bool
 
-	mounts     []mount
-	args       []text
-	env        map[string]text
-	workingDir text
+	// image is the one that it runs in, or empty. contained says that the task's wrapper
+	// starts it, which gives it an entry point, a directory and mounts from the sandbox.
+	image     string
+	contained bool
+
+	mounts  []mount
+	volumes []mounted
+	// args has the command, and then the arguments.
+	args []text
+	// env has the variables whose values are in the file, and sources those that only the agent has.
+	env          map[string]text
+	sources      []spec.EnvSource
+	workingDir   text
+	startupCheck *spec.HealthCheck
 	// portNames are the task's names for the container's Ports.
 	portNames []string
 	// words caches the PORT_* variables that the container names.
@@ -115,6 +146,12 @@ func (c *converter) failf(path, format string, args ...any) {
 
 func (c *converter) warnf(path, format string, args ...any) {
 	c.Warnings = append(c.Warnings, Warning{path, fmt.Sprintf(format, args...)})
+}
+
+func (c *converter) warnOnce(path, format string, args ...any) {
+	if !slices.ContainsFunc(c.Warnings, func(w Warning) bool { return w.Path == path }) {
+		c.warnf(path, format, args...)
+	}
 }
 
 // maxContainers leaves room, among a task's processes, for the one that makes the volumes.
@@ -141,8 +178,6 @@ func (c *converter) listContainers() {
 			c.failf(m.path+".name", "is missing")
 		case seen[m.Name]:
 			c.failf(m.path+".name", "duplicate container %q", m.Name)
-		case len(m.Command) == 0:
-			c.failf(m.path+".command", "is missing; Thermos cannot run an image's entry point, so write it here")
 		}
 		seen[m.Name] = true
 	}
@@ -153,29 +188,8 @@ func (c *converter) mains() []*member {
 	return c.all[slices.IndexFunc(c.all, func(m *member) bool { return !m.init }):]
 }
 
-func (c *converter) image() {
-	if c.task.Image != "" {
-		for _, m := range c.all {
-			if m.Image != "" && m.Image != c.task.Image {
-				c.warnf(m.path+".image", "is replaced by the task's image, %s", c.task.Image)
-			}
-		}
-		return
-	}
-	for _, m := range slices.Concat(c.mains(), c.all) {
-		switch {
-		case m.Image == "" || m.Image == c.task.Image:
-		case c.task.Image == "":
-			c.task.Image, c.Origins["image"] = m.Image, m.path+".image"
-		case !c.opts.IgnoreImages:
-			c.failf(m.path+".image", "%s differs from %s, and an Aurora task has one image for all its processes; "+
-				"use one image, or ignore images to run the commands on the host", m.Image, c.task.Image)
-		}
-	}
-}
-
 // maxGrace is the longest kill grace that Thermos keeps to.
-const maxGrace = 55
+const defaultGrace, maxGrace = 30, 55
 
 func (c *converter) gracePeriod() {
 	seconds, path := c.Spec.TerminationGracePeriodSeconds, c.path+".terminationGracePeriodSeconds"

@@ -25,9 +25,17 @@ func try(t *testing.T, fields string, task spec.Task, opts Options) (spec.Task, 
 // convert also checks that the task is valid, and that the warnings are about these fields.
 func convert(t *testing.T, fields string, warned ...string) spec.Task {
 	t.Helper()
-	task, result, err := try(t, fields, spec.Task{}, Options{})
+	return convertWith(t, Options{}, fields, warned...)
+}
+
+func convertWith(t *testing.T, opts Options, fields string, warned ...string) spec.Task {
+	t.Helper()
+	task, result, err := try(t, fields, spec.Task{}, opts)
 	if err != nil {
 		t.Fatal(err)
+	}
+	for _, file := range result.Files {
+		task.Files = append(task.Files, file.File)
 	}
 	f := spec.Framework{Metadata: spec.Metadata{Name: "f"}, Spec: spec.FrameworkSpec{TaskRoles: []spec.TaskRole{{Name: "r", Task: task}}}}
 	if err := f.Validate(); err != nil {
@@ -54,9 +62,8 @@ func same[T any](t *testing.T, want, got T) {
 func TestContainersRunTogetherAfterInitContainers(t *testing.T) {
 	task := convert(t, `
   initContainers: [{name: first, command: [a]}, {name: side, command: [b], restartPolicy: Always}, {name: second, command: [c]}],
-  containers: [{name: one, image: img, command: [d, e], args: [f], workingDir: /w}, {name: two, image: img, command: [g]}]`)
+  containers: [{name: one, command: [d, e], args: [f], workingDir: /w}, {name: two, command: [g]}]`)
 	same(t, spec.Task{
-		Image: "img",
 		Processes: []spec.Process{
 			{Name: "first", Command: spec.Exec("a")},
 			{Name: "side", Command: spec.Exec("b"), Daemon: true, Ephemeral: true, MaxFailures: new(100), MinDuration: new(10)},
@@ -79,14 +86,54 @@ func TestRestartPolicy(t *testing.T) {
 	}
 }
 
-func TestDifferentImagesNeedIgnoreImages(t *testing.T) {
-	const fields = "initContainers: [{name: i, image: busybox, command: [x]}], containers: [{name: c, image: python, command: [x]}]"
-	if _, _, err := try(t, fields, spec.Task{}, Options{}); err == nil || !strings.Contains(err.Error(), "initContainers[0].image: busybox differs from python") {
-		t.Errorf("got %v", err)
+func TestEachContainerHasItsOwnImage(t *testing.T) {
+	task := convert(t, "initContainers: [{name: i, command: [x]}], containers: [{name: a, image: one, args: [$$x]}, {name: b, image: two, command: [y], args: [z]}]")
+	same(t, "", task.Image)
+	same(t, []spec.Process{
+		{Name: "i", Command: spec.Exec("x")},
+		{Name: "a", Image: "one", InImageDir: true, Args: []string{"$x"}},
+		{Name: "b", Image: "two", InImageDir: true, Command: spec.Exec("y", "z")},
+	}, task.Processes)
+
+	const shared = "initContainers: [{name: i, image: one, command: [x]}], containers: [{name: a, image: one, command: [x]}]"
+	for _, c := range []struct {
+		opts       Options
+		image      string
+		inImageDir bool
+	}{{Options{}, "one", true}, {Options{InSandbox: true}, "one", false}, {Options{Runtime: spec.RuntimeMesos}, "one", false}, {Options{IgnoreImages: true}, "", false}} {
+		task := convertWith(t, c.opts, shared)
+		same(t, c.image, task.Image)
+		same(t, spec.Process{Name: "a", Command: spec.Exec("x"), InImageDir: c.inImageDir}, task.Processes[1])
 	}
-	if task, _, err := try(t, fields, spec.Task{}, Options{IgnoreImages: true}); err != nil || task.Image != "python" {
-		t.Errorf("got image %q, %v", task.Image, err)
+	for want, opts := range map[string]Options{"with --ignore-images": {IgnoreImages: true}, "the mesos container runtime": {Runtime: spec.RuntimeMesos}} {
+		wantRefusal(t, opts, "containers: [{name: a, image: one}]", "containers[0].command: is missing, and "+want)
 	}
+}
+
+func wantRefusal(t *testing.T, opts Options, fields, want string) {
+	t.Helper()
+	if _, _, err := try(t, fields, spec.Task{}, opts); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("%s:\ngot %v, want %q", fields, err, want)
+	}
+}
+
+func TestTheTolerationOfAnUnreachableNodeBoundsTheWait(t *testing.T) {
+	const key = "key: node.kubernetes.io/unreachable, operator: Exists, "
+	for tolerations, c := range map[string]struct {
+		want   *int
+		warned []string
+	}{
+		"": {new(300), nil},
+		"{" + key + "effect: NoExecute, tolerationSeconds: 60}":                    {new(60), nil},
+		"{" + key + "effect: NoSchedule}":                                          {new(300), nil},
+		"{key: node.kubernetes.io/not-ready, tolerationSeconds: 60}":               {new(300), nil},
+		"{" + key + "tolerationSeconds: -1}":                                       {new(0), []string{"tolerations[0].tolerationSeconds"}},
+		"{" + key + "}":                                                            {nil, []string{"tolerations[0]"}},
+		"{key: gpu}, {operator: Exists, effect: NoExecute, tolerationSeconds: 90}": {new(90), []string{"tolerations"}},
+	} {
+		same(t, c.want, convertWith(t, Options{WriteOff: true}, "tolerations: ["+tolerations+"], "+one(""), c.warned...).PodGracefulDeletionTimeoutSec)
+	}
+	same(t, nil, convert(t, "tolerations: [{"+key+"tolerationSeconds: 60}], "+one(""), "tolerations[0]").PodGracefulDeletionTimeoutSec)
 }
 
 func TestResources(t *testing.T) {
@@ -116,6 +163,10 @@ func TestResources(t *testing.T) {
 			spec.Resources{Memory: 64 * spec.MiB}, []string{"containers[0].resources.requests.memory"}},
 		{"an unbounded container is not squeezed into another's limit", list("containers", "resources: {limits: {memory: 64Mi}}", ""),
 			spec.Resources{Memory: spec.DefaultMemory}, []string{"containers[1].resources"}},
+		{"nor is an init container", list("initContainers", "") + one("resources: {limits: {memory: 64Mi}}"),
+			spec.Resources{Memory: spec.DefaultMemory}, []string{"initContainers[0].resources"}},
+		{"nor is a sidecar", list("initContainers", sidecar) + one("resources: {limits: {memory: 64Mi}}"),
+			spec.Resources{Memory: spec.DefaultMemory}, []string{"initContainers[0].resources"}},
 		{"the pod's own figure wins", "resources: {limits: {cpu: 8}}, " + one(cpu("1")), spec.Resources{CPU: 8}, nil},
 	} {
 		t.Run(c.name, func(t *testing.T) { same(t, c.want, convert(t, c.fields, c.warned...).Resources) })
@@ -149,8 +200,8 @@ func TestPlacementAndGrace(t *testing.T) {
 func TestWhatIsDroppedIsNamed(t *testing.T) {
 	convert(t, "hostNetwork: false, tolerations: [{key: k}], imagePullSecrets: [{name: s}], volumes: [{name: v, secret: {secretName: s}}], "+
 		one("securityContext: {runAsUser: 1}, lifecycle: {preStop: {sleep: {seconds: 1}}}, readinessProbe: {tcpSocket: {port: 1}}"),
-		"hostNetwork", "tolerations", "imagePullSecrets", "containers[0].securityContext", "containers[0].lifecycle.preStop",
-		"volumes[0]", "containers[0].readinessProbe")
+		"hostNetwork", "imagePullSecrets", "containers[0].securityContext", "containers[0].lifecycle.preStop",
+		"volumes[0]", "tolerations", "containers[0].readinessProbe")
 	convert(t, "hostNetwork: true, affinity: {}, tolerations: [], "+one("tty: false, envFrom: , terminationMessagePolicy: File"))
 }
 
@@ -177,9 +228,9 @@ func TestRefusals(t *testing.T) {
 		"activeDeadlineSeconds: 1, " + one(""): "activeDeadlineSeconds: is not supported",
 		one("lifecycle: {postStart: {a: b}}"):  "postStart: is not supported",
 
-		one("envFrom: [{secretRef: {name: s}}]"):    "envFromFile",
-		from("secretKeyRef: {name: s}"):             "secretKeyRef: is not supported",
-		from("configMapKeyRef: {name: s}"):          "configMapKeyRef: is not supported",
+		one("envFrom: [{secretRef: {name: s}}]"):    "the Secret s cannot be found: give --secret-root",
+		from("secretKeyRef: {name: s}"):             "secretKeyRef.key: is missing",
+		from("configMapKeyRef: {name: s, key: k}"):  "the ConfigMap s cannot be found: add it to this file",
 		from("resourceFieldRef: {resource: x}"):     "resourceFieldRef: is not supported",
 		from("fieldRef: {fieldPath: status.phase}"): "has no equivalent",
 		from(""):                           "names no source",
@@ -196,8 +247,8 @@ func TestRefusals(t *testing.T) {
 		one("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"):                       "more than the limit",
 		one("resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}}"): "must equal the limit",
 
-		mounted("nfs: {path: /}", "name: v, mountPath: /d"):              "volumes[0].nfs: is not supported",
-		mounted("secret: {}", "name: v, mountPath: /d"):                  "volumes[0].secret: is not supported",
+		mounted("nfs: {path: /}", "name: v, mountPath: /d"):              "volumeMounts[0]: needs a container, and c has no image",
+		mounted("csi: {}", "name: v, mountPath: /d"):                     "volumes[0].csi: is not supported",
 		mounted("emptydir: {}", "name: v, mountPath: /d"):                `did you mean "emptyDir"?`,
 		mounted("emptyDir: {}", "name: w, mountPath: /d"):                "there is no volume",
 		mounted("emptyDir: {}", "name: v"):                               "mountPath: must be an absolute path",
@@ -210,8 +261,6 @@ func TestRefusals(t *testing.T) {
 		"nodeName: a, nodeSelector: {kubernetes.io/hostname: b}, " + one(""): "nodeName: conflicts",
 		"nodeName: 'h{{FC_TASK_INDEX}}', " + one(""):                         "cannot hold a placeholder",
 	} {
-		if _, _, err := try(t, fields, spec.Task{}, Options{}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s:\ngot %v, want %q", fields, err, want)
-		}
+		wantRefusal(t, Options{}, fields, want)
 	}
 }

@@ -13,12 +13,13 @@ func (c *converter) commands() {
 	for _, m := range c.all {
 		// A variable sees those before it, and the arguments see them all.
 		m.env = map[string]text{}
+		c.envFrom(m)
 		for i, v := range m.Env {
 			path := yamldoc.Index(m.path+".env", i)
 			if v.Name == "" {
 				c.failf(path+".name", "is missing")
 			}
-			m.env[v.Name] = c.value(m, path, v)
+			c.define(m, path, v)
 		}
 		for i, word := range m.Command {
 			m.args = append(m.args, c.expand(m, yamldoc.Index(m.path+".command", i), word))
@@ -27,7 +28,26 @@ func (c *converter) commands() {
 			m.args = append(m.args, c.expand(m, yamldoc.Index(m.path+".args", i), word))
 		}
 		m.workingDir = c.literal(m.path+".workingDir", m.WorkingDir)
-		c.moveMounts(m)
+		c.warnOfHostname(m)
+	}
+}
+
+var (
+	// A task's index is what follows the last hyphen of its pod's name.
+	indexByVariable = regexp.MustCompile(`\$\{HOSTNAME##`)
+	indexByProgram  = regexp.MustCompile("[$]\\(hostname\\b|`hostname\\b")
+)
+
+// warnOfHostname points out a script that would take every task for the same one.
+func (c *converter) warnOfHostname(m *member) {
+	_, own := m.env["HOSTNAME"]
+	for _, arg := range m.args {
+		switch {
+		case c.opts.Hostname != "" && indexByProgram.MatchString(string(arg)):
+			c.warnOnce(m.path, "runs hostname, which gives the agent's name; the task's is in $HOSTNAME, and its index in $FC_TASK_INDEX")
+		case c.opts.Hostname == "" && !own && indexByVariable.MatchString(string(arg)):
+			c.warnOnce(m.path, "takes $HOSTNAME apart, which is the agent's name; the task's is in $FC_POD_NAME, and its index in $FC_TASK_INDEX")
+		}
 	}
 }
 
@@ -50,15 +70,22 @@ func (c *converter) bounded(path string, t text) text {
 	if len(t) > maxText {
 		c.failf(path, "comes to more than %d bytes, the most that a process can be given in one piece", maxText)
 	}
-	if *c.opts.Expanded += len(t); *c.opts.Expanded > yamldoc.MaxText {
-		c.failf(path, "with its variables expanded, the file passes the limit of %d MiB of text", yamldoc.MaxText>>20)
-	}
+	c.count(path, len(t))
 	return t
+}
+
+func (c *converter) count(path string, size int) {
+	if *c.opts.Expanded += size; *c.opts.Expanded > yamldoc.MaxText {
+		c.failf(path, "with its variables and ConfigMaps filled in, the file passes the limit of %d MiB of text", yamldoc.MaxText>>20)
+	}
 }
 
 func (c *converter) lookup(m *member, path, name string) (text, bool) {
 	if value, ok := m.env[name]; ok {
 		return value, true
+	}
+	if m.readsByName(name) {
+		return reference(name), true
 	}
 	if value, ok := c.task.Env[name]; ok {
 		return c.literal(path, value), true
@@ -72,32 +99,35 @@ func (c *converter) lookup(m *member, path, name string) (text, bool) {
 	if original, ok := c.opts.Aliases[name]; ok {
 		return reference(original), true
 	}
-	return reference(name), atRunTime.MatchString(name)
+	return reference(name), atRunTime.MatchString(name) || m.mayRead(name)
 }
 
-func (c *converter) value(m *member, path string, v variable) text {
+// define gives the container one of its env.
+func (c *converter) define(m *member, path string, v variable) {
 	from := v.ValueFrom
 	if from == nil {
-		return c.expand(m, path+".value", v.Value)
+		m.env[v.Name] = c.expand(m, path+".value", v.Value)
+		return
 	}
 	path += ".valueFrom"
 	switch {
 	case v.Value != "":
 		c.failf(path, "cannot be combined with value")
+	case len(slices.DeleteFunc(slices.Clone(c.root.Get(path).Entries), func(e yamldoc.Entry) bool { return e.Value.Kind == yamldoc.Null })) > 1:
+		c.failf(path, "names more than one source")
 	case from.SecretKeyRef != nil:
-		c.failf(path+".secretKeyRef", "is not supported: Aurora has no Secrets; %s", bySecret)
+		c.defineByKey(m, path+".secretKeyRef", v.Name, kindSecret, from.SecretKeyRef)
 	case from.ConfigMapKeyRef != nil:
-		c.failf(path+".configMapKeyRef", "is not supported: Aurora has no ConfigMaps; write the value")
+		c.defineByKey(m, path+".configMapKeyRef", v.Name, kindConfigMap, from.ConfigMapKeyRef)
 	case from.ResourceFieldRef != nil:
 		c.failf(path+".resourceFieldRef", "is not supported: resources belong to the whole task; write the number")
 	case from.FileKeyRef != nil:
-		c.failf(path+".fileKeyRef", "is not supported: %s", bySecret)
+		c.failf(path+".fileKeyRef", "is not supported: have the container's command read the file")
 	case from.FieldRef == nil:
 		c.failf(path, "names no source")
 	default:
-		return c.bounded(path, c.field(path+".fieldRef.fieldPath", from.FieldRef.FieldPath))
+		m.env[v.Name] = c.bounded(path, c.field(path+".fieldRef.fieldPath", from.FieldRef.FieldPath))
 	}
-	return ""
 }
 
 var (

@@ -7,9 +7,12 @@ _fb_set() {
 }
 _fb_unset() { unset "$1"; echo "substorm: $1 is not set, because $2; read framework.json" >&2; }
 
+# _fb_get NAME sets _fb_value to a variable, if that is set. An image may have no program but its shell.
+_fb_get() { _fb_value=; eval "_fb_value=\${$1-}; [ \"\${$1+set}\" ]"; }
+
 # _fb_export NAME SOURCE copies a variable.
 _fb_export() {
-	if _fb_value=$(printenv "$2"); then _fb_set "$1" "$_fb_value"; else _fb_unset "$1" "the barrier gave no $2"; fi
+	if _fb_get "$2"; then _fb_set "$1" "$_fb_value"; else _fb_unset "$1" "the barrier gave no $2"; fi
 }
 
 # _fb_addresses NAME ROLE PORT [CONTAINERPORT=SUFFIX]... sets NAME to each task's own port for PORT.
@@ -23,8 +26,8 @@ _fb_addresses() {
 		if [ "${_fb_pair%=*}" = "$_fb_port" ]; then _fb_export "$_fb_name" "${_fb_role}_ADDRESSES_${_fb_pair#*=}"; return; fi
 	done
 	echo "substorm: $_fb_name has the fixed port $_fb_port, which two tasks on one host cannot both bind; list it as a containerPort" >&2
-	if _fb_hosts=$(printenv "${_fb_role}_IPS"); then
-		_fb_set "$_fb_name" "$(set -f; IFS=,; _fb_comma=; for _fb_host in $_fb_hosts; do printf %s "$_fb_comma$_fb_host:$_fb_port"; _fb_comma=,; done)"
+	if _fb_get "${_fb_role}_IPS"; then
+		_fb_set "$_fb_name" "$(set -f; IFS=,; _fb_comma=; for _fb_host in $_fb_value; do printf %s "$_fb_comma$_fb_host:$_fb_port"; _fb_comma=,; done)"
 	else
 		_fb_export "$_fb_name" "${_fb_role}_IPS"
 	fi

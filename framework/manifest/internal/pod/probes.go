@@ -2,7 +2,6 @@ package pod
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,19 +10,23 @@ import (
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// probes makes a liveness probe the task's health check, where the two mean the same.
+// probes makes a sidecar's startup probe its startup check, and a liveness probe the task's health check.
 func (c *converter) probes() {
 	for _, m := range c.all {
 		if m.ReadinessProbe != nil {
 			c.warnf(m.path+".readinessProbe", "is ignored: Aurora has no Services")
 		}
 		checked := m.LivenessProbe != nil && c.liveness(m, m.path+".livenessProbe", m.LivenessProbe)
-		switch {
+		switch path := m.path + ".startupProbe"; {
 		case m.StartupProbe == nil:
+		case m.sidecar() && m.StartupProbe.whyNotRun() != "":
+			c.warnf(path, "is ignored, so the next container does not wait for this one to be ready: %s", m.StartupProbe.whyNotRun())
+		case m.sidecar():
+			m.startupCheck = c.check(m, path, m.StartupProbe)
 		case checked:
-			c.warnf(m.path+".startupProbe", "is not run, but the liveness probe's failures are forgiven for as long as it could have taken")
+			c.warnf(path, "is not run, but the liveness probe's failures are forgiven for as long as it could have taken")
 		default:
-			c.warnf(m.path+".startupProbe", "is ignored: nothing waits for a process to be ready")
+			c.warnf(path, "is ignored: only a sidecar is waited for")
 		}
 	}
 }
@@ -34,23 +37,36 @@ func (p *probe) timeout() int   { return int(cmp.Or(p.TimeoutSeconds, 1)) }
 func (p *probe) threshold() int { return int(cmp.Or(p.FailureThreshold, 3)) }
 
 func (c *converter) liveness(m *member, path string, p *probe) bool {
-	if why := c.whyNotChecked(p); why != "" {
+	why := p.whyNotRun()
+	switch {
+	case c.task.HealthCheck != nil:
+		why = "a task has one health check, and this one has it already"
+	case m.init:
+		why = "a health check fails the whole task, which an init container's or a sidecar's probe must not do"
+	}
+	if why != "" {
 		c.warnf(path, "is ignored: %s", why)
 		return false
 	}
-	initial := int(p.InitialDelaySeconds)
+	check := c.check(m, path, p)
 	if s := m.StartupProbe; s != nil {
-		initial += int(s.InitialDelaySeconds) + s.period()*s.threshold()
+		*check.InitialIntervalSeconds += int(s.InitialDelaySeconds) + s.period()*s.threshold()
 	}
+	check.Process, c.task.HealthCheck = m.Name, check
+	c.noteProbe("healthCheck", path)
+	return true
+}
+
+func (c *converter) check(m *member, path string, p *probe) *spec.HealthCheck {
 	check := &spec.HealthCheck{
-		InitialIntervalSeconds: &initial,
+		InitialIntervalSeconds: new(int(p.InitialDelaySeconds)),
 		IntervalSeconds:        new(p.period()),
 		TimeoutSeconds:         new(p.timeout()),
 		MaxConsecutiveFailures: new(p.threshold() - 1),
 	}
 	switch {
 	case p.Exec != nil:
-		check.Command = spec.Shell(c.execProbe(m, path+".exec.command", p.Exec.Command))
+		check.Command = c.execProbe(m, path+".exec.command", p.Exec.Command)
 	case p.TCPSocket != nil:
 		_, number := c.probePort(m, path+".tcpSocket.port", p.TCPSocket.Port)
 		check.Command = spec.Shell(connect(number))
@@ -65,22 +81,24 @@ func (c *converter) liveness(m *member, path string, p *probe) bool {
 	default:
 		c.failf(path, "needs exec, httpGet or tcpSocket")
 	}
-	c.task.HealthCheck, c.Origins["healthCheck"] = check, path
+	// The network is the agent's, and the image may have no bash.
+	check.OnAgent = m.contained && p.Exec == nil && check.HTTP == nil
+	return check
+}
+
+// noteProbe says that the check at a path of the task was made from the probe at path.
+func (c *converter) noteProbe(at, path string) {
+	c.Origins[at] = path
 	for field, written := range map[string]string{
 		"initialIntervalSeconds": "initialDelaySeconds", "intervalSeconds": "periodSeconds",
 		"timeoutSeconds": "timeoutSeconds", "maxConsecutiveFailures": "failureThreshold",
 	} {
-		c.Origins["healthCheck."+field] = yamldoc.Field(path, written)
+		c.Origins[at+"."+field] = yamldoc.Field(path, written)
 	}
-	return true
 }
 
-func (c *converter) whyNotChecked(p *probe) string {
+func (p *probe) whyNotRun() string {
 	switch get := p.HTTPGet; {
-	case c.task.HealthCheck != nil:
-		return "the task has a healthCheck"
-	case len(c.all) > 1:
-		return "a health check covers the whole task, and would fail it while another container runs alone; use the task's healthCheck"
 	case p.GRPC != nil:
 		return "a health check cannot speak gRPC; use exec"
 	case get != nil && (get.Host != "" || !get.HTTPHeaders.Empty() || get.Scheme != "" && get.Scheme != "HTTP"),
@@ -111,41 +129,22 @@ func (c *converter) probePort(m *member, path, written string) (name string, num
 	return "", text(strconv.Itoa(n))
 }
 
-// execProbe returns a script that runs the probe with the container's own directory and variables.
-func (c *converter) execProbe(m *member, path string, command []string) string {
+// execProbe returns a list of arguments, which needs no shell in the image, unless one of them waits for run time.
+func (c *converter) execProbe(m *member, path string, command []string) spec.Command {
 	if len(command) == 0 {
 		c.failf(path, "is missing")
 	}
-	var script, arguments strings.Builder
-	if m.workingDir != "" {
-		fmt.Fprintf(&script, "cd -- %s && ", m.workingDir.shellWord())
-	}
-	arguments.WriteString("exec env --")
-	env := c.environment(m)
-	for _, name := range sortedKeys(env) {
-		// The scheduler repeats the check in every failure's message, so aliases go in only if the probe names them.
-		if _, own := m.env[name]; !own && !strings.Contains(strings.Join(command, " "), name) {
-			continue
-		}
-		// Anyone on the agent can read a program's arguments.
-		if word := (c.literal(path, name) + "=" + env[name]).shellWord(); c.holdsSecret(env[name]) {
-			fmt.Fprintf(&script, "export %s && ", word)
-		} else {
-			arguments.WriteString(" " + word)
-		}
-	}
-	script.WriteString(arguments.String())
+	var args []string
+	script, late := "exec", false
 	for i, word := range command {
-		script.WriteString(" " + c.rewriteArgument(m, c.expand(m, yamldoc.Index(path, i), word)).shellWord())
-	}
-	return script.String()
-}
-
-func (c *converter) holdsSecret(t text) bool {
-	for i, part := range strings.Split(string(t), mark) {
-		if _, secret := c.task.EnvFromFile[part]; secret && i%2 == 1 {
-			return true
+		arg := c.expand(m, yamldoc.Index(path, i), word)
+		if !m.contained {
+			arg = c.rewriteArgument(m, arg)
 		}
+		args, script, late = append(args, string(arg)), script+" "+arg.shellWord(), late || arg.hasReferences()
 	}
-	return false
+	if late {
+		return spec.Shell(script)
+	}
+	return spec.Command{Args: args}
 }

@@ -20,28 +20,26 @@ const (
 )
 
 const (
-	maxRuns = 100 // Thermos fails a process after this many
+	maxRuns = 100 // the most failed runs that a process can be allowed
 	// restartDelay is Kubernetes's first back-off, in seconds.
 	restartDelay = 10
-	// volumeProcess cannot be a container's name in Kubernetes.
-	volumeProcess = "make_volumes"
 )
 
-// processes makes a process of each container. Init containers form a chain, and
-// every other container starts when the chain has reached it.
+// processes makes a process of each container. Init containers, sidecars too, form
+// a chain, and every other container starts when the chain has come to its end.
 func (c *converter) processes() {
 	policy := c.restartPolicy(c.path+".restartPolicy", c.Spec.RestartPolicy)
 	if policy == "" && c.opts.RestartPolicy == RestartAlways {
 		c.warnf(c.path+".restartPolicy", "is not set, which in Kubernetes means Always: containers run again even after they succeed, "+
-			"until the task fails after %d runs; write Never for work that should run once", maxRuns)
+			"so the task never does; write Never for work that should run once")
 	}
 	policy = cmp.Or(policy, c.opts.RestartPolicy, RestartNever)
 
 	c.task.Order = [][]string{}
 	last := ""
-	if len(c.directories) > 0 {
-		c.add(spec.Process{Name: volumeProcess, Command: spec.Shell(c.volumeScript())}, c.path+".volumes", last)
-		last = volumeProcess
+	if p, needed := c.preparation(); needed {
+		c.add(p, c.path+".volumes", last)
+		last = p.Name
 	}
 	for _, m := range c.all {
 		p := c.process(m)
@@ -55,14 +53,27 @@ func (c *converter) processes() {
 		p.Ephemeral = m.sidecar()
 		p.Daemon = m.sidecar() || own == RestartAlways && !m.init
 
-		at := c.add(p, m.path, last)
-		c.Origins[at+".name"], c.Origins[at+".command"] = m.path+".name", m.path+".command"
-		for i, v := range m.Env {
-			c.Origins[at+".env."+v.Name] = yamldoc.Index(m.path+".env", i)
-		}
+		c.noteOrigins(m, c.add(p, m.path, last))
 		if m.init && !m.sidecar() {
 			last = m.Name
 		}
+	}
+}
+
+// noteOrigins says where the fields of the process at a path of the task were written.
+func (c *converter) noteOrigins(m *member, at string) {
+	for _, field := range []string{"name", "image", "command", "args", "workingDir"} {
+		c.Origins[at+"."+field] = m.path + "." + field
+	}
+	for i, v := range m.Env {
+		c.Origins[at+".env."+v.Name] = yamldoc.Index(m.path+".env", i)
+	}
+	c.Origins[at+".volumes"] = m.path + ".volumeMounts"
+	for i, v := range m.volumes {
+		c.Origins[yamldoc.Index(at+".volumes", i)] = v.origin
+	}
+	if m.startupCheck != nil {
+		c.noteProbe(at+".startupCheck", m.path+".startupProbe")
 	}
 }
 
@@ -80,7 +91,7 @@ func (c *converter) restartPolicy(path string, policy RestartPolicy) RestartPoli
 	switch policy {
 	case "", RestartNever:
 	case RestartOnFailure, RestartAlways:
-		c.warnf(path, "%s reruns a container in its sandbox, as in Kubernetes, but the task fails after %d runs, "+
+		c.warnf(path, "%s reruns a container in its sandbox, as in Kubernetes, but the task fails after %d failed runs, "+
 			"and only then do exit codes and the retry policy count", policy, maxRuns)
 	default:
 		c.failf(path, "must be Never, OnFailure or Always, not %s", yamldoc.Quote(string(policy)))
@@ -88,22 +99,36 @@ func (c *converter) restartPolicy(path string, policy RestartPolicy) RestartPoli
 	return policy
 }
 
-// environment returns the container's variables with the aliases that nothing else has taken.
+// environment returns the container's variables, with HOSTNAME and the aliases where nothing else has taken their names.
 func (c *converter) environment(m *member) map[string]text {
 	env := maps.Clone(m.env)
-	for alias, original := range c.opts.Aliases {
-		_, inTask := c.task.Env[alias]
-		_, inFile := c.task.EnvFromFile[alias]
-		if _, own := env[alias]; !own && !inTask && !inFile {
-			env[alias] = reference(original)
+	offer := func(name string, value text) {
+		_, inTask := c.task.Env[name]
+		_, inFile := c.task.EnvFromFile[name]
+		if _, own := env[name]; !own && !inTask && !inFile && !m.readsByName(name) {
+			env[name] = value
 		}
+	}
+	for alias, original := range c.opts.Aliases {
+		offer(alias, reference(original))
+	}
+	if c.opts.Hostname != "" {
+		offer("HOSTNAME", text(c.opts.Hostname))
 	}
 	return env
 }
 
 func (c *converter) process(m *member) spec.Process {
-	p, env := spec.Process{Name: m.Name}, c.environment(m)
+	p, env := spec.Process{Name: m.Name, EnvFrom: m.sources, StartupCheck: m.startupCheck}, c.environment(m)
+	if m.image != c.task.Image {
+		p.Image = m.image
+	}
+	p.InImageDir = m.contained && !c.opts.InSandbox
+
 	all := slices.Concat(m.args, slices.Collect(maps.Values(env)), []text{m.workingDir})
+	for _, v := range m.volumes {
+		all = append(all, v.sub)
+	}
 	p.ExpandVariables = slices.ContainsFunc(all, text.hasReferences)
 	write := func(t text) string {
 		if p.ExpandVariables {
@@ -111,8 +136,12 @@ func (c *converter) process(m *member) spec.Process {
 		}
 		return string(t)
 	}
+	words := &p.Command.Args
+	if len(m.Command) == 0 {
+		words = &p.Args
+	}
 	for _, arg := range m.args {
-		p.Command.Args = append(p.Command.Args, write(arg))
+		*words = append(*words, write(arg))
 	}
 	if len(env) > 0 {
 		p.Env = map[string]string{}
@@ -121,5 +150,9 @@ func (c *converter) process(m *member) spec.Process {
 		p.Env[name] = write(value)
 	}
 	p.WorkingDir = write(m.workingDir)
+	for _, v := range m.volumes {
+		v.SubPath = write(v.sub)
+		p.Volumes = append(p.Volumes, v.Volume)
+	}
 	return p
 }

@@ -103,7 +103,7 @@ func (c *converter) total(r resource, overridden bool) float64 {
 		if a.value > largest.value {
 			largest = a
 		}
-		if a.value == 0 && !m.init {
+		if a.value == 0 {
 			silent = cmp.Or(silent, m)
 		}
 		peak = max(peak, running+a.value)

@@ -31,29 +31,37 @@ func run(t *testing.T, command spec.Command, env ...string) (int, string) {
 func TestMountPathsMoveIntoTheSandbox(t *testing.T) {
 	const mounts = "volumeMounts: [{name: v, mountPath: /data/}, {name: v, mountPath: /data/in, subPath: sub}]"
 	for arg, want := range map[string]string{
-		"/data":                        "@",
-		"--out=/data/x:/data/in/y":     "--out=@/x:@/sub/y",
-		`cd "/data" && cat>/data/inn`:  `cd "@" && cat>@/inn`,
-		"file:///data -I/data":         "file://@ -I@",
-		"${D:-/data}":                  "$${D:-@}",
+		"/data":                        "%",
+		"--out=/data/x:/data/in/y":     "--out=%/x:%/sub/y",
+		`cd "/data" && cat>/data/inn`:  `cd "%" && cat>%/inn`,
+		"file:///data -I/data":         "file://% -I%",
+		"${D:-/data}":                  "$${D:-%}",
 		"/database /data.bak /my/data": "/database /data.bak /my/data",
 		"./data ~/data http://h/data":  "./data ~/data http://h/data",
 		`$A/data ${A}/data "$A"/data`:  `$A/data ${A}/data "$A"/data`,
 		"$(SUBSTORM_SHARED_DIR)/data":  "$(SUBSTORM_SHARED_DIR)/data",
+
+		"rsync /data/ backup:/data/":         "rsync %/ backup:/data/",
+		"hdfs:/data/y hdfs:///data s3:/data": "hdfs:/data/y hdfs:///data s3:/data",
+		`me@h.org:/data $H:/data "$H":/data`: `me@h.org:/data $H:/data "$H":/data`,
+		`h::/data h:"/data" [::1]:/data`:     `h::/data h:"/data" [::1]:/data`,
+		`.:/data file:/data {"a":"/data"}`:   `.:% file:% {"a":"%"}`,
+		"${A_DIR}:/data MANPATH=man:/data":   "$${A_DIR}:% MANPATH=man:%",
 	} {
 		task := convert(t, "volumes: [{name: v, emptyDir: {}}], "+one("args: ['"+arg+"'], "+mounts), "containers[0].volumeMounts[1]", "containers[0].volumeMounts[0]")
-		same(t, strings.ReplaceAll(want, "@", "$(SUBSTORM_SANDBOX)/volumes/v"), task.Processes[1].Command.Args[1])
+		same(t, strings.ReplaceAll(want, "%", "$(SUBSTORM_SANDBOX)/volumes/v"), task.Processes[1].Command.Args[1])
 	}
 }
 
 func TestVolumesAreMadeFirst(t *testing.T) {
 	task := convert(t, "volumes: [{name: v, emptyDir: {}}, {name: shm, emptyDir: {medium: Memory}}], "+
-		one("workingDir: /d/work, args: [$(A), /dev/shm], env: [{name: A, value: /d/a}], "+
+		one("workingDir: /d/work, args: [$(A), /dev/shm], env: [{name: A, value: /d/a}, {name: PYTHONPATH, value: 'lib:/d'}, {name: TO, value: 'backup:/d'}], "+
 			"volumeMounts: [{name: v, mountPath: /d, subPathExpr: t$(FC_TASK_INDEX)}, {name: shm, mountPath: /dev/shm}]"),
-		"containers[0].volumeMounts[1]", "volumes[1].emptyDir.medium", "containers[0].volumeMounts[0]")
+		"containers[0].volumeMounts[0]")
 	const dir = "$(SUBSTORM_SANDBOX)/volumes/v/t$(FC_TASK_INDEX)"
 	same(t, spec.Process{
-		Name: "c", Command: spec.Exec("x", dir+"/a", "/dev/shm"), Env: map[string]string{"A": dir + "/a"}, WorkingDir: dir + "/work", ExpandVariables: true,
+		Name: "c", Command: spec.Exec("x", dir+"/a", "/dev/shm"), Env: map[string]string{"A": dir + "/a", "PYTHONPATH": "lib:" + dir, "TO": "backup:/d"},
+		WorkingDir: dir + "/work", ExpandVariables: true,
 	}, task.Processes[1])
 	same(t, [][]string{{volumeProcess, "c"}}, task.Order)
 
@@ -73,20 +81,46 @@ func TestAScriptIsNotGivenAPathThatItWouldSplit(t *testing.T) {
 	}
 }
 
-func TestAnExecProbeRunsAsItsContainerDoes(t *testing.T) {
-	fields := one(`workingDir: /, env: [{name: A, value: "it's $(FC_TASK_INDEX)"}, {name: B, value: "$(TOKEN)"}],
-  livenessProbe: {exec: {command: [bash, -c, 'printf "%s|" "$PWD" "$A" "$B" "$@"', bash, $(A), $(FC_NONE), ""]}, initialDelaySeconds: 5, failureThreshold: 1},
-  startupProbe: {exec: {command: [x]}, failureThreshold: 30}`)
-	task, _, err := try(t, fields, spec.Task{EnvFromFile: map[string]string{"TOKEN": "/t"}}, Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	check := task.HealthCheck
+func TestAnExecProbeNeedsAShellOnlyForWhatIsKnownLate(t *testing.T) {
+	check := convert(t, one(`env: [{name: A, value: "it's $(FC_TASK_INDEX)"}],
+  livenessProbe: {exec: {command: [printf, "%s|", $(A), $(FC_NONE), ""]}, initialDelaySeconds: 5, failureThreshold: 1},
+  startupProbe: {exec: {command: [x]}, failureThreshold: 30}`), "containers[0].startupProbe").HealthCheck
 	same(t, []int{305, 10, 1, 0}, []int{*check.InitialIntervalSeconds, *check.IntervalSeconds, *check.TimeoutSeconds, *check.MaxConsecutiveFailures})
-	_, output := run(t, check.Command, "FC_TASK_INDEX=3", "TOKEN=s3")
-	same(t, "/|it's 3|s3|it's 3|$(FC_NONE)||", output)
-	if _, arguments, _ := strings.Cut(check.Command.Shell, "exec env"); strings.Contains(arguments, "TOKEN") {
-		t.Errorf("the secret is among the arguments: %s", arguments)
+	_, output := run(t, check.Command, "FC_TASK_INDEX=3")
+	same(t, "it's 3|$(FC_NONE)||", output)
+
+	check = convert(t, one("image: i, env: [{name: A, value: a}], livenessProbe: {exec: {command: [cat, $(A)]}}")).HealthCheck
+	same(t, spec.Exec("cat", "a"), check.Command)
+	same(t, false, check.OnAgent)
+}
+
+func TestProbesBelongToTheirContainers(t *testing.T) {
+	task := convert(t, `initContainers: [{name: side, image: i, restartPolicy: Always, startupProbe: {tcpSocket: {port: 9}, periodSeconds: 2, failureThreshold: 30}}],
+  containers: [{name: a, image: i}, {name: b, image: i, livenessProbe: {exec: {command: [x]}}}, {name: c, image: i, livenessProbe: {exec: {command: [y]}}}]`,
+		"containers[2].livenessProbe")
+	same(t, "b", task.HealthCheck.Process)
+	same(t, &spec.HealthCheck{
+		Command: spec.Shell(connect("9")), OnAgent: true,
+		InitialIntervalSeconds: new(0), IntervalSeconds: new(2), TimeoutSeconds: new(1), MaxConsecutiveFailures: new(29),
+	}, task.Processes[0].StartupCheck)
+}
+
+func TestAHostPathIsHeldToItsType(t *testing.T) {
+	dir := t.TempDir()
+	file := filepath.Join(dir, "a b")
+	for _, c := range []struct {
+		path, kind string
+		want       int
+	}{
+		{file, "File", 0}, // The mount reports a path that is missing.
+		{file, "FileOrCreate", 0}, {file, "File", 0}, {file, "Directory", 210}, {file, "Socket", 210},
+		{dir, "Directory", 0}, {dir, "FileOrCreate", 210}, {os.DevNull, "CharDevice", 0}, {os.DevNull, "BlockDevice", 210},
+	} {
+		p := convert(t, mounting("hostPath: {path: "+c.path+", type: "+c.kind+"}", "")).Processes[0]
+		code, output := run(t, p.Command)
+		if code != c.want || !p.OnAgent || code != 0 && !strings.Contains(output, c.path) {
+			t.Errorf("%s as %s: exit %d, want %d: %s", c.path, c.kind, code, c.want, output)
+		}
 	}
 }
 
@@ -115,10 +149,11 @@ func TestANetworkProbeAsksThePortThatTheContainerUses(t *testing.T) {
 
 func TestAProbeThatCouldFailAHealthyTaskIsDropped(t *testing.T) {
 	for _, fields := range []string{
-		"initContainers: [{name: i, command: [x]}], " + one("livenessProbe: {exec: {command: [x]}}"),
 		one("livenessProbe: {httpGet: {port: 1, scheme: HTTPS}}"),
 		one("livenessProbe: {grpc: {port: 1}}"),
 	} {
 		same(t, nil, convert(t, fields, "containers[0].livenessProbe").HealthCheck)
 	}
+	const sidecar = "initContainers: [{name: i, command: [x], restartPolicy: Always, livenessProbe: {exec: {command: [x]}}}], "
+	same(t, nil, convert(t, sidecar+one(""), "initContainers[0].livenessProbe").HealthCheck)
 }

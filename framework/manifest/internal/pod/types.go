@@ -16,14 +16,15 @@ var MetadataKeys = []string{
 }
 
 var decoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{
-	reflect.TypeFor[metadata]():    append([]string{"name", "namespace"}, MetadataKeys...),
-	reflect.TypeFor[podSpec]():     sortedKeys(podFields),
-	reflect.TypeFor[container]():   sortedKeys(containerFields),
-	reflect.TypeFor[volume]():      sortedKeys(volumeSources),
-	reflect.TypeFor[volumeMount](): {"mountPropagation", "recursiveReadOnly"},
-	reflect.TypeFor[port]():        {"protocol", "hostIP"},
-	reflect.TypeFor[probe]():       {"successThreshold", "terminationGracePeriodSeconds"},
-	reflect.TypeFor[fieldRef]():    {"apiVersion"},
+	reflect.TypeFor[metadata]():        append([]string{"name", "namespace"}, MetadataKeys...),
+	reflect.TypeFor[podSpec]():         sortedKeys(podFields),
+	reflect.TypeFor[container]():       sortedKeys(containerFields),
+	reflect.TypeFor[volumeSpec]():      sortedKeys(otherVolumes),
+	reflect.TypeFor[projectedSource](): {"downwardAPI", "serviceAccountToken", "clusterTrustBundle", "podCertificate"},
+	reflect.TypeFor[volumeMount]():     sortedKeys(mountFields),
+	reflect.TypeFor[port]():            {"protocol", "hostIP"},
+	reflect.TypeFor[probe]():           {"successThreshold", "terminationGracePeriodSeconds"},
+	reflect.TypeFor[fieldRef]():        {"apiVersion"},
 }}
 
 type template struct {
@@ -39,7 +40,8 @@ type metadata struct {
 type podSpec struct {
 	Containers                    []container       `json:"containers"`
 	InitContainers                []container       `json:"initContainers"`
-	Volumes                       []volume          `json:"volumes"`
+	Volumes                       []volumeSpec      `json:"volumes"`
+	Tolerations                   []toleration      `json:"tolerations"`
 	Resources                     requirements      `json:"resources"`
 	RestartPolicy                 RestartPolicy     `json:"restartPolicy"`
 	TerminationGracePeriodSeconds *int              `json:"terminationGracePeriodSeconds"`
@@ -54,6 +56,7 @@ type container struct {
 	Args           []string      `json:"args"`
 	WorkingDir     string        `json:"workingDir"`
 	Env            []variable    `json:"env"`
+	EnvFrom        []envSource   `json:"envFrom"`
 	Ports          []port        `json:"ports"`
 	Resources      requirements  `json:"resources"`
 	VolumeMounts   []volumeMount `json:"volumeMounts"`
@@ -77,9 +80,25 @@ type variable struct {
 type valueSource struct {
 	FieldRef         *fieldRef     `json:"fieldRef"`
 	ResourceFieldRef *yamldoc.Node `json:"resourceFieldRef"`
-	ConfigMapKeyRef  *yamldoc.Node `json:"configMapKeyRef"`
-	SecretKeyRef     *yamldoc.Node `json:"secretKeyRef"`
+	ConfigMapKeyRef  *keyRef       `json:"configMapKeyRef"`
+	SecretKeyRef     *keyRef       `json:"secretKeyRef"`
 	FileKeyRef       *yamldoc.Node `json:"fileKeyRef"`
+}
+
+type objectRef struct {
+	Name     string `json:"name"`
+	Optional bool   `json:"optional"`
+}
+
+type keyRef struct {
+	objectRef
+	Key string `json:"key"`
+}
+
+type envSource struct {
+	Prefix       string     `json:"prefix"`
+	ConfigMapRef *objectRef `json:"configMapRef"`
+	SecretRef    *objectRef `json:"secretRef"`
 }
 
 type fieldRef struct {
@@ -98,12 +117,72 @@ type requirements struct {
 	Claims   *yamldoc.Node            `json:"claims"`
 }
 
-type volume struct {
+type toleration struct {
+	Key               string `json:"key"`
+	Operator          string `json:"operator"`
+	Value             string `json:"value"`
+	Effect            string `json:"effect"`
+	TolerationSeconds *int   `json:"tolerationSeconds"`
+}
+
+type volumeSpec struct {
 	Name     string `json:"name"`
 	EmptyDir *struct {
 		Medium    string `json:"medium"`
 		SizeLimit string `json:"sizeLimit"`
 	} `json:"emptyDir"`
+	HostPath *struct {
+		Path string `json:"path"`
+		Type string `json:"type"`
+	} `json:"hostPath"`
+	Claim *struct {
+		ClaimName string `json:"claimName"`
+		ReadOnly  bool   `json:"readOnly"`
+	} `json:"persistentVolumeClaim"`
+	NFS *struct {
+		Server   string `json:"server"`
+		Path     string `json:"path"`
+		ReadOnly bool   `json:"readOnly"`
+	} `json:"nfs"`
+	ConfigMap *struct {
+		projection
+		defaultMode
+	} `json:"configMap"`
+	Secret *struct {
+		SecretName string `json:"secretName"`
+		selection
+		defaultMode
+	} `json:"secret"`
+	Projected *struct {
+		Sources []projectedSource `json:"sources"`
+		defaultMode
+	} `json:"projected"`
+}
+
+// A mode is read as text, since YAML has it in octal and JSON in decimal.
+type defaultMode struct {
+	DefaultMode string `json:"defaultMode"`
+}
+
+type projectedSource struct {
+	ConfigMap *projection `json:"configMap"`
+	Secret    *projection `json:"secret"`
+}
+
+type projection struct {
+	Name string `json:"name"`
+	selection
+}
+
+type selection struct {
+	Items    []keyItem `json:"items"`
+	Optional bool      `json:"optional"`
+}
+
+type keyItem struct {
+	Key  string `json:"key"`
+	Path string `json:"path"`
+	Mode string `json:"mode"`
 }
 
 type volumeMount struct {

@@ -22,12 +22,11 @@ func refused(reason string) fate                     { return fate{fatal: true, 
 const (
 	noAPI       = "there is no Kubernetes API for a task to call"
 	agentsDNS   = "a task uses its agent's host name and name service"
-	noIsolation = "the agents' containerizer decides what is isolated"
+	noIsolation = "a container shares its agent's processes and shared memory, and runs as the task's user"
 	asRole      = "processes run as the Aurora role's user, with its privileges"
 	byTier      = "use spec.aurora.tier to say how a task may be preempted"
 	byAurora    = "Aurora places the tasks; use the task's constraints"
 	noTerminal  = "a process has no terminal and no input"
-	bySecret    = "put the value in a file on the agents, and name that in the task's envFromFile"
 )
 
 var podFields = map[string]fate{
@@ -40,7 +39,6 @@ var podFields = map[string]fate{
 	"topologySpreadConstraints":    dropped(byAurora),
 	"schedulerName":                dropped(byAurora, "default-scheduler"),
 	"workloadRef":                  dropped(byAurora),
-	"tolerations":                  dropped("Aurora has no taints; reach dedicated agents with a constraint on the attribute \"dedicated\""),
 	"priority":                     dropped(byTier, "0"),
 	"priorityClassName":            dropped(byTier),
 	"preemptionPolicy":             dropped(byTier),
@@ -49,7 +47,7 @@ var podFields = map[string]fate{
 	"automountServiceAccountToken": dropped(noAPI, "false"),
 	"enableServiceLinks":           dropped("Aurora has no Services", "false"),
 	"readinessGates":               dropped("Aurora has no Services"),
-	"imagePullSecrets":             dropped("agents pull images with their own credentials"),
+	"imagePullSecrets":             dropped("an image is pulled with the registry login that the task's user has on the agent"),
 	"securityContext":              dropped(asRole),
 	"hostname":                     dropped(agentsDNS),
 	"hostnameOverride":             dropped(agentsDNS),
@@ -59,22 +57,21 @@ var podFields = map[string]fate{
 	"dnsConfig":                    dropped(agentsDNS),
 	"dnsPolicy":                    dropped(agentsDNS, "Default"),
 	"hostNetwork":                  dropped("a task always shares its agent's network", "true"),
-	"hostPID":                      dropped(noIsolation, "false"),
-	"hostIPC":                      dropped(noIsolation, "false"),
+	"hostPID":                      dropped(noIsolation, "true", "false"),
+	"hostIPC":                      dropped(noIsolation, "true", "false"),
 	"hostUsers":                    dropped(noIsolation, "true"),
 	"shareProcessNamespace":        dropped("a task's processes always see each other", "true"),
-	"runtimeClassName":             dropped("the Mesos containerizer runs every task"),
+	"runtimeClassName":             dropped("spec.aurora.containerRuntime or --container-runtime chooses what runs the images"),
 	"overhead":                     dropped("Aurora adds its own executor's overhead"),
 	"os":                           dropped("tasks run on the agents' system"),
 }
 
 var containerFields = map[string]fate{
-	"envFrom":            refused("there are no ConfigMaps or Secrets; write the variables under env, or for a secret " + bySecret),
 	"volumeDevices":      refused("Aurora attaches no block devices"),
 	"restartPolicyRules": refused("use spec.failureRules and the task's retryPolicy"),
 
 	"securityContext":        dropped(asRole),
-	"imagePullPolicy":        dropped("the agents decide when to pull an image", "IfNotPresent"),
+	"imagePullPolicy":        dropped("an image is pulled only if the task's user does not have it on the agent; for a new version, name a new tag or a digest", "IfNotPresent"),
 	"stdin":                  dropped(noTerminal, "false"),
 	"stdinOnce":              dropped(noTerminal, "false"),
 	"tty":                    dropped(noTerminal, "false"),
@@ -84,20 +81,22 @@ var containerFields = map[string]fate{
 	"terminationMessagePolicy": {},
 }
 
-// volumeSources maps each kind of volume but emptyDir to what to do instead.
-var volumeSources = func() map[string]string {
+var mountFields = map[string]fate{
+	"mountPropagation":  dropped("a container sees what was mounted when it started", "None"),
+	"recursiveReadOnly": dropped("the container runtime decides whether mounts below a read-only one can be written", "Disabled", "IfPossible"),
+}
+
+// otherVolumes maps each kind of volume that cannot be had to what to do instead.
+var otherVolumes = func() map[string]string {
 	sources := map[string]string{
-		"secret":      "put it in a file on the agents, and read that, or name it in the task's envFromFile",
-		"projected":   "use the task's files, or for a secret a file on the agents",
-		"configMap":   "list the files under the task's files",
 		"downwardAPI": "use the FC_* variables",
 		"gitRepo":     "use the task's files or fetch",
 		"image":       "use the task's files or fetch",
 		"ephemeral":   "use an emptyDir, and ask for ephemeral-storage",
 	}
-	for _, name := range strings.Fields(`hostPath nfs persistentVolumeClaim csi cephfs glusterfs iscsi rbd fc flexVolume flocker cinder
+	for _, name := range strings.Fields(`csi cephfs glusterfs iscsi rbd fc flexVolume flocker cinder
 		gcePersistentDisk awsElasticBlockStore azureFile azureDisk vsphereVolume quobyte photonPersistentDisk portworxVolume scaleIO storageos`) {
-		sources[name] = "mount it on every agent, name that path in spec.sharedDir, and use $(SUBSTORM_SHARED_DIR)"
+		sources[name] = "mount it on every agent, and write a hostPath"
 	}
 	return sources
 }()

@@ -1,91 +1,117 @@
 package pod
 
 import (
-	"fmt"
 	"io/fs"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// mount is an emptyDir as one container sees it.
+// volume is one of the pod's, with what has been worked out about it.
+type volume struct {
+	volumeSpec
+	source
+	// kind is the key of its source, such as hostPath, or empty.
+	path, kind string
+	// named says that a container has a mount of it, and needed that one of those is not the agent's own /dev/shm.
+	named, needed bool
+	// inSandbox says that it is used from outside a container.
+	inSandbox bool
+}
+
+// mount is a volume as one container sees it.
 type mount struct {
 	volumeMount
-	path string
-	// target is the directory in the sandbox that stands in for MountPath.
+	path   string
+	volume *volume
+	// sub is SubPath, or SubPathExpr as far as it can be expanded.
+	sub text
+	// target is the directory in the sandbox that stands in for MountPath outside a container.
 	target text
 	used   bool
 	// implied marks the mount for the metrics file, which the template does not have.
 	implied bool
 }
 
+// mounted is a Volume whose SubPath is still sub, and the path in the document that it was made from.
+type mounted struct {
+	spec.Volume
+	sub    text
+	origin string
+}
+
+const (
+	maxMounts    = 100
+	sharedMemory = "/dev/shm"
+)
+
 var volumeName = regexp.MustCompile(`^\w[\w.-]{0,62}$`)
 
-// volumes settles which volumes can be had, and who mounts them.
-func (c *converter) volumes() {
-	index := map[string]int{}
-	for i, v := range c.Spec.Volumes {
-		field := yamldoc.Index(c.path+".volumes", i) + ".name"
-		if _, twice := index[v.Name]; twice {
-			c.failf(field, "duplicate volume %q", v.Name)
+// listVolumes settles who mounts which volume, and what each holds.
+func (c *converter) listVolumes() {
+	var all []*volume
+	byName := map[string]*volume{}
+	for i, written := range c.Spec.Volumes {
+		v := &volume{volumeSpec: written, path: yamldoc.Index(c.path+".volumes", i)}
+		if byName[v.Name] != nil {
+			c.failf(v.path+".name", "duplicate volume %q", v.Name)
 		}
 		if !volumeName.MatchString(v.Name) {
-			c.failf(field, "%s must be at most 63 letters, digits and hyphens", yamldoc.Quote(v.Name))
+			c.failf(v.path+".name", "%s must be at most 63 letters, digits and hyphens", yamldoc.Quote(v.Name))
+			return
 		}
-		index[v.Name] = i
+		c.findKind(v)
+		all, byName[v.Name] = append(all, v), v
 	}
-	mounted := map[string]bool{}
+	if v := byName[c.barrierVolume]; v != nil {
+		if v.inSandbox = true; !v.isEmptyDir() {
+			c.failf(v.path, "must be an emptyDir, because each task's barrier puts its files there")
+		}
+	}
 	for _, m := range c.all {
-		c.listMounts(m, index)
+		c.listMounts(m, byName)
+	}
+	for _, m := range c.all {
+		m.mounts = slices.DeleteFunc(m.mounts, func(mt mount) bool { return c.leftToAgent(m, &mt) })
+		c.checkMounts(m)
 		c.mountMetrics(m)
-		for _, mt := range m.VolumeMounts {
-			mounted[mt.Name] = true
-		}
 	}
-	for i, v := range c.Spec.Volumes {
-		c.checkVolume(yamldoc.Index(c.path+".volumes", i), v, mounted[v.Name])
+	for _, v := range all {
+		if !v.named {
+			c.warnf(v.path, "is ignored: no container mounts %s", v.Name)
+		} else if v.needed && c.err == nil {
+			c.resolve(v)
+		}
 	}
 }
 
-func (c *converter) checkVolume(field string, v volume, mounted bool) {
-	if !mounted {
-		c.warnf(field, "is ignored: no container mounts %s", v.Name)
-		return
-	}
-	for _, entry := range c.root.Get(field).Entries {
-		if instead, ok := volumeSources[entry.Key]; ok && entry.Value.Kind != yamldoc.Null {
-			c.failf(yamldoc.Field(field, entry.Key), "is not supported: Aurora mounts no volumes; %s", instead)
+func (c *converter) findKind(v *volume) {
+	for _, entry := range c.root.Get(v.path).Entries {
+		switch {
+		case entry.Key == "name" || entry.Value.Kind == yamldoc.Null:
+		case v.kind != "":
+			c.failf(yamldoc.Field(v.path, entry.Key), "cannot be combined with %s: a volume has one source", v.kind)
+		default:
+			v.kind = entry.Key
 		}
-	}
-	switch {
-	case v.EmptyDir == nil:
-		c.warnf(field, "%s has no source, so it is an empty directory, as in Kubernetes", v.Name)
-	case v.EmptyDir.Medium != "":
-		c.warnf(field+".emptyDir.medium", "is ignored: the sandbox is on the agent's disk")
-	}
-	if v.EmptyDir != nil && v.EmptyDir.SizeLimit != "" {
-		c.warnf(field+".emptyDir.sizeLimit", "is ignored: the sandbox as a whole is limited by ephemeral-storage")
 	}
 }
 
-const maxMounts = 100
-
-func (c *converter) listMounts(m *member, volumes map[string]int) {
+func (c *converter) listMounts(m *member, volumes map[string]*volume) {
 	if len(m.VolumeMounts) > maxMounts {
 		c.failf(m.path+".volumeMounts", "has %d mounts; the limit is %d", len(m.VolumeMounts), maxMounts)
 		return
 	}
 	for i, written := range m.VolumeMounts {
-		mt := mount{volumeMount: written, path: yamldoc.Index(m.path+".volumeMounts", i)}
+		mt := mount{volumeMount: written, path: yamldoc.Index(m.path+".volumeMounts", i), volume: volumes[written.Name]}
 		mt.MountPath = path.Clean(string(c.literal(mt.path+".mountPath", mt.MountPath)))
-		_, known := volumes[mt.Name]
+		c.applyFates(mt.path, mountFields)
 		switch {
-		case !known:
+		case mt.volume == nil:
 			c.failf(mt.path+".name", "there is no volume %s", yamldoc.Quote(mt.Name))
 		case !path.IsAbs(mt.MountPath) || mt.MountPath == "/":
 			c.failf(mt.path+".mountPath", "must be an absolute path below /, not %s", yamldoc.Quote(written.MountPath))
@@ -93,140 +119,116 @@ func (c *converter) listMounts(m *member, volumes map[string]int) {
 			c.failf(mt.path+".mountPath", "duplicate mount path %s", mt.MountPath)
 		case mt.SubPath != "" && mt.SubPathExpr != "":
 			c.failf(mt.path+".subPathExpr", "cannot be combined with subPath")
-		case mt.MountPath == "/dev/shm":
-			c.warnf(mt.path, "is ignored: the task sees the /dev/shm that its agent provides")
 		default:
+			mt.volume.named, mt.volume.needed = true, mt.volume.needed || !mt.isSharedMemory()
 			m.mounts = append(m.mounts, mt)
 		}
 	}
 }
 
-// moveMounts puts the sandbox's directories in place of a container's mount paths.
-func (c *converter) moveMounts(m *member) {
-	if len(m.mounts) == 0 {
-		return
-	}
-	for i := range m.mounts {
-		mt := &m.mounts[i]
-		field, sub := mt.path+".subPath", c.literal(mt.path+".subPath", mt.SubPath)
-		if mt.SubPathExpr != "" {
-			field, sub = field+"Expr", c.expand(m, field+"Expr", mt.SubPathExpr)
-		}
-		c.checkSubPath(field, sub)
-		mt.target = reference("SUBSTORM_SANDBOX") + text(path.Join("/volumes", mt.Name, string(sub)))
-		c.directories = append(c.directories, mt.target)
-	}
-	// The innermost of nested mounts is tried first.
-	slices.SortStableFunc(m.mounts, func(a, b mount) int { return len(b.MountPath) - len(a.MountPath) })
-
-	for i, arg := range m.args {
-		m.args[i] = c.rewriteArgument(m, arg)
-	}
-	for _, name := range sortedKeys(m.env) {
-		m.env[name] = c.rewrite(m, m.env[name])
-	}
-	if dir := c.rewrite(m, m.workingDir); dir != m.workingDir {
-		m.workingDir, c.directories = dir, append(c.directories, dir)
-	}
-	for _, mt := range m.mounts {
-		if !mt.implied {
-			c.warnf(mt.path, "%s", mt.describe())
-		}
-	}
-	c.placeMetrics(m)
+// isSharedMemory reports whether the mount is the usual way to ask for a /dev/shm that is large enough.
+func (mt *mount) isSharedMemory() bool {
+	host := mt.volume.HostPath
+	return mt.MountPath == sharedMemory &&
+		(mt.volume.isEmptyDir() || host != nil && path.Clean(host.Path) == sharedMemory && mt.SubPath+mt.SubPathExpr == "")
 }
 
-func (c *converter) checkSubPath(field string, sub text) {
-	if !fs.ValidPath(path.Clean(string(sub))) {
+// leftToAgent reports whether the agent's own /dev/shm stands in for a mount.
+func (c *converter) leftToAgent(m *member, mt *mount) bool {
+	v := mt.volume
+	switch {
+	case !mt.isSharedMemory():
+		return false
+	case v.HostPath != nil:
+	case v.needed && m.contained: // its files are to be seen at another path too
+		return false
+	case v.needed || !v.inMemory():
+		c.warnf(mt.path, "is ignored: the task sees the /dev/shm that its agent provides")
+	}
+	return true
+}
+
+// checkMounts refuses what the container cannot have.
+func (c *converter) checkMounts(m *member) {
+	for _, mt := range m.mounts {
+		v := mt.volume
+		v.inSandbox = v.inSandbox || !m.contained
+		switch {
+		case otherVolumes[v.kind] != "":
+			c.failf(yamldoc.Field(v.path, v.kind), "is not supported: %s", otherVolumes[v.kind])
+		case m.image != "" || v.isEmptyDir():
+		case m.Image != "" || c.opts.IgnoreImages && c.task.Image != "":
+			c.failf(mt.path, "needs a container, and with --ignore-images there is none: only an emptyDir works without one, and the source of %s is %s", v.Name, v.kind)
+		default:
+			c.failf(mt.path, "needs a container, and %s has no image: only an emptyDir works without one, and the source of %s is %s", m.Name, v.Name, v.kind)
+		}
+	}
+}
+
+// mountVolumes gives each container its mounts, once its variables are known.
+func (c *converter) mountVolumes() {
+	for _, m := range c.all {
+		// A mount comes after those that it lies within.
+		slices.SortStableFunc(m.mounts, func(a, b mount) int { return strings.Count(a.MountPath, "/") - strings.Count(b.MountPath, "/") })
+		var moved []mount
+		for i := range m.mounts {
+			mt := &m.mounts[i]
+			field := mt.path + ".subPath"
+			if mt.sub = c.literal(field, mt.SubPath); mt.SubPathExpr != "" {
+				field += "Expr"
+				mt.sub = c.expand(m, field, mt.SubPathExpr)
+			}
+			if mt.sub = c.checkSubPath(field, mt.sub); m.contained || !mt.volume.isEmptyDir() {
+				c.attach(m, mt, field)
+			} else {
+				moved = append(moved, *mt)
+			}
+		}
+		if !m.contained {
+			m.mounts = moved
+			c.moveMounts(m)
+		}
+		c.placeMetrics(m)
+	}
+}
+
+// checkSubPath returns a subPath in its shortest form, which is empty for the whole volume.
+func (c *converter) checkSubPath(field string, sub text) text {
+	clean := path.Clean(string(sub))
+	if !fs.ValidPath(clean) {
 		c.failf(field, "must be a relative path that stays within the volume")
 	}
-}
-
-func (mt *mount) describe() string {
-	message := fmt.Sprintf("%s is not mounted; the volume is %s, ", mt.MountPath, mt.target.escaped())
-	if mt.used {
-		message += "which replaces that path in the container's command, args, env and workingDir, but not inside programs or files"
-	} else {
-		message += "and since the container's command, args, env and workingDir never name that path, its program will not find the volume"
+	if clean == "." {
+		return ""
 	}
-	if mt.ReadOnly {
-		message += "; it is writable"
+	return text(clean)
+}
+
+// attach mounts a volume, or those of its files that the subPath, written at field, takes in.
+func (c *converter) attach(m *member, mt *mount, field string) {
+	s, sub := &mt.volume.source, string(mt.sub)
+	add := func(v spec.Volume, at string, sub text) {
+		v.MountPath, v.ReadOnly = path.Join(mt.MountPath, at), v.ReadOnly || mt.ReadOnly
+		m.volumes = append(m.volumes, mounted{v, sub, mt.path})
 	}
-	return message
-}
-
-func (c *converter) rewriteArgument(m *member, arg text) text {
-	moved := c.rewrite(m, arg)
-	c.inScript = c.inScript || moved != arg && strings.ContainsAny(string(arg), " \t\n<>;|&")
-	return moved
-}
-
-const (
-	letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	// lookBack is how much of the text before a path decides whether it starts there.
-	lookBack = 100
-)
-
-func inWord(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
-
-// inName reports whether r would make a file's name longer.
-func inName(r rune) bool { return inWord(r) || strings.ContainsRune(".-"+mark, r) }
-
-// startsPath reports whether a slash after this text starts a path, rather than continuing one.
-func startsPath(before string) bool {
-	last, size := utf8.DecodeLastRuneInString(before)
-	rest := before[:len(before)-size]
-	follows := func(text, opener string) bool { return strings.HasSuffix(strings.TrimRightFunc(text, inWord), opener) }
-	switch {
-	case last == '"' || last == '\'': // "/data", but not "$HOME"/data
-		return !follows(rest, "$") && !strings.HasSuffix(rest, ")") && !strings.HasSuffix(rest, "}")
-	case last == '-': // ${DIR:-/data}
-		return follows(strings.TrimSuffix(rest, ":"), "${")
-	case strings.ContainsRune(letters, last): // -I/data
-		return rest == "-" || strings.HasSuffix(rest, " -")
-	}
-	return strings.HasSuffix(before, "file://") || !inName(last) && !strings.ContainsRune("/~*?)}]", last)
-}
-
-// rewrite replaces each of the container's mount paths where it is a whole path or the start of one.
-func (c *converter) rewrite(m *member, t text) text {
-	s := string(t)
-	var out strings.Builder
-	for i := 0; i < len(s) && out.Len() <= maxText; {
-		found := -1
-		if s[i] == '/' && startsPath(s[max(0, i-lookBack):i]) {
-			found = slices.IndexFunc(m.mounts, func(mt mount) bool {
-				rest, ok := strings.CutPrefix(s[i:], mt.MountPath)
-				next, _ := utf8.DecodeRuneInString(rest)
-				return ok && !inName(next)
-			})
+	selected := slices.DeleteFunc(slices.Clone(s.parts), func(part spec.Volume) bool {
+		return sub != "" && !strings.HasPrefix(part.MountPath+"/", sub+"/")
+	})
+	switch whole := s.whole; {
+	case !s.keys || whole.SandboxPath != "" && (sub == "" || len(selected) > 0 || mt.sub.hasReferences() || ownPlaceholder.MatchString(sub)):
+		add(whole, "", mt.sub)
+	case mt.sub.hasReferences():
+		c.failf(field, "cannot choose by a variable among keys that are on the agents; mount them all, or use a placeholder such as {{FC_TASK_INDEX}}")
+	case whole.HostPath != "":
+		// As a SubPath, a key that is missing would be made as a directory.
+		whole.HostPath = path.Join(whole.HostPath, sub)
+		add(whole, "", "")
+	case len(selected) == 0:
+		c.warnf(field, "the volume %s has no file %s, so this is an empty directory, as in Kubernetes", mt.Name, yamldoc.Quote(sub))
+		add(spec.Volume{SandboxPath: sandboxDir(mt.Name), ReadOnly: true}, "", mt.sub)
+	default:
+		for _, part := range selected {
+			add(part, strings.TrimPrefix(part.MountPath, sub), "")
 		}
-		if found < 0 {
-			out.WriteByte(s[i])
-			i++
-			continue
-		}
-		mt := &m.mounts[found]
-		out.WriteString(string(mt.target))
-		mt.used, i = true, i+len(mt.MountPath)
 	}
-	if out.String() == s {
-		return t
-	}
-	return c.bounded(m.path, text(out.String()))
-}
-
-// volumeScript makes the directories. A script into which the sandbox's path was
-// put, unquoted, would act on other files if that path held a space, so it checks first.
-func (c *converter) volumeScript() string {
-	script := "mkdir -p"
-	for _, dir := range slices.Compact(slices.Sorted(slices.Values(c.directories))) {
-		script += " " + dir.shellWord()
-	}
-	script += c.barrierScript()
-	if !c.inScript {
-		return script
-	}
-	return `case $SUBSTORM_SANDBOX in *[][:space:]\'\"\\\$\;\&\|\<\>\(\)\*\?\` + "`" + `[]*) ` +
-		`echo "a volume's path cannot be put into a script: the sandbox's path has a space or shell character: $SUBSTORM_SANDBOX" >&2; exit 210;; esac; ` + script
 }

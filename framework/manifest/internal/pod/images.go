@@ -1,0 +1,36 @@
+package pod
+
+import (
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// images settles the image in which each container runs, and gives the task one that all share.
+func (c *converter) images() {
+	for _, m := range c.all {
+		switch {
+		case c.opts.IgnoreImages:
+		case c.task.Image == "":
+			m.image = m.Image
+		default:
+			if m.image = c.task.Image; m.Image != "" && m.Image != m.image {
+				c.warnf(m.path+".image", "is replaced by the task's image, %s", m.image)
+			}
+		}
+		m.contained = m.image != "" && c.opts.Runtime != spec.RuntimeMesos
+		switch {
+		case len(m.Command) > 0 || m.contained:
+		case m.image != "":
+			c.failf(m.path+".command", "is missing, and the mesos container runtime cannot run an image's entry point; write it here, or choose another runtime")
+		case m.Image != "" || c.task.Image != "":
+			c.failf(m.path+".command", "is missing, and with --ignore-images there is no entry point to run; write it here")
+		default:
+			c.failf(m.path+".command", "is missing, and so is the image whose entry point would run in its place")
+		}
+	}
+	first := c.mains()[0]
+	if c.task.Image == "" && !slices.ContainsFunc(c.all, func(m *member) bool { return m.image != first.image }) {
+		c.task.Image, c.Origins["image"] = first.image, first.path+".image"
+	}
+}
