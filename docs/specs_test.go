@@ -78,7 +78,7 @@ func TestSpecsAndQueueFilesAreValid(t *testing.T) {
 		if b.options["at"] == "experiment" {
 			files = "../examples/specs"
 		}
-		documents, err := manifest.Read(strings.NewReader(text), b.where, manifest.Options{Dir: files})
+		documents, err := manifest.Read(strings.NewReader(text), b.where, manifest.Options{Dir: files, VolumeRoot: "/volumes", SecretRoot: "/secrets"})
 		for i := 0; i < len(documents) && err == nil; i++ {
 			if f := documents[i].Framework; f != nil {
 				err = documents[i].Locate(framework.Validate(f))

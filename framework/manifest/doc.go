@@ -7,6 +7,9 @@
 // set, the spec is valid, and the files that it names have been captured. What
 // could not be carried over as written is in each Document's Warnings.
 //
+// A pod's claims and Secrets become the paths on the agents that Options gives, and
+// the ConfigMaps of the same file become its task's files and variables.
+//
 // ReadQueuesFile reads the queues of package queue from a file in the format of YuniKorn.
 //
 // A service that reads other people's specs should set Options.NoLocalFiles.

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -67,13 +68,16 @@ func (r *reader) document(d *Document) error {
 	if r.trial == nil {
 		names = append(names, spec.KindExperiment)
 	}
+	if skippedKinds[name] != "" && r.trial == nil {
+		versions = []string{"v1"}
+	}
 	if len(versions) > 0 {
 		return d.errorf("apiVersion", "must be %s for a %s, not %s", strings.Join(versions, " or "), name, yamldoc.Quote(apiVersion))
 	}
 	if slices.Contains(otherTrainingKinds, name) {
 		return d.errorf("kind", "%s is not supported; write it as a native Framework with spec.barrier, whose roster.env gives each task its peers' addresses", name)
 	}
-	if near := yamldoc.Nearest(name, names); near != "" {
+	if near := yamldoc.Nearest(name, slices.Concat(names, slices.Sorted(maps.Keys(skippedKinds)))); near != "" && near != name {
 		return d.errorf("kind", "%s is not supported; did you mean %q?", yamldoc.Quote(name), near)
 	}
 	return d.errorf("kind", "%s is not supported; the kinds that can be run are: %s", yamldoc.Quote(name), strings.Join(names, ", "))

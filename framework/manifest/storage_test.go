@@ -29,9 +29,10 @@ func TestAConfigMapServesItsNamespaceFromAnywhereInTheFile(t *testing.T) {
 		same(t, c.want, string(firstTask(d).Files[0].Content))
 	}
 	for text, want := range map[string]string{
-		job + team:                "f.yaml:1: spec.template.spec.volumes[0].configMap.name: the ConfigMap conf cannot be found: add it to this file in the namespace default",
-		anywhere:                  "f.yaml:2: kind: the file holds nothing to run",
-		job + anywhere + anywhere: "f.yaml:6: metadata.name: duplicate ConfigMap",
+		"{apiVersion: v1, kind: Configmap}": `f.yaml:1: kind: "Configmap" is not supported; did you mean "ConfigMap"?`,
+		job + team:                          "f.yaml:1: spec.template.spec.volumes[0].configMap.name: the ConfigMap conf cannot be found: add it to this file in the namespace default",
+		anywhere:                            "f.yaml:2: kind: the file holds nothing to run",
+		job + anywhere + anywhere:           "f.yaml:6: metadata.name: duplicate ConfigMap",
 		job + configMapWith("name: conf", "data: {../k: v}"):      "f.yaml:3: data.../k: a key must be",
 		job + configMapWith("name: conf", "binaryData: {k: '%'}"): "f.yaml:3: binaryData.k: must be base64",
 		job + configMapWith("name: conf", "date: {k: v}"):         "f.yaml:3: date: unknown field",
