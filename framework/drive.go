@@ -267,7 +267,8 @@ func (c *Controller) nudge() {
 func (c *Controller) translate(ctx context.Context, f *Framework, l record.Launch, endpoint string) (realis.Job, error) {
 	site := translate.Site{
 		Endpoint: endpoint,
-		Content:  func(sha256 string) ([]byte, error) { return c.store.File(ctx, f.Metadata.UID, sha256) },
+		Runtime:  c.config.Aurora.ContainerRuntime, RuntimeEnv: c.config.RuntimeEnv, Embedded: c.config.Ephemeral,
+		Content: func(sha256 string) ([]byte, error) { return c.store.File(ctx, f.Metadata.UID, sha256) },
 	}
 	if root := c.config.SharedRoot; root != "" {
 		site.SharedDir = path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)

@@ -23,7 +23,7 @@ type running struct {
 
 func startJob(t *testing.T, job realis.Job) *running {
 	t.Helper()
-	scheduler, client := localtest.New(t, local.Config{IgnoreImages: true, Timing: local.Timing{Second: 100 * time.Millisecond}})
+	scheduler, client := localtest.New(t, local.Config{IgnoreImages: job.Task.Container.Image != nil, Timing: local.Timing{Second: 100 * time.Millisecond}})
 	if err := client.CreateJob(t.Context(), job); err != nil {
 		t.Fatal(err)
 	}

@@ -15,8 +15,6 @@ const (
 	// What file systems allow.
 	maxFileName = 255
 	maxPath     = 4000
-	// spareRoom is about what a command line needs for our own scripts and the Site.
-	spareRoom = 4*maxSitePath + 4000
 	// maxSitePath is the longest Site.SharedDir for which Check vouches.
 	maxSitePath = 1024
 )
@@ -38,7 +36,7 @@ func Check(f *spec.Framework) error {
 		t.launch = record.Launch{TaskRole: role.Name, FrameworkAttempt: math.MaxInt32, TaskAttempt: math.MaxInt32, FirstIndex: 999_999, Count: 1}
 		err := cmp.Or(
 			checkTaskID(f.Spec.Aurora, record.JobName(f.Metadata.Name, longest.Metadata.UID, math.MaxInt32, t.launch)),
-			checkImage(at+".image", role.Task.Image),
+			checkImages(at, &role.Task),
 			checkDedicated(at+".constraints.dedicated", &role.Task, f.Spec.Aurora.Role),
 			checkFiles(at+".files", role.Task.Files),
 			checkRoster(at, &f.Spec, role),
@@ -67,6 +65,14 @@ func checkTaskID(a spec.Aurora, jobName string) error {
 }
 
 var imageReference = regexp.MustCompile(`^([\w.-]+(:\d+)?/)?[\w.-]+(/[\w.-]+)*(:\w[\w.-]*)?(@\w+:[0-9a-fA-F]+)?$`)
+
+func checkImages(at string, task *spec.Task) error {
+	err := checkImage(at+".image", task.Image)
+	for i := range task.Processes {
+		err = cmp.Or(err, checkImage(item(at+".processes", i)+".image", task.Processes[i].Image))
+	}
+	return err
+}
 
 func checkImage(at, image string) error {
 	if image != "" && !imageReference.MatchString(image) {
@@ -121,10 +127,8 @@ func checkFetch(at string, task *spec.Task) error {
 		switch {
 		case top == "" || top == "." || top == "..":
 			return fieldError(item(at, i), "needs an outputFile, because its uri does not end in a file's name")
-		case top == ".substorm" || top == ".logs" || slices.Contains(executorFiles, top):
-			return fieldError(item(at, i), "needs another outputFile, because %s is reserved on an agent", top)
-		case f.Extract && task.Image != "":
-			return fieldError(item(at, i)+".extract", "cannot be combined with an image, which does not see where Mesos unpacks; unpack it in the command")
+		case top == ".substorm" || top == ".logs" || top == ".thermos_profile" || top == ".healthchecksnooze":
+			return fieldError(item(at, i), "needs another outputFile, because %s is reserved in a sandbox", top)
 		}
 	}
 	return nil

@@ -53,8 +53,9 @@ func TestCheckNamesTheField(t *testing.T) {
 		{"files[0]", spec.Task{Files: []spec.File{{Path: ".healthchecksnooze", Content: []byte{}}}}},
 		{"files[0]", spec.Task{Files: []spec.File{{Path: "a/" + long[:256], Content: []byte{}}}}},
 		{"fetch[0]", spec.Task{Fetch: []spec.Fetch{{URI: "https://example.com/"}}}},
-		{"fetch[0]", spec.Task{Fetch: []spec.Fetch{{URI: "https://example.com/task.json"}}}},
-		{"fetch[0].extract", spec.Task{Image: "debian", Fetch: []spec.Fetch{{URI: "https://example.com/a.tgz", Extract: true}}}},
+		{"fetch[0]", spec.Task{Fetch: []spec.Fetch{{URI: "https://example.com/.thermos_profile"}}}},
+		{"fetch[0]", spec.Task{Fetch: []spec.Fetch{{URI: "hdfs://example.com/it's"}}}},
+		{"processes[0].image", spec.Task{Processes: []spec.Process{{Name: "a", Image: "python:"}}}},
 	} {
 		if c.task.Command.IsZero() && c.task.Processes == nil {
 			c.task.Command = nothing
@@ -93,7 +94,7 @@ func TestWhatPassesCheckTranslatesAnywhere(t *testing.T) {
 			}
 			return translate.Check(f) != nil
 		}) - 1
-		if longest < min(120_000, 480_000/processes) {
+		if longest < min(115_000, 480_000/processes) {
 			t.Fatalf("with %d processes, a variable may have only %d bytes", processes, longest)
 		}
 		jobOf(t, sized(longest), launch, site)

@@ -5,102 +5,190 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// writeSecrets reads the files of envFromFile into shell variables that are not exported.
-func (t *translation) writeSecrets(s *script) {
-	if len(t.secrets) == 0 {
-		return
-	}
-	s.line(secretScript)
-	for i, name := range t.secrets {
-		path := s.use(t.at+".envFromFile."+name, t.word(t.task.EnvFromFile[name], false))
-		s.line("_read ", name, " ", path, "; ", secretHolder(i), "=$_value")
+// These words run the script that follows them.
+const (
+	shellOnAgent = `"$BASH" -c --`
+	shellInImage = `/bin/sh -c 'exec "$(command -v /bin/bash || command -v bash || echo /bin/sh)" -c -- "$0"'`
+)
+
+// command returns the arguments of _on_agent or _in_image.
+func (w *wrapper) command() string {
+	switch p := w.p; {
+	case !p.hasImage():
+		return w.words(p.Command, p.at+".command", shellOnAgent, w.expansion())
+	case p.Command.IsZero():
+		return "entry " + w.words(spec.Command{Args: p.Args}, p.at+".args", "", w.expansion())
+	default:
+		return "command " + w.words(p.Command, p.at+".command", shellInImage, w.expansion())
 	}
 }
 
-// writeWorkingDir enters a process's directory, which it makes if that is in the sandbox.
-func (t *translation) writeWorkingDir(s *script, p *spec.Process, at string) {
-	dir, expand := p.WorkingDir, p.ExpandVariables
-	if dir == "" {
-		dir, expand, at = t.task.WorkingDir, false, t.at
+// words returns a command, which is at that path in the spec, as bash words.
+func (w *wrapper) words(c spec.Command, at, shell string, holder holders) string {
+	if c.Shell != "" {
+		return shell + " " + w.use(at, w.word(c.Shell, nil))
 	}
-	if dir != "" {
-		s.line("_dir=", s.use(at+".workingDir", t.word(dir, expand)))
-		s.line(`[[ $_dir == /* ]] || { _dir=./$_dir; mkdir -p "$_dir"; }`)
-		s.line(`cd "$_dir" || _fail 1 "cannot enter the workingDir on $SUBSTORM_HOST"; unset OLDPWD`)
+	var all word
+	var words []string
+	for _, arg := range c.Args {
+		one := w.word(arg, holder)
+		words = append(words, one.bash)
+		all.variables += one.variables
 	}
+	all.bash = strings.Join(words, " ")
+	return w.use(at, all)
+}
+
+// expansion returns what fills in $(NAME) for the process, or nil if it asks for none.
+func (w *wrapper) expansion() holders {
+	if !w.p.ExpandVariables {
+		return nil
+	}
+	return w.holder
+}
+
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func (w *wrapper) holder(name string) (string, bool) {
+	_, secret := w.task.EnvFromFile[name]
+	secret = secret || slices.ContainsFunc(w.p.EnvFrom, func(source spec.EnvSource) bool { return source.Name == name && name != "" })
+	_, inTask := w.task.Env[name]
+	switch {
+	case secret, !inTask && w.barrierSets(name):
+	case slices.ContainsFunc(w.variables, func(v variable) bool { return v.name == name }), w.p.Final && name == "SUBSTORM_EXIT_CODE":
+		return name, false
+	case shellName.MatchString(name) && slices.ContainsFunc(w.p.EnvFrom, func(source spec.EnvSource) bool { return source.Name == "" }):
+		// Only the agent knows what a directory holds.
+		secret = true
+	default:
+		return "", false
+	}
+	if !slices.Contains(w.lookups, name) {
+		w.lookups = append(w.lookups, name)
+	}
+	return lookupHolder(slices.Index(w.lookups, name)), secret
+}
+
+func lookupHolder(i int) string { return "_value" + strconv.Itoa(i) }
+
+// writeLoad defines _load, which works out the process's variables and directory for scripts/exec.sh.
+// A later variable wins over an earlier one. It must come after every other use of w.expansion.
+func (w *wrapper) writeLoad() error {
+	p := w.p
+	// These are encoded first, because that finds the names to look up.
+	own, err := w.assignments(p.Env, p.at+".env.", w.expansion())
+	if err != nil {
+		return err
+	}
+	dir := w.workingDir()
+	inherited := maps.Clone(w.task.Env)
+	maps.DeleteFunc(inherited, func(name, _ string) bool { _, replaced := p.Env[name]; return replaced })
+	fromTask, err := w.assignments(inherited, w.at+".env.", nil)
+	if err != nil {
+		return err
+	}
+
+	w.line("_load() {")
+	w.line("_env=() _secret=() _mounts=() _dir=")
+	if p.hasImage() {
+		w.line(`for _one in HOME USER LOGNAME ${!FC_@} ${!PORT_@} ${!SUBSTORM_@}; do _env+=("$_one=${!_one}"); done`)
+	}
+	if w.hasBarrier() {
+		w.line(`[ -e "$_state/barrier" ] || _abandon `, strconv.Itoa(spec.CodeSetupFailed), ` "the barrier's variables are gone, because .logs was removed from the sandbox"`)
+		w.line(`while IFS='' LC_ALL=C read -r -d '' _entry && [ "$_entry" ]; do _env+=("$_entry"); done <"$_state/barrier"`)
+	}
+	w.WriteString(fromTask)
+	if err := w.writeSecrets(); err != nil {
+		return err
+	}
+	if len(w.lookups) > 0 {
+		w.include("lookup.sh")
+	}
+	for i, name := range w.lookups {
+		w.line("_lookup ", name, "; ", lookupHolder(i), "=$_value")
+	}
+	w.WriteString(own + dir)
+	w.line("}")
+	return nil
 }
 
 // shellOwned matches the names that bash cannot export with a value of our choice.
 var shellOwned = regexp.MustCompile(`[.-]|^(_|BASH.*|COMP_.*|DIRSTACK|EPOCH(REALTIME|SECONDS)|E?UID|FUNCNAME|GROUPS|` +
 	`HISTCMD|LINENO|OPTIND|PIPESTATUS|PPID|S?RANDOM|SECONDS|SHELLOPTS|SHLVL)$`)
 
-// writeExec replaces the shell with the command of p, which is at that path in the spec.
-//
-// The user's variables are arguments of env, so they may have any name and no shell
-// of ours ever has them. Anyone on the agent can read arguments, so variables that
-// hold a secret are exported instead, once nothing is left for them to affect.
-func (t *translation) writeExec(s *script, p *spec.Process, at string) error {
-	values, fields := map[string]word{}, map[string]string{}
-	for name, value := range t.task.Env {
-		values[name], fields[name] = t.word(value, false), t.at+".env."
+func checkSecretName(field, name string) error {
+	if shellOwned.MatchString(name) {
+		return fieldError(field, "cannot hold a secret from envFromFile, because bash cannot export a variable of this name")
 	}
-	for i, name := range t.secrets {
-		values[name], fields[name] = word{bash: `"$` + secretHolder(i) + `"`, secret: true}, t.at+".envFromFile."
-	}
-	for name, value := range p.Env {
-		values[name], fields[name] = t.word(value, p.ExpandVariables), at+".env."
-	}
-
-	// Thermos leaves SIGINT and SIGPIPE ignored. Only a recent GNU env can undo that.
-	s.line(`_env=(/usr/bin/env --default-signal); "${_env[@]}" true 2>/dev/null || _env=(/usr/bin/env)`)
-	s.WriteString(`set -- "${_env[@]}"`)
-	if t.hasBarrier() {
-		s.WriteString(` "${_gang[@]}"`)
-	}
-	var exports []string
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		value, field := values[name], fields[name]+name
-		value.bash = name + "=" + value.bash
-		switch assignment := s.use(field, value); {
-		case !value.secret:
-			s.WriteString(" " + assignment)
-		case shellOwned.MatchString(name):
-			return fieldError(field, "cannot hold a secret from envFromFile, because bash cannot export a variable of this name")
-		default:
-			exports = append(exports, assignment)
-		}
-	}
-	t.writeArguments(s, p, at+".command")
-	if len(exports) > 0 {
-		s.line("export ", strings.Join(exports, " "))
-	}
-	s.line(`exec "$@"`)
 	return nil
 }
 
-func (t *translation) writeArguments(s *script, p *spec.Process, at string) {
-	if len(p.Command.Args) == 0 {
-		s.line(` "$BASH" -c -- `, s.use(at, t.word(p.Command.Shell, false)))
-		return
-	}
-	var all word
-	var words []string
-	for i, arg := range p.Command.Args {
-		w := t.word(arg, p.ExpandVariables)
-		if i == 0 && (w.variables > 0 || strings.Contains(arg, "=") || strings.HasPrefix(arg, "-")) {
-			// env would take such a program for a variable or an option. This changes nothing else.
-			s.WriteString(` "$(type -P nice)" -n 0 --`)
+// assignments returns bash that adds variables, whose fields in the spec start with at.
+func (w *wrapper) assignments(env map[string]string, at string, holder holders) (string, error) {
+	var public, hidden strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		value := w.word(env[name], holder)
+		value.bash = name + "=" + value.bash
+		if assignment := w.use(at+name, value); !value.secret {
+			public.WriteString(" " + assignment)
+		} else if err := checkSecretName(at+name, name); err != nil {
+			return "", err
+		} else {
+			hidden.WriteString("_hide " + assignment + "\n")
 		}
-		words = append(words, w.bash)
-		all.variables += w.variables
 	}
-	all.bash = strings.Join(words, " ")
-	s.line(" ", s.use(at, all))
+	if public.Len() == 0 {
+		return hidden.String(), nil
+	}
+	return "_env+=(" + public.String() + ")\n" + hidden.String(), nil
+}
+
+// writeSecrets reads the task's envFromFile, and then the process's envFrom.
+func (w *wrapper) writeSecrets() error {
+	if len(w.task.EnvFromFile)+len(w.p.EnvFrom) > 0 {
+		w.include("secret.sh")
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.task.EnvFromFile)) {
+		field := w.at + ".envFromFile." + name
+		if err := checkSecretName(field, name); err != nil {
+			return err
+		}
+		w.line("_read ", name, " ", w.use(field, w.word(w.task.EnvFromFile[name], nil)))
+	}
+	if len(w.p.EnvFrom) > 0 {
+		w.include("sources.sh")
+	}
+	for i, source := range w.p.EnvFrom {
+		field := item(w.p.at+".envFrom", i)
+		if err := checkSecretName(field, source.Name); err != nil {
+			return err
+		}
+		w.line("_source ", w.use(field, w.word(source.Path, nil)), " ", quote(source.Name), " ", quote(source.Prefix), " ", flag(source.Optional))
+	}
+	return nil
+}
+
+// workingDir returns bash that sets _dir, which it makes if that is in the sandbox. Where it
+// stays empty, a process starts in the sandbox and a container in its image's directory.
+func (w *wrapper) workingDir() string {
+	p := w.p
+	dir, holder, at := p.WorkingDir, w.expansion(), p.at
+	if dir == "" {
+		dir, holder, at = w.task.WorkingDir, nil, w.at
+	}
+	switch {
+	case dir != "":
+		return "_dir=" + w.use(at+".workingDir", w.word(dir, holder)) + "\n" + `[[ $_dir == /* ]] || { _dir=$PWD/$_dir; mkdir -p "$_dir"; }` + "\n"
+	case p.hasImage() && !p.InImageDir && !p.Command.IsZero():
+		return "_dir=$PWD\n"
+	}
+	return ""
 }
 
 func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }

@@ -49,7 +49,7 @@ func TestVariablesAreExactlyThese(t *testing.T) {
 		"FC_TASKROLE_NAME": "worker", "FC_TASK_INDEX": "255", "FC_POD_NAME": "demo-worker-255",
 		"FC_TASK_ATTEMPT_ID": "3", "FC_POD_UID": task.ID, "FC_TASK_ATTEMPT_INSTANCE_UID": "3_" + task.ID,
 		"SUBSTORM_HOST": task.Host, "SUBSTORM_SANDBOX": r.sandbox, "SUBSTORM_SHARED_DIR": shared,
-		"PORT_WEB_UI": fmt.Sprint(task.Ports["web-ui"]), "HOME": r.sandbox, "PWD": r.sandbox + "/-",
+		"PORT_WEB_UI": fmt.Sprint(task.Ports["web-ui"]), "HOME": r.sandbox, "PWD": r.sandbox + "/-", "SUBSTORM_PROCESS_ID": task.ID + "/main",
 	}
 	for _, name := range []string{"FC_CONFIGMAP_UID", "FC_TASKROLE_UID", "FC_TASK_UID"} {
 		if err := uuid.Validate(got[name]); err != nil {
@@ -178,6 +178,7 @@ func TestPlaceholdersAndExpansion(t *testing.T) {
 		{"{{FC_FRAMEWORK_NAMESPACE}} {{FC_FRAMEWORK_NAME}} {{FC_TASKROLE_NAME}}", "default demo worker"},
 		{"{{FC_TASK_INDEX}}1 {{FC_CONFIGMAP_NAME}} {{{FC_POD_NAME}}}", "01 demo-attempt {demo-worker-0}"},
 		{"{{FC_TASK_UID}} {{FC_{{FC_TASK_INDEX}} {{ FC_TASK_INDEX }}", "{{FC_TASK_UID}} {{FC_0 {{ FC_TASK_INDEX }}"},
+		{"{{!FC_POD_NAME}} {{!!FC_TASK_INDEX}} {{!other}} {{{!FC_POD_NAME}}", "{{FC_POD_NAME}} {{!FC_TASK_INDEX}} {{!other}} {{{FC_POD_NAME}}"},
 		{"$(FC_TASK_INDEX)x$(FC_POD_NAME)", "0xdemo-worker-0"},
 		{"$$(FC_TASK_INDEX) $$$(FC_TASK_INDEX) $$$$ $a $", "$(FC_TASK_INDEX) $0 $$ $a $"},
 		{"$(HOME) $() $(a$$ {{FC_TASK_INDEX}}) $(PORT_NONE) $(SUBSTORM_SHARED_DIR)", "$(HOME) $() $(a$$ 0) $(PORT_NONE) $(SUBSTORM_SHARED_DIR)"},

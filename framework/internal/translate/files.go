@@ -58,9 +58,9 @@ func (t *translation) writeFiles(s *script) error {
 	place := func(source string, file spec.File) {
 		s.line("_place ", source, " ", mode(file), " ", quote("./"+file.Path))
 	}
-	s.line(placeScript)
+	s.include("place.sh")
 	if !Streams(t.task) {
-		s.line(embedScript)
+		s.include("embed.sh")
 		for _, file := range files {
 			content, err := t.content(file)
 			if err != nil {
@@ -71,10 +71,10 @@ func (t *translation) writeFiles(s *script) error {
 		return nil
 	}
 
-	s.line(streamScript)
+	s.include("stream.sh")
 	if list := index(files); len(list) > maxListed {
 		s.line("_list=", digest(list))
-		s.line(indexScript)
+		s.include("index.sh")
 		return nil
 	}
 	for _, file := range files {

@@ -3,8 +3,6 @@
 package translate_test
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -206,22 +204,4 @@ func TestHandlerServesOnlyTheFrameworksOwnFiles(t *testing.T) {
 			t.Errorf("%s: got %d, want %d", request, reply.Code, want)
 		}
 	}
-}
-
-func TestFetchedFilesAreInTheSandbox(t *testing.T) {
-	t.Parallel()
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	if err := errors.Join(w.AddFS(os.DirFS("scripts")), w.Close()); err != nil {
-		t.Fatal(err)
-	}
-	plain := spec.Fetch{URI: writeTemp(t, "a")}
-	nested := spec.Fetch{URI: writeTemp(t, "b"), OutputFile: ".data/b"}
-	packed := spec.Fetch{URI: writeTemp(t, archive.String()), OutputFile: "code.tar", Extract: true}
-	start(t, spec.Task{
-		Command: spec.Shell("cat 'the file' .data/b; test -s wrapper.sh && test ! -e sandbox"), Fetch: []spec.Fetch{plain, nested, packed},
-	}).succeeds().expect(stdout, "ab")
-	start(t, spec.Task{
-		Command: spec.Shell("cat 'the file' .data/b; test ! -L 'the file'"), Fetch: []spec.Fetch{plain, nested}, Image: "debian",
-	}).succeeds().expect(stdout, "ab")
 }

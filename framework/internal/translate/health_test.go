@@ -83,7 +83,7 @@ func TestCheckHasTheTasksVariables(t *testing.T) {
 	}).succeeds()
 	check, compared := environment(r.read("check")), 0
 	for name, want := range environment(r.read("process")) {
-		if strings.Contains(name, "_") && name != "_" || name == "MODE" || name == "TOKEN" || name == "HOME" {
+		if strings.Contains(name, "_") && name != "_" && name != "SUBSTORM_PROCESS_ID" || name == "MODE" || name == "TOKEN" || name == "HOME" {
 			if compared++; check[name] != want {
 				t.Errorf("the check has %s=%q, and the process %q", name, check[name], want)
 			}
@@ -139,4 +139,24 @@ func TestHTTPCheckWithNothingListening(t *testing.T) {
 	if !got.Unhealthy || !strings.Contains(got.LogTail, "refused") {
 		t.Errorf("got %+v", got)
 	}
+}
+
+func TestCheckWaitsForItsProcess(t *testing.T) {
+	t.Parallel()
+	processes := []spec.Process{
+		daemon(sh("metrics", "sleep 600")), sh("download", "sleep 1.5; : >model"), sh("serve", after("checked")+"exit 210"), sh("cleanup", "true"),
+	}
+	check := strict("test -e model && : >checked")
+	start(t, spec.Task{Processes: processes[:3], HealthCheck: check}).failsWith(210, "")
+	named := *check
+	named.Process = "serve"
+	start(t, spec.Task{Processes: processes, HealthCheck: &named}).failsWith(210, "")
+}
+
+func TestCheckGoesOnWhenTheLastProcessHasSucceeded(t *testing.T) {
+	t.Parallel()
+	start(t, spec.Task{
+		Processes: []spec.Process{sh("server", "sleep 600"), sh("warm-up", ": >warm")}, Order: [][]string{},
+		HealthCheck: strict(`[[ $SUBSTORM_PROCESS_ID != */server/check ]] || { echo down; false; }`),
+	}).isUnhealthy("down\n")
 }

@@ -3,7 +3,8 @@
 //
 // Thermos reports every failure as "Task failed.", so each process runs in a wrapper
 // that writes its exit code to a file, and the task's health check fails with that
-// file as its output. Package report reads the status message that results.
+// file as its output. Package report reads the status message that results. The wrapper
+// also starts the process's container, so Thermos always runs on the agent itself.
 package translate
 
 import (
@@ -12,7 +13,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -29,6 +29,12 @@ type Site struct {
 	Endpoint string
 	// SharedDir is used when the spec has none. It may be empty.
 	SharedDir string
+	// Runtime is used when the spec names no container runtime. It may be empty.
+	Runtime spec.ContainerRuntime
+	// RuntimeEnv has variables for the container runtime and for downloads.
+	RuntimeEnv map[string]string
+	// Embedded says that the agent is the user's own machine, where no GPU belongs to somebody else.
+	Embedded bool
 	// Content returns a file whose Content is nil. It is asked only for embedded files.
 	Content func(sha256 string) ([]byte, error)
 }
@@ -45,10 +51,8 @@ type translation struct {
 
 	placeholders []placeholder
 	variables    []variable
-	// secrets are the names in envFromFile, sorted.
-	secrets []string
-	// expanded are the barrier's variables that the task names as $(NAME), sorted.
-	expanded []string
+	runtime      spec.ContainerRuntime
+	processes    []*process
 	// lists has the names of the barrier's lists, once they have been asked for.
 	lists     map[string]bool
 	sharedDir string
@@ -57,7 +61,7 @@ type translation struct {
 }
 
 // Job returns the job for a launch, the same every time. f must have its defaults set
-// and have passed Validate and Check; then only Site.Content can cause an error.
+// and have passed Validate and Check; then only Site.Content, or a Site.Runtime of mesos, can cause an error.
 func Job(f *spec.Framework, l record.Launch, site Site) (realis.Job, error) {
 	role := slices.IndexFunc(f.Spec.TaskRoles, func(r spec.TaskRole) bool { return r.Name == l.TaskRole })
 	if role < 0 {
@@ -70,7 +74,7 @@ func Job(f *spec.Framework, l record.Launch, site Site) (realis.Job, error) {
 func (t *translation) job(role int) (job realis.Job, err error) {
 	f, l := t.framework, t.launch
 	t.task, t.at = &f.Spec.TaskRoles[role].Task, item("spec.taskRoles", role)+".task"
-	t.secrets = slices.Sorted(maps.Keys(t.task.EnvFromFile))
+	t.runtime = cmp.Or(f.Spec.Aurora.ContainerRuntime, t.site.Runtime, spec.RuntimeAuto)
 	t.placeholders = t.listPlaceholders()
 	if t.sharedDir, err = t.fillSharedDir(f.Spec.SharedDir); err != nil {
 		return realis.Job{}, err
@@ -78,7 +82,15 @@ func (t *translation) job(role int) (job realis.Job, err error) {
 	if t.sharedDir == "" {
 		t.sharedDir, t.siteGrowth = t.site.SharedDir, len(quote(t.site.SharedDir))
 	}
-	t.variables, t.expanded = t.listVariables(), t.listExpanded()
+	t.variables, t.processes = t.listVariables(), t.listProcesses()
+	container, err := t.mesosContainer()
+	if err != nil {
+		return realis.Job{}, err
+	}
+	fetch, err := t.mesosFetch()
+	if err != nil {
+		return realis.Job{}, err
+	}
 
 	document, err := t.document()
 	if err != nil {
@@ -108,8 +120,8 @@ func (t *translation) job(role int) (job realis.Job, err error) {
 				"substorm.indices":   fmt.Sprintf("%d-%d", l.FirstIndex, l.FirstIndex+l.Count-1),
 			},
 			Constraints: constraints(t.task),
-			Fetch:       t.fetch(),
-			Container:   t.container(),
+			Fetch:       fetch,
+			Container:   container,
 			Executor:    realis.Executor{Name: thermos.ExecutorName, Data: data},
 		},
 	}, nil
@@ -124,41 +136,4 @@ func constraints(task *spec.Task) []realis.Constraint {
 		list = append(list, realis.Constraint{Name: name, Values: slices.Clone(c.Values), Negated: c.Negated, Limit: c.Limit})
 	}
 	return list
-}
-
-func (t *translation) fetch() []realis.FetchURI {
-	var list []realis.FetchURI
-	for _, f := range t.task.Fetch {
-		uri := realis.FetchURI{URI: f.URI, Extract: f.Extract, Cache: f.Cache, OutputFile: f.OutputFile}
-		if !t.linksFetched() {
-			uri.OutputFile = "sandbox/" + fetchedName(f)
-		}
-		list = append(list, uri)
-	}
-	return list
-}
-
-func fetchedName(f spec.Fetch) string {
-	return cmp.Or(f.OutputFile, f.URI[strings.LastIndexByte(f.URI, '/')+1:])
-}
-
-func (t *translation) container() realis.Container {
-	if t.task.Image == "" {
-		return realis.Container{}
-	}
-	container := realis.Container{Image: splitImage(t.task.Image)}
-	if t.sharedDir != "" {
-		container.Volumes = []realis.Volume{{HostPath: t.sharedDir, ContainerPath: t.sharedDir}}
-	}
-	return container
-}
-
-// splitImage cuts a reference at the colon where Aurora joins it again, which
-// for one with a digest is inside the digest.
-func splitImage(reference string) *realis.DockerImage {
-	colon := strings.LastIndexByte(reference, ':')
-	if colon <= strings.LastIndexByte(reference, '/') {
-		return &realis.DockerImage{Name: reference, Tag: "latest"}
-	}
-	return &realis.DockerImage{Name: reference[:colon], Tag: reference[colon+1:]}
 }

@@ -156,7 +156,7 @@ func TestImageReferences(t *testing.T) {
 		"python@sha256:0a1b":          {Name: "python@sha256", Tag: "0a1b"},
 		"example.com:1/a:3@sha256:0a": {Name: "example.com:1/a:3@sha256", Tag: "0a"},
 	} {
-		job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("true"), Image: reference}), firstLaunch, translate.Site{})
+		job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("true"), Image: reference}), firstLaunch, translate.Site{Runtime: spec.RuntimeMesos})
 		if got := *job.Task.Container.Image; got != want {
 			t.Errorf("%s became %+v, want %+v", reference, got, want)
 		}
@@ -167,7 +167,7 @@ func TestJobsStaySmallWhateverTheFiles(t *testing.T) {
 	for n := 0; n <= 1000; n += 1 + n/4 {
 		for _, size := range []int{0, 100, 4000} {
 			job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: manyFiles(n, size)}), firstLaunch, translate.Site{Endpoint: "a:1"})
-			if got := len(job.Task.Executor.Data); got > 10_000 || n == 0 && got > 3500 {
+			if got := len(job.Task.Executor.Data); got > 13_000 || n == 0 && got > 7000 {
 				t.Errorf("with %d files of about %d bytes, the document has %d bytes", n, size, got)
 			}
 		}

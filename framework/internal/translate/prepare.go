@@ -2,14 +2,12 @@ package translate
 
 import (
 	"net"
-	"strings"
-
-	"github.com/substorm-dev/substorm/framework/spec"
+	"slices"
 )
 
 // preparationStep is a process's part in what happens once in a sandbox, before any
 // command of the user's. A Thermos process for that would cost a second, so one of the
-// user's does it, and makes .substorm/ready when it is done.
+// user's does it, and leaves the marker "ready" when it is done.
 type preparationStep int
 
 const (
@@ -23,78 +21,61 @@ const (
 	require
 )
 
-// preparationSteps returns the step of each process.
-func (t *translation) preparationSteps(processes []spec.Process, order [][]string) []preparationStep {
-	steps := make([]preparationStep, len(processes))
-	if len(t.task.Files) == 0 && !t.linksFetched() && !t.hasBarrier() {
-		return steps
+func (t *translation) step(p *process) preparationStep {
+	switch {
+	case len(t.task.Files)+len(t.task.Fetch) == 0 && !t.hasBarrier() && !slices.ContainsFunc(t.processes, (*process).hasImage):
+		return noStep
+	case p.Final:
+		return require
+	case p.Ephemeral:
+		return await
+	case p.waitsForThermos():
+		return noStep
+	case p == t.processes[slices.IndexFunc(t.processes, func(q *process) bool { return q.ordinary() && !q.waitsForThermos() })]:
+		return prepare
 	}
-	follows := map[string]bool{}
-	for _, chain := range order {
-		for _, name := range chain[1:] {
-			follows[name] = true
-		}
-	}
-	chosen := false
-	for i, p := range processes {
-		switch {
-		case p.Final:
-			steps[i] = require
-		case p.Ephemeral:
-			steps[i] = await
-		case follows[p.Name]:
-		case chosen:
-			steps[i] = await
-		default:
-			steps[i], chosen = prepare, true
-		}
-	}
-	return steps
+	return await
 }
 
-func (t *translation) writePreparation(s *script, step preparationStep) error {
-	switch step {
+// writePreparation waits until the sandbox is ready, or makes it so, and finds the process's own image.
+func (w *wrapper) writePreparation() error {
+	if w.p.hasImage() {
+		w.line("_runtime=")
+	}
+	switch w.step(w.p) {
 	case noStep:
 	case await:
-		s.line("until [ -e .substorm/ready ]; do sleep .1; done")
+		w.line("_await ready")
 	case require:
-		s.line(`[ -e .substorm/ready ] || _fail 0 "skipped, because no other process was started"`)
+		w.line(`[ -e "$_state/ready" ] || _fail 0 "skipped, because no other process was started"`)
 	case prepare:
-		s.line("if [ ! -e .substorm/ready ]; then")
-		if t.asksController() {
-			t.writeRequest(s)
+		w.line(`if [ ! -e "$_state/ready" ]; then`)
+		// What is slow comes before the barrier, so that peers do not wait for it after they have started.
+		w.writePulls()
+		w.writeFetch()
+		if w.asksController() {
+			w.writeRequest()
 		}
-		if err := t.writeFiles(s); err != nil {
+		if err := w.writeFiles(&w.script); err != nil {
 			return err
 		}
-		t.writeBarrier(s)
-		if t.linksFetched() {
-			s.line("_own=/", strings.Join(executorFiles, "/"), "/")
-			s.line(linkScript)
-		}
-		s.line(`: >.substorm/ready || _fail 1 "cannot write to the sandbox"`)
-		s.line("fi")
+		w.writeBarrier(&w.script)
+		w.line(`: >"$_state/ready" || _fail 1 "cannot write to the sandbox"`)
+		w.line("fi")
+	}
+	if w.p.hasImage() {
+		w.line(`[ "$_runtime" ] || `, obtain(w.p.image))
 	}
 	return nil
 }
 
 // writeRequest defines the function by which the task asks the controller.
-func (t *translation) writeRequest(s *script) {
-	host, port, err := net.SplitHostPort(t.site.Endpoint)
+func (w *wrapper) writeRequest() {
+	host, port, err := net.SplitHostPort(w.site.Endpoint)
 	if err != nil {
 		// The job can still be rendered, and a task would say which address it cannot reach.
-		host = t.site.Endpoint
+		host = w.site.Endpoint
 	}
-	s.linef("_host=%s _port=%s _patience=%d", quote(host), quote(port), patienceSeconds)
-	s.line(requestScript)
+	w.linef("_host=%s _port=%s _patience=%d", quote(host), quote(port), patienceSeconds)
+	w.include("request.sh")
 }
-
-// executorFiles are what Mesos and Thermos keep beside the sandbox.
-var executorFiles = []string{
-	"sandbox", "checkpoints", "stdout", "stderr", "task.json", "__main__.log",
-	"thermos_executor.pex", "thermos_runner.pex", "thermos_runner.log",
-}
-
-// linksFetched reports whether anything is fetched beside the sandbox. A task in an
-// image cannot see that directory, so for it Mesos fetches straight into the sandbox.
-func (t *translation) linksFetched() bool { return len(t.task.Fetch) > 0 && t.task.Image == "" }

@@ -15,6 +15,8 @@ type script struct {
 	// largest is the field that takes the most room, and is blamed if there is too little.
 	largest     string
 	largestSize int
+	// used is the room that all the spec's fields take.
+	used int
 }
 
 const (
@@ -32,12 +34,24 @@ func (s *script) line(parts ...string) {
 	s.WriteByte('\n')
 }
 
+// include adds fragments from the directory scripts.
+func (s *script) include(names ...string) {
+	for _, name := range names {
+		text, ok := scripts[name]
+		if !ok {
+			panic("no script " + name)
+		}
+		s.line(text)
+	}
+}
+
 func (s *script) linef(format string, args ...any) { s.line(fmt.Sprintf(format, args...)) }
 
 // use returns a word's bash, and notes the room that it takes for a field of the spec.
 func (s *script) use(field string, w word) string {
 	growth := w.variables * maxValue
 	s.growth += growth
+	s.used += len(w.bash)
 	if size := len(w.bash) + growth; size > s.largestSize {
 		s.largest, s.largestSize = field, size
 	}
@@ -49,7 +63,7 @@ func (s *script) finish() (string, error) {
 	text := strings.TrimSuffix(s.String(), "\n")
 	if size := len(text) + s.growth + strings.Count(text, "{{mesos.")*maxValue + maxValue; size > maxArgument {
 		return "", fieldError(s.largest, "is too long: encoded, it takes %d bytes, and a process's command and variables "+
-			"must fit in about %d kB together; put long text in files", s.largestSize, (maxArgument-spareRoom)/1000)
+			"must fit in about %d kB together; put long text in files", s.largestSize, (maxArgument-len(text)+s.used)/1000)
 	}
 	return text, nil
 }

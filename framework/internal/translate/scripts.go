@@ -5,28 +5,21 @@ import (
 	"strings"
 )
 
-// The scripts are fragments, put together for each job. All their own variables
-// start with an underscore and none is exported. State lives in .substorm/.
+// The scripts are fragments, put together for each process from those that it needs. All
+// their own variables and functions start with an underscore, and none is exported.
 //
 //go:embed scripts/*.sh
 var scriptFiles embed.FS
 
-var (
-	wrapperScript = loadScript("wrapper.sh")
-	failScript    = loadScript("fail.sh")
-	secretScript  = loadScript("secret.sh")
-	placeScript   = loadScript("place.sh")
-	embedScript   = loadScript("embed.sh")
-	streamScript  = loadScript("stream.sh")
-	requestScript = loadScript("request.sh")
-	barrierScript = loadScript("barrier.sh")
-	indexScript   = loadScript("index.sh")
-	linkScript    = loadScript("link.sh")
-	checkScript   = loadScript("check.sh")
-	awaitScript   = loadScript("await.sh")
-	probeScript   = loadScript("probe.sh")
-	httpScript    = loadScript("http.sh")
-)
+// scripts has each fragment by its file's name.
+var scripts = func() map[string]string {
+	files, _ := scriptFiles.ReadDir("scripts") // They are embedded.
+	all := map[string]string{}
+	for _, file := range files {
+		all[file.Name()] = loadScript(file.Name())
+	}
+	return all
+}()
 
 // loadScript returns a script without its comment lines and indentation, and
 // with each line ". FILE" replaced by that script.

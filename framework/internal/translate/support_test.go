@@ -98,12 +98,23 @@ func (r *running) succeeds() *running {
 	return r
 }
 
+// fails returns the report that reached the scheduler, with the tail that the sandbox adds.
 func (r *running) fails() report.Report {
 	r.t.Helper()
 	message := r.reaches(realis.StatusFailed).Message
 	got, ok := report.Parse(message)
 	if !ok {
 		r.t.Fatalf("no report in %q", message)
+	}
+	whole := report.ParseFile([]byte(r.read(report.File)))
+	if whole == nil {
+		return got
+	}
+	if got.LogTail == "" {
+		got.LogTail = whole.LogTail
+	}
+	if got != *whole {
+		r.t.Errorf("the scheduler has %+v, and the sandbox %+v", got, whole)
 	}
 	return got
 }

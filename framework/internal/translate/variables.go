@@ -2,7 +2,6 @@ package translate
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -36,7 +35,7 @@ func (t *translation) listPlaceholders() []placeholder {
 func (t *translation) listVariables() []variable {
 	var list []variable
 	for _, p := range t.placeholders {
-		list = append(list, variable{p.name, t.word("{{"+p.name+"}}", false).bash})
+		list = append(list, variable{p.name, t.word("{{"+p.name+"}}", nil).bash})
 	}
 	l := t.launch
 	attemptUID := uuid.NewSHA1(uuid.Nil, fmt.Appendf(nil, "%s/%d", t.framework.Metadata.UID, l.FrameworkAttempt))
@@ -49,11 +48,11 @@ func (t *translation) listVariables() []variable {
 		variable{"FC_FRAMEWORK_ATTEMPT_INSTANCE_UID", fmt.Sprintf("%d_%s", l.FrameworkAttempt, attemptUID)},
 		variable{"FC_CONFIGMAP_UID", attemptUID.String()},
 		variable{"FC_TASKROLE_UID", roleUID.String()},
-		variable{"FC_TASK_UID", taskUID + `"$(printf %012x "$_index")"`},
+		variable{"FC_TASK_UID", taskUID + `"$_value"`},
 		variable{"FC_TASK_ATTEMPT_ID", strconv.Itoa(l.TaskAttempt)},
 		variable{"FC_POD_UID", `"$_id"`},
 		variable{"FC_TASK_ATTEMPT_INSTANCE_UID", strconv.Itoa(l.TaskAttempt) + `_"$_id"`},
-		variable{"SUBSTORM_HOST", `"$_agent"`},
+		variable{"SUBSTORM_HOST", "'" + thermos.HostnameRef + "'"},
 		variable{"SUBSTORM_SANDBOX", `"$PWD"`})
 	if t.sharedDir != "" {
 		list = append(list, variable{"SUBSTORM_SHARED_DIR", quote(t.sharedDir)})
@@ -64,30 +63,10 @@ func (t *translation) listVariables() []variable {
 	return list
 }
 
-// holder returns the shell variable that holds the value of $(name), or "".
-func (t *translation) holder(name string) (shellName string, secret bool) {
-	if i, found := slices.BinarySearch(t.secrets, name); found {
-		return secretHolder(i), true
-	}
-	if i, found := slices.BinarySearch(t.expanded, name); found {
-		return expandedHolder(i), false
-	}
-	if slices.ContainsFunc(t.variables, func(v variable) bool { return v.name == name }) {
-		return name, false
-	}
-	return "", false
-}
-
-func secretHolder(i int) string { return "_secret" + strconv.Itoa(i) }
-
-func (t *translation) writeIndex(s *script) {
+// writeVariables exports Substorm's own variables.
+func (t *translation) writeVariables(s *script) {
 	s.linef("_index=$((%d+%s))", t.launch.FirstIndex, thermos.InstanceRef)
-}
-
-// writeVariables exports Substorm's own variables. agent is bash for the host's name.
-func (t *translation) writeVariables(s *script, agent string) {
-	t.writeIndex(s)
-	s.line("_id=", thermos.TaskIDRef, " _agent=", agent)
+	s.line(`printf -v _value %012x "$_index"`)
 	s.WriteString("export")
 	for _, v := range t.variables {
 		s.WriteString(" " + v.name + "=" + v.value)

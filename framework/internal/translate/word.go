@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/thermos"
@@ -54,13 +55,16 @@ func isWordCharacter(r rune) bool {
 	return r == '_' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
 }
 
-// word encodes text with its placeholders filled in, and with expand its
-// variables too, by Kubernetes's rule.
-func (t *translation) word(text string, expand bool) word {
+// holders returns the shell variable that holds the value of $(name), or "" if that stays as it is written.
+type holders func(name string) (shellName string, secret bool)
+
+// word encodes text with its placeholders filled in. With holders, its variables
+// are filled in too, by Kubernetes's rule.
+func (t *translation) word(text string, holder holders) word {
 	var b wordBuilder
 	lastClose := strings.LastIndexByte(text, ')')
 	start := 0 // of the text that is not yet in b
-	for i := 0; expand && i+1 < len(text); i++ {
+	for i := 0; holder != nil && i+1 < len(text); i++ {
 		switch {
 		case text[i] != '$':
 		case text[i+1] == '$':
@@ -69,9 +73,9 @@ func (t *translation) word(text string, expand bool) word {
 			start = i
 		case text[i+1] == '(' && i < lastClose:
 			end := i + strings.IndexByte(text[i:], ')')
-			if holder, secret := t.holder(text[i+2 : end]); holder != "" {
+			if name, secret := holder(text[i+2 : end]); name != "" {
 				t.fillPlaceholders(&b, text[start:i])
-				b.variable(holder)
+				b.variable(name)
 				b.variables++
 				b.secret = b.secret || secret
 				start = end + 1
@@ -83,26 +87,30 @@ func (t *translation) word(text string, expand bool) word {
 	return b.finish()
 }
 
+// fillPlaceholders adds text to b. A placeholder with "!" before its name is text, less one "!".
 func (t *translation) fillPlaceholders(b *wordBuilder, text string) {
-next:
 	for {
-		i := strings.Index(text, "{{FC_")
-		if i < 0 {
-			b.literal.WriteString(text)
+		before, after, found := strings.Cut(text, "{{")
+		if b.literal.WriteString(before); !found {
 			return
 		}
-		b.literal.WriteString(text[:i])
-		for _, p := range t.placeholders {
-			if rest, ok := strings.CutPrefix(text[i+2:], p.name+"}}"); ok {
-				b.literal.WriteString(p.text)
-				if p.withIndex {
-					b.variable("_index")
-				}
-				text = rest
-				continue next
+		name := strings.TrimLeft(after, "!")
+		i := slices.IndexFunc(t.placeholders, func(p placeholder) bool {
+			return strings.HasPrefix(name, p.name) && strings.HasPrefix(name[len(p.name):], "}}")
+		})
+		switch {
+		case i < 0:
+			b.literal.WriteByte('{')
+			text = text[len(before)+1:]
+		case len(name) < len(after):
+			b.literal.WriteString("{{")
+			text = after[1:]
+		default:
+			p := t.placeholders[i]
+			if b.literal.WriteString(p.text); p.withIndex {
+				b.variable("_index")
 			}
+			text = name[len(p.name)+2:]
 		}
-		b.literal.WriteString("{{")
-		text = text[i+2:]
 	}
 }

@@ -22,7 +22,7 @@ func TestExitCodeReachesTheScheduler(t *testing.T) {
 	for ending, code := range map[string]int{
 		"exit 1": 1, "exit 200": 200, "exit 201": 201, "exit 210": 210, "exit 255": 255,
 		"ulimit -c 0; kill -SEGV $$": 139, "kill -KILL $$": 137, "kill -TERM 0": 143,
-		"rm -r .substorm; exit 3": 3, "cd /; exit 4": 4,
+		"rm -r .logs; exit 3": 3, "cd /; exit 4": 4,
 	} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
 			t.Parallel()
@@ -44,11 +44,11 @@ func TestExitCodeReachesTheScheduler(t *testing.T) {
 func TestBashAddsNothingToTheLogOfAQuickCrash(t *testing.T) {
 	t.Parallel()
 	job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("ulimit -c 0; kill -SEGV $$")}), firstLaunch, translate.Site{})
-	before, after, found := strings.Cut(job.Task.Executor.Data, "_pid=$!;")
+	before, after, found := strings.Cut(job.Task.Executor.Data, "_group=$!;")
 	if !found {
 		t.Fatal("the wrapper starts its command in another way now")
 	}
-	job.Task.Executor.Data = before + "_pid=$!; while kill -0 $_pid 2>/dev/null; do sleep .05; done;" + after
+	job.Task.Executor.Data = before + "_group=$!; while kill -0 $_pid 2>/dev/null; do sleep .05; done;" + after
 	if got := startJob(t, job).fails(); got.ExitCode != 139 || got.LogTail != "" {
 		t.Errorf("got %+v", got)
 	}
@@ -74,7 +74,7 @@ func TestLogTail(t *testing.T) {
 		script, want string
 		hide         bool
 	}{
-		"prefers stderr":     {script: "echo out; echo err >&2", want: "err\n"},
+		"has both streams":   {script: "echo err >&2; printf out", want: "out\nerr\n"},
 		"or else stdout":     {script: "echo out", want: "out\n"},
 		"carries any bytes":  {script: `printf 'é\0\377 with output \47{{x}}'`, want: "é\x00\uFFFD with output '{{x}}"},
 		"is the last 512":    {script: "printf '%01000d' 1", want: strings.Repeat("0", 511) + "1"},
@@ -138,9 +138,9 @@ func TestProcesses(t *testing.T) {
 			},
 			trace: "at",
 		},
-		"that are final change nothing": {
+		"that are final fail a task that had succeeded": {
 			processes: []spec.Process{sh("a", "true"), allowing(2, final(sh("z", "printf z >>trace; exit 3")))},
-			trace:     "zz",
+			trace:     "zz", failure: "z 3 ",
 		},
 		"report the first failure, not those that it causes": {
 			processes: []spec.Process{sh("a", "trap 'exit 2' TERM; : >up; sleep 600 & wait"), sh("b", after("up")+"exit 210")},

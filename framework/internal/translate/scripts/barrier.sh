@@ -2,12 +2,12 @@
 # Waits until the controller releases the task, and unpacks what it sends. Package
 # barrier is the other end, and describes the replies. None of it is ever evaluated.
 #
-# Given: request.sh; _id, the Aurora task's; _timeout, in seconds.
+# Given: request.sh; _state; _id, the Aurora task's; _timeout, in seconds.
 
 # _ask prints why the task may not start, and returns 2 or the code to give up with.
 _ask() {
-	_request "/barrier/$FC_FRAMEWORK_UID/$_id?try=$_tries" .substorm/barrier || return 1
-	[ "$_length" = $(($(wc -c <.substorm/barrier))) ] || { echo the reply was cut short; return 1; }
+	_request "/barrier/$FC_FRAMEWORK_UID/$_id?try=$_tries" "$_state/barrier" || return 1
+	[ "$_length" = $(($(wc -c <"$_state/barrier"))) ] || { echo the reply was cut short; return 1; }
 	case $_status in
 	200) return;;
 	202) _code=2;;
@@ -16,7 +16,7 @@ _ask() {
 	422) _code=210;;
 	*) _code=1; printf 'HTTP %s: ' "$_status";;
 	esac
-	head -c 400 .substorm/barrier; return "$_code"
+	head -c 400 "$_state/barrier"; return "$_code"
 }
 
 _end=$((SECONDS+_timeout)) _tries=0 _said=
@@ -28,7 +28,7 @@ until _asked=$SECONDS; _why=$(_ask 2>&1); do
 	201) ((SECONDS<=_end)) || _why="timed out after $_timeout s: $_why";;
 	*) _code=200 _why="cannot reach the controller at $_host:$_port (${_why##*$'\n'}); $_advice";;
 	esac
-	((_end && SECONDS<=_end)) || _abandon "$_code" "barrier: $_why"
+	((_end && SECONDS<=_end)) || _give_up "$_code" "barrier: $_why"
 	[ "$_why" = "$_said" ] || printf 'substorm: waiting at the barrier: %s\n' "$_why" >&2
 	_said=$_why _tries=$((_tries+1))
 	# The controller holds a request, so there is no need to pause after one that took time.
@@ -45,4 +45,4 @@ _next() { IFS='' LC_ALL=C read -r -d '' _entry && [ "$_entry" ]; }
 	done
 	_next; printf %s "$_entry" >&2
 	cat >framework.json || _fail 1 "cannot write framework.json"
-} <.substorm/barrier
+} <"$_state/barrier"

@@ -1,7 +1,20 @@
-# shellcheck shell=bash disable=SC1091
-# The health check of a task that has none of its own.
-. enter.sh
+# shellcheck shell=bash disable=SC2154
+# Thermos's health check, which carries a report to the scheduler. It runs nothing of the user's.
+#
+# Given: _gate, a marker without which the task stays STARTING, or nothing; _barred, the report for a sandbox that is closed to it.
+exec 2>/dev/null
+# The check starts beside the sandbox, or with an image of Mesos's inside it.
+_dir=${MESOS_SANDBOX:-.}/sandbox
+[ -d .logs ] || [ ! -e "$_dir" ] || cd "$_dir" || { echo "$_barred"; exit 1; }
+_dir=.logs/.substorm _n=0
 # The first check lingers, so that a command that fails at once need not wait for the second.
-[ -e .substorm/seen ] || { sleep .2; : >.substorm/seen; }
-[ -e .substorm/report ] || exit 0
-cat .substorm/report; exit 1
+[ -e $_dir/seen ] || { sleep .2; : >$_dir/seen; }
+until [ -s $_dir/report ]; do
+	[[ ! $_gate || -e $_dir/$_gate ]] && exit 0
+	# The markers go if a command removes .logs.
+	[ -d $_dir ] || ((++_n<50)) || exit 0
+	# Nothing else would end this once the executor has gone. On an agent that is another user's, and macOS has no /proc.
+	[ -e /proc/$PPID ] || kill -0 $PPID || exit 0
+	sleep .2
+done
+read -r _line <$_dir/report; printf %s "$_line"; exit 1

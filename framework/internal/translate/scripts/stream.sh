@@ -20,7 +20,7 @@ _write() {
 		(($?==10)) && _end=0
 		_why="cannot get $2 from the controller at $_host:$_port (${_why##*$'\n'})"
 		((_end)) && _why+="; $_advice"
-		((SECONDS<_end)) || _abandon 200 "$_why"
+		((SECONDS<_end)) || _give_up 200 "$_why"
 		((_tries++%12)) || printf 'substorm: %s; trying again\n' "$_why" >&2
 		sleep $((_tries<5 ? _tries : 5))
 	done

@@ -1,39 +1,88 @@
-# shellcheck shell=bash disable=SC2154,SC1091,SC2317,SC2329
-# Runs one of the user's processes, and hands its exit code to the health check.
+# shellcheck shell=bash disable=SC2154,SC2317,SC2329,SC2034,SC2030,SC2031
+# Runs one of the user's processes, and hands its outcome to the health check. docs/tasks.md has the model.
 #
-# Given: _run, which ends by executing the user's command; _name; _grace, in seconds;
-# _limit, the number of failed runs that fails the task, or 0 if none do.
-mkdir -p .substorm; _stop=; trap _stop=1 TERM
+# Given: begin.sh; _run, which ends by executing the command; _kind, which is ordinary, ephemeral or final;
+# _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs;
+# _others, the processes that must end before this one is stopped; _shared, set if other processes need _state.
+mkdir -p "$_state"; [ -e "$_room" ] || printf %4096s '' >"$_room"
+
 # Thermos takes this shell's death by a signal for a loss, and starts it again without counting that.
-_mark=.substorm/in.$_name
-[ -s "$_mark" ] && _run() { echo substorm: its wrapper was killed >&2; exit 137; }
-echo >"$_mark"; _exit() { : >"$_mark"; exit "$_code"; }
-. spawn.sh
-[ "$_stop" ] || wait "$_pid"; _code=$?
-# A date without %N leaves an N, which _report drops.
-((_code)) && _time=${EPOCHREALTIME:-$(date +%s.%N)}
-rm -f ".substorm/up.$_name"
+[ -s "$_state/in.$_name" ] && _run() { _fail 137 'its wrapper was killed'; }
+echo >"$_state/in.$_name"
 
-# Thermos signals this shell alone. Pass that on, and wait for the whole group.
-if [ "$_stop" ]; then
-	kill -TERM -- "-$_pid"; _end=$((SECONDS+_grace)) _code=143 _limit=0
-	while kill -0 -- "-$_pid" && ((_grace && SECONDS<=_end)); do sleep .1; done
-fi
-kill -KILL -- "-$_pid"; exec 9>&-
-((_code && _limit)) || _exit
+# The guard is outside Thermos's group and tree. It is told each run's first process, and an empty line after
+# the run, so that even SIGKILL of this shell leaks nothing. In a function, bash 3.2 would leak an end of these pipes.
+exec 9> >(set -m; {
+	trap '' TERM; while read -r _line; do _pid=$_line; done
+	[ ! "$_pid" ] || { _group=$_pid; _kill; _remove; _mark+=/check; _kill; }
+} <&0 &>/dev/null &)
 
-# Thermos itself repeats the process until its last allowed failure.
-mkdir -p .substorm; echo >>".substorm/fails.$_name"
-[ ! -e .substorm/fatal ] && (($(wc -l <".substorm/fails.$_name")<_limit)) && _exit
+# Output goes through pipes, because opening /dev/stderr would erase a file. A full disk loses text, but ends no program.
+_relay() { trap '' TERM; until cat; do :; done; }
+exec 6> >(_relay 2>/dev/null 5>&- 9>&-); _relays=$!
+exec 7> >(_relay >&2 2>/dev/null 5>&- 6>&- 9>&-); _relays+=" $!"
+# Otherwise bash would note in the log that a signal ended the command.
+exec 2>/dev/null
 
-# shellcheck disable=SC2012 # The names are run numbers.
-_log=.logs/$_name/$(ls ".logs/$_name" | sort -n | tail -n 1)/std
-[ -s "${_log}err" ] && _log+=err || _log+=out
-[ -e .substorm/fatal ] && _log=.substorm/fatal _tail=1024
-. report.sh
-_report "exit=$_code process=$_name" "$_log"
+_flush() {
+	exec 6>&- 7>&-
+	for _one in $_relays; do for ((_n=200; _n; _n--)); do kill -0 "$_one" || break; sleep .01; done; done
+}
 
+# _output prints the end of both logs of this run.
+_output() {
+	for ((_n=0; ; _n++)); do [ -d ".logs/$_name/$((_n+1))" ] || break; done
+	set -- ".logs/$_name/$_n/std"
+	tail -c "$_tail" "$1out"; ((_tail)) && [ -s "$1err" ] && [ "$(tail -c 1 "$1out")" ] && echo
+	tail -c "$_tail" "$1err"
+}
+
+# _halt stops the run. The processes that it has to outlast share its grace, and it gets a second at least.
+_halt() {
+	_last=$((SECONDS+_grace))
+	for _one in ${_stop:+$_others}; do while [ -s "$_state/in.$_one" ] && ((SECONDS<=_last)); do sleep .1; done; done
+	_terminate; _settle $((_last>SECONDS ? _last-SECONDS : _grace>0)) || _kill
+}
+
+# _lost counts a failed run, and succeeds if it is the last that is allowed. An empty file needs no room on the disk.
+_lost() {
+	for ((_n=1; _n<_limit; _n++)); do [ -e "$_state/failed$_n.$_name" ] || { : >"$_state/failed$_n.$_name" && return 1; }; done
+	: >"$_state/over.$_name"; [ "$_kind" != ephemeral ]
+}
+
+_code=143
+until [ "$_stop" ]; do
+	_again=$_pause _sick=; : >"$_state/run.$_name"
+	_spawn _run >&6 2>&7; echo "$_pid" >&9; _started
+	[ "$_stop" ] || wait "$_pid"; _code=$?
+	((_code)) && _stamp && _again=
+	_ended
+	if [ ! -e "$_room" ]; then
+		mkdir -p "$_state"; : >"$_room"; : >"$_state/ready"
+		[ ! "$_shared" ] || ((_code)) || _refuse -362 "process $_name removed .logs from the sandbox, and the task's other processes need what is there; spare it, as git clean -e .logs does"
+	fi
+	if [ "$_stop$_sick" ]; then
+		_halt; _code=143; [ "$_stop" ] || _lost
+	else
+		# A failure is reported early, since the task's peers may fail because of it.
+		if ((_code)) && _lost; then
+			_settle 1 && _flush; _output | _publish "exit=$_code process=$_name"
+		fi
+		_settle 5 || { _signal TERM; _settle 2 || _kill; }
+	fi
+	_remove; echo >&9
+	[ "$_again" ] || break
+	_code=143; [[ -e $_report || $_stop ]] && break
+	sleep "$_again" 6>&- 7>&- 9>&- & wait $!
+done
+_flush
+: >"$_state/in.$_name"
+((_code)) || : >"$_state/ok.$_name"
+[ -e "$_report" ] || exit "$_code"
+
+# Thermos would skip the final processes after this one, so substorm-end fails the task when they have run.
+[ "$_kind" = final ] && exit 0
 # Stay until the check has failed the task. Otherwise it would end as "Task failed."
-trap 'exit $_code' TERM
-[ ! "$_stop" ] && [ -e .substorm/report ] && { sleep 300 & wait $!; }
-exit "$_code"
+trap 'exit 1' TERM
+[ "$_stop" ] || { sleep 300 9>&- & wait $!; }
+exit 1

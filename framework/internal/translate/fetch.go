@@ -1,0 +1,93 @@
+package translate
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// localPath returns the file on the agent that a URI names, if it names one.
+func localPath(uri string) (string, bool) {
+	path := strings.TrimPrefix(strings.TrimPrefix(uri, "file://localhost"), "file://")
+	return path, strings.HasPrefix(path, "/")
+}
+
+func isDownload(uri string) bool {
+	scheme, _, _ := strings.Cut(uri, "://")
+	return slices.Contains([]string{"http", "https", "ftp", "ftps"}, strings.ToLower(scheme))
+}
+
+// fetchedName returns the path in the sandbox of what is fetched.
+func fetchedName(f spec.Fetch) string {
+	path := f.URI
+	if parsed, err := url.Parse(path); err == nil && isDownload(path) {
+		path = parsed.EscapedPath()
+	}
+	return cmp.Or(f.OutputFile, path[strings.LastIndexByte(path, '/')+1:])
+}
+
+// leftToMesos reports whether Mesos's fetcher must get a URI. It has the agent's Hadoop
+// client for other schemes, and an image of Mesos's sees neither the agent's files nor its curl.
+func (t *translation) leftToMesos(f spec.Fetch) bool {
+	_, local := localPath(f.URI)
+	return t.mesosImage() != "" || !local && !isDownload(f.URI)
+}
+
+// mesosCopy returns where Mesos puts the fetch of this index, from its own directory and from the sandbox.
+func (t *translation) mesosCopy(i int) (outputFile, fromSandbox string) {
+	name := ".fetched-" + strconv.Itoa(i)
+	if t.mesosImage() != "" {
+		return "sandbox/" + name, name
+	}
+	return name, "../" + name
+}
+
+// writeFetch gets and unpacks what the task lists under fetch, as the task's user.
+func (w *wrapper) writeFetch() {
+	if len(w.task.Fetch) == 0 {
+		return
+	}
+	w.include("fetch.sh")
+	for i, f := range w.task.Fetch {
+		name := fetchedName(f)
+		w.line("_fetch ", w.use(item(w.at+".fetch", i), word{bash: quote(f.URI) + " " + quote(name)}))
+		switch path, local := localPath(f.URI); {
+		case w.leftToMesos(f):
+			_, fetched := w.mesosCopy(i)
+			w.line("_copy_from ", fetched, "; rm -f ", fetched, " 2>/dev/null")
+		case local:
+			w.line("_copy_from ", quote(path))
+		case f.Cache:
+			w.line("_download_cached ", digest([]byte(f.URI))[:32])
+		default:
+			w.line(`_download "$_path"`)
+		}
+		if f.Executable {
+			w.line(`_step fetch chmod +x "$_path"`)
+		}
+		if command := unpacker(name); f.Extract && command != "" {
+			w.line("_step unpack ", command, ` "$_path"`)
+		}
+	}
+	w.line("_doing ''")
+}
+
+// unpacker returns the command that unpacks a file of this name, or "" if it is no archive.
+func unpacker(name string) string {
+	ends := func(suffixes ...string) bool {
+		return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
+	}
+	switch {
+	case ends(".tar", ".tgz", ".tar.gz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz", ".tar.zst"):
+		return "tar --no-same-owner -xf"
+	case ends(".zip"):
+		return "unzip -oq"
+	case ends(".gz"):
+		return "gzip -df"
+	}
+	return ""
+}

@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2154
+# Starts a container with Apptainer. What it writes to its image goes to an overlay on the agent's own disk.
+#
+# Given: container.sh; _flags_apptainer.
+_with_apptainer() {
+	_verb=exec _words=() _odd=()
+	[ "$_dir" ] || _dir=$(<"$_root.dir")
+	mkdir -p "$_local/$_box.root/"{upper,work}
+	[ -e "$_root$_dir" ] || mkdir -p "$_local/$_box.root/upper$_dir"
+	for _entry in "${_env[@]}"; do
+		case ${_entry%%=*} in
+		HOME) _words+=("APPTAINERENV_SUBSTORM_$_entry");;
+		# Apptainer drops or misreads these, so the image's env sets them.
+		*[.-]* | [UG]ID | PREPEND_PATH | APPEND_PATH) _odd+=("$_entry");;
+		*) _words+=("APPTAINERENV_$_entry");;
+		esac
+	done
+	_secret=("${_secret[@]/#/APPTAINERENV_}")
+	# shellcheck disable=SC2016 # The hook runs in the container. Its first line shows that the command was reached.
+	_hook='echo $$ >"$SUBSTORM_PIDS"; export HOME="$SUBSTORM_HOME"; unset SUBSTORM_PIDS SUBSTORM_HOME SUBSTORM_HOOK'
+	# shellcheck disable=SC2016
+	[ "$1" = entry ] || _hook+='; type -p "$1" >/dev/null || { echo "substorm: $1: no such program in the image" >&2; [ -e "$1" ] && exit 126; exit 127; }'
+	if ((${#_odd[@]})); then
+		[ "$1" = entry ] && _odd+=(/.singularity.d/runscript)
+		set -- command env "${_odd[@]}" "${@:2}"
+	fi
+	[ "$1" = entry ] && _verb=run
+	_become "${_site[@]}" "${_words[@]}" "APPTAINERENV_SUBSTORM_HOOK=$_hook" "APPTAINERENV_SUBSTORM_PIDS=$_pids" \
+		apptainer -s "$_verb" --userns --cleanenv --no-eval --no-mount home,tmp,cwd --overlay "$_local/$_box.root" \
+		--cwd "$_dir" "${_flags_apptainer[@]}" "${_mounts[@]}" "$_root" "${@:2}"
+}

@@ -1,0 +1,90 @@
+# shellcheck shell=bash disable=SC2154,SC2034,SC2317,SC2329
+# Runs a command in its image. The container shares the agent's process namespace, so family.sh
+# finds and signals its processes as it does any others. The runtime's client is no part of the family.
+#
+# Given: image.sh and exec.sh; apptainer.sh or engine.sh, or both.
+_box=substorm-${_id: -36}-$_name-$$
+_pids=$_state/pid.$_name
+
+# _bind SOURCE TARGET READONLY adds a mount. All the runtimes read the fields as CSV.
+_bind() { _mounts+=(--mount "type=bind,\"source=${1//\"/\"\"}\",\"destination=${2//\"/\"\"}\"${3:+,readonly}"); }
+
+# _discard RUNTIME NAME removes a container, and the note that it exists.
+_discard() {
+	if [ "$1" = apptainer ]; then
+		chmod -R u+rwX "$_local/$2.root"
+	else
+		_runtime=$1 _engine rm -f -v "$2"
+	fi
+	rm -rf "$_local/$2.root" "$_local/$2.box"
+} &>/dev/null
+
+# _enlist notes this container, and removes those whose tasks were killed with all their processes.
+# The lock is for agents on which a task cannot see another's processes.
+_enlist() {
+	for _file in "$_local"/*.box; do
+		read -r _line _one <"$_file" && ! kill -0 "$_one" && { ! hash flock || flock -n "$_file" true; } &&
+			_file=${_file##*/} && _discard "$_line" "${_file%.box}"
+	done 2>/dev/null
+	exec 4>"$_local/$_box.box"; flock 4 2>/dev/null
+	{ echo "$_runtime $$" >&4 && : >"$_pids" && echo "$_runtime" >"$_state/run.$_name"; } || _abandon -362 "cannot write to $_local or the sandbox on $SUBSTORM_HOST"
+}
+
+# _in_image FORM WORD... runs a command, or with the FORM "entry" the image's entry point with these arguments.
+_in_image() {
+	if [ "$_runtime" = none ]; then
+		[[ $1 != entry && ! ${_mounts[*]} ]] || _abandon -353 "process $_name needs its image, for its entry point or its volumes, and this scheduler ignores images"
+		echo none >"$_state/run.$_name"; _on_agent "${@:2}"
+	fi
+	[ "$_make_dir" ] && mkdir -p "$_local/$_box.root" && _bind "$_local/$_box.root" "$_dir"
+	[ "$SUBSTORM_SHARED_DIR" ] && _bind "$SUBSTORM_SHARED_DIR" "$SUBSTORM_SHARED_DIR"
+	_bind "$PWD" "$PWD"
+	_env+=("SUBSTORM_PROCESS_ID=$_mark")
+	_enlist
+	if [ "$_runtime" = apptainer ]; then _with_apptainer "$@"; else _with_engine "$@"; fi
+}
+
+# _unstarted succeeds if the exit code is the runtime's own. A program can exit with the same numbers, so it needs proof.
+_unstarted() {
+	[ -e "$_room" ] || return
+	if [ "$_runtime" = apptainer ]; then [[ $_code == 255 && ! -s $_pids ]]; return; fi
+	((_code>=125 && _code<=127)) || return
+	_line=$(_inspect StartedAt 2>&1)
+	[[ $_line == 0001-* || $_line == *[Nn]'o such container'* ]]
+}
+
+# _judge looks at a container that has ended by itself. If the runtime could not start it, the next one gets a turn.
+_judge() {
+	[[ $_runtime == docker && $_code == 137 && $(_inspect OOMKilled) == true ]] && _refuse -1200 "Docker ended process $_name for using more than the task's memory"
+	_unstarted || return
+	sleep .1; _why=$(_tail=400 _output | grep -v '^Run .*--help\|^See .*--help\|^$' | tail -n 1)
+	case $_why in
+	*'exec: '*'permission denied'* | *'exec: '*'is a directory'*) _code=126; return;;
+	*'exec: '* | *'executable file'*) _code=127; return;;
+	# Only Podman refuses to make a working directory.
+	*workdir*'does not exist'*) [ "$_make_dir" ] || { _make_dir=1 _code=0 _again=0; return; };;
+	esac
+	_line=
+	for _one in $_runtimes; do [ "$_one" != "$_runtime" ] && hash "$_one" && _line+=" $_one"; done
+	_runtimes=$_line _failure=${_failure:-"$_runtime cannot start process $_name in its image on $SUBSTORM_HOST: ${_why#substorm: }"}
+	if [ "$_runtimes" ]; then _code=0 _again=0; else _refuse -354 "$_failure"; fi
+}
+
+# While a container exists, only its own processes are the family.
+_leave() {
+	_runtime=; read -r _runtime <"$_state/run.$_name"
+	[[ ! $_runtime || $_runtime == none ]] && return
+	_group=
+	if [ "$_stop$_sick" ]; then read -r _found <"$_pids"; elif ((_code)); then _judge; fi
+}
+
+# Where the container's processes cannot be seen, or have yet to start, the client passes the signal on.
+_terminate() { _signal TERM; [ "$_found" ] || { _found=$_pid; kill "$_pid"; }; }
+
+_remove() {
+	read -r _line _ <"$_local/$_box.box" || return
+	# The client may still be making the container.
+	for ((_n=40; _n; _n--)); do kill -0 "$_pid" || break; _scan && _kill; sleep .05; done
+	((_n)) || { _group=$_pid; _kill; }
+	_discard "$_line" "$_box"
+}

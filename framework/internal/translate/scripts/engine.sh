@@ -1,0 +1,30 @@
+# shellcheck shell=bash disable=SC2154
+# Starts a container with Podman or Docker, which take much the same arguments.
+#
+# Given: container.sh; _flags_podman and _flags_docker; _no_docker, why Docker must not run this task, if so.
+_with_engine() {
+	_words=(run --name "$_box" --pull=never --network=host --ipc=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
+	if [ "$_runtime" = docker ]; then
+		[ "$_no_docker" ] && _fail 125 "$_no_docker"
+		# Where the daemon is the user's own, its root is the user.
+		_words+=(--log-driver=none --userns=host "${_flags_docker[@]}")
+		if [[ $(_engine info -f '{''{.SecurityOptions}''}') == *rootless* ]]; then
+			_words+=(--user=0:0)
+		else
+			_words+=("--user=$UID:${GROUPS[0]}" "${GROUPS[@]/#/--group-add=}")
+		fi
+		_words=(docker "${_words[@]}")
+	else
+		# These keep the container in the task's cgroup, and its output in the wrapper's pipes.
+		_words=(podman --log-level=error --cgroup-manager=cgroupfs "${_words[@]}" --log-driver=passthrough "--pidfile=$_pids" --http-proxy=false
+			"--user=$UID:${GROUPS[0]}" --annotation=run.oci.keep_original_groups=1 "${_flags_podman[@]}")
+		if ((UID)); then _words+=(--userns=keep-id); else _words+=(--cgroups=disabled); fi
+		# Thermos sends orphans a SIGTERM of its own, which Podman's monitor would pass on out of turn. catatonit adopts it.
+		hash catatonit 2>/dev/null && _words=(catatonit -- "${_words[@]}")
+	fi
+	[ "$1" = entry ] || _words+=(--entrypoint=)
+	for _entry in "${_secret[@]%%=*}" "${_env[@]}"; do _words+=(-e "$_entry"); done
+	_become "${_site[@]}" "${_words[@]}" ${_dir:+--workdir "$_dir"} "${_mounts[@]}" "$_image" "${@:2}"
+}
+
+_inspect() { _engine container inspect -f "{""{.State.$1}""}" "$_box"; }

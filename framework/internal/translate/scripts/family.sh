@@ -1,0 +1,47 @@
+# shellcheck shell=bash disable=SC2154,SC2086,SC2046
+# Finds and signals a run's family: the process group _group, all that carry _mark in their
+# environment, and the descendants of those. _found remembers the ones outside the group.
+
+# _follow PID... sets _found to those that are alive, and their descendants. macOS has no /proc.
+_follow() {
+	_found=
+	for ((; $#; )); do
+		_one=$1 _stat=; shift
+		read -r _stat <"/proc/$_one/stat"; _stat=${_stat##*) }
+		[[ "$_found " != *" $_one "* && $_stat != Z* ]] || continue
+		kill -0 $_one || continue
+		_found+=" $_one"
+		[ -e /proc/$$/task/$$/children ] || set -- "$@" $(pgrep -P $_one)
+		for _file in /proc/"$_one"/task/*/children; do _line=; read -r _line <"$_file"; set -- "$@" $_line; done
+	done
+	[ "$_found" ]
+}
+
+_scan() {
+	_line=$(exec grep -lxzF "SUBSTORM_PROCESS_ID=$_mark" /proc/[0-9]*/environ </dev/null)
+	_follow $_found ${_line//[!0-9]/ }
+}
+
+_alive() { { [ "$_group" ] && kill -0 -- "-$_group"; } || _follow $_found || _scan; }
+
+# _signal NAME sends a signal to each member once.
+_signal() {
+	_found+=" $_group"; _scan
+	for _one in $_found; do
+		_stat=; read -r _stat <"/proc/$_one/stat"
+		[[ ${_stat##*) } =~ ^.\ [0-9]+\ $_group\  ]] || kill "-$1" $_one
+	done
+	[ ! "$_group" ] || kill "-$1" -- "-$_group"
+}
+
+# _settle SECONDS waits for the family to end, and fails if it does not.
+_settle() {
+	_end=$((SECONDS+$1))
+	while _alive; do (($1 && SECONDS<=_end)) || return; sleep .05; done
+}
+
+# _kill ends the family by force. A member can fork while it is being found.
+_kill() { for _ in 1 2 3; do _signal KILL; _alive || break; done; }
+
+# _spawn FUNCTION starts a family. Its first process is _pid.
+_spawn() { _found=; set -m; (exec 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }

@@ -1,0 +1,31 @@
+# shellcheck shell=bash disable=SC2154
+# Downloads what a task lists under fetch. Mesos's fetcher would leave the files to root, and gives up after a minute.
+#
+# Given: home.sh, if anything is cached; _site, the operator's variables.
+
+# _step TEXT COMMAND... runs a step of the fetch of _uri, and fails the task with what it printed.
+_step() {
+	_why=$("${@:2}" 2>&1 4>&-) && return
+	hash "$2" 2>/dev/null || _why="the agent has no $2"
+	_abandon -361 "cannot $1 $_uri on $SUBSTORM_HOST: ${_why##*$'\n'}"
+}
+
+# _fetch URI NAME begins with one file, which goes to _path.
+_fetch() { _uri=$1 _path=./$2; _doing "fetching $2"; _step fetch mkdir -p "${_path%/*}"; }
+
+_copy_from() { _step fetch cp -f "$1" "$_path"; }
+
+# _download FILE OPTION... gives up on a server that sends nothing for five minutes.
+_download() {
+	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" --url "$_uri"
+}
+
+# _download_cached KEY asks the server only for a file that is newer than the user's copy. Copies that nobody uses go after a week.
+_download_cached() {
+	_own_places; _lock "$1"; _file=$_cache/fetch/$1; mkdir -p "$_file"; touch "$_file"
+	find "$_cache/fetch" -mindepth 1 -maxdepth 1 -mtime +7 -exec rm -rf {} +
+	set -- "$_file/new.$SUBSTORM_HOST"; rm -f "$1"
+	if [ -e "$_file/data" ]; then _download "$1" -R -z "$_file/data" -w '%{http_code}'; else _download "$1" -R; fi
+	[[ $_why == *304 || ! -e $1 ]] || mv "$1" "$_file/data"
+	_copy_from "$_file/data"; exec 4>&-
+}

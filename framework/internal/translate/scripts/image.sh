@@ -1,0 +1,60 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Finds a container runtime that has an image, or can pull it.
+#
+# Given: home.sh; unpack.sh, for Apptainer; _runtimes, those to try in order; _site, the operator's variables.
+_site=("HOME=$_home" "${_site[@]}")
+# The embedded scheduler sets this when it is told to run commands on the machine itself.
+[ "$SUBSTORM_IGNORE_IMAGES" ] && _runtimes=none
+
+_engine() { env "${_site[@]}" "$_runtime" "$@" 4>&-; }
+
+# _stored succeeds if a runtime has the image already, and leaves its name in _runtime.
+_stored() {
+	for _runtime in $_runtimes; do
+		hash "$_runtime" 2>/dev/null || continue
+		if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine image inspect "$_image" &>/dev/null; fi && return
+	done
+	return 1
+}
+
+_pull() {
+	# Apptainer and Docker speak plain HTTP to a registry on the agent itself.
+	case $_runtime,$_source in
+	apptainer,*) _unpack;;
+	podman,localhost[:/]* | podman,127.*) _engine pull -q --tls-verify=false "$_source";;
+	*) _engine pull -q "$_source";;
+	esac
+}
+
+# _obtain IMAGE SOURCE KEY sets _runtime, or fails the task. SOURCE is the image's full name, and KEY a hash of that.
+_obtain() {
+	_image=$1 _source=$2 _root=$_cache/images/$3-$HOSTTYPE _runtime=none
+	[ "$_runtimes" = none ] && return
+	_own_places; _stored && return
+	_doing "pulling $1"; _lock "$3"
+	_stored || _pull_with_any
+	exec 4>&-; _doing ''
+}
+
+# Each runtime has logins of its own, so one may get what another is refused.
+_pull_with_any() {
+	_code=-353 _problem="$SUBSTORM_HOST has no container runtime that works for $USER, and $_image needs one:"
+	for _runtime in $_runtimes; do
+		hash "$_runtime" 2>/dev/null || { ((_code==-353)) && _problem+=" $_runtime is not on the PATH;"; continue; }
+		_why=$(_pull 2>&1) && return
+		_why=$(printf '%s\n' "$_why" | grep -v '^Run .*--help\|^$' | tail -n 1)
+		case $_why in
+		*'ermission denied'*) _n=-352;;
+		*[Uu]nauthorized* | *UNAUTHORIZED* | *denied* | *DENIED* | *Forbidden* | *'authentication required'* | *'auth credentials'*) _n=-351;;
+		*'manifest unknown'* | *_UNKNOWN* | *'name unknown'* | *'404 Not Found'* | *'StatusCode: 404'* | *': not found') _n=-350;;
+		*) _n=-352;;
+		esac
+		if ! _engine "$([ "$_runtime" = apptainer ] && echo buildcfg || echo info)" &>/dev/null; then
+			((_code==-353)) && _problem+=" $_runtime says: ${_why:0:250};"
+		elif ((_code<-351 && _n>_code)); then
+			_code=$_n _problem="$_runtime cannot pull $_image for $USER on $SUBSTORM_HOST: $_why;"
+		fi
+	done
+	((_code==-353)) && _problem+=" install one on the agent, or see --container-runtime and --ignore-images"
+	_abandon "$_code" "${_problem%;}"
+}

@@ -1,0 +1,145 @@
+package translate
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/thermos"
+)
+
+// tailBytes is how much of each log a report keeps.
+const tailBytes = 512
+
+// wrapper is the making of one process's command line.
+type wrapper struct {
+	*translation
+	script
+	p *process
+	// lookups are the names in $(NAME) whose values the agent looks up.
+	lookups []string
+}
+
+// cmdline returns what Thermos runs for p: its settings, the functions that it needs, and scripts/wrapper.sh.
+func (t *translation) cmdline(p *process) (string, error) {
+	w := &wrapper{translation: t, p: p}
+	w.writeSettings()
+	w.include("begin.sh", "exec.sh")
+	t.writeVariables(&w.script)
+	if p.Final {
+		w.line(`_report=$_state/pending.$_name _ends=`, names(t.ends()))
+		w.include("outcome.sh")
+		w.line("export SUBSTORM_EXIT_CODE=$_outcome")
+	}
+	w.writeTools()
+
+	w.line("_run() {")
+	if t.sharedDir != "" {
+		w.line(`mkdir -p "$SUBSTORM_SHARED_DIR" || _fail 1 "cannot make the sharedDir on $SUBSTORM_HOST"`)
+	}
+	if err := w.writePreparation(); err != nil {
+		return "", err
+	}
+	w.writeSidecars()
+	w.writeStart()
+	w.line("}")
+	if err := w.writeLoad(); err != nil {
+		return "", err
+	}
+	w.writeChecks()
+	w.writeHooks()
+	w.include("wrapper.sh")
+	return w.finish()
+}
+
+func (w *wrapper) writeSettings() {
+	p, kind, tail, pause := w.p, "ordinary", tailBytes, ""
+	if p.Ephemeral {
+		kind = "ephemeral"
+	} else if p.Final {
+		kind = "final"
+	}
+	if w.task.HideLogTail {
+		tail = 0
+	}
+	// Thermos would fail a daemon at its hundredth run, so the wrapper repeats it.
+	if p.Daemon {
+		if pause = strconv.Itoa(*p.MinDuration); pause == "0" {
+			pause = ".1"
+		}
+	}
+	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s _shared=%s _others=%s", thermos.TaskIDRef, p.Name, kind,
+		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()), flag(w.sharesState(p)), names(w.outlasted(p)))
+}
+
+// flag is a bash word that is empty for false.
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return "''"
+}
+
+// rulesReadOutput reports whether a verdict may depend on the task's output, which must then arrive with its status.
+func (t *translation) rulesReadOutput() bool {
+	return slices.ContainsFunc(t.framework.Spec.FailureRules, func(r spec.FailureRule) bool {
+		return r.Message != "" && (len(r.TaskRoles) == 0 || slices.Contains(r.TaskRoles, t.launch.TaskRole))
+	})
+}
+
+// writeTools defines the functions for downloads and containers, if the process needs them.
+func (w *wrapper) writeTools() {
+	prepares := w.step(w.p) == prepare
+	pulls := w.p.hasImage() || prepares && slices.ContainsFunc(w.processes, (*process).hasImage)
+	if pulls || prepares && len(w.task.Fetch) > 0 {
+		w.writeSite()
+	}
+	if pulls {
+		w.writeImageTools()
+	}
+	if w.p.hasImage() {
+		w.writeContainerTools()
+	}
+	if w.usesMemory() {
+		w.line("_memory=", memoryDir)
+		w.include("memory.sh")
+	}
+}
+
+func (w *wrapper) writeSidecars() {
+	sidecars := slices.DeleteFunc(slices.Clone(w.p.before), func(q *process) bool { return !q.IsSidecar() })
+	if len(sidecars) > 0 {
+		w.include("sidecar.sh")
+	}
+	for _, q := range sidecars {
+		w.line("_follow_sidecar ", q.Name)
+	}
+}
+
+// writeStart ends _run with the command.
+func (w *wrapper) writeStart() {
+	p, command := w.p, w.command()
+	w.line("_load")
+	switch {
+	case p.hasImage():
+		w.writeVolumes()
+		w.line("_in_image ", command)
+	case w.isWatched():
+		w.line(`echo none >"$_state/run.$_name"; _on_agent `, command)
+	default:
+		w.line("_on_agent ", command)
+	}
+}
+
+func (w *wrapper) writeHooks() {
+	var ended string
+	if w.isWatched() {
+		ended += "_unwatch; "
+	}
+	if w.p.hasImage() {
+		ended += "_leave; "
+	}
+	if ended != "" {
+		w.line("_ended() { ", ended, "}")
+	}
+}
