@@ -117,7 +117,7 @@ func TestClusterAwkwardTextStaysText(t *testing.T) {
 	r.Task.Command = framework.Exec("sh", "-c", `printf '%s\n%s\377\n' "$0" "$TEXT" | tee 'my <file>'; printf '%s\n' "$0" >&2; exit 9`, text)
 	r.Task.Env = map[string]string{"TEXT": text}
 	_, err := w.Controller.Run(w.ctx, job(r))
-	if failed, ok := errors.AsType[*framework.FailedError](err); !ok || failed.Outcome.Code != 9 || strings.TrimSpace(failed.Outcome.Exit.LogTail) != text {
+	if failed, ok := errors.AsType[*framework.FailedError](err); !ok || failed.Outcome.Code != 9 || failed.Outcome.Exit.LogTail != text+"\n"+text+"\uFFFD\n"+text+"\n" {
 		t.Fatalf("Run gave %v", err)
 	}
 	w.wantLines("a", realis.Stdout, text, text+"\xff")

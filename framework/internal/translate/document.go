@@ -77,14 +77,14 @@ func (t *translation) end() string {
 	var s script
 	s.line("_id=", thermos.TaskIDRef, " _ends=", names(t.ends()), " _finals=", names(t.finals()))
 	if t.usesMemory() {
-		s.line("chmod -R u+rwX ", memoryDir, "; rm -rf ", memoryDir)
+		s.line("exec 2>/dev/null; chmod -R u+rwX ", memoryDir, "; rm -rf ", memoryDir)
 	}
 	s.include("end.sh")
 	return s.String()
 }
 
 var barredReport = fmt.Sprintf("exit=%d process=check time= log=%s", spec.CodeSetupFailed, base64.StdEncoding.EncodeToString([]byte(
-	"Thermos's health check cannot enter the sandbox: the executor must run both as one Unix user (see --execute-as-user and --nosetuid)")))
+	"Thermos's check cannot enter the sandbox; see its --execute-as-user and --nosetuid")))
 
 // check returns Thermos's shell health check.
 func (t *translation) check() string {

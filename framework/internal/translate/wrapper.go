@@ -25,6 +25,9 @@ func (t *translation) cmdline(p *process) (string, error) {
 	w := &wrapper{translation: t, p: p}
 	w.writeSettings()
 	w.include("begin.sh", "exec.sh")
+	if len(t.processes) > 1 || t.step(p) != noStep || len(p.EnvFrom) > 0 {
+		w.include("setup.sh")
+	}
 	t.writeVariables(&w.script)
 	if p.Final {
 		w.line(`_report=$_state/pending.$_name _ends=`, names(t.ends()))
@@ -68,8 +71,8 @@ func (w *wrapper) writeSettings() {
 			pause = ".1"
 		}
 	}
-	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s _shared=%s _others=%s", thermos.TaskIDRef, p.Name, kind,
-		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()), flag(w.sharesState(p)), names(w.outlasted(p)))
+	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s", thermos.TaskIDRef, p.Name, kind,
+		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()))
 }
 
 // flag is a bash word that is empty for false.
@@ -132,6 +135,13 @@ func (w *wrapper) writeStart() {
 }
 
 func (w *wrapper) writeHooks() {
+	if w.sharesState(w.p) {
+		w.include("cleaned.sh")
+	}
+	if others := w.outlasted(w.p); len(others) > 0 {
+		w.line("_others=", names(others))
+		w.include("outlast.sh")
+	}
 	var ended string
 	if w.isWatched() {
 		ended += "_unwatch; "

@@ -21,6 +21,8 @@ _with_apptainer() {
 	# shellcheck disable=SC2016
 	[ "$1" = entry ] || _hook+='; type -p "$1" >/dev/null || { echo "substorm: $1: no such program in the image" >&2; [ -e "$1" ] && exit 126; exit 127; }'
 	if ((${#_odd[@]})); then
+		[[ -e $_root/usr/bin/env || -L $_root/usr/bin/env || -e $_root/bin/env || -L $_root/bin/env ]] ||
+			_fail 255 "it can set the variable ${_odd[0]%%=*} only in an image that has the program env"
 		[ "$1" = entry ] && _odd+=(/.singularity.d/runscript)
 		set -- command env "${_odd[@]}" "${@:2}"
 	fi

@@ -8,9 +8,6 @@ _room=$_state/room.$_name _report=$_state/report
 . report.sh
 . family.sh
 
-# _await MARKER... waits until other processes have left these files.
-_await() { for _file; do until [ -e "$_state/$_file" ]; do sleep .1; done; done; }
-
-# The hooks run when the command has been started, when it has ended or must end, to ask it
-# to end, and when its family is over.
-_started() { :; }; _ended() { :; }; _terminate() { _signal TERM; }; _remove() { :; }
+# The hooks run when the command has been started, when it has ended or must end, when it has
+# removed _state, before it is asked to end, to ask it, and when its family is over.
+_started() { :; }; _ended() { :; }; _cleaned() { :; }; _outlast() { :; }; _terminate() { _signal TERM; }; _remove() { :; }

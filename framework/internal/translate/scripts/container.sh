@@ -39,6 +39,7 @@ _in_image() {
 	[ "$_make_dir" ] && mkdir -p "$_local/$_box.root" && _bind "$_local/$_box.root" "$_dir"
 	[ "$SUBSTORM_SHARED_DIR" ] && _bind "$SUBSTORM_SHARED_DIR" "$SUBSTORM_SHARED_DIR"
 	_bind "$PWD" "$PWD"
+	[[ $_runtime == apptainer || ! -d /dev/shm || ${_mounts[*]} == *'"destination=/dev/shm"'* ]] || _bind /dev/shm /dev/shm
 	_env+=("SUBSTORM_PROCESS_ID=$_mark")
 	_enlist
 	if [ "$_runtime" = apptainer ]; then _with_apptainer "$@"; else _with_engine "$@"; fi
@@ -62,7 +63,7 @@ _judge() {
 	*'exec: '*'permission denied'* | *'exec: '*'is a directory'*) _code=126; return;;
 	*'exec: '* | *'executable file'*) _code=127; return;;
 	# Only Podman refuses to make a working directory.
-	*workdir*'does not exist'*) [ "$_make_dir" ] || { _make_dir=1 _code=0 _again=0; return; };;
+	*workdir*'does not exist'*) [ "$_make_dir" ] || { _say "starting again, with an empty directory there" 2>&7; _make_dir=1 _code=0 _again=0; return; };;
 	esac
 	_line=
 	for _one in $_runtimes; do [ "$_one" != "$_runtime" ] && hash "$_one" && _line+=" $_one"; done

@@ -3,7 +3,7 @@
 #
 # Given: container.sh; _flags_podman and _flags_docker; _no_docker, why Docker must not run this task, if so.
 _with_engine() {
-	_words=(run --name "$_box" --pull=never --network=host --ipc=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
+	_words=(run --name "$_box" --pull=never --network=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
 	if [ "$_runtime" = docker ]; then
 		[ "$_no_docker" ] && _fail 125 "$_no_docker"
 		# Where the daemon is the user's own, its root is the user.

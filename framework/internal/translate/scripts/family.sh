@@ -43,5 +43,5 @@ _settle() {
 # _kill ends the family by force. A member can fork while it is being found.
 _kill() { for _ in 1 2 3; do _signal KILL; _alive || break; done; }
 
-# _spawn FUNCTION starts a family. Its first process is _pid.
-_spawn() { _found=; set -m; (exec 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }
+# _spawn FUNCTION OUT ERR starts a family with these descriptors for its output. Its first process is _pid.
+_spawn() { _found=; set -m; (exec >&"$2" 2>&"$3" 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }

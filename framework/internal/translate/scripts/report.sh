@@ -20,9 +20,3 @@ _publish() {
 	[ ! -e "$_report" ] && mkdir -p "$_state" &&
 		printf '%s time=%s log=%s\n' "$1" "${_time%.*N}" "${_told:+$_text}" "$1" "${_time%.*N}" "$_text" 1<>"$_room" && ln "$_room" "$_report"
 }
-
-# _refuse CODE TEXT fails the task for a reason of the wrapper's own.
-_refuse() { _stamp; printf '%s\n' "$2" | head -c 1024 | _told=1 _publish "exit=$1 process=$_name"; }
-
-# _abandon CODE TEXT does so before the command has started, and ends the run.
-_abandon() { _refuse "$@"; _fail 1 "${2#substorm: }"; }

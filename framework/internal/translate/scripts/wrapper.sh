@@ -2,8 +2,7 @@
 # Runs one of the user's processes, and hands its outcome to the health check. docs/tasks.md has the model.
 #
 # Given: begin.sh; _run, which ends by executing the command; _kind, which is ordinary, ephemeral or final;
-# _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs;
-# _others, the processes that must end before this one is stopped; _shared, set if other processes need _state.
+# _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs.
 mkdir -p "$_state"; [ -e "$_room" ] || printf %4096s '' >"$_room"
 
 # Thermos takes this shell's death by a signal for a loss, and starts it again without counting that.
@@ -39,8 +38,7 @@ _output() {
 
 # _halt stops the run. The processes that it has to outlast share its grace, and it gets a second at least.
 _halt() {
-	_last=$((SECONDS+_grace))
-	for _one in ${_stop:+$_others}; do while [ -s "$_state/in.$_one" ] && ((SECONDS<=_last)); do sleep .1; done; done
+	_last=$((SECONDS+_grace)); _outlast
 	_terminate; _settle $((_last>SECONDS ? _last-SECONDS : _grace>0)) || _kill
 }
 
@@ -53,14 +51,11 @@ _lost() {
 _code=143
 until [ "$_stop" ]; do
 	_again=$_pause _sick=; : >"$_state/run.$_name"
-	_spawn _run >&6 2>&7; echo "$_pid" >&9; _started
+	_spawn _run 6 7; echo "$_pid" >&9; _started
 	[ "$_stop" ] || wait "$_pid"; _code=$?
 	((_code)) && _stamp && _again=
 	_ended
-	if [ ! -e "$_room" ]; then
-		mkdir -p "$_state"; : >"$_room"; : >"$_state/ready"
-		[ ! "$_shared" ] || ((_code)) || _refuse -362 "process $_name removed .logs from the sandbox, and the task's other processes need what is there; spare it, as git clean -e .logs does"
-	fi
+	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room" >"$_state/ready"; _cleaned; }
 	if [ "$_stop$_sick" ]; then
 		_halt; _code=143; [ "$_stop" ] || _lost
 	else
