@@ -158,7 +158,7 @@ func New(config Config) (*Controller, error) {
 	c.closing = c.lifetime.Done()
 	c.tasks = taskServer{
 		client: config.Client, store: c.store, logger: config.Logger, advertised: advertised,
-		notices: &c.notices, pollInterval: config.PollInterval, bind: config.Listen,
+		notices: &c.notices, pollInterval: config.PollInterval, bind: config.Listen, arrive: c.arrive,
 		sandboxURL: func(host, taskID string) string { return config.Client.Sandbox(host, taskID).URL() },
 	}
 	c.queues.Store(queues)

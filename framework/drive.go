@@ -221,7 +221,8 @@ func (c *Controller) acquire(ctx context.Context) (*running, error) {
 		c.running = &running{session: session, loop: engine.StartLoop(engine.Config{
 			Cluster: c.config.Client, ClusterName: c.config.Cluster, Scheduler: c.scheduler,
 			Store: c.store, Session: session,
-			Translate: c.translate, ReadReport: c.readReport, Listen: c.tasks.listen, Saved: c.notices.post, Driving: c.notices.setDriven,
+			Translate: c.translate, ReadReport: c.readReport, ReadActivity: c.readActivity,
+			Listen: c.tasks.listen, Saved: c.notices.post, Driving: c.notices.setDriven,
 			Queues: c.queues.Load(), QueueEvent: c.events.send,
 			PollInterval: c.config.PollInterval, Retention: c.config.SchedulerRetention,
 			Logger: c.config.Logger, Stats: &c.stats,
@@ -262,6 +263,17 @@ func (c *Controller) nudge() {
 		c.running.loop.Nudge()
 		c.running.collector.Nudge()
 	}
+}
+
+// arrive tells the engine that a task has asked the barrier, and reports whether it drives that Framework.
+func (c *Controller) arrive(key, uid, taskID string) (driven bool) {
+	c.mu.Lock()
+	run := c.running
+	c.mu.Unlock()
+	if run != nil {
+		run.loop.Do(func(e *engine.Engine) { driven = e.Arrive(key, uid, taskID) })
+	}
+	return driven
 }
 
 func (c *Controller) translate(ctx context.Context, f *Framework, l record.Launch, endpoint string) (realis.Job, error) {

@@ -229,3 +229,21 @@ func TestBarrierTimeout(t *testing.T) {
 		})
 	})
 }
+
+func TestAGangBlamesAKillAtALimitThoughAPeerDiesFirst(t *testing.T) {
+	for message, code := range map[string]int{
+		"Memory limit exceeded: Requested: 192MB Maximum Used: 192MB": -1200,
+		"Disk usage (102524KB) exceeds quota (64MB)":                  7,
+	} {
+		simulate(t, func(w *world) {
+			f := gang(role("a", 2))
+			f.Spec.FailureRules = []framework.FailureRule{{Message: "exceeds quota", Code: 7}}
+			w.start(f)
+			w.end("a", 0, 1)
+			w.pass(1700 * time.Millisecond)
+			w.setStatus(1, realis.StatusFailed, message)
+			w.deliberate()
+			w.wantFirstFailure("a", 1, code)
+		})
+	}
+}

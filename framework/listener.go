@@ -53,6 +53,7 @@ type taskServer struct {
 	// bind is Config.Listen.
 	bind       func(ctx context.Context, network, address string) (net.Listener, error)
 	sandboxURL func(host, taskID string) string
+	arrive     func(key, uid, taskID string) bool
 
 	mu        sync.Mutex
 	listeners []*listener
@@ -133,7 +134,7 @@ func (s *taskServer) newServer() *http.Server {
 	connections, mux := barrier.MaxConnections(), http.NewServeMux()
 	mux.Handle(translate.FilesPath, translate.FileHandler(s.store.File, s.framework))
 	mux.Handle(barrier.Path, &barrier.Server{
-		Store: s.store, Subscribe: s.notices.subscribe, PollInterval: s.pollInterval, SandboxURL: s.sandboxURL,
+		Store: s.store, Subscribe: s.notices.subscribe, PollInterval: s.pollInterval, SandboxURL: s.sandboxURL, Arrive: s.arrive,
 		// Those who wait leave room for those who may pass.
 		MaxHeld: connections * 3 / 4,
 	})

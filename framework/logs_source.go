@@ -6,9 +6,11 @@ import (
 	"errors"
 	"iter"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -70,7 +72,7 @@ func (s sighting) listProcesses(ctx context.Context, sandbox realis.Sandbox, pat
 		processes, err := sandbox.Processes(listing)
 		cancel()
 		if !patient || !errors.Is(err, realis.ErrNotFound) || !s.mayBeUnobserved() {
-			return processes, err
+			return slices.DeleteFunc(processes, func(p realis.Process) bool { return p.Name == report.EndProcess }), err
 		}
 		select {
 		case <-time.After(minLogInterval):

@@ -212,3 +212,34 @@ func TestTheGracefulDeletionTimeoutWritesOff(t *testing.T) {
 		})
 	})
 }
+
+func TestATaskWaitsLongerAfterAConflict(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.start(job(retrying(role("a", 2), true, 0)))
+		w.end("a", 0, 200)
+		w.end("a", 1, 201)
+		w.pass(58 * time.Second)
+		w.wantTasks("a", "Running retried 1 counted 0", "Retrying 201")
+		w.backOff()
+		w.wantTasks("a", "Running retried 1 counted 0", "Running retried 1 counted 0")
+	})
+}
+
+func TestAPartitionedTaskSaysWhenItIsWrittenOff(t *testing.T) {
+	simulate(t, func(w *world) {
+		a := role("a", 1)
+		a.Task.PodGracefulDeletionTimeoutSec = new(300)
+		w.start(job(a))
+		due := time.Now().Add(300 * time.Second)
+		for _, step := range []struct {
+			status realis.Status
+			want   time.Time
+		}{{realis.StatusPartitioned, due}, {realis.StatusRunning, time.Time{}}} {
+			w.setStatus(0, step.status, "")
+			w.settle()
+			if got := w.task("a", 0).AttemptStatus.WriteOffTime; !got.Equal(step.want) {
+				w.Errorf("while %s it is written off at %v, want %v", step.status, got, step.want)
+			}
+		}
+	})
+}

@@ -9,11 +9,19 @@ type CompletionStatus struct {
 	Phrase      string         `json:"phrase"`
 	Type        CompletionType `json:"type"`
 	Diagnostics string         `json:"diagnostics,omitempty"`
+	// OriginalCode is what Code was before a FailureRule replaced it.
+	OriginalCode int `json:"originalCode,omitempty"`
+	// LaunchFailures is set for a task that failed before any of its commands had run. It counts
+	// such failures in a row, this one included. At MaxLaunchFailures no policy retries it.
+	LaunchFailures int `json:"launchFailures,omitempty"`
 	// Exit describes the process that failed the task, where that is known.
 	Exit *ProcessExit `json:"exit,omitempty"`
 	// Trigger names the task that ended a Framework attempt, if one did.
 	Trigger *Trigger `json:"trigger,omitempty"`
 }
+
+// MaxLaunchFailures is how many times in a row a task may fail before any of its commands has run.
+const MaxLaunchFailures = 5
 
 // Succeeded reports whether the attempt has ended, and well. It is false for nil.
 func (c *CompletionStatus) Succeeded() bool { return c != nil && c.Type.Name == TypeSucceeded }

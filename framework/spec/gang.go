@@ -2,8 +2,8 @@ package spec
 
 import "time"
 
-// Barrier holds every command back until every task is placed, and then tells each
-// task where the others are. A TaskRole that waits for a dependency joins when that is met.
+// Barrier holds every command back until every task is placed and has its images and files, and then
+// tells each task where the others are. A TaskRole that waits for a dependency joins when that is met.
 type Barrier struct {
 	// TimeoutSeconds is how long some tasks may be placed while others are not, and 600
 	// when nil. The attempt then ends with code 201, which frees what it holds.
@@ -15,8 +15,10 @@ type Barrier struct {
 
 // BarrierStatus is the barrier of one Framework attempt.
 type BarrierStatus struct {
-	// Missing counts the tasks that are not placed. Tasks pass while it is 0.
+	// Missing counts the tasks that are not placed. Tasks pass while it and Preparing are 0.
 	Missing int `json:"missing"`
+	// Preparing counts those that are placed and have yet to ask, as while they pull an image.
+	Preparing int `json:"preparing,omitempty"`
 	// Deadline is set while the gang is partly placed and has not passed.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// PassTime is when the gang was first whole. It is cleared when a TaskRole joins.

@@ -67,6 +67,8 @@ type RetryPolicyStatus struct {
 	TotalRetriedCount int `json:"totalRetriedCount"`
 	// AccountableRetriedCount is the retries that count against MaxRetryCount.
 	AccountableRetriedCount int `json:"accountableRetriedCount"`
+	// LaunchFailures is that of the outcome which was last retried.
+	LaunchFailures int `json:"launchFailures,omitempty"`
 	// RetryDelaySec, RetryTime and RetryAccountable describe a retry that has been
 	// granted and has not begun: its wait, the end of that wait, and whether it will count.
 	RetryDelaySec    float64   `json:"retryDelaySec,omitempty"`
@@ -156,6 +158,13 @@ type TaskAttemptStatus struct {
 	PendingReason string         `json:"pendingReason,omitempty"`
 	Host          string         `json:"host,omitempty"`
 	Ports         map[string]int `json:"ports,omitempty"`
+	// Activity is what a task that is slow to start was last seen doing, such as "pulling IMAGE".
+	// Only a Framework's first 16 such tasks have one.
+	Activity string `json:"activity,omitempty"`
+	// ArrivalTime is when the task, with its images and files in place, first asked the barrier.
+	ArrivalTime time.Time `json:"arrivalTime,omitzero"`
+	// WriteOffTime is when a task that is PARTITIONED will count as lost. It is zero if there is no limit.
+	WriteOffTime time.Time `json:"writeOffTime,omitzero"`
 
 	CompletionStatus *CompletionStatus `json:"completionStatus,omitempty"`
 }

@@ -49,7 +49,7 @@ type Task struct {
 	KillGraceSeconds *int `json:"killGraceSeconds,omitempty"`
 	// PodGracefulDeletionTimeoutSec writes off a task that has been dying or
 	// partitioned for this long, so that its successor may start while it still
-	// runs. When nil, the controller waits for ever.
+	// runs. When nil, the controller waits for as long as Aurora shows the task.
 	PodGracefulDeletionTimeoutSec *int `json:"podGracefulDeletionTimeoutSec,omitempty"`
 	// HideLogTail keeps the end of a failed process's output out of the Framework's
 	// status, and away from failure rules.

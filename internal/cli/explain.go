@@ -165,10 +165,6 @@ func whyWaiting(f *framework.Framework, waits taskWaits, now time.Time) (reasons
 		}
 		reasons = append(reasons, reason{"barrier", text})
 	}
-	if n := waits.notPastBarrier(status.AttemptStatus.Barrier, now); n > 0 {
-		reasons = append(reasons, reason{"unreached", "the gang is placed, but " + count(n, "task") + " did not start; " +
-			"unless they fetch files or await a health check, their agents cannot reach the controller (--advertise), as 'substorm logs' will show"})
-	}
 	for i := range status.AttemptStatus.TaskRoleStatuses {
 		role := &status.AttemptStatus.TaskRoleStatuses[i]
 		if len(role.WaitingFor) > 0 && status.AttemptStatus.CompletionStatus == nil {

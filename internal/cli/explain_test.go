@@ -20,9 +20,16 @@ func TestStatusSaysWhyAGangHasNotStarted(t *testing.T) {
 		"waits for 1 more task to be placed\nworker[0]: not placed: Insufficient: CPU": {
 			framework.BarrierStatus{Missing: 1}, framework.TaskAttemptStatus{AuroraStatus: "PENDING", PendingReason: "Insufficient: CPU"},
 		},
-		"cannot reach the controller (--advertise)": {
-			framework.BarrierStatus{PassTime: then}, framework.TaskAttemptStatus{AuroraStatus: "STARTING", Host: "agent-0"},
+		"worker[0] on agent-0: pulling app:1": {
+			framework.BarrierStatus{Preparing: 1}, framework.TaskAttemptStatus{AuroraStatus: "STARTING", Host: "agent-0", Activity: "pulling app:1"},
 		},
+		"agent-0: starting: getting its images and files": {
+			framework.BarrierStatus{Preparing: 1}, framework.TaskAttemptStatus{AuroraStatus: "STARTING", Host: "agent-0"},
+		},
+		"awaited until " + now.Format(time.TimeOnly) + ", and then counts as lost": {
+			framework.BarrierStatus{}, framework.TaskAttemptStatus{AuroraStatus: "PARTITIONED", Host: "agent-0", WriteOffTime: now},
+		},
+		"awaited without limit": {framework.BarrierStatus{}, framework.TaskAttemptStatus{AuroraStatus: "PARTITIONED", Host: "agent-0"}},
 	} {
 		f := &framework.Framework{Status: framework.FrameworkStatus{AttemptStatus: framework.FrameworkAttemptStatus{
 			Barrier: &c.barrier,
@@ -34,7 +41,7 @@ func TestStatusSaysWhyAGangHasNotStarted(t *testing.T) {
 		for _, r := range whyWaiting(f, waitsOf(f), now) {
 			texts = append(texts, r.text)
 		}
-		if got := strings.Join(texts, "\n"); !strings.Contains(got, want) {
+		if got := strings.Join(texts, "\n"); !strings.Contains(got, want) || strings.Contains(got, "--advertise") {
 			t.Errorf("%q does not say %q", got, want)
 		}
 	}
@@ -43,5 +50,22 @@ func TestStatusSaysWhyAGangHasNotStarted(t *testing.T) {
 func TestARefusedSandboxIsNotBlamedOnThePort(t *testing.T) {
 	if hint := observerHint(errors.Join(realis.ErrUnavailable, realis.ErrAuth)); !strings.Contains(hint, "another user") {
 		t.Errorf("got %q", hint)
+	}
+}
+
+func TestARetryIsToldWithAReasonThatNoOutputHas(t *testing.T) {
+	exit := &framework.ProcessExit{Code: 200}
+	for want, outcome := range map[string]*framework.CompletionStatus{
+		"retrying in 2.0s: cannot pull app:1 no route": {Code: -352, Diagnostics: "cannot pull app:1\nno route"},
+		"retrying in 2.0s: no command was started":     {Code: 200, Diagnostics: "no command was started", Exit: exit, LaunchFailures: 1},
+		"retrying in 2.0s":                             {Code: 200, Diagnostics: "process main exited with code 200", Exit: exit},
+	} {
+		var s story
+		ended := &framework.TaskAttempt{TaskRoleName: "worker"}
+		ended.State, ended.RetryPolicyStatus.RetryDelaySec, ended.AttemptStatus.CompletionStatus = framework.StateAttemptCompleted, 2, outcome
+		s.taskEnded(&watched{latest: new(framework.Framework)}, ended, time.Now())
+		if got := s.due(time.Now())[0].text; !strings.HasSuffix(got, want) {
+			t.Errorf("%q does not end in %q", got, want)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,18 @@ const (
 	shownAttempts = 6
 	shownLogLines = 10
 )
+
+// remedies says what to look at after a failure that is not the program's.
+var remedies = map[int]string{
+	spec.CodeImageNotFound:       "check the image's name and tag",
+	spec.CodeImagePullRefused:    "check the image's name, and log in to its registry on the agents, as the task's Unix user",
+	spec.CodeImagePullFailed:     "check that the agents can reach the image's registry, and have room for the image",
+	spec.CodeNoContainerRuntime:  "the agents need Apptainer, Podman or Docker on the task's PATH; 'substorm doctor' says what they have",
+	spec.CodeContainerNotStarted: "the command did not run; 'substorm doctor' tries the container runtime",
+	spec.CodeVolumeMissing:       "a volume's path must be on every agent that may run the task",
+	spec.CodeFetchFailed:         "what fetch names is read by the agent, not by this machine",
+	spec.CodeSetupFailed:         "'substorm doctor' tries what a task needs of the cluster",
+}
 
 // showOutcome tells how a Framework has ended, and returns a silentExit unless that was a success. One that has failed must be whole.
 func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOutput bool) error {
@@ -88,13 +101,16 @@ func (a *app) whyFailed(ctx context.Context, c *framework.Controller, f *framewo
 	taskRole, task := culprit(f)
 	outcome := f.Status.AttemptStatus.CompletionStatus
 	if outcome.Failed() && (task == nil || outcome.Diagnostics != task.AttemptStatus.CompletionStatus.Diagnostics) {
-		add("%s", shorten(outcome.Diagnostics))
+		add("%s", oneLine(outcome.Diagnostics))
 	}
 	if task == nil {
 		return lines
 	}
 	name, last := taskName(taskRole, task.Index), &task.AttemptStatus
-	add("%s failed%s with %s: %s", name, onHost(last.Host), codeText(last.CompletionStatus), shorten(last.CompletionStatus.Diagnostics))
+	add("%s failed%s with %s: %s", name, onHost(last.Host), codeText(last.CompletionStatus), oneLine(last.CompletionStatus.Diagnostics))
+	if advice := remedies[cmp.Or(last.CompletionStatus.OriginalCode, last.CompletionStatus.Code)]; advice != "" {
+		add("%s", advice)
+	}
 	if outcome.Failed() && outcome.Trigger != nil {
 		add("trigger: %s", shorten(outcome.Trigger.Message))
 	}

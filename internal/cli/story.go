@@ -41,6 +41,9 @@ func (s *story) take(w *watched, e framework.Event, now time.Time) {
 		last := status.State == framework.StateCompleted && status.AttemptStatus.ID == e.Attempt.ID
 		if !last && !wasCalledOff(outcome) {
 			text := fmt.Sprintf("Framework attempt %d %s; the whole Framework is retried", e.Attempt.ID, verdictText(outcome))
+			if outcome.Trigger == nil { // otherwise the task's own line has told it
+				text += causeText(outcome)
+			}
 			s.queue = append(s.queue, remark{tone: warning, text: text})
 		}
 	}
@@ -68,10 +71,19 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 		r.tone = warning
 		r.text += "; retrying in " + span(time.Duration(t.RetryPolicyStatus.RetryDelaySec*float64(time.Second)))
 	}
+	r.text += causeText(outcome)
 	if q := w.output; w.showsOutput && !drained && a.Host != "" && (q.FirstTasks <= 0 || t.Index < q.FirstTasks) {
 		r.notBefore = now.Add(outputLead)
 	}
 	s.queue = append(s.queue, r)
+}
+
+// causeText gives the reason for a failure that is not a command's own exit, and so is in no output.
+func causeText(outcome *framework.CompletionStatus) string {
+	if !outcome.Failed() || outcome.Diagnostics == "" || outcome.Exit != nil && outcome.LaunchFailures == 0 {
+		return ""
+	}
+	return ": " + oneLine(outcome.Diagnostics)
 }
 
 // wasCalledOff reports whether the controller ended a task for reasons that are not the task's.

@@ -35,6 +35,9 @@ func shorten(text string) string {
 	return text
 }
 
+// oneLine is shorten for text that may have several lines.
+func oneLine(text string) string { return shorten(strings.Join(strings.Fields(text), " ")) }
+
 // table is aligned text. An empty cell shows as a dash, so that rows split cleanly.
 type table [][]string
 

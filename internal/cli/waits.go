@@ -30,9 +30,7 @@ type taskWait struct {
 	why, host unique.Handle[string]
 	// since is set for a step that is usually quick.
 	since time.Time
-	// starting is set while the task is on its agent, and not yet RUNNING.
-	starting bool
-	retry    *pendingRetry
+	retry *pendingRetry
 }
 
 type pendingRetry struct {
@@ -60,7 +58,6 @@ func (ws taskWaits) note(taskRole string, t *framework.TaskStatus) {
 	}
 	a := &t.AttemptStatus
 	w := taskWait{why: unique.Make(why), host: unique.Make(a.Host)}
-	w.starting = t.State == framework.StateAttemptPreparing && realis.Status(a.AuroraStatus) == realis.StatusStarting
 	if usuallyQuick {
 		w.since = t.TransitionTime
 	}
@@ -90,10 +87,14 @@ func whyTaskWaits(t *framework.TaskStatus) (why string, usuallyQuick bool) {
 	switch state, aurora := t.State, realis.Status(a.AuroraStatus); {
 	case state == framework.StateCompleted:
 		return "", false
-	case aurora == realis.StatusPartitioned:
-		return "PARTITIONED: the agent is out of reach, and the task may still be running", false
 	case state == framework.StateAttemptCompleted:
 		return retrying, false
+	case aurora == realis.StatusPartitioned && a.CompletionStatus == nil:
+		return "PARTITIONED: the agent is out of reach, and the task may still be running; " + partitionLimit(a.WriteOffTime), false
+	case aurora == realis.StatusFailed && a.CompletionStatus == nil:
+		return "failed; its report is being read from its sandbox", true
+	case a.Activity != "":
+		return shorten(a.Activity), false
 	case a.PendingReason != "":
 		return "not placed: " + shorten(a.PendingReason), false
 	case a.CompletionStatus != nil:
@@ -102,26 +103,19 @@ func whyTaskWaits(t *framework.TaskStatus) (why string, usuallyQuick bool) {
 		return "sent to the scheduler, which does not show it yet", true
 	case state == framework.StateAttemptPreparing && a.Host == "":
 		return "not placed (" + a.AuroraStatus + "); the scheduler has given no reason", true
+	case state == framework.StateAttemptPreparing && !a.ArrivalTime.IsZero():
+		return "starting: at the barrier, or waiting for its first health check", true
 	case state == framework.StateAttemptPreparing:
-		return "starting: fetching, at the barrier, or waiting for its first health check", true
+		return "starting: getting its images and files, or waiting for its first health check", true
 	}
 	return "", false
 }
 
-// notPastBarrier counts the tasks that are still starting well after the barrier has let them go.
-func (ws taskWaits) notPastBarrier(b *framework.BarrierStatus, now time.Time) (n int) {
-	const slow = 10 * time.Second
-	if b == nil || b.Missing > 0 || b.PassTime.IsZero() || now.Sub(b.PassTime) < slow {
-		return 0
+func partitionLimit(writeOff time.Time) string {
+	if writeOff.IsZero() {
+		return "it is awaited without limit, since podGracefulDeletionTimeoutSec is not set"
 	}
-	for _, tasks := range ws {
-		for _, w := range tasks {
-			if w.starting && now.Sub(w.since) > slow {
-				n++
-			}
-		}
-	}
-	return n
+	return "it is awaited until " + writeOff.Local().Format(time.TimeOnly) + ", and then counts as lost"
 }
 
 // waitGroup is the tasks of a task role that wait for the same reason.

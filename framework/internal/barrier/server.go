@@ -5,7 +5,7 @@
 // may start or a while has passed. The other end is translate's scripts/barrier.sh.
 //
 //	200  Start. The body is a release.
-//	202  Wait: the controller is timing the gang, so the task's own clock starts again.
+//	202  Wait: the controller is timing the gang, or a peer is getting ready, so the task's own clock starts again.
 //	409  Wait, and give up with 201 after the barrier's timeout.
 //	410  Give up with 200: the roster cannot be filled in for this gang.
 //	422  Give up with 210: a variable of the roster is too long.
@@ -53,6 +53,9 @@ type Server struct {
 	PollInterval time.Duration
 	// SandboxURL is as for roster.NewGang.
 	SandboxURL func(host, taskID string) string
+	// Arrive has it stored that a task has asked, which it does only once it is ready to start.
+	// It returns false if this process does not drive the Framework.
+	Arrive func(key, uid, taskID string) bool
 	// MaxHeld is how many requests may be held. Any more are answered at once.
 	MaxHeld int
 
@@ -98,7 +101,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Duration) answer {
 	w, crowded := s.join(ctx, uid)
 	defer s.leave(uid, w)
-	began := time.Now()
+	began, announced := time.Now(), false
 	for {
 		s.mu.Lock()
 		v, current, err, changed := w.view, w.current, w.err, w.changed
@@ -112,7 +115,13 @@ func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Durati
 		case err != nil:
 			return a
 		default:
-			if a = v.answer(taskID); !a.isWait() || crowded {
+			a = v.answer(taskID)
+			if !announced && v.awaits(taskID) {
+				if announced = s.Arrive(v.framework.Key(), uid, taskID); !announced && a.isWait() {
+					return say(http.StatusServiceUnavailable, "this controller no longer drives the Framework")
+				}
+			}
+			if !a.isWait() || crowded {
 				return a
 			}
 			hold = min(hold, v.timeout())

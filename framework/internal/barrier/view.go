@@ -1,6 +1,7 @@
 package barrier
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 const (
@@ -85,6 +87,16 @@ func (v *view) timeout() time.Duration {
 	return time.Duration(*v.framework.Spec.Barrier.TimeoutSeconds) * time.Second
 }
 
+// awaits reports whether a task is one of the gang, and not yet known to have asked.
+func (v *view) awaits(taskID string) bool {
+	m, isLive := v.live[taskID]
+	return isLive && isPreparing(&m.AttemptStatus)
+}
+
+func isPreparing(a *spec.TaskAttemptStatus) bool {
+	return a.ArrivalTime.IsZero() && a.RunTime.IsZero() && a.CompletionStatus == nil
+}
+
 func (v *view) answer(taskID string) answer {
 	status := &v.framework.Status
 	m, isLive := v.live[taskID]
@@ -95,7 +107,7 @@ func (v *view) answer(taskID string) answer {
 		return say(http.StatusAccepted, "the controller is paused: "+status.Paused)
 	case !isLive:
 		return say(http.StatusConflict, "the controller has not taken this Aurora task as the present attempt of a task")
-	case b != nil && !b.Deadline.IsZero() && status.AttemptStatus.CompletionStatus == nil:
+	case b != nil && (!b.Deadline.IsZero() || b.Missing == 0 && b.Preparing > 0) && status.AttemptStatus.CompletionStatus == nil:
 		return say(http.StatusAccepted, v.closed)
 	}
 	return say(http.StatusConflict, v.closed)
@@ -122,26 +134,36 @@ func whyClosed(f *spec.Framework) string {
 		return "the Framework's attempt is ending"
 	case attempt.Barrier == nil || f.Status.ObservedGeneration != f.Metadata.Generation:
 		return "the controller has yet to act on a change to the Framework"
+	case attempt.Barrier.Missing == 0 && attempt.Barrier.Preparing > 0:
+		return describeTasks(attempt, "waits for %d of its tasks to get ready", attempt.Barrier.Preparing, whyPreparing)
 	case attempt.Barrier.Missing > 0 || attempt.Barrier.PassTime.IsZero():
-		return describeMissing(attempt)
+		return describeTasks(attempt, "lacks %d of its tasks", attempt.Barrier.Missing, whyMissing)
 	}
 	return ""
 }
 
-func describeMissing(attempt *spec.FrameworkAttemptStatus) string {
+// describeTasks names the first of the n tasks for which there is a reason.
+func describeTasks(attempt *spec.FrameworkAttemptStatus, format string, n int, reason func(*spec.TaskStatus) string) string {
 	var names []string
 	for _, role := range attempt.TaskRoleStatuses {
 		for i := 0; i < len(role.TaskStatuses) && len(names) < namedMissing && len(role.WaitingFor) == 0; i++ {
 			t := &role.TaskStatuses[i]
-			if why := whyMissing(t); why != "" {
+			if why := reason(t); why != "" {
 				names = append(names, fmt.Sprintf("%s[%d] (%s)", role.Name, t.Index, why))
 			}
 		}
 	}
-	if len(names) < attempt.Barrier.Missing {
+	if len(names) < n {
 		names = append(names, "...")
 	}
-	return fmt.Sprintf("the gang lacks %d of its tasks: %s", attempt.Barrier.Missing, strings.Join(names, ", "))
+	return "the gang " + fmt.Sprintf(format, n) + ": " + strings.Join(names, ", ")
+}
+
+func whyPreparing(t *spec.TaskStatus) string {
+	if !isPreparing(&t.AttemptStatus) {
+		return ""
+	}
+	return cmp.Or(t.AttemptStatus.Activity, "starting")
 }
 
 func whyMissing(t *spec.TaskStatus) string {
@@ -150,6 +172,8 @@ func whyMissing(t *spec.TaskStatus) string {
 		return ""
 	case t.State == spec.StateAttemptCompleted:
 		return "to be retried"
+	case a.AuroraStatus == string(realis.StatusPartitioned) && isPreparing(a):
+		return "its agent is out of reach"
 	case a.Host != "":
 		return ""
 	case a.PendingReason != "":

@@ -31,12 +31,14 @@ type driver struct {
 	retiring atomic.Bool // tells a batch of writes to end early
 
 	// record equals the stored one between steps. It is nil when it must be loaded.
-	record  *record.Record
-	index   policy.Index
-	watches map[string]*watch // by job name
-	results []policy.Result   // kept until a step that took them in has been stored
-	news    policy.QueueNews  // likewise
-	reasons map[string]string
+	record              *record.Record
+	index               policy.Index
+	watches             map[string]*watch // by job name
+	results             []policy.Result   // kept until a step that took them in has been stored
+	news                policy.QueueNews  // likewise
+	arrivals            map[string]bool   // likewise
+	reasons, activities map[string]string
+	peeks               peeks
 	// wake is set through Engine.wakeAt, which keeps alarm, its place among the alarms.
 	wake  time.Time
 	alarm int
@@ -90,6 +92,7 @@ func (e *Engine) step(d *driver, reads []policy.Read) {
 		return
 	}
 	d.results, d.news, d.reasons, d.behind = nil, policy.QueueNews{}, nil, out.Behind
+	d.arrivals, d.activities = nil, nil
 	e.wakeAt(d, out.Wake)
 	d.noteStep(&in, &out)
 	e.inquire(d, &in, out.Inquiries)
@@ -205,7 +208,7 @@ func (e *Engine) input(d *driver, reads []policy.Read, now time.Time) policy.Inp
 	in := policy.Input{
 		Now: now, Results: d.results, Reads: reads, PendingReasons: d.reasons, AsOf: now,
 		Scheduler: e.Scheduler, Endpoint: d.endpoint, Retention: e.Retention,
-		HasQueues: e.Queues != nil, Queue: d.news, Index: &d.index,
+		HasQueues: e.Queues != nil, Queue: d.news, Index: &d.index, Arrivals: d.arrivals, Activities: d.activities,
 	}
 	unread := 0
 	for _, job := range d.record.Jobs {

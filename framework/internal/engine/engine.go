@@ -40,7 +40,7 @@ type Cluster interface {
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
-// Config is all that an Engine touches. Only Scheduler, Listen, Saved, Driving, Queues, QueueEvent and Limits may be zero.
+// Config is all that an Engine touches. Only Scheduler, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
@@ -57,6 +57,8 @@ type Config struct {
 	// ReadReport returns the report in a task's sandbox, or nil if it has none. It is called within work, and must
 	// return within TailPatience. Its error is realis.ErrNotFound while the observer does not know the task.
 	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
+	// ReadActivity returns what a task that is starting says it is doing, or "". It is called within work.
+	ReadActivity func(ctx context.Context, host, taskID string) (string, error)
 	// Listen makes the controller reachable by tasks, at the previous endpoint if
 	// it can, until release is called. It is called within work.
 	Listen func(ctx context.Context, previous string) (endpoint string, release func(), err error)
@@ -116,10 +118,10 @@ type Engine struct {
 	published                 []byte
 	hasPublished, mustPublish bool
 
-	reads, writes, visits slots
-	pace                  pace
-	line                  line
-	called                *driver // whose turn in line it is
+	reads, writes, visits, peeking slots
+	pace                           pace
+	line                           line
+	called                         *driver // whose turn in line it is
 }
 
 // New returns an idle Engine. Its requests end when ctx does.
@@ -129,7 +131,10 @@ func New(ctx context.Context, config Config) *Engine {
 		config.Driving = func(string, bool) {}
 	}
 	requests := slots{limit: config.Limits.Requests}
-	return &Engine{Config: config, ctx: ctx, byKey: map[string]*driver{}, reads: requests, writes: requests, visits: slots{limit: visitsInAll}}
+	return &Engine{
+		Config: config, ctx: ctx, byKey: map[string]*driver{},
+		reads: requests, writes: requests, visits: slots{limit: visitsInAll}, peeking: slots{limit: 2 * peekedTasks},
+	}
 }
 
 // Pass does all that is due, and returns when more will be. Its cost follows what is due, not what is driven.

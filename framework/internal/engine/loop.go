@@ -57,14 +57,18 @@ func (l *Loop) run() {
 	}
 }
 
-// Do calls f on the Engine's goroutine and waits for it. It must not be called after Close.
+// Do calls f on the Engine's goroutine and waits for it. After Close it does nothing.
 func (l *Loop) Do(f func(*Engine)) {
 	done := make(chan struct{})
-	l.calls <- func() {
+	call := func() {
 		defer close(done)
 		f(l.engine)
 	}
-	<-done
+	select {
+	case l.calls <- call:
+		<-done
+	case <-l.stopped:
+	}
 }
 
 // Nudge is Engine.Nudge for any goroutine. It does not wait.

@@ -82,6 +82,7 @@ func (e *Engine) tick(p *rolePoll, now time.Time) {
 		if e.pausedFor(d, now) != d.record.Framework.Status.Paused {
 			e.step(d, nil)
 		}
+		e.peek(d, now)
 	}
 	switch members := p.current(); {
 	case p.asking.isSlow(now):

@@ -151,11 +151,8 @@ func (s *step) closeAttempt() {
 		return
 	}
 	if r, policy := s.ruleOnAttempt(outcome); r != noRetry {
-		bounds := usualDelays
-		if r != countedRetry && outcome.Type.Has(spec.Conflict) {
-			bounds = conflictDelays
-		}
-		s.grant(retries, r, bounds.of(policy), runTime(s.attempt.RunTime, s.Now), "")
+		retries.LaunchFailures = outcome.LaunchFailures
+		s.grant(retries, r, delaysAfter(r, outcome).of(policy), runTime(s.attempt.RunTime, s.Now), "")
 		s.setState(spec.StateAttemptCompleted)
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // namedMissing is how many missing tasks a timeout's diagnostics name.
@@ -17,12 +18,12 @@ func (s *step) byBarrier(ending bool) *verdict {
 	if s.spec.Barrier == nil {
 		return nil
 	}
-	missing, placed := s.roll()
+	missing, placed, preparing := s.roll()
 	var b spec.BarrierStatus
 	if s.attempt.Barrier != nil {
 		b = *s.attempt.Barrier
 	}
-	s.attempt.Barrier, b.Missing = &b, len(missing)
+	s.attempt.Barrier, b.Missing, b.Preparing = &b, len(missing), preparing
 	if ending && b.PassTime.IsZero() {
 		b.Missing = max(b.Missing, 1)
 	}
@@ -31,7 +32,7 @@ func (s *step) byBarrier(ending bool) *verdict {
 		return nil
 	case !b.PassTime.IsZero():
 		// A task that comes later, alone, times out by itself.
-	case placed == 0:
+	case placed == 0, len(missing) == 0 && preparing > 0:
 		b.Deadline = time.Time{}
 	case len(missing) == 0:
 		b.PassTime, b.Deadline, b.Passes = s.Now, time.Time{}, b.Passes+1
@@ -56,8 +57,8 @@ func (s *step) byBarrier(ending bool) *verdict {
 		*s.spec.Barrier.TimeoutSeconds, len(missing), strings.Join(names, ", "))), b.Deadline}
 }
 
-// roll returns the members of the gang that have no address, and counts those that hold a place.
-func (s *step) roll() (missing []task, placed int) {
+// roll returns the members of the gang that have no address, and counts those that hold a place, and those of them that are not ready.
+func (s *step) roll() (missing []task, placed, preparing int) {
 	for _, role := range s.attempt.TaskRoleStatuses {
 		if len(role.WaitingFor) > 0 {
 			continue
@@ -67,12 +68,22 @@ func (s *step) roll() (missing []task, placed int) {
 			case t.DeletionPending && t.Index >= s.wanted(role.Name):
 			case t.DeletionPending, t.AttemptStatus.Host == "", t.State == spec.StateAttemptCompleted:
 				missing = append(missing, t)
-			case t.State != spec.StateCompleted:
+			case t.State == spec.StateCompleted:
+			case isReady(&t.AttemptStatus):
 				placed++
+			case isPartitioned(t): // nobody can tell when it will be ready, so the gang's clock runs
+				missing = append(missing, t)
+			default:
+				placed, preparing = placed+1, preparing+1
 			}
 		}
 	}
-	return missing, placed
+	return missing, placed, preparing
+}
+
+// isReady reports whether a placed task has come as far as the barrier, and has not ended.
+func isReady(a *spec.TaskAttemptStatus) bool {
+	return (!a.ArrivalTime.IsZero() || !a.RunTime.IsZero()) && !realis.Status(a.AuroraStatus).Terminal()
 }
 
 // rearmBarrier makes the gang pass again, since a TaskRole has joined it.
@@ -85,6 +96,6 @@ func (s *step) rearmBarrier() {
 // stopBarrierClock keeps an outage, in which nothing can be placed, from timing a gang out.
 func (s *step) stopBarrierClock() {
 	if b := s.attempt.Barrier; b != nil && !b.Deadline.IsZero() {
-		s.attempt.Barrier = &spec.BarrierStatus{Missing: b.Missing, Passes: b.Passes}
+		s.attempt.Barrier = &spec.BarrierStatus{Missing: b.Missing, Preparing: b.Preparing, Passes: b.Passes}
 	}
 }

@@ -8,52 +8,93 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// classify gives the outcome of an ended Aurora task, and the time of its end.
-func classify(ended *realis.TaskState, found Finding, role string, rules []spec.FailureRule) (*spec.CompletionStatus, time.Time) {
+// subject is the task whose end is being classified.
+type subject struct {
+	role     string
+	reserved spec.Share
+	spec     *spec.FrameworkSpec
+}
+
+// task is empty for a TaskRole that has been removed.
+func (who subject) task() *spec.Task {
+	if role := who.spec.TaskRole(who.role); role != nil {
+		return &role.Task
+	}
+	return new(spec.Task)
+}
+
+// classify gives the outcome of an ended Aurora task, and the time of its end. A failure to launch is counted as the first.
+func classify(ended *realis.TaskState, found Finding, who subject) (*spec.CompletionStatus, time.Time) {
 	last := lastEvent(ended)
 	if ended.Status == realis.StatusFinished {
 		// Thermos never says FINISHED of a task that it stopped, so this holds even after a kill.
 		return outcomeOf(spec.CodeSucceeded, ""), last.Time
 	}
 	said, reported := testimony(last.Message, found)
-	if reported && said.ExitCode < 0 {
-		return applyRules(outcomeOf(said.ExitCode, strings.TrimSpace(said.LogTail)), role, rules), cmp.Or(said.Time, last.Time)
-	}
-	if reported && said.ExitCode > 0 {
-		outcome := outcomeOf(said.ExitCode, fmt.Sprintf("process %s exited with code %d", said.Process, said.ExitCode))
-		// The wrapper says this when it gives up on the controller.
-		if why, gaveUp := strings.CutPrefix(said.LogTail, "substorm: not started: "); gaveUp {
-			outcome.Diagnostics = "no command was started: " + strings.TrimSpace(why)
-		}
-		outcome.Exit = &spec.ProcessExit{Process: said.Process, Code: said.ExitCode, LogTail: said.LogTail}
-		if said.Time.IsZero() {
-			said.Time = last.Time
-		}
-		return applyRules(outcome, role, rules), said.Time
+	if reported && !said.Unhealthy {
+		return applyRules(byReport(ended, said, who), who, ""), cmp.Or(said.Time, last.Time)
 	}
 	if cause, interrupted := interruption(ended); interrupted {
 		return outcomeOf(interruptionCodes[cause.Status], describe(cause)), last.Time
 	}
 	var outcome *spec.CompletionStatus
-	switch cause := agentsCause(last.Message); {
+	switch cause, known := causeOf(ended); {
 	case ended.Status == realis.StatusLost:
-		return outcomeOf(spec.CodeLost, describe(last)), last.Time
+		return byLoss(ended, who), last.Time
 	case ended.Status == realis.StatusKilled:
 		return outcomeOf(spec.CodeKilledExternally, describe(last)), last.Time
-	case reported && said.Unhealthy:
-		outcome = outcomeOf(spec.CodeUnhealthy, strings.TrimSpace("the health check failed. "+said.LogTail))
-	case cause != 0:
-		outcome = outcomeOf(cause, describe(last))
+	case reported:
+		return applyRules(outcomeOf(spec.CodeUnhealthy, strings.TrimSpace("the health check failed. "+said.LogTail)), who, ""), last.Time
+	case known:
+		if outcome = outcomeOf(cause.code, cause.explain(last, who)); !isLimit(cause.code) {
+			outcome.LaunchFailures = 1
+		}
 	case found.Trouble != "":
 		outcome = outcomeOf(spec.CodeNoExitCode, describe(last)+" (its sandbox may have the exit code, but "+found.Trouble+")")
 	default:
 		outcome = outcomeOf(spec.CodeNoExitCode, describe(last))
 	}
-	return applyRules(outcome, role, rules), last.Time
+	return applyRules(outcome, who, describe(last)), last.Time
+}
+
+func isLimit(code int) bool { return code == spec.CodeMemoryLimit || code == spec.CodeDiskLimit }
+
+func byReport(ended *realis.TaskState, said report.Report, who subject) *spec.CompletionStatus {
+	if said.ExitCode == spec.CodeMemoryLimit {
+		return outcomeOf(said.ExitCode, overMemory(who))
+	}
+	if said.ExitCode < 0 {
+		outcome := outcomeOf(said.ExitCode, strings.TrimSpace(said.LogTail))
+		if failedToLaunch(ended, said, who.task()) {
+			outcome.LaunchFailures = 1
+		}
+		return outcome
+	}
+	outcome := outcomeOf(said.ExitCode, fmt.Sprintf("process %s exited with code %d", said.Process, said.ExitCode))
+	outcome.Exit = &spec.ProcessExit{Process: said.Process, Code: said.ExitCode, LogTail: said.LogTail}
+	// The wrapper says this when it gives up on the controller. With 201 it has only waited for others.
+	if why, gaveUp := strings.CutPrefix(said.LogTail, "substorm: not started: "); gaveUp {
+		if outcome.Diagnostics = "no command was started: " + strings.TrimSpace(why); said.ExitCode != spec.CodeTransientConflict {
+			outcome.LaunchFailures = 1
+		}
+	}
+	return outcome
+}
+
+// byLoss counts a launch that took too long as a failure to launch, since the next may well do the same.
+func byLoss(ended *realis.TaskState, who subject) *spec.CompletionStatus {
+	last := lastEvent(ended)
+	outcome := outcomeOf(spec.CodeLost, describe(last))
+	if endedWhileAssigned(ended) && last.Message == "Task timed out" {
+		outcome.Diagnostics = fmt.Sprintf("Aurora gave up waiting for the agent to launch the task, for which Mesos fetches %s (%s)", who.mesosURIs(), describe(last))
+		outcome.LaunchFailures = 1
+	}
+	return outcome
 }
 
 var interruptionCodes = map[realis.Status]int{
@@ -92,7 +133,7 @@ func lastEvent(t *realis.TaskState) realis.TaskEvent {
 const maxMessage = 1000
 
 func describe(event realis.TaskEvent) string {
-	message := event.Message
+	message := strings.Join(strings.Fields(event.Message), " ")
 	if len(message) > maxMessage {
 		message = message[:maxMessage] + "..."
 	}
@@ -102,15 +143,17 @@ func describe(event realis.TaskEvent) string {
 	return string(event.Status) + ": " + strings.ToValidUTF8(message, "\uFFFD")
 }
 
-// applyRules lets the first of the user's rules that matches amend a failure.
-func applyRules(outcome *spec.CompletionStatus, role string, rules []spec.FailureRule) *spec.CompletionStatus {
+// applyRules lets the first of the user's rules that matches amend a failure. heard is the scheduler's own text, if any.
+func applyRules(outcome *spec.CompletionStatus, who subject, heard string) *spec.CompletionStatus {
 	switch outcome.Code {
 	case spec.CodeTransientFailure, spec.CodeTransientConflict, spec.CodePermanentFailure:
 		return outcome
 	}
-	for _, rule := range rules {
-		if matches(rule, role, outcome) {
-			outcome.Code = cmp.Or(rule.Code, outcome.Code)
+	for _, rule := range who.spec.FailureRules {
+		if matches(rule, who.role, outcome, heard) {
+			if rule.Code != 0 {
+				outcome.Code, outcome.OriginalCode = rule.Code, outcome.Code
+			}
 			outcome.Phrase = cmp.Or(rule.Phrase, outcome.Phrase)
 			outcome.Type.Attributes = slices.Clone(rule.Attributes)
 			break
@@ -119,7 +162,7 @@ func applyRules(outcome *spec.CompletionStatus, role string, rules []spec.Failur
 	return outcome
 }
 
-func matches(rule spec.FailureRule, role string, outcome *spec.CompletionStatus) bool {
+func matches(rule spec.FailureRule, role string, outcome *spec.CompletionStatus, heard string) bool {
 	var exit spec.ProcessExit
 	if outcome.Exit != nil {
 		exit = *outcome.Exit
@@ -133,5 +176,5 @@ func matches(rule spec.FailureRule, role string, outcome *spec.CompletionStatus)
 		return true
 	}
 	pattern, err := regexp.Compile(rule.Message)
-	return err == nil && (pattern.MatchString(outcome.Diagnostics) || exit.LogTail != "" && pattern.MatchString(exit.LogTail))
+	return err == nil && slices.ContainsFunc([]string{outcome.Diagnostics, exit.LogTail, heard}, func(text string) bool { return text != "" && pattern.MatchString(text) })
 }

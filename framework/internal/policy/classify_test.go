@@ -29,6 +29,14 @@ func exited(code int, log string) string {
 	return report.Format(report.Report{Process: "main", ExitCode: code, LogTail: log})
 }
 
+func worker(task *spec.Task) subject {
+	who := subject{"worker", spec.Share{Amount: spec.Amount{Memory: 64 << 20, Disk: 1 << 30}}, new(spec.FrameworkSpec)}
+	if task != nil {
+		who.spec.TaskRoles = []spec.TaskRole{{Name: who.role, Task: *task}}
+	}
+	return who
+}
+
 func brief(c *spec.CompletionStatus) string {
 	return fmt.Sprintf("%d %s %s %v", c.Code, c.Phrase, c.Type.Name, c.Type.Attributes)
 }
@@ -79,7 +87,7 @@ func TestCompletionCodes(t *testing.T) {
 		{"PREEMPTING FAILED", exited(210, ""), "210 ContainerPermanentFailed Failed [Permanent]", true},
 	} {
 		task := endedBy(c.statuses, c.message)
-		outcome, _ := classify(task, Finding{}, "worker", nil)
+		outcome, _ := classify(task, Finding{}, worker(nil))
 		if got, replaced := brief(outcome), getsReplaced(task); got != c.want || replaced != c.replaced {
 			t.Errorf("%s, %q: %s, replaced %v; want %s, replaced %v", c.statuses, c.message, got, replaced, c.want, c.replaced)
 		}
@@ -109,7 +117,7 @@ func TestFailureRules(t *testing.T) {
 		{"so does a loss", "worker", "LOST", "more memory", "-1001 PodNodeLost Failed [Transient]"},
 		{"and a success", "worker", "FINISHED", "NCCL error", "0 Succeeded Succeeded []"},
 	} {
-		if outcome, _ := classify(endedBy(c.statuses, c.message), Finding{}, c.role, rules); brief(outcome) != c.want {
+		if outcome, _ := classify(endedBy(c.statuses, c.message), Finding{}, subject{role: c.role, spec: &spec.FrameworkSpec{FailureRules: rules}}); brief(outcome) != c.want {
 			t.Errorf("%s: %s, want %s", c.name, brief(outcome), c.want)
 		}
 	}
@@ -120,21 +128,21 @@ func TestFailureRules(t *testing.T) {
 
 func TestAFailureIsDatedByItsProcess(t *testing.T) {
 	exit := epoch.Add(2500 * time.Millisecond)
-	_, at := classify(endedBy("FAILED", report.Format(report.Report{Process: "main", ExitCode: 1, Time: exit})), Finding{}, "worker", nil)
+	_, at := classify(endedBy("FAILED", report.Format(report.Report{Process: "main", ExitCode: 1, Time: exit})), Finding{}, worker(nil))
 	if !at.Equal(exit) {
 		t.Errorf("ended at %v, want %v", at, exit)
 	}
 }
 
 func TestATaskThatGaveUpOnTheControllerSaysWhy(t *testing.T) {
-	outcome, _ := classify(endedBy("FAILED", exited(200, "substorm: not started: barrier: cannot reach the controller\n")), Finding{}, "worker", nil)
+	outcome, _ := classify(endedBy("FAILED", exited(200, "substorm: not started: barrier: cannot reach the controller\n")), Finding{}, worker(nil))
 	if want := "no command was started: barrier: cannot reach the controller"; outcome.Diagnostics != want {
 		t.Errorf("got %q, want %q", outcome.Diagnostics, want)
 	}
 }
 
 func TestALongMessageIsCutToValidText(t *testing.T) {
-	outcome, _ := classify(endedBy("FAILED", "x"+strings.Repeat("é", 100_000)), Finding{}, "worker", nil)
+	outcome, _ := classify(endedBy("FAILED", "x"+strings.Repeat("é", 100_000)), Finding{}, worker(nil))
 	if d := outcome.Diagnostics; len(d) > 2*maxMessage || !utf8.ValidString(d) {
 		t.Errorf("diagnostics of %d bytes, valid %v", len(d), utf8.ValidString(d))
 	}

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -51,7 +52,7 @@ func (s *step) byIncident(other *verdict) *verdict {
 		v.at = began // it came first, and so before any deadline that they came before
 		return v
 	}
-	// A task that Aurora took away is the cause, though its peers may have been quicker to die of it.
+	// A task that Aurora took away, or that was killed at a limit, is the cause, though its peers may have been quicker to die of it.
 	i := slices.IndexFunc(failed, func(t task) bool {
 		return wasTakenAway(t.AttemptStatus.CompletionStatus) && t.AttemptStatus.CompletionTime.Sub(began) <= incidentWindow
 	})
@@ -88,7 +89,8 @@ func (s *step) successDespite(failed []task) (v *verdict) {
 }
 
 func wasTakenAway(outcome *spec.CompletionStatus) bool {
-	return slices.Contains([]int{spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally}, outcome.Code)
+	return isLimit(cmp.Or(outcome.OriginalCode, outcome.Code)) ||
+		slices.Contains([]int{spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally}, outcome.Code)
 }
 
 // awaitsNews reports whether a task that still seems to run may yet turn out to have failed first.
@@ -130,7 +132,8 @@ func (s *step) blameInterrupted(at time.Time) (task, bool) {
 // gang, the policy of the task that failed first goes before the Framework's, on the same counts.
 func (s *step) ruleOnAttempt(outcome *spec.CompletionStatus) (ruling, spec.RetryPolicy) {
 	counted := s.status.RetryPolicyStatus.AccountableRetriedCount
-	if b := s.spec.Barrier; b != nil && b.RetryUntilPassed && outcome.Type.Has(spec.Transient) && (s.attempt.Barrier == nil || s.attempt.Barrier.Passes == 0) {
+	if b := s.spec.Barrier; b != nil && b.RetryUntilPassed && outcome.Type.Has(spec.Transient) &&
+		outcome.LaunchFailures < spec.MaxLaunchFailures && (s.attempt.Barrier == nil || s.attempt.Barrier.Passes == 0) {
 		return falseStart, s.spec.RetryPolicy
 	}
 	if s.isGang() && outcome.Failed() && outcome.Trigger != nil {

@@ -63,7 +63,8 @@ func (s *step) wantsTail(t task, said report.Report) bool {
 // isExplained reports whether the scheduler knows why a task failed, though it has no report of it.
 func isExplained(ended *realis.TaskState) bool {
 	_, interrupted := interruption(ended)
-	return interrupted || agentsCause(lastEvent(ended).Message) != 0
+	cause, known := causeOf(ended)
+	return interrupted || known && !cause.mayHaveReport
 }
 
 // testimony returns what the wrapper said of a task. The sandbox adds only a tail to a report that reached the scheduler.

@@ -103,6 +103,14 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		return true, replaced
 	}
 	s.copyDetails(t, current)
+	var writeOff time.Time
+	if current.Status == realis.StatusPartitioned && job.WriteOffSeconds != nil {
+		writeOff = lastEvent(current).Time.Add(seconds(*job.WriteOffSeconds))
+	}
+	if !t.AttemptStatus.WriteOffTime.Equal(writeOff) {
+		t.AttemptStatus.WriteOffTime = writeOff
+		s.touch(t)
+	}
 	switch {
 	case s.awaitsFinding(job, t, current):
 		if t.State != spec.StateAttemptRunning {
@@ -110,15 +118,14 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		}
 		return false, false
 	case current.Status.Terminal():
-		outcome, at := classify(current, s.Findings[current.ID], t.role, s.spec.FailureRules)
+		outcome, at := classify(current, s.Findings[current.ID], subject{t.role, job.Each, s.spec})
 		if !s.isGang() {
 			// Only a gang waits for late news. Others go by the order in which Aurora heard, as a controller that watched would.
 			at = lastEvent(current).Time
 		}
 		s.completeTask(t, outcome, at)
 		return true, getsReplaced(current)
-	case current.Status == realis.StatusPartitioned && job.WriteOffSeconds != nil:
-		writeOff := lastEvent(current).Time.Add(seconds(*job.WriteOffSeconds))
+	case !writeOff.IsZero():
 		if s.lastedUntil(writeOff) {
 			s.completeTask(t, outcomeOf(spec.CodeLost, "its agent was unreachable for longer than podGracefulDeletionTimeoutSec"), s.Now)
 			return true, false
@@ -168,7 +175,7 @@ func (s *step) copyDetails(t task, current *realis.TaskState) {
 	if a.AuroraStatus == status && a.Host == current.Host && a.RunTime.Equal(ran) {
 		return
 	}
-	a.AuroraStatus, a.Host, a.RunTime, a.PendingReason = status, current.Host, ran, ""
+	a.AuroraStatus, a.Host, a.RunTime, a.PendingReason, a.Activity = status, current.Host, ran, "", ""
 	if !started.IsZero() {
 		a.StartTime = started
 	}

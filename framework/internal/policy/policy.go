@@ -27,6 +27,10 @@ type Input struct {
 	Reads []Read
 	// PendingReasons is keyed by Aurora task id. It is nil when they were not asked for.
 	PendingReasons map[string]string
+	// Arrivals has the ids of the Aurora tasks that have asked the barrier.
+	Arrivals map[string]bool
+	// Activities has what some Starters are doing, where "" is nothing. It is nil when they were not looked at.
+	Activities map[string]string
 	// Findings is keyed by Aurora task id, and has the Inquiries that have been made about the jobs among the Reads.
 	Findings map[string]Finding
 	// HasQueues is set by a controller that has queues.
@@ -131,6 +135,7 @@ func Step(r *record.Record, in Input) Output {
 	for _, result := range in.Results {
 		s.applyResult(result)
 	}
+	s.noteStarting()
 	if !in.Blind || len(r.Jobs) == 0 {
 		s.status.ObservedGeneration = r.Framework.Metadata.Generation
 		s.rescale()

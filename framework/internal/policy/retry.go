@@ -29,6 +29,8 @@ func rule(p spec.RetryPolicy, counted int, outcome *spec.CompletionStatus) rulin
 		return noRetry
 	}
 	switch failed := outcome.Failed(); {
+	case outcome.LaunchFailures >= spec.MaxLaunchFailures:
+		return noRetry
 	case p.FancyRetryPolicy && failed && outcome.Type.Has(spec.Transient):
 		return freeRetry
 	case p.FancyRetryPolicy && failed && outcome.Type.Has(spec.Permanent):
@@ -50,6 +52,13 @@ var (
 	// leastDelays hold whatever a spec asks for, so that nothing can spin.
 	leastDelays = delays{0.05, 1}
 )
+
+func delaysAfter(r ruling, outcome *spec.CompletionStatus) delays {
+	if r != countedRetry && outcome.Type.Has(spec.Conflict) {
+		return conflictDelays
+	}
+	return usualDelays
+}
 
 // steadyAfter is how long an attempt must run for the wait to start afresh.
 const steadyAfter = 10 * time.Minute
@@ -101,7 +110,8 @@ func retried(status spec.RetryPolicyStatus) spec.RetryPolicyStatus {
 }
 
 func withoutRetry(status spec.RetryPolicyStatus) spec.RetryPolicyStatus {
-	return spec.RetryPolicyStatus{TotalRetriedCount: status.TotalRetriedCount, AccountableRetriedCount: status.AccountableRetriedCount}
+	status.RetryDelaySec, status.RetryTime, status.RetryAccountable = 0, time.Time{}, false
+	return status
 }
 
 // reachesBackoffLimit reports whether that many restarts in all fail the Framework.

@@ -12,13 +12,19 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 	if at.IsZero() {
 		at = s.Now
 	}
+	s.countLaunchFailure(t, outcome)
 	s.setOutcome(t, outcome, at)
 	state := spec.StateCompleted
 	// A step that cannot read the jobs does not rescale, so the TaskRole may be gone from the spec.
 	if role := s.spec.TaskRole(t.role); role != nil && (!s.isGang() || outcome.Succeeded()) {
 		policy := role.Task.RetryPolicy
 		if r := rule(policy, t.RetryPolicyStatus.AccountableRetriedCount, outcome); r != noRetry {
-			s.grant(&t.RetryPolicyStatus, r, usualDelays.of(policy), runTime(t.AttemptStatus.RunTime, at), t.String())
+			bounds := delaysAfter(r, outcome)
+			if outcome.Code == spec.CodeQuotaExceeded { // the Framework's other tasks may soon free the quota
+				bounds = usualDelays
+			}
+			t.RetryPolicyStatus.LaunchFailures = outcome.LaunchFailures
+			s.grant(&t.RetryPolicyStatus, r, bounds.of(policy), runTime(t.AttemptStatus.RunTime, at), t.String())
 			state = spec.StateAttemptCompleted
 		}
 	}
@@ -45,7 +51,8 @@ func (s *step) cancelTask(t task, outcome *spec.CompletionStatus) {
 }
 
 func (s *step) setOutcome(t task, outcome *spec.CompletionStatus, at time.Time) {
-	t.AttemptStatus.CompletionStatus, t.AttemptStatus.CompletionTime, t.AttemptStatus.PendingReason = outcome, at, ""
+	a := &t.AttemptStatus
+	a.CompletionStatus, a.CompletionTime, a.PendingReason, a.Activity, a.WriteOffTime = outcome, at, "", "", time.Time{}
 	s.touch(t)
 }
 

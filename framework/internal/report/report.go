@@ -15,6 +15,9 @@ const (
 	ActivityFile = Dir + "/activity"
 )
 
+// EndProcess is the Thermos process that Substorm adds to clean up after a task. Users are not shown it.
+const EndProcess = "substorm-end"
+
 // Report is why the wrapper failed a task.
 type Report struct {
 	// Unhealthy means that the user's health check failed. Otherwise a process did.

@@ -36,7 +36,6 @@ const (
 	fenceFires
 	oneInTrouble
 	offersDip
-	observerLate
 
 	taskLost
 	taskFlaps
@@ -61,7 +60,11 @@ const (
 	userDeletes
 	userReusesName
 	queuesReloaded
+
+	// Only some seeds have these, since the wait for an observer excuses a Framework from being prompt.
+	observerLate
 	observerDown
+	codeLost
 	faultCount
 
 	firstTelling = taskLost
@@ -123,6 +126,7 @@ var faults = [faultCount]struct {
 	userReusesName:     {"user runs a name again", 0.15},
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	observerDown:       {"observer cannot be reached", 0.3},
+	codeLost:           {"status message lacks the exit code", 0.3},
 }
 
 func (w *world) has(f fault) bool { return w.rates[f] > 0 }

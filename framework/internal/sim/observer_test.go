@@ -22,6 +22,18 @@ type sandbox struct {
 	codeOnlyKept bool
 }
 
+// pickObservers never loses a code for good where the verdict is to be compared.
+func (p *plan) pickObservers(d dice) {
+	if !d.oneIn(4) {
+		return
+	}
+	for f := observerLate; f < faultCount; f++ {
+		if !d.oneIn(3) && (f != observerDown || !p.comparable) {
+			p.rates[f] = faults[f].chance
+		}
+	}
+}
+
 func (t *task) makeSandbox() {
 	w := t.job.run.w
 	if t.observedAt, t.down = w.now, w.hit(observerDown); w.hit(observerLate) {
@@ -29,11 +41,11 @@ func (t *task) makeSandbox() {
 	}
 }
 
-// leave puts a report in the sandbox, and returns the status message. After a partition the master's comes first.
+// leave puts a report in the sandbox, and returns the status message. After a partition the master's comes first, and has no code.
 func (t *task) leave(said report.Report) string {
 	kept := said
 	kept.LogTail, t.kept = "the last words of "+t.id, &kept
-	if t.codeOnlyKept = t.status == realis.StatusPartitioned; t.codeOnlyKept {
+	if t.codeOnlyKept = t.status == realis.StatusPartitioned || t.code == 0 && t.job.run.w.hit(codeLost); t.codeOnlyKept {
 		return "Unreachable agent re-reregistered"
 	}
 	return report.Format(said)

@@ -285,7 +285,7 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	if s.retryAt, s.heir = got.RetryTime, nil; why == endCounted {
 		s.heir = t
 	}
-	r.checkDelay(role.Task.RetryPolicy, got, false)
+	r.checkDelay(role.Task.RetryPolicy, got, outcome.Code == spec.CodeTransientConflict && !counts)
 	r.expectRetry(entry)
 }
 

@@ -55,7 +55,7 @@ func newPlan(seed uint64) plan {
 	if p.comparable {
 		hidden, telling = pick(d, 0.15, 0.3, 0.6), 0
 	}
-	for f := range faultCount {
+	for f := range observerLate {
 		share := hidden
 		if f >= firstTelling {
 			share = telling
@@ -77,6 +77,7 @@ func newPlan(seed uint64) plan {
 		p.addQueues(d)
 	}
 	p.pickScale(newDice(seed, 2))
+	p.pickObservers(newDice(seed, 3))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

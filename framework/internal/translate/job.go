@@ -133,7 +133,7 @@ func constraints(task *spec.Task) []realis.Constraint {
 	var list []realis.Constraint
 	for _, name := range slices.Sorted(maps.Keys(task.Constraints)) {
 		c := task.Constraints[name]
-		list = append(list, realis.Constraint{Name: name, Values: slices.Clone(c.Values), Negated: c.Negated, Limit: c.Limit})
+		list = append(list, realis.Constraint{Name: name, Values: withScalars(c.Values), Negated: c.Negated, Limit: c.Limit})
 	}
 	return list
 }

@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/policy"
+)
+
+const (
+	// arrivalsEvery lets the tasks that come to the barrier together be stored together.
+	arrivalsEvery = 50 * time.Millisecond
+	// peekEvery paces the looks at what a Framework's starting tasks are doing, and peekedTasks bounds each.
+	peekEvery   = 2 * time.Second
+	peekedTasks = 16
+)
+
+// Arrive notes that a task has asked the barrier. It returns false if its Framework is not driven here.
+func (e *Engine) Arrive(key, uid, taskID string) bool {
+	d := e.byKey[key]
+	if d == nil || d.uid != uid {
+		return false
+	}
+	if d.arrivals == nil {
+		d.arrivals = map[string]bool{}
+	}
+	d.arrivals[taskID] = true
+	if d.record != nil {
+		e.wakeBy(d, e.Now().Add(arrivalsEvery))
+	}
+	return true
+}
+
+// peeks is what is known of the tasks that are slow to start.
+type peeks struct {
+	busy bool
+	last time.Time
+	// starters has those of the last look, each with whether it was found idle.
+	starters map[string]bool
+}
+
+// peek reads the activity of tasks that were starting at the last look too. It only explains, so a failure is passed over.
+func (e *Engine) peek(d *driver, now time.Time) {
+	p := &d.peeks
+	if e.ReadActivity == nil || d.record == nil || p.busy || now.Sub(p.last).Abs() < peekEvery {
+		return
+	}
+	before := p.starters
+	p.last, p.starters = now, nil
+	var slow []policy.Starter
+	for _, t := range policy.Starters(d.record, &d.index, peekedTasks) {
+		if _, seen := before[t.TaskID]; seen {
+			slow = append(slow, t)
+		}
+		if p.starters == nil {
+			p.starters = map[string]bool{}
+		}
+		p.starters[t.TaskID] = false
+	}
+	if len(slow) == 0 {
+		return
+	}
+	activities, left := map[string]string{}, len(slow)
+	p.busy = true
+	for _, t := range slow {
+		e.spawn(&e.peeking, func() func() {
+			activity, err := e.ReadActivity(d.ctx, t.Host, t.TaskID)
+			return func() {
+				// A task is idle for a moment between two things that it does.
+				if p.starters[t.TaskID] = err == nil && activity == ""; activity != "" || err == nil && before[t.TaskID] {
+					activities[t.TaskID] = activity
+				}
+				if left--; left > 0 {
+					return
+				}
+				if p.busy = false; !d.dropped && d.record != nil {
+					d.activities = activities
+					e.step(d, nil)
+				}
+			}
+		})
+	}
+}
