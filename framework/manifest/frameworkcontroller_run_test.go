@@ -24,7 +24,7 @@ type ranGang struct {
 
 func runGang(t *testing.T, f *framework.Framework) ranGang {
 	t.Helper()
-	scheduler, client := localtest.New(t, local.Config{IgnoreImages: true, Timing: local.Timing{Second: 100 * time.Millisecond}})
+	scheduler, client := localtest.New(t, local.Config{Timing: local.Timing{Second: 100 * time.Millisecond}})
 	controller, err := framework.New(framework.Config{Client: client, PollInterval: 50 * time.Millisecond})
 	if err != nil {
 		t.Fatal(err)
@@ -61,7 +61,7 @@ func TestUpstreamsBarrierExampleRuns(t *testing.T) {
 	if err := os.Symlink("/usr/bin/true", filepath.Join(bin, "sleep")); err != nil {
 		t.Fatal(err)
 	}
-	documents, err := ReadFile(file, Options{Env: map[string]string{"PATH": bin + ":" + os.Getenv("PATH")}})
+	documents, err := ReadFile(file, Options{IgnoreImages: true, Env: map[string]string{"PATH": bin + ":" + os.Getenv("PATH")}})
 	if err != nil {
 		t.Fatal(err)
 	}

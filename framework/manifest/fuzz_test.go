@@ -33,11 +33,15 @@ func FuzzRead(f *testing.F) {
 		tuning{parameter: listOf("a'b", "$(A)", ""), more: fileCollector("/m/m"), template: "primaryContainerName: c,",
 			trial: jobTrial(`containers: [{name: c, env: [{name: A, value: '` + x + `'}], command: [sh, -c, 'a "` + x + `" $(A) > /m/m']}]`)}.String(),
 		tuning{template: "primaryPodLabels: {is: PS},", trial: trainingTrial("TFJob", "tfReplicaSpecs", "PS", "Worker")}.String(),
+		configMapWith("name: m", "data: {A: a}, binaryData: {b: AA==}") + jobWith("", "volumes: [{name: v, projected: {sources: [{configMap: {name: m}}, "+
+			"{secret: {name: s, items: [{key: k, path: d/k}]}}]}}, {name: h, hostPath: {path: /h, type: File}}, {name: p, persistentVolumeClaim: {claimName: p}}], "+
+			"containers: [{name: c, image: i, args: [$(A)], envFrom: [{configMapRef: {name: m}}, {secretRef: {name: s}}], "+
+			"volumeMounts: [{name: v, mountPath: /v, subPath: d}, {name: h, mountPath: /h}, {name: p, mountPath: /p, subPathExpr: $(A)}]}]"),
 		"\xff\xfea\x00:\x00 \x00[\x00",
 	} {
 		f.Add([]byte(seed))
 	}
-	opts := Options{NoLocalFiles: true}
+	opts := Options{NoLocalFiles: true, VolumeRoot: "/volumes", SecretRoot: "/secrets"}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		documents, err := Read(bytes.NewReader(data), "f", opts)
 		if err != nil {

@@ -56,8 +56,8 @@ func (r *reader) configMap(d *Document) error {
 	if err := cmp.Or(yamldoc.Decode(yamldoc.Decoder{}, root, "", &m), decodeField(d, "metadata.name", &name), decodeField(d, "metadata.namespace", &namespace)); err != nil {
 		return err
 	}
-	if _, fault := pod.ConfigMapFiles(m.ConfigMap); fault != nil {
-		return fault
+	if err := pod.CheckConfigMap(m.ConfigMap); err != nil {
+		return err
 	}
 	switch _, twice := r.configMaps[namespace][name]; {
 	case name == "":

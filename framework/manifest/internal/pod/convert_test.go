@@ -71,7 +71,7 @@ func TestContainersRunTogetherAfterInitContainers(t *testing.T) {
 			{Name: "one", Command: spec.Exec("d", "e", "f"), WorkingDir: "/w"},
 			{Name: "two", Command: spec.Exec("g")},
 		},
-		Order: [][]string{{"first", "side"}, {"first", "second"}, {"second", "one"}, {"second", "two"}},
+		Order: [][]string{{"first", "side"}, {"side", "second"}, {"second", "one"}, {"second", "two"}},
 	}, task)
 	same(t, [][]string{}, convert(t, "containers: [{name: a, command: [x]}, {name: b, command: [x]}]").Order)
 }

@@ -19,9 +19,26 @@ var (
 	readableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
+// The most entries of a container's envFrom, and the most files and directories that it reads variables from.
+const maxEnvFrom, maxSources = 100, 1000
+
+func (c *converter) addSource(m *member, field string, source spec.EnvSource) {
+	if len(m.sources) == maxSources {
+		c.failf(field, "brings the container past the limit of %d variables that are read on the agent; use envFrom", maxSources)
+		return
+	}
+	m.sources = append(m.sources, source)
+}
+
 // envFrom gives the container whole Secrets and ConfigMaps, of which a later one wins.
 func (c *converter) envFrom(m *member) {
+	if len(m.EnvFrom) > maxEnvFrom {
+		c.failf(m.path+".envFrom", "has %d sources; the limit is %d", len(m.EnvFrom), maxEnvFrom)
+	}
 	for i, from := range m.EnvFrom {
+		if c.err != nil {
+			return
+		}
 		field := yamldoc.Index(m.path+".envFrom", i)
 		ref, kind, key := from.ConfigMapRef, kindConfigMap, ".configMapRef"
 		if (ref == nil) == (from.SecretRef == nil) {
@@ -37,30 +54,39 @@ func (c *converter) envFrom(m *member) {
 					c.letOverride(m, field, name)
 				}
 			}
-			m.sources = append(m.sources, spec.EnvSource{Path: k.dir, Prefix: from.Prefix, Optional: ref.Optional})
+			c.addSource(m, field, spec.EnvSource{Path: k.dir, Prefix: from.Prefix, Optional: ref.Optional})
 		}
-		for _, key := range sortedKeys(k.data) {
+		for _, key := range sortedKeys(k.Data) {
 			name := from.Prefix + key
+			if c.count(field, len(name)); c.err != nil {
+				return
+			}
 			// Kubernetes's controllers put their variables in env, which wins.
 			if _, given := c.task.Roster.Env[name]; !variableName.MatchString(name) {
 				c.warnf(field, "leaves out %s, which cannot be the name of a variable", yamldoc.Quote(name))
 			} else if !given {
-				m.env[name] = c.data(field, k.data[key])
+				m.env[name] = c.data(field, k.Data[key])
 			}
 		}
 	}
 }
 
+// A placeholder is text if its name follows "!", and loses one of those on its way.
+var (
+	anyPlaceholder     = regexp.MustCompile(`\{\{(!*` + placeholderEnd + `)`)
+	escapedPlaceholder = regexp.MustCompile(`\{\{!(!*` + placeholderEnd + `)`)
+)
+
 // data returns a ConfigMap's value, in which nothing is expanded.
 func (c *converter) data(field, value string) text {
-	return c.bounded(field, c.literal(field, ownPlaceholder.ReplaceAllStringFunc(value, func(tag string) string { return "{{!" + tag[2:] })))
+	return c.bounded(field, c.literal(field, anyPlaceholder.ReplaceAllString(value, "{{!$1")))
 }
 
 // defineByKey gives the container a variable from one key.
 func (c *converter) defineByKey(m *member, field, name, kind string, ref *keyRef) {
 	c.checkKey(field+".key", ref.Key)
 	k := c.findKeyed(field+".name", kind, ref.Name, ref.Optional)
-	switch value, ok := k.data[ref.Key]; {
+	switch value, ok := k.Data[ref.Key]; {
 	case ok:
 		m.env[name] = c.data(field, value)
 	case k.dir == "" && !ref.Optional:
@@ -73,7 +99,7 @@ func (c *converter) defineByKey(m *member, field, name, kind string, ref *keyRef
 			c.letOverride(m, field, name)
 		}
 		delete(m.env, name)
-		m.sources = append(m.sources, spec.EnvSource{Name: name, Path: path.Join(k.dir, ref.Key), Optional: ref.Optional})
+		c.addSource(m, field, spec.EnvSource{Name: name, Path: path.Join(k.dir, ref.Key), Optional: ref.Optional})
 	}
 }
 
@@ -88,10 +114,8 @@ func (c *converter) letOverride(m *member, field, name string) {
 	file := path.Join(sandboxDir("_env"), strconv.Itoa(len(c.Files)))
 	// One line ending is taken off as the file is read.
 	c.addFile(field, spec.File{Path: file, Content: []byte(escapedPlaceholder.ReplaceAllString(string(value), "{{$1") + "\n")})
-	m.sources = append(m.sources, spec.EnvSource{Name: name, Path: file})
+	c.addSource(m, field, spec.EnvSource{Name: name, Path: file})
 }
-
-var escapedPlaceholder = regexp.MustCompile(`\{\{!(` + strings.TrimPrefix(ownPlaceholder.String(), `\{\{`) + `)`)
 
 // readsByName reports whether one of the container's sources is for this variable.
 func (m *member) readsByName(name string) bool {

@@ -54,7 +54,7 @@ func (c *converter) processes() {
 		p.Daemon = m.sidecar() || own == RestartAlways && !m.init
 
 		c.noteOrigins(m, c.add(p, m.path, last))
-		if m.init && !m.sidecar() {
+		if m.init {
 			last = m.Name
 		}
 	}

@@ -131,7 +131,7 @@ func (c *converter) project(v *volume, byDefault defaultMode, all ...projected) 
 			if len(all) > 1 {
 				c.failf(p.field+".items", "is needed beside other sources, because only the agents know the keys of %s", k.title)
 			}
-			c.executable(modeField, byDefault.DefaultMode, k)
+			c.executable(modeField, byDefault.DefaultMode, k) // for its warning
 			v.whole = spec.Volume{HostPath: k.dir, Optional: p.Optional, ReadOnly: true}
 			return
 		}
@@ -139,19 +139,21 @@ func (c *converter) project(v *volume, byDefault defaultMode, all ...projected) 
 			field, mode := p.field, modeField
 			if len(p.Items) > 0 {
 				field = yamldoc.Index(p.field+".items", i)
-				c.checkItem(field, item)
+			}
+			if c.checkItem(field, item); c.err != nil {
+				return
 			}
 			if item.Mode != "" {
 				mode = field + ".mode"
 			}
 			part := spec.Volume{MountPath: path.Clean(item.Path), ReadOnly: true}
 			executable := c.executable(mode, cmp.Or(item.Mode, byDefault.DefaultMode), k)
-			switch content, ok := k.files[item.Key]; {
+			switch content := c.content(field, k, item.Key); {
 			case taken[part.MountPath]:
 				c.failf(field, "duplicate path %s in the volume", yamldoc.Quote(part.MountPath))
 			case k.dir != "":
 				part.HostPath, part.Optional = path.Join(k.dir, item.Key), p.Optional
-			case ok:
+			case content != nil:
 				part.SandboxPath = path.Join(sandboxDir(v.Name), part.MountPath)
 				c.addFile(field, spec.File{Path: part.SandboxPath, Executable: executable, Content: content})
 			case p.Optional:
@@ -159,7 +161,9 @@ func (c *converter) project(v *volume, byDefault defaultMode, all ...projected) 
 			default:
 				c.failf(field+".key", "%s has no key %s", k.title, yamldoc.Quote(item.Key))
 			}
-			v.parts, taken[part.MountPath] = append(v.parts, part), true
+			if v.parts, taken[part.MountPath] = append(v.parts, part), true; len(v.parts) > spec.MaxFiles {
+				c.failf(field, "brings the volume past the limit of %d files", spec.MaxFiles)
+			}
 		}
 	}
 	if !slices.ContainsFunc(v.parts, func(part spec.Volume) bool { return part.HostPath != "" }) {
@@ -173,7 +177,7 @@ func (p *projected) items(k keyed) []keyItem {
 		return p.Items
 	}
 	var all []keyItem
-	for _, key := range sortedKeys(k.files) {
+	for _, key := range slices.Concat(sortedKeys(k.Data), sortedKeys(k.BinaryData)) {
 		all = append(all, keyItem{Key: key, Path: key})
 	}
 	return all
@@ -195,7 +199,7 @@ func (c *converter) executable(field, written string, k keyed) bool {
 		c.failf(field, "must be from 0 to 0777 in octal, which is 511 in decimal, not %s", yamldoc.Quote(written))
 	case k.dir != "" && mode != byDefault:
 		c.warnOnce(field, "is ignored: the keys of %s keep the modes that they have on the agents", k.title)
-	case k.files != nil && mode&0o044 != 0o044:
+	case k.inFile && mode&0o044 != 0o044:
 		c.warnOnce(field, "keeps only its permission to execute: a ConfigMap's files are in the sandbox, which anyone can read")
 	}
 	return mode&0o111 != 0

@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"path"
@@ -28,8 +27,10 @@ var (
 	objectName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
 	keyName    = regexp.MustCompile(`^\.?[\w-][\w.-]{0,252}$`)
 
-	ownPlaceholder = regexp.MustCompile(`\{\{FC_(?:FRAMEWORK_NAMESPACE|FRAMEWORK_NAME|TASKROLE_NAME|TASK_INDEX|CONFIGMAP_NAME|POD_NAME)\}\}`)
+	ownPlaceholder = regexp.MustCompile(`\{\{` + placeholderEnd)
 )
+
+const placeholderEnd = `FC_(?:FRAMEWORK_NAMESPACE|FRAMEWORK_NAME|TASKROLE_NAME|TASK_INDEX|CONFIGMAP_NAME|POD_NAME)\}\}`
 
 const keyRule = "must be letters, digits, underscores, dots and hyphens, and not start with two dots"
 
@@ -64,15 +65,15 @@ func (c *converter) volumePath(field, what, name string, aliases ...string) stri
 	return path.Join(s.VolumeRoot, s.Namespace, name)
 }
 
-// keyed is a Secret or a ConfigMap. With neither dir nor files, it is optional and absent.
+// keyed is a Secret or a ConfigMap. With neither dir nor inFile, it is optional and absent.
 type keyed struct {
 	// title is such as "the Secret tls".
 	title string
 	// dir is where the agents have its keys.
 	dir string
-	// files has the keys of a ConfigMap of the file, and data those of them that can be variables.
-	files map[string][]byte
-	data  map[string]string
+	// inFile says that it is this ConfigMap of the file.
+	inFile bool
+	spec.ConfigMap
 }
 
 const kindSecret, kindConfigMap = "Secret", "ConfigMap"
@@ -82,11 +83,7 @@ func (c *converter) findKeyed(field, kind, name string, optional bool) keyed {
 	c.checkName(field, name)
 	s, k := &c.opts.Storage, keyed{title: "the " + kind + " " + name}
 	if m, ok := s.ConfigMaps[name]; ok && kind == kindConfigMap {
-		var fault *spec.FieldError
-		if k.files, fault = ConfigMapFiles(m); fault != nil {
-			c.failf(field, "%s is not valid: %v", k.title, fault)
-		}
-		k.data = m.Data
+		k.ConfigMap, k.inFile = m, true
 		return k
 	}
 	if s.SecretRoot != "" {
@@ -105,31 +102,55 @@ func (c *converter) findKeyed(field, kind, name string, optional bool) keyed {
 	return k
 }
 
-// ConfigMapFiles returns the content of each of a ConfigMap's keys.
-func ConfigMapFiles(m spec.ConfigMap) (map[string][]byte, *spec.FieldError) {
-	files := map[string][]byte{}
-	var first *spec.FieldError
-	require := func(ok bool, list, key, message string) {
-		if !ok {
-			first = cmp.Or(first, &spec.FieldError{Field: yamldoc.Field(list, key), Message: message})
+// CheckConfigMap returns the first thing wrong with a ConfigMap as a *spec.FieldError, or nil.
+func CheckConfigMap(m spec.ConfigMap) error {
+	for _, key := range sortedKeys(m.Data) {
+		if !keyName.MatchString(key) {
+			return &spec.FieldError{Field: yamldoc.Field("data", key), Message: "a key " + keyRule}
 		}
 	}
-	for _, key := range sortedKeys(m.Data) {
-		require(keyName.MatchString(key), "data", key, "a key "+keyRule)
-		files[key] = []byte(m.Data[key])
-	}
 	for _, key := range sortedKeys(m.BinaryData) {
-		content, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(m.BinaryData[key]), ""))
-		require(keyName.MatchString(key), "binaryData", key, "a key "+keyRule)
-		require(files[key] == nil, "binaryData", key, "duplicate key: data has it too")
-		require(err == nil, "binaryData", key, "must be base64")
-		files[key] = content
+		fault := &spec.FieldError{Field: yamldoc.Field("binaryData", key)}
+		_, twice := m.Data[key]
+		switch _, err := decodeBinary(m.BinaryData[key]); {
+		case !keyName.MatchString(key):
+			fault.Message = "a key " + keyRule
+		case twice:
+			fault.Message = "duplicate key: data has it too"
+		case err != nil:
+			fault.Message = "must be base64"
+		default:
+			continue
+		}
+		return fault
 	}
-	return files, first
+	return nil
+}
+
+func decodeBinary(text string) ([]byte, error) {
+	return base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
+}
+
+// content returns what a ConfigMap of the file has under a key, or nil.
+func (c *converter) content(field string, k keyed, key string) []byte {
+	if text, ok := k.Data[key]; ok {
+		return []byte(text)
+	}
+	text, ok := k.BinaryData[key]
+	if !ok {
+		return nil
+	}
+	content, err := decodeBinary(text)
+	if err != nil {
+		c.failf(field, "the key %s of %s must be base64", key, k.title)
+	}
+	return content
 }
 
 // addFile has a ConfigMap's content placed in the sandbox.
 func (c *converter) addFile(field string, file spec.File) {
-	c.count(field, len(file.Content))
-	c.Files = append(c.Files, File{file, field})
+	c.count(field, len(file.Path)+len(file.Content))
+	if c.Files = append(c.Files, File{file, field}); len(c.Files) > spec.MaxFiles {
+		c.failf(field, "brings the task past the limit of %d files; put so large a ConfigMap under --secret-root", spec.MaxFiles)
+	}
 }

@@ -178,9 +178,12 @@ func (c *converter) mountVolumes() {
 				field += "Expr"
 				mt.sub = c.expand(m, field, mt.SubPathExpr)
 			}
-			if mt.sub = c.checkSubPath(field, mt.sub); m.contained || !mt.volume.isEmptyDir() {
+			switch mt.sub = c.checkSubPath(field, mt.sub); {
+			case c.err != nil:
+				return
+			case m.contained || !mt.volume.isEmptyDir():
 				c.attach(m, mt, field)
-			} else {
+			default:
 				moved = append(moved, *mt)
 			}
 		}
@@ -229,6 +232,9 @@ func (c *converter) attach(m *member, mt *mount, field string) {
 	default:
 		for _, part := range selected {
 			add(part, strings.TrimPrefix(part.MountPath, sub), "")
+		}
+		if len(m.volumes) > 2*maxMounts {
+			c.failf(mt.path, "brings the container past the limit of %d mounts, since each of the volume's items is one", 2*maxMounts)
 		}
 	}
 }

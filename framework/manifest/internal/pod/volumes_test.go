@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -128,11 +129,13 @@ func TestVolumeRefusals(t *testing.T) {
 		mounting("hostPath: {path: /d, type: directory}", ""):                                        "type: must be DirectoryOrCreate",
 		mounting("hostPath: {path: /d}, emptyDir: {}", ""):                                           "cannot be combined with hostPath",
 
-		from("secretKeyRef: {name: s, key: ..}"):                          "key: \"..\" must be",
-		from("secretKeyRef: {name: ../s, key: k}"):                        "name: \"../s\" must be",
-		from("configMapKeyRef: {name: conf, key: bin}"):                   "the data of the ConfigMap conf has no key \"bin\"",
-		from("secretKeyRef: {name: s, key: k}, fieldRef: {fieldPath: x}"): "more than one source",
-		one("envFrom: [{prefix: P}]"):                                     "needs either configMapRef or secretRef",
+		from("secretKeyRef: {name: s, key: ..}"):                                                                "key: \"..\" must be",
+		from("secretKeyRef: {name: ../s, key: k}"):                                                              "name: \"../s\" must be",
+		from("configMapKeyRef: {name: conf, key: bin}"):                                                         "the data of the ConfigMap conf has no key \"bin\"",
+		from("secretKeyRef: {name: s, key: k}, fieldRef: {fieldPath: x}"):                                       "more than one source",
+		one("envFrom: [" + strings.Repeat("{secretRef: {name: s}}, ", 101) + "]"):                               "has 101 sources",
+		one("env: [" + strings.Repeat("{name: A, valueFrom: {secretKeyRef: {name: s, key: k}}}, ", 1001) + "]"): "env[1000].valueFrom.secretKeyRef: brings the container past",
+		one("envFrom: [{prefix: P}]"):                                                                           "needs either configMapRef or secretRef",
 	} {
 		wantRefusal(t, stocked, fields, want)
 	}
