@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -241,5 +242,15 @@ func TestAPartitionedTaskSaysWhenItIsWrittenOff(t *testing.T) {
 				w.Errorf("while %s it is written off at %v, want %v", step.status, got, step.want)
 			}
 		}
+	})
+}
+
+func TestANumberInAConstraintMatchesAurorasSpelling(t *testing.T) {
+	simulateOn(t, local.Config{Agents: 3, Attributes: []map[string]string{{"rack": "1"}, {"rack": "2"}}}, func(w *world) {
+		on, off := role("on", 1), role("off", 1)
+		on.Task.Constraints = map[string]framework.Constraint{"rack": {Values: []string{"2"}}}
+		off.Task.Constraints = map[string]framework.Constraint{"rack": {Values: []string{"1", "2.0"}, Negated: true}}
+		w.start(job(on, off))
+		w.wantText(w.task("on", 0).AttemptStatus.Host+" "+w.task("off", 0).AttemptStatus.Host, "agent-1 agent-2")
 	})
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/attribute"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 )
 
@@ -45,7 +46,7 @@ type Config struct {
 
 	// Attributes adds to or replaces the attributes of the first agents, for
 	// constraints. Every agent has host and a rack of its own: rack-0, rack-1
-	// and so on. Commas separate several values.
+	// and so on. Commas separate several values. As on Aurora, the number 1 becomes 1.0.
 	Attributes []map[string]string
 
 	// Simulate runs no process. A task becomes RUNNING at once and stays so
@@ -54,7 +55,8 @@ type Config struct {
 
 	// IgnoreImages runs the processes of a task that names an image directly
 	// on this machine: they get SUBSTORM_IGNORE_IMAGES=1, and so a Framework's starts no
-	// container. Without it or Simulate, an Aurora job that has an image of its own is refused.
+	// container. Without it or Simulate, an Aurora job with a Mesos image fails to start, as it
+	// does on Mesos, and one with a Docker container is refused.
 	IgnoreImages bool
 
 	// Users may make changes; anyone who can connect may read. The default is
@@ -148,6 +150,10 @@ type Timing struct {
 	// measurements of a task against its limits.
 	DiskInterval, MemoryInterval time.Duration
 
+	// QuotaInterval (15 s) is the time between Mesos's own measurements of a task's
+	// disk, and FetchTimeout (60 s) how long it lets its fetcher take.
+	QuotaInterval, FetchTimeout time.Duration
+
 	// Second is how long one second of an executor document's pauses lasts:
 	// min_duration, the time between health checks and the lifecycle's waits.
 	Second time.Duration
@@ -212,7 +218,7 @@ func (c Config) check() error {
 	case min(f.MaxTasksPerJob, f.HistoryPerJob, f.MinSLAInstances) < 0:
 		return badConfig("no number in Flags may be negative")
 	case min(t.FlapThreshold, t.InitialFlapDelay, t.MaxFlapDelay, t.TransientTimeout, t.PreemptionDelay, t.PreemptionInterval,
-		t.SLAInterval, t.HistoryMinAge, t.HistoryMaxAge, t.SimulatedDelay, t.KillBudget, t.DiskInterval, t.MemoryInterval, t.Second) < 0:
+		t.SLAInterval, t.HistoryMinAge, t.HistoryMaxAge, t.SimulatedDelay, t.KillBudget, t.DiskInterval, t.MemoryInterval, t.QuotaInterval, t.FetchTimeout, t.Second) < 0:
 		return badConfig("no duration in Timing may be negative")
 	}
 	return checkUsers(c.Users)
@@ -252,7 +258,7 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 		HistoryMaxAge:      cmp.Or(t.HistoryMaxAge, 48*time.Hour),
 	}
 	if !c.Simulate && !c.IgnoreImages {
-		s.ImageRefusal = "The embedded scheduler cannot run a container image. " +
+		s.ImageRefusal = "The embedded scheduler has no Docker containerizer. " +
 			"To run the task's commands on this machine instead, start it with --ignore-images (IgnoreImages in Go)."
 	}
 	return s, nil
@@ -278,7 +284,13 @@ func (c Config) agents(host string) []cluster.AgentSpec {
 			a.Host = name
 		}
 		if i < len(c.Attributes) {
-			maps.Copy(a.Attributes, c.Attributes[i])
+			for name, list := range c.Attributes[i] {
+				values := strings.Split(list, ",")
+				for k := range values {
+					values[k], _ = attribute.Scalar(values[k])
+				}
+				a.Attributes[name] = strings.Join(values, ",")
+			}
 		}
 		agents[i] = a
 	}

@@ -39,7 +39,7 @@ func (s *Scheduler) SetTaskStatus(taskID string, status realis.Status, message s
 
 // LoseTask ends a task as the loss of its agent would. Aurora replaces it.
 func (s *Scheduler) LoseTask(taskID string) error {
-	return s.SetTaskStatus(taskID, realis.StatusLost, "Agent removed")
+	return s.SetTaskStatus(taskID, realis.StatusLost, "Agent has been marked gone")
 }
 
 // PreemptTask has a task killed and replaced, as if another needed its room.

@@ -25,6 +25,9 @@ type mesos struct {
 	launchDrops, killHolds, offerHolds int
 	unlaunched                         map[string]bool
 	heldKills                          []string
+	// unheard has the latest state of each task that is cut off, and shuttingDown those whose agent is ending.
+	unheard      map[string]aurora.ScheduleStatus
+	shuttingDown map[string]bool
 }
 
 func (m *mesos) Launch(t *aurora.AssignedTask) {
@@ -48,6 +51,12 @@ func (m *mesos) Kill(taskID string) {
 
 func (m *mesos) Release(t *aurora.AssignedTask) {
 	delete(m.unlaunched, t.TaskId)
+	delete(m.unheard, t.TaskId)
+	if m.shuttingDown[t.TaskId] {
+		delete(m.shuttingDown, t.TaskId)
+		m.shutDownTask(t)
+		return
+	}
 	m.agents.Release(t)
 }
 
@@ -59,7 +68,7 @@ const (
 
 // answer has a status arrive for a task once the cluster has finished what it is doing.
 func (s *Scheduler) answer(taskID string, status aurora.ScheduleStatus, message string) {
-	s.cluster.After(s.config.Timing.SimulatedDelay, func() { s.cluster.Report(taskID, status, message) })
+	s.cluster.After(s.config.Timing.SimulatedDelay, func() { s.mesos.report(taskID, status, message) })
 }
 
 // simulatedAgents run nothing, and obey at once.
@@ -107,7 +116,8 @@ func (a processAgents) Ports(_ string, n int) ([]int32, bool) { return a.ports.t
 
 func (a processAgents) Launch(t *aurora.AssignedTask) {
 	config := t.Task
-	ramMB := min(cluster.Total(config.Resources)[cluster.RAMMB], 1<<40)
+	bytes := func(megabytes float64) int64 { return int64(min(megabytes, 1<<40)) * mebibyte }
+	reserved, container := cluster.Total(config.Resources), config.Container.Mesos
 	task := executor.Task{
 		ID:   t.TaskId,
 		Role: config.Job.Role, Environment: config.Job.Environment, JobName: config.Job.Name,
@@ -115,7 +125,9 @@ func (a processAgents) Launch(t *aurora.AssignedTask) {
 		Instance: int(t.InstanceId),
 		Ports:    make(map[string]int, len(t.AssignedPorts)),
 		Data:     config.ExecutorConfig.GetData(),
-		RAM:      int64(ramMB)*mebibyte + ExecutorMemory,
+		RAM:      bytes(reserved[cluster.RAMMB]) + ExecutorMemory,
+		Disk:     bytes(reserved[cluster.DiskMB]),
+		HasImage: container != nil && container.Image != nil,
 	}
 	for name, port := range t.AssignedPorts {
 		task.Ports[name] = int(port)
@@ -123,11 +135,11 @@ func (a processAgents) Launch(t *aurora.AssignedTask) {
 	for _, uri := range config.MesosFetcherUris {
 		task.Fetch = append(task.Fetch, executor.URI{Value: uri.Value, Extract: uri.GetExtract(), OutputFile: uri.GetOutputFile()})
 	}
-	if container := config.Container.Mesos; container != nil && len(container.Volumes) > 0 {
+	if container != nil && len(container.Volumes) > 0 {
 		a.logger.Warn("volumes are not mounted; the task sees this machine's own files", "task", t.TaskId)
 	}
 	a.executor.Launch(task, func(status executor.Status) {
-		a.do(func() { a.cluster.Report(t.TaskId, executorStatuses[status.State], status.Message) })
+		a.do(func() { a.mesos.report(t.TaskId, executorStatuses[status.State], status.Message) })
 	})
 }
 

@@ -5,8 +5,10 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/substorm-dev/substorm/internal/attribute"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -68,9 +70,10 @@ type (
 		End   int32 `json:"end"`
 	}
 	offerAttribute struct {
-		Name string        `json:"name"`
-		Type string        `json:"type"`
-		Text boxed[string] `json:"text"`
+		Name   string          `json:"name"`
+		Type   string          `json:"type"`
+		Text   *boxed[string]  `json:"text,omitempty"`
+		Scalar *boxed[float64] `json:"scalar,omitempty"`
 	}
 )
 
@@ -94,12 +97,20 @@ func (s *Scheduler) offers() []offer {
 			Ranges: map[string][]offerRange{"range": rangesWithout(s.config.portRange(), a.PortsInUse)}})
 		for _, name := range slices.Sorted(maps.Keys(a.Attributes)) {
 			for value := range strings.SplitSeq(a.Attributes[name], ",") {
-				o.Attributes = append(o.Attributes, offerAttribute{name, "TEXT", boxed[string]{value}})
+				o.Attributes = append(o.Attributes, newOfferAttribute(name, value))
 			}
 		}
 		offers = append(offers, o)
 	}
 	return offers
+}
+
+func newOfferAttribute(name, value string) offerAttribute {
+	if _, isNumber := attribute.Scalar(value); isNumber {
+		number, _ := strconv.ParseFloat(value, 64)
+		return offerAttribute{Name: name, Type: "SCALAR", Scalar: &boxed[float64]{number}}
+	}
+	return offerAttribute{Name: name, Type: "TEXT", Text: &boxed[string]{value}}
 }
 
 func rangesWithout(all portRange, used []int32) (ranges []offerRange) {

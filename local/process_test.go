@@ -159,7 +159,11 @@ func TestImages(t *testing.T) {
 		job := shellJob("image", 1, `[ "$SUBSTORM_IGNORE_IMAGES" = 1 ]`)
 		job.Task.Container = container
 		strict := newRig(t, local.Config{})
-		failsWith(t, strict.client.CreateJob(strict.ctx, job), "--ignore-images")
+		if container.Docker != nil {
+			failsWith(t, strict.client.CreateJob(strict.ctx, job), "--ignore-images")
+		} else {
+			strict.wantLast(strict.launch(job).ID, `FAILED: Unknown exception initializing sandbox: \[Errno 30\] Read-only file system: '/.*/taskfs/mnt/mesos'`)
+		}
 
 		r := newRig(t, local.Config{IgnoreImages: true})
 		must(r.client.WaitEnded(r.ctx, r.create(job).Key.Query()))

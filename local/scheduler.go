@@ -17,6 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/observer"
 	"github.com/substorm-dev/substorm/realis"
+	"github.com/substorm-dev/substorm/realis/aurora"
 )
 
 // ErrClosed means that the scheduler has been closed.
@@ -79,7 +80,7 @@ func Start(config Config) (*Scheduler, error) {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.close = sync.OnceValue(s.shutDown)
-	s.mesos = &mesos{Scheduler: s, unlaunched: map[string]bool{}}
+	s.mesos = &mesos{Scheduler: s, unlaunched: map[string]bool{}, unheard: map[string]aurora.ScheduleStatus{}, shuttingDown: map[string]bool{}}
 	s.cluster = cluster.New(settings, s.mesos, time.Now())
 	s.alarm = time.AfterFunc(time.Hour, func() { s.do(func() {}) })
 	if err := s.open(address); err != nil {
@@ -124,6 +125,7 @@ func (s *Scheduler) openAgents() (err error) {
 	}
 	s.observer, s.mesos.agents = observer.New(c.WorkDir), processAgents{s}
 	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, IgnoreImages: c.IgnoreImages, Logger: s.logger, Timing: executor.Timing{
+		QuotaInterval: c.Timing.QuotaInterval, FetchTimeout: c.Timing.FetchTimeout,
 		KillBudget: c.Timing.KillBudget, DiskInterval: c.Timing.DiskInterval, MemoryInterval: c.Timing.MemoryInterval, Second: c.Timing.Second,
 	}})
 	return err

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/thermos"
+
+	"github.com/substorm-dev/substorm/internal/attribute"
 )
 
 // Offer is what is free on one agent, as Mesos has offered it to the scheduler.
@@ -96,11 +98,7 @@ func (m mesosOffer) offer() Offer {
 		if a.Text != nil {
 			values = []string{a.Text.Value}
 		} else if a.Scalar != nil {
-			// As Aurora spells it, with a decimal point.
-			text := strconv.FormatFloat(a.Scalar.Value, 'f', -1, 64)
-			if !strings.Contains(text, ".") {
-				text += ".0"
-			}
+			text, _ := attribute.Scalar(strconv.FormatFloat(a.Scalar.Value, 'f', -1, 64))
 			values = []string{text}
 		}
 		o.Attributes[a.Name] = append(o.Attributes[a.Name], values...)

@@ -45,7 +45,7 @@ type Settings struct {
 	MaxTasksPerJob, MinSLAInstances     int
 	GPUs, Fetcher, Volumes              bool
 	Docker, DockerParameters, BareImage bool
-	// ImageRefusal, if not empty, is the answer to a task that names an image.
+	// ImageRefusal, if not empty, is the answer to a task that names a Docker container.
 	ImageRefusal string
 
 	FlapThreshold, InitialFlapDelay, MaxFlapDelay time.Duration

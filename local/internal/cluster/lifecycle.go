@@ -36,6 +36,14 @@ func (c *Cluster) Status(taskID string) (aurora.ScheduleStatus, bool) {
 	return 0, false
 }
 
+// Host returns where a task is, or "" if it does not exist, has not been placed or has ended.
+func (c *Cluster) Host(taskID string) string {
+	if t := c.tasks[taskID]; t != nil && !isTerminal(t.Status) {
+		return t.AssignedTask.GetSlaveHost()
+	}
+	return ""
+}
+
 // newTask stores a task in INIT. The instance must have no active task.
 func (c *Cluster) newTask(config *aurora.TaskConfig, instance int32) *task {
 	k := config.Job

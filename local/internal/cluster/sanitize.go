@@ -96,7 +96,7 @@ func (s *Settings) sanitizeTask(t *aurora.TaskConfig, instances int32) error {
 	if err != nil {
 		return err
 	}
-	if s.ImageRefusal != "" && (t.Container.Docker != nil || t.Container.Mesos.Image != nil) {
+	if s.ImageRefusal != "" && t.Container.Docker != nil {
 		return errors.New(s.ImageRefusal)
 	}
 	fillDefaults(t)

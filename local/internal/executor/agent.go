@@ -46,11 +46,12 @@ func New(config Config) (*Agent, error) {
 		return nil, errors.New("executor: WorkDir is required")
 	}
 	t := &config.Timing
-	if min(t.KillBudget, t.DiskInterval, t.MemoryInterval, t.Second) < 0 {
+	if min(t.KillBudget, t.DiskInterval, t.QuotaInterval, t.FetchTimeout, t.MemoryInterval, t.Second) < 0 {
 		return nil, fmt.Errorf("executor: Timing has a negative duration: %+v", *t)
 	}
 	t.KillBudget, t.DiskInterval = cmp.Or(t.KillBudget, time.Minute), cmp.Or(t.DiskInterval, time.Minute)
 	t.MemoryInterval, t.Second = cmp.Or(t.MemoryInterval, time.Second), cmp.Or(t.Second, time.Second)
+	t.QuotaInterval, t.FetchTimeout = cmp.Or(t.QuotaInterval, 15*time.Second), cmp.Or(t.FetchTimeout, time.Minute)
 	config.Path = cmp.Or(config.Path, os.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin")
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
 
@@ -175,10 +176,7 @@ func (a *Agent) watchMemory() {
 		}
 		maps.DeleteFunc(limits, func(f *procs.Family, _ int64) bool { return over[f] == 0 })
 		for f, used := range a.keeper.OverLimit(limits) {
-			select {
-			case owners[f].outOfMemory <- used:
-			default:
-			}
+			owners[f].exceed(overMemory(limits[f], used))
 		}
 	}
 }

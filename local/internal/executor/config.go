@@ -11,7 +11,7 @@ type Config struct {
 	WorkDir string
 	// Path is the PATH of every task. The default is the host process's.
 	Path string
-	// IgnoreImages gives every process SUBSTORM_IGNORE_IMAGES=1.
+	// IgnoreImages gives every process SUBSTORM_IGNORE_IMAGES=1, and lets a task that HasImage start.
 	IgnoreImages bool
 	// Timing shortens Thermos's long waits.
 	Timing Timing
@@ -29,6 +29,10 @@ type Timing struct {
 	KillBudget time.Duration
 	// DiskInterval is the time between measurements of a sandbox. The default is 60 s.
 	DiskInterval time.Duration
+	// QuotaInterval is the time between Mesos's own measurements. The default is 15 s.
+	QuotaInterval time.Duration
+	// FetchTimeout is how long the fetcher may take. The default is 60 s.
+	FetchTimeout time.Duration
 	// MemoryInterval is the time between samples of all tasks' memory. The default is 1 s.
 	MemoryInterval time.Duration
 	// Second is how long one second of a document's pauses lasts: min_duration,
@@ -52,8 +56,10 @@ type Task struct {
 	Ports map[string]int
 	// Data is the executor document, exactly as submitted.
 	Data string
-	// RAM is the memory limit in bytes that Mesos would enforce; 0 means none.
-	RAM int64
+	// RAM and Disk are the limits in bytes that Mesos would enforce; 0 means none.
+	RAM, Disk int64
+	// HasImage means that Mesos is to mount an image for the task.
+	HasImage bool
 	// Fetch lists what the Mesos fetcher puts in the executor's directory first.
 	Fetch []URI
 }

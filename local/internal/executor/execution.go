@@ -23,7 +23,7 @@ type execution struct {
 
 	ctx, killed   context.Context // ended by destroy, and by kill or destroy
 	destroy, kill context.CancelFunc
-	outOfMemory   chan int64
+	overLimit     chan string
 	statuses      chan Status // has room for every status of a task
 
 	helpers sync.WaitGroup
@@ -32,7 +32,7 @@ type execution struct {
 func newExecution(a *Agent, task Task) *execution {
 	e := &execution{
 		agent: a, task: task, log: a.config.Logger.With("task", task.ID), family: a.keeper.NewFamily(),
-		outOfMemory: make(chan int64, 1), statuses: make(chan Status, 3),
+		overLimit: make(chan string, 1), statuses: make(chan Status, 3),
 	}
 	e.ctx, e.destroy = context.WithCancel(a.ctx)
 	e.killed, e.kill = context.WithCancel(e.ctx)
@@ -51,15 +51,16 @@ func (e *execution) execute() Status {
 	if err := e.prepareDir(); err != nil {
 		return Status{Failed, "Failed to launch container: " + err.Error()}
 	}
-	if err := fetchAll(e.killed, e.task.Fetch, string(e.dir)); err != nil {
-		if e.killed.Err() != nil {
-			return Status{Killed, "Killed before delivery to the executor"}
-		}
-		e.note("stderr", "%v", err)
-		return Status{Failed, "Failed to launch container: Failed to fetch all URIs for container: " + err.Error()}
+	if end, ok := e.fetchFirst(); !ok {
+		return end
 	}
 
 	e.statuses <- Status{State: Starting}
+	if e.task.HasImage && !e.agent.config.IgnoreImages {
+		// Aurora has Mesos mount the image read-only, and Thermos writes into it.
+		e.log.Warn("Thermos cannot start a task in a Mesos image; --ignore-images (IgnoreImages in Go) runs its commands on this machine")
+		return Status{Failed, fmt.Sprintf("Unknown exception initializing sandbox: [Errno 30] Read-only file system: '%s'", e.dir.Join("taskfs/mnt/mesos"))}
+	}
 	if err := os.MkdirAll(e.dir.Sandbox(), 0o700); err != nil {
 		return Status{Failed, "Failed to initialize sandbox: " + err.Error()}
 	}
@@ -118,6 +119,7 @@ func (e *execution) supervise(plan *thermosdoc.Plan) Status {
 	r := newRunner(e, plan)
 	ended := make(chan Status, 1)
 	e.helpers.Go(func() { ended <- r.run(ctx) })
+	e.helpers.Go(func() { e.watchQuota(ctx) })
 
 	verdicts := make(chan Status, 3) // health passing, health failing, and the disk
 	started, killed := r.started, e.killed.Done()
@@ -153,8 +155,8 @@ func (e *execution) supervise(plan *thermosdoc.Plan) Status {
 			} else {
 				e.statuses <- status
 			}
-		case used := <-e.outOfMemory:
-			return Status{Failed, fmt.Sprintf("Memory limit exceeded: Requested: %dMB Maximum Used: %dMB", e.task.RAM>>20, used>>20)}
+		case message := <-e.overLimit:
+			return Status{Failed, message}
 		case status := <-ended:
 			select {
 			case <-started: // the task was so short that both were ready

@@ -129,8 +129,9 @@ func TestAFailedFetchFailsTheTaskBeforeItStarts(t *testing.T) {
 	} {
 		task := fetching(t, "true", uri)
 		got := task.end()
+		stderr, _ := os.ReadFile(task.dir.Join("stderr"))
 		if len(task.statuses) != 1 || got.State != executor.Failed ||
-			!strings.HasPrefix(got.Message, "Failed to launch container: Failed to fetch all URIs") || !strings.Contains(got.Message, want) {
+			!strings.HasPrefix(got.Message, "Failed to launch container: Failed to fetch all URIs") || !strings.Contains(string(stderr), want) {
 			t.Errorf("%v: got %v", uri, task.statuses)
 		}
 	}

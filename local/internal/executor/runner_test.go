@@ -226,7 +226,7 @@ func TestMemoryLimit(t *testing.T) {
 
 	greedy := a.launch(t, executor.Task{ID: "greedy", RAM: 8 << 20, Data: document(t, nil,
 		shell(`(setsid bash -c 'printf -v x %16000000s; sleep 600; :' &); sleep 600`), final("true"))})
-	if got := greedy.end(); got.State != executor.Failed || !strings.HasPrefix(got.Message, "Memory limit exceeded: Requested: 8MB Maximum Used: ") {
+	if got := greedy.end(); got.State != executor.Failed || !strings.HasPrefix(got.Message, "Memory limit exceeded: Requested: 8MB Maximum Used: 8MB\n\nMEMORY STATISTICS: \ncache 0\nrss ") {
 		t.Errorf("got %v", got)
 	}
 	greedy.wantRuns("final")

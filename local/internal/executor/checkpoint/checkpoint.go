@@ -133,9 +133,13 @@ func (d Dir) Read() (*Record, error) {
 
 // DiskUsage measures the sandbox as Thermos does: the blocks of files and the
 // size of links, with directories free and anything unreadable left out.
-func (d Dir) DiskUsage() int64 {
-	var total int64
-	_ = filepath.WalkDir(d.Sandbox(), func(_ string, entry fs.DirEntry, err error) error {
+func (d Dir) DiskUsage() int64 { return usage(d.Sandbox()) }
+
+// WholeUsage is DiskUsage with what lies beside the sandbox.
+func (d Dir) WholeUsage() int64 { return usage(string(d)) }
+
+func usage(dir string) (total int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {
 				total += occupied(info)
