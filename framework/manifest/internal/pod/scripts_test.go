@@ -122,6 +122,7 @@ func TestAHostPathIsHeldToItsType(t *testing.T) {
 			t.Errorf("%s as %s: exit %d, want %d: %s", c.path, c.kind, code, c.want, output)
 		}
 	}
+	same(t, "c", convertWith(t, Options{Runtime: spec.RuntimeMesos}, mounting("hostPath: {path: /d, type: File}", ""), "volumes[0].hostPath.type").Processes[0].Name)
 }
 
 func TestANetworkProbeAsksThePortThatTheContainerUses(t *testing.T) {

@@ -92,6 +92,8 @@ func (c *converter) hostPath(field, written, kind string) spec.Volume {
 		c.failf(field+".path", "must be an absolute path without .., not %s", yamldoc.Quote(written))
 	}
 	switch test, typed := hostPathTests[kind]; {
+	case typed && c.opts.Runtime == spec.RuntimeMesos:
+		c.warnf(field+".type", "is ignored: under the mesos container runtime no process sees the agent's files, so the path must exist, as whatever it is")
 	case typed:
 		c.typedPaths = append(c.typedPaths, typedPath{name, kind, test})
 	case kind != "" && kind != "DirectoryOrCreate":
