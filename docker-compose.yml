@@ -4,6 +4,8 @@
 #   docker compose up --detach --wait
 #   docker compose run --rm tests
 #
+# docker-compose.apptainer.yml adds a container runtime to the agents.
+#
 # The scheduler and the agents give their addresses on the bridge as their host names.
 # Those work in every container and on a Linux host, with no name to resolve.
 name: substorm
@@ -25,13 +27,14 @@ x-patience: &patience
 x-agent: &agent
   <<: *daemon
   # Mesos with the executor and the observer of Thermos 0.22.0, its last release.
-  image: aurorascheduler/mesos-agent:1.7.2
+  image: ${SUBSTORM_AGENT_IMAGE:-aurorascheduler/mesos-agent:1.7.2}
   init: true
   entrypoint: [bash, /agent.sh]
   volumes:
     - ./cluster/agent.sh:/agent.sh:ro
   healthcheck:
     <<: *patience
+    # Tasks need curl too, for fetch, so an image without it never becomes healthy.
     test: curl -fsS http://127.0.0.1:5051/health && curl -fsS http://127.0.0.1:1338/j/task_id_count
   depends_on:
     master: {condition: service_healthy}
@@ -50,7 +53,7 @@ x-agent-environment: &agent-environment
 services:
   zookeeper:
     <<: *daemon
-    image: zookeeper:3.4.14
+    image: ${SUBSTORM_ZOOKEEPER_IMAGE:-zookeeper:3.4.14}
     networks:
       cluster: {ipv4_address: 192.168.133.2}
     ports: ["127.0.0.1:2181:2181"]
@@ -60,7 +63,7 @@ services:
 
   master:
     <<: *daemon
-    image: aurorascheduler/mesos-master:1.7.2
+    image: ${SUBSTORM_MASTER_IMAGE:-aurorascheduler/mesos-master:1.7.2}
     environment:
       MESOS_ZK: zk://192.168.133.2:2181/mesos
       MESOS_QUORUM: "1"
@@ -98,7 +101,7 @@ services:
 
   scheduler:
     <<: *daemon
-    image: aurorascheduler/scheduler:0.23.0
+    image: ${SUBSTORM_SCHEDULER_IMAGE:-aurorascheduler/scheduler:0.23.0}
     environment:
       CLUSTER_NAME: compose
       ZK_ENDPOINTS: 192.168.133.2:2181
@@ -127,7 +130,7 @@ services:
   # Go on the cluster's network, for hosts that have no route to it. Only "run" starts it.
   tests:
     profiles: [tests]
-    image: golang:1.26-bookworm
+    image: ${SUBSTORM_GO_IMAGE:-golang:1.26-bookworm}
     working_dir: /substorm
     command: [go, test, -count=1, -timeout=30m, -run=^TestCluster, ./realis, ./framework, ./examples]
     environment:

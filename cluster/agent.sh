@@ -6,6 +6,9 @@ set -eu
 # rather than recover them, which could kill whatever has those ids now.
 rm -f "$MESOS_WORK_DIR/meta/slaves/latest"
 
+# The image gives www-data no home, and a container runtime keeps its images there.
+install -d -o www-data -g www-data /var/www
+
 while :; do
   /usr/sbin/thermos_observer --port=1338 --mesos-root="$MESOS_WORK_DIR" \
     --log_to_disk=NONE --log_to_stderr=google:INFO || echo "the observer ended with $?" >&2

@@ -1,4 +1,4 @@
-// Package cluster_test checks that docker-compose.yml agrees with itself and with clusters.json.
+// Package cluster_test checks that the Compose files agree with themselves, with clusters.json and with the manual.
 package cluster_test
 
 import (
@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -33,6 +34,12 @@ type service struct {
 	Profiles    []string
 	Environment map[string]string
 	Ports       []string
+	Volumes     []string
+	Entrypoint  []string
+	Privileged  bool
+	SecurityOpt []string `yaml:"security_opt"`
+	Devices     []string
+	DependsOn   map[string]struct{ Condition string } `yaml:"depends_on"`
 	Healthcheck struct{ Test yaml.Node }
 	Networks    map[string]struct {
 		Address netip.Addr `yaml:"ipv4_address"`
@@ -41,21 +48,28 @@ type service struct {
 
 func (s service) address() netip.Addr { return s.Networks["cluster"].Address }
 
-func readCompose(t *testing.T) composeFile {
+const composePath, overridePath = "../docker-compose.yml", "../docker-compose.apptainer.yml"
+
+func read(t *testing.T, path string) string {
 	t.Helper()
-	data, err := os.ReadFile("../docker-compose.yml")
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return string(data)
+}
+
+func readCompose(t *testing.T, path string) composeFile {
+	t.Helper()
 	var file composeFile
-	if err := yaml.Unmarshal(data, &file); err != nil {
+	if err := yaml.Unmarshal([]byte(read(t, path)), &file); err != nil {
 		t.Fatal(err)
 	}
 	return file
 }
 
 func TestTheEntryLeadsToTheComposeCluster(t *testing.T) {
-	services := readCompose(t).Services
+	services := readCompose(t, composePath).Services
 	scheduler := services["scheduler"]
 	entries, err := realis.LoadClusters("clusters.json")
 	if err != nil {
@@ -82,7 +96,7 @@ func TestTheEntryLeadsToTheComposeCluster(t *testing.T) {
 }
 
 func TestServicesNameThemselvesAndZooKeeperByAddress(t *testing.T) {
-	services := readCompose(t).Services
+	services := readCompose(t, composePath).Services
 	zk := fmt.Sprintf("%s:2181", services["zookeeper"].address())
 	for _, c := range []struct{ service, variable, word string }{
 		{"master", "MESOS_ZK", "zk://" + zk + "/mesos"},
@@ -102,9 +116,9 @@ func TestServicesNameThemselvesAndZooKeeperByAddress(t *testing.T) {
 }
 
 func TestDaemonsArePinnedCheckedAndOnLoopback(t *testing.T) {
-	file := readCompose(t)
+	file := readCompose(t, composePath)
 	network := file.Networks["cluster"].IPAM.Config[0]
-	pinned := regexp.MustCompile(`:\d+\.\d+\.\d+$`)
+	pinned := regexp.MustCompile(`:\d+\.\d+\.\d+\}$`)
 	taken := map[netip.Addr]bool{}
 	for name, s := range file.Services {
 		for _, port := range s.Ports {
@@ -126,5 +140,79 @@ func TestDaemonsArePinnedCheckedAndOnLoopback(t *testing.T) {
 			t.Errorf("%s needs an address of its own in %s and outside %s, not %s", name, network.Subnet, network.Dynamic, address)
 		}
 		taken[address] = true
+	}
+}
+
+// withDefault matches an image that a variable can replace.
+var withDefault = regexp.MustCompile(`^\$\{(SUBSTORM_[A-Z]+_IMAGE):-(.+)\}$`)
+
+func TestADocumentedVariableReplacesEachImage(t *testing.T) {
+	manual := read(t, "../docs/cluster.md")
+	for _, path := range []string{composePath, overridePath} {
+		for name, s := range readCompose(t, path).Services {
+			parts := withDefault.FindStringSubmatch(s.Image)
+			if s.Image != "" && (parts == nil || !strings.Contains(manual, "`"+parts[1]+"`") || !strings.Contains(manual, "`"+parts[2]+"`")) {
+				t.Errorf("%s has the image %s, which needs a variable and a default that the manual names", name, s.Image)
+			}
+		}
+	}
+	for _, variable := range regexp.MustCompile(`SUBSTORM_VAGRANT_\w+`).FindAllString(read(t, "../vagrant/Vagrantfile"), -1) {
+		if !strings.Contains(manual, "`"+variable+"`") {
+			t.Errorf("the manual does not name %s", variable)
+		}
+	}
+}
+
+// mounts maps each path in a service's container to its source, which is empty for a volume of the container's own.
+func (s service) mounts() map[string]string {
+	mounts := map[string]string{}
+	for _, volume := range s.Volumes {
+		source, target, found := strings.Cut(strings.TrimSuffix(volume, ":ro"), ":")
+		if !found {
+			source, target = "", source
+		}
+		mounts[target] = source
+	}
+	return mounts
+}
+
+func TestOnlyTheOverrideLoosensTheAgentsAndGivesThemApptainer(t *testing.T) {
+	override := readCompose(t, overridePath).Services
+	installer := override["apptainer"]
+	dir := installer.Entrypoint[len(installer.Entrypoint)-1]
+	if !strings.Contains(read(t, "apptainer.sh"), "prefix="+dir+"/apptainer\n") {
+		t.Errorf("apptainer.sh does not look in %s, where Apptainer is installed", dir)
+	}
+	if info, err := os.Stat("apptainer.sh"); err != nil || runtime.GOOS != "windows" && info.Mode()&0o111 == 0 {
+		t.Errorf("apptainer.sh is no program: %v", err)
+	}
+	for name, plain := range readCompose(t, composePath).Services {
+		if plain.Privileged || override[name].Privileged || len(plain.SecurityOpt)+len(plain.Devices) > 0 {
+			t.Errorf("%s has more privileges than it needs", name)
+		}
+		if !strings.HasPrefix(name, "agent-") {
+			continue
+		}
+		agent := override[name]
+		want := map[string]string{dir: installer.mounts()[dir], "/usr/local/bin/apptainer": "./cluster/apptainer.sh", "/var/www": ""}
+		if diff := cmp.Diff(want, agent.mounts()); diff != "" {
+			t.Errorf("the mounts of %s (-want +got)\n%s", name, diff)
+		}
+		if !slices.Contains(agent.SecurityOpt, "seccomp=unconfined") || !slices.Contains(agent.SecurityOpt, "systempaths=unconfined") ||
+			!slices.Contains(agent.Devices, "/dev/fuse") || agent.DependsOn["apptainer"].Condition != "service_completed_successfully" {
+			t.Errorf("%s could not start Apptainer: %+v", name, agent)
+		}
+	}
+}
+
+func TestWhatIsMountedFromTheCheckoutExists(t *testing.T) {
+	for _, path := range []string{composePath, overridePath} {
+		for name, s := range readCompose(t, path).Services {
+			for _, source := range s.mounts() {
+				if _, err := os.Stat("../" + source); strings.HasPrefix(source, ".") && err != nil {
+					t.Errorf("%s: %v", name, err)
+				}
+			}
+		}
 	}
 }
