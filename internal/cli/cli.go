@@ -75,7 +75,7 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Run", []*cobra.Command{a.runCommand(), a.submitCommand(), a.validateCommand(), a.renderCommand()}},
 		{"Read", []*cobra.Command{a.listCommand(), a.statusCommand(), a.waitCommand(), a.logsCommand(), a.fetchCommand(), a.reportCommand(), a.queuesCommand()}},
 		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.deleteCommand()}},
-		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand()}},
+		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/tls"
@@ -21,6 +22,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // cluster VARIABLE [OPTION...] starts a scheduler and puts its URL in a variable. The options are:
@@ -44,6 +46,21 @@ func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ts.Setenv(variable, address)
 	ts.Setenv(variable+"_PORT", address[strings.LastIndexByte(address, ':')+1:])
+}
+
+// active URL some|none waits until a scheduler has active tasks, or requires that it has none now.
+func active(ts *testscript.TestScript, _ bool, args []string) {
+	client, err := realis.New(realis.Config{Cluster: args[0]})
+	ts.Check(err)
+	defer func() { ts.Check(client.Close()) }()
+	some := func() bool {
+		tasks, err := client.Tasks(context.Background(), realis.Query{Role: realis.AllRoles, Statuses: realis.ActiveStatuses()})
+		ts.Check(err)
+		return len(tasks) > 0
+	}
+	if args[1] == "some" && !await(some) || args[1] == "none" && some() {
+		ts.Fatalf("want %s active", args[1])
+	}
 }
 
 func startProxy(ts *testscript.TestScript, address string, options []string) string {

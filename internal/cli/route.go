@@ -132,10 +132,14 @@ func (a *app) remoteController(st *state, r *route) (control, error) {
 	if err != nil {
 		return control{}, err
 	}
-	config := framework.Config{Client: client, Store: st.store, Logger: r.config.Logger}
-	// The agents of a 'substorm local' are this machine, but its user may have no access to the state directory.
+	return a.newControl(a.shared.withRuntime(framework.Config{Client: client, Store: st.store, SharedRoot: r.sharedRoot(), Logger: r.config.Logger}))
+}
+
+// sharedRoot returns a directory that all agents have, or "". Those of a 'substorm local'
+// are this machine, but its user may have no access to the state directory.
+func (r *route) sharedRoot() string {
 	if temporary := os.TempDir(); r.local && filepath.IsAbs(temporary) {
-		config.SharedRoot = temporary
+		return temporary
 	}
-	return a.newControl(a.shared.withRuntime(config))
+	return ""
 }

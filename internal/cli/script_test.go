@@ -64,6 +64,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "eventually": eventually, "objects": objects, "cluster": startCluster, "deadend": deadEnd, "damage": damage,
+			"active": active,
 		},
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/doctor"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -39,7 +40,7 @@ func TestTheSurfaceIsListed(t *testing.T) {
 	seen := map[reflect.Type]bool{}
 	for _, root := range []any{
 		spec.Framework{}, spec.History{}, spec.MetricsStatus{}, spec.Experiment{}, spec.Trial{},
-		framework.QueueTree{}, framework.LogLine{}, realis.Job{},
+		framework.QueueTree{}, framework.LogLine{}, realis.Job{}, doctor.Report{},
 	} {
 		lines = append(lines, jsonFields(reflect.TypeOf(root), seen)...)
 	}

@@ -17,7 +17,7 @@ var layers = [][]string{
 	{"realis", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework", "internal/clustertest"},
-	{"framework/sqlstore", "framework/experiment", "internal/export"},
+	{"framework/sqlstore", "framework/experiment", "framework/doctor", "internal/export"},
 	{"framework/manifest", "internal/htmlreport"},
 	{"internal/cli", "internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},
@@ -30,8 +30,11 @@ var modules = map[string][]string{
 	"framework/queue":    nil,
 	"framework/training": nil,
 	"realis":             clientModules,
-	"framework":          append([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, clientModules...),
+	"framework":          controllerModules,
+	"framework/doctor":   controllerModules,
 }
+
+var controllerModules = append([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, clientModules...)
 
 var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeeper/zk", "github.com/pkg/errors"}
 
