@@ -19,7 +19,11 @@ type format []migration
 // current only ever grows, and each version has a fixture in testdata. A new field in
 // a document needs a new version too if an older program must not drop it; its
 // migration may be empty.
-var current = format{func(t *tx) { t.script(version1 + metricsTables + experimentTables) }}
+var current = format{
+	func(t *tx) { t.script(version1 + metricsTables + experimentTables) },
+	// Specs gained containers and volumes, and statuses the count of failures to launch and arrival at the barrier.
+	func(*tx) {},
+}
 
 // A column named doc holds a document (see encode). Times are text (see timeText).
 // What changes at different rates is in different rows, since SQLite rewrites rows whole.

@@ -108,9 +108,10 @@ func overMemory(who subject) string {
 func (who subject) mesosURIs() string {
 	const most = 5
 	var uris []string
+	inMesosImage := who.spec.Aurora.ContainerRuntime == spec.RuntimeMesos && who.task().HasImage()
 	for _, f := range who.task().Fetch {
 		scheme, _, remote := strings.Cut(f.URI, "://")
-		if who.spec.Aurora.ContainerRuntime != spec.RuntimeMesos && (!remote || slices.Contains([]string{"http", "https", "ftp", "file"}, scheme)) {
+		if !inMesosImage && (!remote || slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, strings.ToLower(scheme))) {
 			continue
 		}
 		if u, err := url.Parse(f.URI); err == nil && u.User != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -17,7 +18,7 @@ const (
 	// and twice as much can exhaust its heap.
 	maxDocument = 1 << 20
 	// endProcess is the wrapper's own last process. See scripts/end.sh.
-	endProcess = "substorm-end"
+	endProcess = report.EndProcess
 )
 
 // document returns the Thermos document of the job.
