@@ -58,7 +58,7 @@ _unstarted() {
 _judge() {
 	[[ $_runtime == docker && $_code == 137 && $(_inspect OOMKilled) == true ]] && _refuse -1200 "Docker ended process $_name for using more than the task's memory"
 	_unstarted || return
-	sleep .1; _why=$(_tail=400 _output | grep -v '^Run .*--help\|^See .*--help\|^$' | tail -n 1)
+	sleep .1; _why=$(_tail=2000 _output | _cause)
 	case $_why in
 	*'exec: '*'permission denied'* | *'exec: '*'is a directory'*) _code=126; return;;
 	*'exec: '* | *'executable file'*) _code=127; return;;

@@ -8,6 +8,9 @@ _site=("HOME=$_home" "${_site[@]}")
 
 _engine() { env "${_site[@]}" "$_runtime" "$@" 4>&-; }
 
+# _cause picks the line that says why a runtime failed.
+_cause() { grep -aEv '^(Run|See) .*--help|no logs from conmon|^$' | tail -n 1; }
+
 # _stored succeeds if a runtime has the image already, and leaves its name in _runtime.
 _stored() {
 	for _runtime in $_runtimes; do
@@ -42,7 +45,7 @@ _pull_with_any() {
 	for _runtime in $_runtimes; do
 		hash "$_runtime" 2>/dev/null || { ((_code==-353)) && _problem+=" $_runtime is not on the PATH;"; continue; }
 		_why=$(_pull 2>&1) && return
-		_why=$(printf '%s\n' "$_why" | grep -v '^Run .*--help\|^$' | tail -n 1)
+		_why=$(printf '%s\n' "$_why" | _cause)
 		case $_why in
 		*'ermission denied'*) _n=-352;;
 		*[Uu]nauthorized* | *UNAUTHORIZED* | *denied* | *DENIED* | *Forbidden* | *'authentication required'* | *'auth credentials'*) _n=-351;;
