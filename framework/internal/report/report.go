@@ -6,13 +6,11 @@ import "time"
 
 // Files in a task's sandbox.
 const (
-	// Dir holds the wrapper's state. It lies among the logs, which a script that cleans its sandbox has to spare anyway.
-	Dir = ".logs/.substorm"
 	// File has two lines, and then padding. The first is the one that the health check
 	// prints. The second is the same but for its log, which the first may leave out.
-	File = Dir + "/report"
+	File = ".substorm/report"
 	// ActivityFile says in one line what a task is doing before its first command, such as "pulling IMAGE". It is empty or missing otherwise.
-	ActivityFile = Dir + "/activity"
+	ActivityFile = ".substorm/activity"
 )
 
 // EndProcess is the Thermos process that Substorm adds to clean up after a task. Users are not shown it.

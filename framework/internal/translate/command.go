@@ -100,7 +100,6 @@ func (w *wrapper) writeLoad() error {
 		w.line(`for _one in HOME USER LOGNAME ${!FC_@} ${!PORT_@} ${!SUBSTORM_@}; do _env+=("$_one=${!_one}"); done`)
 	}
 	if w.hasBarrier() {
-		w.line(`[ -e "$_state/barrier" ] || _abandon `, strconv.Itoa(spec.CodeSetupFailed), ` "the barrier's variables are gone, because .logs was removed from the sandbox"`)
 		w.line(`while IFS='' LC_ALL=C read -r -d '' _entry && [ "$_entry" ]; do _env+=("$_entry"); done <"$_state/barrier"`)
 	}
 	w.WriteString(fromTask)

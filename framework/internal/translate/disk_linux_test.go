@@ -33,7 +33,9 @@ func TestAFullDiskLosesNoExitCode(t *testing.T) {
 	if syscall.Mount("tmpfs", os.TempDir(), "tmpfs", 0, "size=1m") != nil {
 		os.Exit(77)
 	}
-	r := start(t, spec.Task{Processes: []spec.Process{allowing(2, sh("main", "cat /dev/zero >>fill; seq 100000; seq 100000 >&2; exit 210"))}})
+	r := start(t, spec.Task{Processes: []spec.Process{
+		sh("fill", "cat /dev/zero >fill; true"), allowing(2, sh("main", "seq 100000; seq 100000 >&2; exit 210")),
+	}})
 	r.failsWith(210, "")
 	if os.WriteFile(r.sandbox+"/more", make([]byte, 64<<10), 0o600) == nil {
 		t.Error("the disk was not full")

@@ -113,16 +113,6 @@ func (t *translation) outlasted(p *process) []*process {
 	})
 }
 
-// sharesState reports whether another process would go wrong if p removed what the wrappers keep in the sandbox.
-func (t *translation) sharesState(p *process) bool {
-	finals := len(t.finals())
-	if p.Final {
-		return finals > 1
-	}
-	waitsForSidecar := slices.ContainsFunc(t.processes, func(q *process) bool { return q.IsSidecar() && len(q.after) > 0 })
-	return t.hasBarrier() && len(t.processes) > 1 || waitsForSidecar && len(t.where((*process).ordinary)) > 1 || finals > 0 && len(t.ends()) > 1
-}
-
 // names returns the processes' names as one bash word.
 func names(processes []*process) string {
 	var text []byte

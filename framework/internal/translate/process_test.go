@@ -163,14 +163,13 @@ func TestASidecarThatNeverComesUpFailsTheTask(t *testing.T) {
 	r.await(".logs/proxy/1/stderr", "its startup check failed. not yet")
 }
 
-func TestACommandThatCleansTheSandbox(t *testing.T) {
+func TestACommandThatRemovesTheWrappersStateFailsTheTask(t *testing.T) {
 	t.Parallel()
-	r := start(t, spec.Task{
-		Order:     [][]string{},
-		Processes: []spec.Process{sh("a", after("b")+"rm -r .logs"), sh("b", ": >b; sleep 600"), final(sh("z", "echo $SUBSTORM_EXIT_CODE >trace"))},
-	})
-	r.failsWith(spec.CodeSetupFailed, "process a removed .logs")
-	r.expect("trace", fmt.Sprintln(spec.CodeSetupFailed))
+	r := start(t, spec.Task{Processes: []spec.Process{sh("a", "rm -r ../.substorm"), sh("b", ": >trace")}})
+	r.failsWith(spec.CodeSetupFailed, "process a removed ")
+	if _, err := os.Stat(filepath.Join(r.sandbox, "trace")); err == nil {
+		t.Error("the next process ran")
+	}
 }
 
 func TestOutputReachesTheSchedulerOnlyForARuleThatReadsIt(t *testing.T) {

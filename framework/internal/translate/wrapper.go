@@ -71,8 +71,8 @@ func (w *wrapper) writeSettings() {
 			pause = ".1"
 		}
 	}
-	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s", thermos.TaskIDRef, p.Name, kind,
-		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()))
+	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s _all=%s", thermos.TaskIDRef, p.Name, kind,
+		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()), names(w.processes))
 }
 
 // flag is a bash word that is empty for false.
@@ -135,7 +135,7 @@ func (w *wrapper) writeStart() {
 }
 
 func (w *wrapper) writeHooks() {
-	if w.sharesState(w.p) {
+	if len(w.processes) > 1 {
 		w.include("cleaned.sh")
 	}
 	if others := w.outlasted(w.p); len(others) > 0 {

@@ -22,7 +22,7 @@ func TestExitCodeReachesTheScheduler(t *testing.T) {
 	for ending, code := range map[string]int{
 		"exit 1": 1, "exit 200": 200, "exit 201": 201, "exit 210": 210, "exit 255": 255,
 		"ulimit -c 0; kill -SEGV $$": 139, "kill -KILL $$": 137, "kill -TERM 0": 143,
-		"rm -r .logs; exit 3": 3, "cd /; exit 4": 4,
+		"rm -r .substorm; exit 3": 3, "cd /; exit 4": 4,
 	} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
 			t.Parallel()

@@ -15,9 +15,10 @@ _with_apptainer() {
 		*) _words+=("APPTAINERENV_$_entry");;
 		esac
 	done
+	_bind "$_pids" /.singularity.d/pid
 	_secret=("${_secret[@]/#/APPTAINERENV_}")
 	# shellcheck disable=SC2016 # The hook runs in the container. Its first line shows that the command was reached.
-	_hook='echo $$ >"$SUBSTORM_PIDS"; export HOME="$SUBSTORM_HOME"; unset SUBSTORM_PIDS SUBSTORM_HOME SUBSTORM_HOOK'
+	_hook='echo $$ >/.singularity.d/pid; export HOME="$SUBSTORM_HOME"; unset SUBSTORM_HOME SUBSTORM_HOOK'
 	# shellcheck disable=SC2016
 	[ "$1" = entry ] || _hook+='; type -p "$1" >/dev/null || { echo "substorm: $1: no such program in the image" >&2; [ -e "$1" ] && exit 126; exit 127; }'
 	if ((${#_odd[@]})); then
@@ -27,7 +28,7 @@ _with_apptainer() {
 		set -- command env "${_odd[@]}" "${@:2}"
 	fi
 	[ "$1" = entry ] && _verb=run
-	_become "${_site[@]}" "${_words[@]}" "APPTAINERENV_SUBSTORM_HOOK=$_hook" "APPTAINERENV_SUBSTORM_PIDS=$_pids" \
+	_become "${_site[@]}" "${_words[@]}" "APPTAINERENV_SUBSTORM_HOOK=$_hook" \
 		apptainer -s "$_verb" --userns --cleanenv --no-eval --no-mount home,tmp,cwd --overlay "$_local/$_box.root" \
 		--cwd "$_dir" "${_flags_apptainer[@]}" "${_mounts[@]}" "$_root" "${@:2}"
 }

@@ -3,8 +3,8 @@
 #
 # Given: _name; _id, the Aurora task's.
 _stop=; trap _stop=1 TERM
-_state=$PWD/.logs/.substorm _mark=$_id/$_name
-_room=$_state/room.$_name _report=$_state/report
+. state.sh
+_mark=$_id/$_name _room=$_state/room.$_name _report=$_state/report
 . report.sh
 . family.sh
 

@@ -6,13 +6,11 @@ exec 2>/dev/null
 # The check starts beside the sandbox, or with an image of Mesos's inside it.
 _dir=${MESOS_SANDBOX:-.}/sandbox
 [ -d .logs ] || [ ! -e "$_dir" ] || cd "$_dir" || { echo "$_barred"; exit 1; }
-_dir=.logs/.substorm _n=0
+_find() { _dir=../.substorm; [ -d $_dir ] || _dir=.substorm; }; _find
 # The first check lingers, so that a command that fails at once need not wait for the second.
-[ -e $_dir/seen ] || { sleep .2; : >$_dir/seen; }
-until [ -s $_dir/report ]; do
+[ -e $_dir/seen ] || { sleep .2; _find; : >$_dir/seen; }
+until _find; [ -e $_dir/report ]; do
 	[[ ! $_gate || -e $_dir/$_gate ]] && exit 0
-	# The markers go if a command removes .logs.
-	[ -d $_dir ] || ((++_n<50)) || exit 0
 	# Nothing else would end this once the executor has gone. On an agent that is another user's, and macOS has no /proc.
 	[ -e /proc/$PPID ] || kill -0 $PPID || exit 0
 	sleep .2

@@ -3,11 +3,11 @@
 # its report the task's, and stays until the health check has failed the task with it.
 #
 # Given: _finals, the names of the final processes.
-_state=$PWD/.logs/.substorm
+. state.sh
 . outcome.sh
 for _one in $_finals; do
 	[[ $_outcome == 0 && -e $_state/pending.$_one ]] || continue
-	ln "$_state/pending.$_one" "$_state/report"
+	ln "$_state/pending.$_one" "$_state/report"; mkdir -p .substorm; ln "$_state/report" .substorm/report
 	exec sleep 300
 done
 exit 0

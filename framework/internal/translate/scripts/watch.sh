@@ -5,7 +5,7 @@
 
 # _try FUNCTION TIMEOUT makes one check, as a family of its own.
 _try() {
-	_log=$_state/check.$_name; [ -d "$_state" ] || _log=/dev/null
+	_log=$_state/check.$_name
 	_spawn "$1" 6 6 6>"$_log"
 	for ((_ticks=$2*20; _ticks; _ticks--)); do kill -0 "$_pid" || break; sleep .05; done
 	((_ticks)) || _say "the health check timed out after $2 s" 2>>"$_log"

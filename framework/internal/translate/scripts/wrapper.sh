@@ -2,8 +2,10 @@
 # Runs one of the user's processes, and hands its outcome to the health check. docs/tasks.md has the model.
 #
 # Given: begin.sh; _run, which ends by executing the command; _kind, which is ordinary, ephemeral or final;
-# _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs.
-mkdir -p "$_state"; [ -e "$_room" ] || printf %4096s '' >"$_room"
+# _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs;
+# _all, the names of the task's processes.
+mkdir -p "$_state" .substorm || [ -d "$_state" ] || exit
+for _one in $_all; do [ -e "$_state/room.$_one" ] || printf %4096s '' 1<>"$_state/room.$_one"; done
 
 # Thermos takes this shell's death by a signal for a loss, and starts it again without counting that.
 [ -s "$_state/in.$_name" ] && _run() { _fail 137 'its wrapper was killed'; }
@@ -55,7 +57,7 @@ until [ "$_stop" ]; do
 	[ "$_stop" ] || wait "$_pid"; _code=$?
 	((_code)) && _stamp && _again=
 	_ended
-	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room" >"$_state/ready"; _cleaned; }
+	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room"; _cleaned; }
 	if [ "$_stop$_sick" ]; then
 		_halt; _code=143; [ "$_stop" ] || _lost
 	else
@@ -77,6 +79,8 @@ _flush
 
 # Thermos would skip the final processes after this one, so substorm-end fails the task when they have run.
 [ "$_kind" = final ] && exit 0
+# The observer serves only what is in the sandbox.
+mkdir -p .substorm; ln "$_report" .substorm/report
 # Stay until the check has failed the task. Otherwise it would end as "Task failed."
 trap 'exit 1' TERM
 [ "$_stop" ] || { sleep 300 9>&- & wait $!; }
