@@ -28,6 +28,7 @@ type Registry struct {
 	user, password string
 	held           chan struct{}
 	requests       int
+	broken         bool
 }
 
 // repository has one image, under the tag "latest" and its digest.
@@ -105,6 +106,13 @@ func (r *Registry) RequireLogin(user, password string) {
 	r.user, r.password = user, password
 }
 
+// Break answers every request with an error of the server's.
+func (r *Registry) Break() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.broken = true
+}
+
 // Hold makes pulls slow: no layer is sent until release is called.
 func (r *Registry) Hold() (release func()) {
 	r.mu.Lock()
@@ -148,6 +156,9 @@ func (r *Registry) find(w http.ResponseWriter, request *http.Request) (body []by
 	user, password, _ := request.BasicAuth()
 	parts := route.FindStringSubmatch(request.URL.Path)
 	switch {
+	case r.broken:
+		refuse(http.StatusInternalServerError, "UNKNOWN", "unknown error")
+		return nil, nil
 	case r.user != "" && (user != r.user || password != r.password):
 		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
 		refuse(http.StatusUnauthorized, "UNAUTHORIZED", "authentication required")
