@@ -29,7 +29,7 @@ func (r *reader) mpiJob(d *Document) error {
 	if err = cmp.Or(err, checkCleanPodPolicy(d, "spec.cleanPodPolicy", s.CleanPodPolicy)); err != nil {
 		return err
 	}
-	return r.mpi(d, metadata, s.mpiSpec, training.MPIJob{}, func(rep *replica) error { return prepareMPIRole(d, rep, s.MainContainer) })
+	return r.mpi(d, metadata, s.mpiSpec, training.MPIJob{}, func(rep *replica) error { return r.prepareMPIRole(d, s.mpiSpec, rep, s.MainContainer) })
 }
 
 func (r *reader) mpiOperatorJob(d *Document) error {
@@ -62,7 +62,7 @@ func (r *reader) mpiOperatorJob(d *Document) error {
 		case rep.role == "Launcher" && (policy == "" || retried):
 			rep.RestartPolicy = training.OnFailure
 		}
-		return prepareMPIRole(d, rep, "")
+		return r.prepareMPIRole(d, s.mpiSpec, rep, "")
 	})
 }
 
@@ -70,13 +70,41 @@ func (r *reader) mpi(d *Document, metadata spec.Metadata, s mpiSpec, j training.
 	if j.SlotsPerWorker = *cmp.Or(s.SlotsPerWorker, new(1)); j.SlotsPerWorker < 1 {
 		return d.errorf("spec.slotsPerWorker", "must be at least 1")
 	}
+	var ranks string
 	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
-		field: "spec.mpiReplicaSpecs", roles: []string{"Launcher", "Worker"}, prepare: prepare, namesWork: true,
+		field: "spec.mpiReplicaSpecs", roles: []string{"Launcher", "Worker"}, namesWork: true,
+		prepare: func(rep *replica) error {
+			err := prepare(rep)
+			ranks = cmp.Or(ranks, rep.ranksProcess())
+			return err
+		},
 		build: func(job training.Job, roles replicasByRole) (*spec.Framework, error) {
 			j.Job, j.Launcher, j.Worker = job, roles["Launcher"], roles["Worker"]
+			if j.Launcher != nil && r.canMount(s) {
+				mountMPIDir(&j.Launcher.Task)
+			}
+			if j.Worker != nil && len(j.Worker.Task.Processes) > 0 {
+				j.RanksProcess = ranks
+			}
 			return j.Framework()
 		},
 	})
+}
+
+// canMount reports whether a container with an image can be shown a directory of its sandbox.
+func (r *reader) canMount(s mpiSpec) bool {
+	return !r.opts.IgnoreImages && cmp.Or(s.Aurora.ContainerRuntime, r.opts.Aurora.ContainerRuntime) != spec.RuntimeMesos
+}
+
+// mountMPIDir puts the host file where Kubeflow has it, in each container that has no volume of its own there.
+func mountMPIDir(launcher *spec.Task) {
+	const at = "/etc/mpi"
+	for i := range launcher.Processes {
+		p := &launcher.Processes[i]
+		if launcher.ImageOf(p) != "" && !slices.ContainsFunc(p.Volumes, func(v spec.Volume) bool { return path.Clean(v.MountPath) == at }) {
+			p.Volumes = append(p.Volumes, spec.Volume{SandboxPath: training.MPIDir, MountPath: at, ReadOnly: true})
+		}
+	}
 }
 
 var (
@@ -84,11 +112,14 @@ var (
 	sshd    = regexp.MustCompile(`\bsshd\b|\bssh start\b`)
 )
 
-func prepareMPIRole(d *Document, rep *replica, mainContainer string) error {
+func (r *reader) prepareMPIRole(d *Document, s mpiSpec, rep *replica, mainContainer string) error {
 	if rep.role == "Worker" {
 		return prepareMPIWorker(d, rep, mainContainer)
 	}
 	rep.Template = withContainers(rep.Template, func(container string, n *yamldoc.Node) *yamldoc.Node {
+		if textAt(n, "image") != "" && r.canMount(s) {
+			return n // /etc/mpi is mounted
+		}
 		return withWords(n, func(field, word string) string {
 			const dir = "(SUBSTORM_SANDBOX)/" + training.MPIDir
 			moved := mpiFile.ReplaceAllString(word, "${1}$$"+dir+"/${2}")
@@ -144,6 +175,14 @@ func prepareMPIWorker(d *Document, rep *replica, mainContainer string) error {
 	return nil
 }
 
+// ranksProcess names the process in which a worker's ranks start.
+func (rep replica) ranksProcess() string {
+	if rep.ownCommand {
+		return "mpi_server" // no container's name has an underscore
+	}
+	return rep.server
+}
+
 // leaveRoomForServer gives an MPI worker the process with no command, in which its ranks will start.
 func (rep replica) leaveRoomForServer(task *spec.Task) {
 	i := slices.IndexFunc(task.Processes, func(p spec.Process) bool { return p.Name == rep.server })
@@ -155,8 +194,10 @@ func (rep replica) leaveRoomForServer(task *spec.Task) {
 		return
 	}
 	like := task.Processes[i]
-	// No container's name has an underscore.
-	server := spec.Process{Name: "mpi_server", Env: maps.Clone(like.Env), WorkingDir: like.WorkingDir, ExpandVariables: like.ExpandVariables}
+	server := spec.Process{
+		Name: rep.ranksProcess(), Image: like.Image, OnAgent: like.OnAgent, Volumes: slices.Clone(like.Volumes), WorkingDir: like.WorkingDir, InImageDir: like.InImageDir,
+		Env: maps.Clone(like.Env), EnvFrom: slices.Clone(like.EnvFrom), ExpandVariables: like.ExpandVariables,
+	}
 	task.Processes = append(task.Processes, server)
 	for _, chain := range task.Order {
 		if last := len(chain) - 1; chain[last] == like.Name {

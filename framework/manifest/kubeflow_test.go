@@ -108,7 +108,7 @@ func TestMPIsContainers(t *testing.T) {
 	}
 	wantServer := func(p spec.Process, name string) {
 		t.Helper()
-		if p.Name != name || p.Env["A"] != "b" || !strings.Contains(strings.Join(p.Command.Args, " "), "--serve") {
+		if p.Name != name || p.Env["A"] != "b" || !strings.Contains(p.Command.Shell, "ranks.sh") {
 			t.Errorf("%+v is not the server", p)
 		}
 	}
@@ -125,7 +125,7 @@ func TestMPIsContainers(t *testing.T) {
 	_, worker = read("command: [sleep, 365d]")
 	same(t, spec.Exec("sleep", "365d"), worker.Processes[2].Command)
 	wantServer(worker.Processes[3], "mpi_server")
-	same(t, [][]string{{"i", "other"}, {"i", "c"}, {"i", "mpi_server"}}, worker.Order)
+	same(t, [][]string{{"i", "other"}, {"i", "c"}, {"i", "mpi_server"}, {"i", "mpi_listener"}}, worker.Order)
 
 	d = readOne(t, kubeflow("MPIJob", "mpiReplicaSpecs: {Launcher: {"+someTemplate+"}, Worker: {"+someTemplate+"}}"), Options{})
 	wantWarnings(t, d, "for MPI workers means 0")

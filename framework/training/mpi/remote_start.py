@@ -1,9 +1,10 @@
-#!/usr/bin/env python3
-"""Starts MPI's daemons in the workers of one job, without ssh. Needs Python 3.7.
+"""Starts MPI's daemons in the workers of one job, without ssh. Runs on the agent, and needs Python 3.7.
 
-  substorm-rsh --serve               a worker: takes the launcher's commands
-  substorm-rsh --launch COMMAND...   the launcher: runs COMMAND, set up for MPI
-  substorm-rsh WORKER WORDS...       what mpirun calls in place of ssh
+  remote_start.py --relay NAME...   in the launcher, whose processes set these variables: takes the calls of rsh.sh
+  remote_start.py --listen          in a worker: passes the launcher's commands to ranks.sh
+
+Those scripts may be in a container. A call to or from them is a directory of named pipes in the sandbox,
+whose name is sent through one more pipe. Both sides open the call's pipes in the order of PIPES.
 
 For each command the launcher draws a random token, which it keeps in memory. It writes
 the hash of the token, the worker's name and the command to its sandbox, and sends the
@@ -17,35 +18,27 @@ import hashlib
 import ipaddress
 import json
 import os
-import re
 import secrets
 import selectors
+import shlex
 import shutil
 import signal
 import socket
 import struct
-import subprocess
 import sys
 import tempfile
 import threading
 import time
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from pathlib import Path, PurePath
 from typing import BinaryIO, NoReturn
 
-SCRIPT = Path(__file__).resolve()
-BIN, MPI_DIR, SANDBOX = SCRIPT.parents[0], SCRIPT.parents[1], SCRIPT.parents[2]
-MPIRUNS = ("mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "mpirun.mpich", "mpiexec.mpich", "mpiexec.hydra")
+SANDBOX = Path(os.environ["SUBSTORM_SANDBOX"])
+MPI_DIR = SANDBOX / ".mpi"
+PIPES = ("request", "out", "err", "exit")
 HOST_FILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE")
-SCRATCH_VARIABLES = (
-    "OMPI_MCA_orte_tmpdir_base",
-    "OMPI_MCA_btl_vader_backing_directory",
-    "OMPI_MCA_osc_rdma_backing_directory",
-    "OMPI_MCA_osc_sm_backing_directory",
-)
-# What says which task a process is in.
-IDENTITY = re.compile(r"FC_\w+|PORT_\w+|SUBSTORM_(HOST|SANDBOX)|K_MPI_JOB_ROLE|HOME|PWD|CUDA_VISIBLE_DEVICES")
 
-# A worker may be pulling its image or running its init containers long after it is placed.
+# A worker may be running its init containers long after it is placed.
 START_SECONDS = 3600
 # An observer learns of a task some seconds late.
 REFUSAL_SECONDS = 60
@@ -56,9 +49,8 @@ HEADER = struct.Struct("!cI")
 ACCEPTED, REFUSED, STDOUT, STDERR, EXIT = b"A", b"R", b"1", b"2", b"X"
 
 
-def fail(message: str, code: int = 255) -> NoReturn:
-    print(f"substorm-rsh: {message}", file=sys.stderr)
-    sys.exit(code)
+class CallError(Exception):
+    """Ends a call as ssh would, with this message and code 255."""
 
 
 def digest(worker: str, token: str, directory: str, command: str) -> str:
@@ -72,62 +64,40 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def directory_in_sandbox() -> str:
-    """Returns the working directory relative to the sandbox, or "" if it is elsewhere."""
-    try:
-        return str(Path.cwd().relative_to(SANDBOX))
-    except ValueError:
-        return ""
-
-
-def put_on_path() -> None:
-    """Lets MPI find this script by a name that is the same in every sandbox and has no space."""
-    path = os.environ.get("PATH", os.defpath)
-    if str(BIN) not in path.split(os.pathsep):
-        os.environ["PATH"] = f"{BIN}{os.pathsep}{path}"
-
-
-def find_program(name: str) -> str | None:
-    others = [entry for entry in os.environ["PATH"].split(os.pathsep) if entry != str(BIN)]
-    return shutil.which(name, path=os.pathsep.join(others))
+def make_pipe(path: Path) -> None:
+    with suppress(FileExistsError):
+        os.mkfifo(path, 0o600)
 
 
 # The launcher
 
 
-def launch(command: list[str]) -> NoReturn:
-    put_on_path()
+def relay(own: list[str]) -> None:
+    write_variables({*os.environ, *own})
+    # The launcher's other processes start once this pipe is there.
+    calls = MPI_DIR / "calls"
+    make_pipe(calls)
+    try:
+        with open(os.open(calls, os.O_RDWR)) as names:
+            for name in names:
+                threading.Thread(target=answer, args=(MPI_DIR / name.strip(),), daemon=True).start()
+    finally:
+        calls.unlink()
+
+
+def write_variables(taken: set[str]) -> None:
+    """Writes the settings that only the agent can work out, as files from which the other processes read their variables."""
+    settings = {"HYDRA_CONFIG_FILE": str(MPI_DIR / "hydra.conf"), **open_mpi_settings(taken)}
+    settings = {name: value for name, value in settings.items() if name not in os.environ}
     for name in HOST_FILE_VARIABLES:
         if os.environ.get(name) == f"{MPI_DIR.name}/hostfile":
-            os.environ[name] = str(MPI_DIR / "hostfile")
-    for name, value in open_mpi_settings().items():
-        os.environ.setdefault(name, value)
-    configure_hydra()
-
-    # A script's calls of mpirun come back here, by these links.
-    for name in filter(find_program, MPIRUNS):
-        try:
-            (BIN / name).symlink_to(SCRIPT.name)
-        except FileExistsError:
-            pass
-    if os.path.basename(command[0]) in MPIRUNS and directory_in_sandbox() and os.path.isdir("/proc/self/cwd"):
-        # mpirun starts ranks in $PWD. No other host has this sandbox, but this path means each daemon's own.
-        os.environ["PWD"] = "/proc/self/cwd"
-
-    program = find_program(command[0])
-    if program is None:
-        fail(f"{command[0]}: command not found", 127)
-    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
-    # MPICH looks for its daemon beside the name by which it was called. To Open MPI, a full path would mean --prefix.
-    name = program if os.path.realpath(program).endswith("hydra") else command[0]
-    try:
-        os.execv(program, [name, *command[1:]])
-    except OSError as error:
-        fail(f"{command[0]}: {error.strerror}", 126)
+            settings[name] = str(MPI_DIR / "hostfile")
+    (MPI_DIR / "env").mkdir(exist_ok=True)
+    for name, value in settings.items():
+        (MPI_DIR / "env" / name).write_bytes(os.fsencode(value))
 
 
-def open_mpi_settings() -> dict[str, str]:
+def open_mpi_settings(taken: set[str]) -> dict[str, str]:
     settings = {
         # Only the launcher may start a daemon, and the daemon must stay in its worker's process group.
         "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
@@ -136,56 +106,75 @@ def open_mpi_settings() -> dict[str, str]:
         "OMPI_MCA_if_base_do_not_resolve": "1",
         # Aurora gives a share of the cores, not particular ones. Every worker would pick the first.
         "OMPI_MCA_hwloc_base_binding_policy": "none",
+        # A rootless container engine shows its user as root.
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     }
-    if os.geteuid() == 0:
-        settings.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     if is_loopback(os.environ["SUBSTORM_HOST"]):
         for layer in ("btl", "oob"):
-            if f"OMPI_MCA_{layer}_tcp_if_exclude" not in os.environ:
+            if f"OMPI_MCA_{layer}_tcp_if_exclude" not in taken:
                 settings[f"OMPI_MCA_{layer}_tcp_if_include"] = "127.0.0.0/8"
     return settings
 
 
-def configure_hydra() -> None:
-    """Gives MPICH an address that resolves, and keeps it from copying the launcher's identity over the workers'."""
-    config = MPI_DIR / "hydra.conf"
-    if os.environ.setdefault("HYDRA_CONFIG_FILE", str(config)) != str(config):
-        return
-    copied = [name for name in os.environ if re.fullmatch(r"\w+", name) and not IDENTITY.fullmatch(name)]
-    draft = config.with_suffix(f".{os.getpid()}")
-    # A second line would stand for a second program.
-    draft.write_text(f"-localhost {os.environ['SUBSTORM_HOST']} -genvlist {','.join(copied)}\n")
-    draft.replace(config)
+def answer(pipes: Path) -> None:
+    """Serves one call of rsh.sh, whose caller may have been killed."""
+    with suppress(OSError), ExitStack() as stack:
+        try:
+            sandbox, directory, *arguments = map(os.fsdecode, (pipes / "request").read_bytes().split(b"\0")[:-1])
+            out, err, code = (stack.enter_context(open(pipes / name, "wb")) for name in PIPES[1:])
+        finally:
+            shutil.rmtree(pipes)
+        try:
+            code.write(call(directory_within(sandbox, directory), arguments, out, err) + b"\n")
+        except CallError as error:
+            tell(err, str(error))
+            code.write(b"255\n")
 
 
-def call(arguments: list[str]) -> NoReturn:
+def directory_within(sandbox: str, directory: str) -> str:
+    """Returns a directory relative to the sandbox, or "" if it is elsewhere."""
+    try:
+        return str(PurePath(directory).relative_to(sandbox))
+    except ValueError:
+        return ""
+
+
+def tell(err: BinaryIO, message: str) -> None:
+    err.write(os.fsencode(f"substorm-rsh: {message}\n"))
+    err.flush()
+
+
+def call(directory: str, arguments: list[str], out: BinaryIO, err: BinaryIO) -> bytes:
+    """Runs a command in a worker, and returns its exit code."""
     workers = {name: (host, int(port)) for name, host, port in map(str.split, (MPI_DIR / "workers").read_text().splitlines())}
     # Options for ssh may come before the name.
     at = next((i for i, word in enumerate(arguments) if word in workers), None)
     if at is None:
-        fail(f"{' '.join(arguments[:3])}: names no worker of this job; they are in {MPI_DIR / 'hostfile'}")
+        raise CallError(f"{' '.join(arguments[:3])}: names no worker of this job; they are in {MPI_DIR / 'hostfile'}")
     # As with ssh, the words carry their own quoting.
-    worker, request = arguments[at], [secrets.token_hex(32), directory_in_sandbox(), " ".join(arguments[at + 1 :])]
+    worker, request = arguments[at], [secrets.token_hex(32), directory, " ".join(arguments[at + 1 :])]
 
     proof = MPI_DIR / "requests" / digest(worker, *request)
     proof.parent.mkdir(mode=0o755, exist_ok=True)
     proof.write_text(proof.name)
     try:
-        reply = deliver(worker, workers[worker], json.dumps(request).encode() + b"\n")
+        reply = deliver(worker, workers[worker], json.dumps(request).encode() + b"\n", err)
     finally:
         proof.unlink()
-    while True:
-        kind, data = read_frame(reply)
-        if kind == EXIT:
-            sys.exit(int(data))
-        if kind not in (STDOUT, STDERR):
-            fail(f"lost the connection to {worker}")
-        stream = sys.stdout if kind == STDOUT else sys.stderr
-        stream.buffer.write(data)
-        stream.flush()
+    with reply:
+        while True:
+            kind, data = read_frame(reply)
+            if kind == EXIT:
+                return data
+            if kind not in (STDOUT, STDERR):
+                raise CallError(f"lost the connection to {worker}")
+            stream = out if kind == STDOUT else err
+            stream.write(data)
+            stream.flush()
 
 
-def deliver(worker: str, address: tuple[str, int], request: bytes) -> BinaryIO:
+def deliver(worker: str, address: tuple[str, int], request: bytes, err: BinaryIO) -> BinaryIO:
     """Sends a request until the worker accepts it. A worker runs a repeated request only once."""
     began = time.monotonic()
     deadline, pause, announced = began + START_SECONDS, 0.05, False
@@ -204,9 +193,9 @@ def deliver(worker: str, address: tuple[str, int], request: bytes) -> BinaryIO:
             reason = str(error)
         trouble = f"{worker} at {address[0]}:{address[1]}: {reason}"
         if time.monotonic() > deadline:
-            fail(f"cannot start a command in {trouble}")
+            raise CallError(f"cannot start a command in {trouble}")
         if not announced and time.monotonic() > began + 15:
-            print(f"substorm-rsh: waiting for {trouble}", file=sys.stderr)
+            tell(err, f"waiting for {trouble}")
             announced = True
         time.sleep(pause)
         pause = min(2 * pause, 1)
@@ -241,8 +230,7 @@ class Worker:
                     return
                 connection.settimeout(None)
                 send_frame(connection, ACCEPTED, b"")
-                with tempfile.TemporaryDirectory(prefix="substorm-mpi-", dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as scratch:
-                    run(connection, directory, command, scratch)
+                run(connection, directory, command)
             except (OSError, ValueError, TypeError, RecursionError):
                 pass  # Anyone may connect, and say anything or leave.
 
@@ -270,24 +258,30 @@ def send_frame(connection: socket.socket, kind: bytes, data: bytes) -> None:
     connection.sendall(HEADER.pack(kind, len(data)) + data)
 
 
-def run(connection: socket.socket, directory: str, command: str, scratch: str) -> None:
-    # Open MPI names its files by host and local rank, so two workers on one host would share them.
-    env = {**dict.fromkeys(SCRATCH_VARIABLES, scratch), **os.environ}
-    cwd = SANDBOX / directory if directory and (SANDBOX / directory).is_dir() else None
-    pipe = subprocess.PIPE
-    with subprocess.Popen(["/bin/bash", "-c", command], cwd=cwd, env=env, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe) as child:
-        assert child.stdout and child.stderr
-        with selectors.DefaultSelector() as selector:
-            selector.register(child.stdout, selectors.EVENT_READ, STDOUT)
-            selector.register(child.stderr, selectors.EVENT_READ, STDERR)
-            while selector.get_map():
-                for key, _ in selector.select():
-                    data = os.read(key.fd, 1 << 16)
-                    if data:
-                        send_frame(connection, key.data, data)
-                    else:
-                        selector.unregister(key.fileobj)
-    send_frame(connection, EXIT, str(child.returncode if child.returncode >= 0 else 128 - child.returncode).encode())
+def run(connection: socket.socket, directory: str, command: str) -> None:
+    """Has ranks.sh run a command, and sends on what comes of it."""
+    if directory and (SANDBOX / directory).is_dir():
+        command = f"cd {shlex.quote(str(SANDBOX / directory))} || exit 255\n{command}"
+    with ExitStack() as stack:
+        with tempfile.TemporaryDirectory(prefix="call.", dir=MPI_DIR) as name:
+            pipes = Path(name)
+            for pipe in PIPES:
+                make_pipe(pipes / pipe)
+            (MPI_DIR / "commands").write_text(pipes.name + "\n")
+            (pipes / "request").write_bytes(os.fsencode(command))
+            out, err, code = (stack.enter_context(open(pipes / pipe, "rb")) for pipe in PIPES[1:])
+        # Unlike kqueue, select sees the end of a named pipe on macOS.
+        selector = stack.enter_context(selectors.SelectSelector() if sys.platform == "darwin" else selectors.DefaultSelector())
+        selector.register(out, selectors.EVENT_READ, STDOUT)
+        selector.register(err, selectors.EVENT_READ, STDERR)
+        while selector.get_map():
+            for key, _ in selector.select():
+                data = os.read(key.fd, 1 << 16)
+                if data:
+                    send_frame(connection, key.data, data)
+                else:
+                    selector.unregister(key.fileobj)
+        send_frame(connection, EXIT, code.readline().strip() or b"255")
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -304,15 +298,13 @@ def listen(host: str, port: int) -> socket.socket:
         listener.bind((address, port))
         listener.listen()
     except OSError as error:
-        fail(f"cannot listen on the worker's port {port}: {error.strerror}")
+        sys.exit(f"substorm-rsh: cannot listen on the worker's port {port}: {error.strerror}")
     return listener
 
 
 def serve() -> NoReturn:
-    put_on_path()
+    make_pipe(MPI_DIR / "commands")
     worker, listener = Worker(), listen(os.environ["SUBSTORM_HOST"], int(os.environ["PORT_MPI_PORT"]))
-    # An orderly exit removes the scratch directories.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     while True:
         try:
             threading.Thread(target=worker.handle, args=(listener.accept()[0],), daemon=True).start()
@@ -321,12 +313,8 @@ def serve() -> NoReturn:
 
 
 if __name__ == "__main__":
-    called_as = os.path.basename(sys.argv[0])
-    if called_as in MPIRUNS:
-        launch([called_as, *sys.argv[1:]])
-    elif sys.argv[1:2] == ["--launch"]:
-        launch(sys.argv[2:])
-    elif sys.argv[1:] == ["--serve"]:
-        serve()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if sys.argv[1] == "--relay":
+        relay(sys.argv[2:])
     else:
-        call(sys.argv[1:])
+        serve()
