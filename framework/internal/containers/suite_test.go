@@ -24,7 +24,7 @@ import (
 func TestInContainers(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		s := newSite(t, runtime)
-		for _, cases := range []cases{commandCases, lifeCases, taskCases, imageCases, volumeCases} {
+		for _, cases := range []cases{commandCases, lifeCases, taskCases, imageCases, volumeCases, podCases} {
 			for name, test := range cases {
 				t.Run(name, func(t *testing.T) {
 					t.Parallel()
