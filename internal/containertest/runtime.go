@@ -62,15 +62,21 @@ func Start(t testing.TB, name spec.ContainerRuntime) *Runtime {
 	}
 	switch name {
 	case spec.RuntimeApptainer:
-		return startApptainer(t)
+		return withoutDocker(startApptainer(t))
 	case spec.RuntimePodman:
-		return startPodman(t)
+		return withoutDocker(startPodman(t))
 	case spec.RuntimeDocker:
 		return startDocker(t)
 	default:
 		t.Fatalf("%s names %q, which is not apptainer, podman or docker", runtimesVariable, name)
 		return nil
 	}
+}
+
+// withoutDocker keeps a task from the machine's Docker engine, which it would ask to remove what another test has left.
+func withoutDocker(r *Runtime) *Runtime {
+	r.Env["DOCKER_HOST"] = "unix://" + filepath.Join(r.Env["HOME"], "no-docker")
+	return r
 }
 
 func startApptainer(t testing.TB) *Runtime {

@@ -83,9 +83,9 @@ _leave() {
 _terminate() { _signal TERM; [ "$_found" ] || { _found=$_pid; kill "$_pid"; }; }
 
 _remove() {
-	read -r _line _ <"$_local/$_box.box" || return
+	read -r _runtime _ <"$_local/$_box.box" || return
 	# The client may still be making the container.
 	for ((_n=40; _n; _n--)); do kill -0 "$_pid" || break; _scan && _kill; sleep .05; done
 	((_n)) || { _group=$_pid; _kill; }
-	_discard "$_line" "$_box"
+	_discard "$_runtime" "$_box"
 }
