@@ -145,7 +145,8 @@ func (w *wrapper) assignments(env map[string]string, at string, holder holders) 
 	if public.Len() == 0 {
 		return hidden.String(), nil
 	}
-	return "_env+=(" + public.String() + ")\n" + hidden.String(), nil
+	// Bash 3.2 would double some control characters if the words stood in the parentheses.
+	return "for _one in" + public.String() + `; do _env+=("$_one"); done` + "\n" + hidden.String(), nil
 }
 
 // writeSecrets reads the task's envFromFile, and then the process's envFrom.
