@@ -19,7 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// These tests hold the model of a process in docs/tasks.md.
+// These tests hold the model of a process in docs/processes.md.
 
 func needs(t *testing.T, programs ...string) {
 	t.Helper()
