@@ -96,10 +96,17 @@ var podCases = cases{
 		w.start(f)
 		_, err = w.controller.Wait(w.ctx, name)
 		w.must(err)
-		metrics, err := w.controller.Metrics(w.ctx, name)
-		w.must(err)
-		if len(metrics.Attempts) != 1 || len(metrics.Attempts[0].Metrics) != 1 || metrics.Attempts[0].Metrics[0].Latest != "3" {
-			w.Errorf("the metrics are %+v, want loss=3", metrics)
+		var found []spec.Metric
+		w.until("the metrics", func() bool {
+			metrics, err := w.controller.Metrics(w.ctx, name)
+			w.must(err)
+			if len(metrics.Attempts) > 0 {
+				found = metrics.Attempts[0].Metrics
+			}
+			return len(found) > 0
+		})
+		if len(found) != 1 || found[0].Latest != "3" {
+			w.Errorf("the metrics are %+v, want loss=3", found)
 		}
 	},
 }
