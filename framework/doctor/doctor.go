@@ -48,6 +48,8 @@ type examination struct {
 	prefix string
 	// offers are from before the tasks were launched, which takes offers away for a moment.
 	offers []realis.Offer
+	// turn is held by the probe that is being placed.
+	turn chan struct{}
 
 	mu     sync.Mutex
 	probes map[string]*probe
@@ -113,7 +115,7 @@ type step struct {
 }
 
 // stages run one after another, and the steps of each side by side. So nothing is
-// launched until the scheduler is known to allow its removal.
+// launched until the scheduler is known to allow its removal, and the essentials are first at the agents.
 func (e *examination) stages() [][]step {
 	// Each check of the essentials needs those before it.
 	accepted, tasks, reports := essentials[:3], essentials[:4], essentials
@@ -122,10 +124,8 @@ func (e *examination) stages() [][]step {
 		{{Credentials, e.tryCredentials, essentials[:1]}},
 		{{Settings, e.trySettings, essentials[:2]}},
 		{{Fence, e.tryFence, accepted}, {GPUs, e.tryGPUs, accepted}},
+		{{Jobs, e.tryJobs, accepted}, {User, e.tryUser, accepted}, {ExitCodes, e.tryExitCodes, tasks}},
 		{
-			{Jobs, e.tryJobs, accepted},
-			{User, e.tryUser, accepted},
-			{ExitCodes, e.tryExitCodes, tasks},
 			{Observer, e.tryObserver, tasks},
 			{Route, e.tryRoute, reports},
 			{Fetch, e.tryFetch, reports},
@@ -155,7 +155,7 @@ func newExamination(config framework.Config, options Options) (*examination, err
 	}
 	e := &examination{
 		Options: options, config: config, client: config.Client,
-		prefix: "substorm-doctor-" + strings.ToLower(rand.Text()[:6]) + "-", probes: map[string]*probe{},
+		prefix: "substorm-doctor-" + strings.ToLower(rand.Text()[:6]) + "-", probes: map[string]*probe{}, turn: make(chan struct{}, 1),
 	}
 	sample := e.framework("sample", framework.Task{Command: framework.Shell("true"), Image: options.Image})
 	err := framework.Validate(sample)

@@ -242,6 +242,50 @@ func TestTasksThatDoNotRun(t *testing.T) {
 	})
 }
 
+// Aurora makes tasks that compete for one agent's offers wait for up to a minute each.
+func TestProbesArePlacedOneAtATime(t *testing.T) {
+	simulate(t, "with an offer every five seconds", func(t *testing.T, r *rig) {
+		r.options.Image, r.options.SharedDir = "localhost:1/unused", "/shared"
+		r.endTasks(func(job string) (realis.Status, string) {
+			if slices.ContainsFunc(r.active(), func(task realis.Task) bool { return task.Job.Name == job && task.Host == "" }) {
+				return "", ""
+			} else if strings.Contains(job, "-exit.") {
+				return realis.StatusFailed, report.Format(report.Report{ExitCode: 42, Process: "main", LogTail: "user=tester"})
+			}
+			return realis.StatusFinished, ""
+		})
+		var placed []string
+		release := r.scheduler.HoldOffers()
+		ctx, cancel := context.WithCancel(t.Context())
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			for ctx.Err() == nil {
+				time.Sleep(5 * time.Second)
+				var waiting []string
+				for _, task := range r.active() {
+					if task.Host == "" && !slices.Contains(waiting, task.Job.Name) {
+						waiting = append(waiting, task.Job.Name)
+					}
+				}
+				if placed = append(placed, waiting...); len(waiting) > 1 {
+					t.Errorf("%q wait together", waiting)
+				}
+				release()
+				release = r.scheduler.HoldOffers()
+			}
+		}()
+		f := r.run()
+		cancel()
+		<-done
+		f.wantPlainJobs(true)
+		f.want(doctor.Image, doctor.Works, "ran on")
+		if first := strings.Join(placed[:min(2, len(placed))], " "); !strings.Contains(first, "-plain.") || !strings.Contains(first, "-exit.") {
+			t.Errorf("the essentials were not the first of %q", placed)
+		}
+	})
+}
+
 func TestAnImageThatDoesNotRun(t *testing.T) {
 	const image = "localhost:1/unused"
 	for code, missing := range map[int][]string{

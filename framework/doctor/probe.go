@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
+	"errors"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -23,6 +25,8 @@ type probe struct {
 // reportCode is the exit code of a probe that has printed its findings as lines of NAME=TEXT. It fails on
 // purpose: the end of a failed task's output comes through the scheduler, and so needs no observer.
 const reportCode = 42
+
+var errNoTime = errors.New("the time was up before its task's turn")
 
 var (
 	//go:embed scripts/fetch.sh
@@ -77,7 +81,22 @@ func (e *examination) run(ctx context.Context, f *framework.Framework) outcome {
 	return p.outcome
 }
 
+// takeTurn waits until the probe before has been placed, or has had its share of the time. Aurora places one task
+// for each offer, and makes the others wait ever longer, so probes that were launched together could starve on one agent.
+func (e *examination) takeTurn() (pass func()) {
+	const shares = 8
+	e.turn <- struct{}{}
+	release := sync.OnceFunc(func() { <-e.turn })
+	timer := time.AfterFunc(e.Timeout/shares, release)
+	return func() { timer.Stop(); release() }
+}
+
 func (e *examination) launch(ctx context.Context, f *framework.Framework) outcome {
+	pass := e.takeTurn()
+	defer pass()
+	if ctx.Err() != nil {
+		return outcome{err: errNoTime}
+	}
 	if _, err := e.controller.Start(ctx, f); err != nil {
 		return outcome{err: err}
 	}
@@ -87,8 +106,12 @@ func (e *examination) launch(ctx context.Context, f *framework.Framework) outcom
 		if err != nil {
 			return outcome{err: err}
 		}
-		if o := e.outcomeOf(current); !goesOn || o.ended != nil || o.cannotListen() {
+		o := e.outcomeOf(current)
+		if !goesOn || o.ended != nil || o.cannotListen() {
 			return o
+		}
+		if o.task.Host != "" {
+			pass()
 		}
 	}
 }
@@ -142,6 +165,8 @@ func (o outcome) why() string {
 // failure explains what can befall any probe.
 func (o outcome) failure() Check {
 	switch task := o.task; {
+	case errors.Is(o.err, errNoTime):
+		return skipped("%v", o.err).advise("Give a longer --timeout.")
 	case o.err != nil:
 		return fails("the task could not be launched: %v", o.err)
 	case o.endedWith(spec.CodeQuotaExceeded):
