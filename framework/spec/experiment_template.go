@@ -47,6 +47,15 @@ type TrialDefaults struct {
 	ConfigMaps map[string]ConfigMap `json:"configMaps,omitempty"`
 }
 
+// fillSite takes from other what d does not say of the agents.
+func (d *TrialDefaults) fillSite(other TrialDefaults) {
+	d.Aurora.ContainerRuntime = cmp.Or(d.Aurora.ContainerRuntime, other.Aurora.ContainerRuntime)
+	d.VolumeRoot, d.SecretRoot = cmp.Or(d.VolumeRoot, other.VolumeRoot), cmp.Or(d.SecretRoot, other.SecretRoot)
+	if len(d.Volumes) == 0 {
+		d.Volumes = other.Volumes
+	}
+}
+
 // ConfigMap is the content of one of Kubernetes's, by key.
 type ConfigMap struct {
 	Data map[string]string `json:"data,omitempty"`

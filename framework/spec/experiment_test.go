@@ -107,6 +107,16 @@ func TestExperimentUpdates(t *testing.T) {
 		"#after it was stopped": func(_ *spec.ExperimentSpec, old *spec.Experiment) {
 			old.Spec.ExecutionType, old.Status.State = spec.ExecutionStop, spec.ExperimentFailed
 		},
+		"#a site where there was none": func(s *spec.ExperimentSpec, _ *spec.Experiment) {
+			d := &s.TrialTemplate.Defaults
+			d.Aurora.ContainerRuntime, d.VolumeRoot, d.SecretRoot, d.Volumes = spec.RuntimeMesos, "/v", "/s", map[string]string{"data": "/d"}
+		},
+		"spec.trialTemplate.defaults": func(s *spec.ExperimentSpec, old *spec.Experiment) {
+			old.Spec.TrialTemplate.Defaults.VolumeRoot, s.TrialTemplate.Defaults.VolumeRoot = "/v", "/other"
+		},
+		"spec.trialTemplate.defaults: ": func(s *spec.ExperimentSpec, old *spec.Experiment) {
+			old.Status.State, s.TrialTemplate.Defaults.SecretRoot = spec.ExperimentFailed, "/s"
+		},
 		"spec.resumePolicy": func(s *spec.ExperimentSpec, old *spec.Experiment) {
 			s.ResumePolicy, old.Status.State = spec.ResumeNever, spec.ExperimentSucceeded
 		},

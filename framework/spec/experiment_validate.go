@@ -136,7 +136,8 @@ func (c *checker) collectorSpec(at string, m *MetricsCollectorSpec) {
 }
 
 // ValidateUpdate returns, as a *FieldError, why e cannot go on from the trials of old, or nil. Only the three counts, the goal,
-// the resume policy and the execution type can change, so that all trials stay comparable. Both must have their defaults set.
+// the resume policy and the execution type can change, so that all trials stay comparable. A container runtime and the
+// places of volumes and Secrets can be given where there were none. Both must have their defaults set.
 func (e *Experiment) ValidateUpdate(old *Experiment) error {
 	var c checker
 	was, now := old.Spec, e.Spec
@@ -148,6 +149,10 @@ func (e *Experiment) ValidateUpdate(old *Experiment) error {
 		c.require(same, at, "cannot change: only parallelTrialCount, maxTrialCount, maxFailedTrialCount and the goal can; for another search, use another name or delete this one")
 	}
 	was.Objective.Goal, now.Objective.Goal = nil, nil
+	// One that has ended with no result may have done so for want of these, and is to start afresh with them.
+	if !finished || old.Status.CurrentOptimalTrial != nil {
+		was.TrialTemplate.Defaults.fillSite(now.TrialTemplate.Defaults)
+	}
 	fixed("spec.objective", sameJSON(was.Objective, now.Objective))
 	fixed("spec.algorithm", sameJSON(was.Algorithm, now.Algorithm))
 	fixed("spec.parameters", sameJSON(was.Parameters, now.Parameters))
