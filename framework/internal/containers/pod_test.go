@@ -48,12 +48,12 @@ var podCases = cases{
 		w.hostFile(opts.SecretRoot, "default/s/TOKEN", "secret\n")
 		log := filepath.Join(w.TempDir(), "log")
 		w.run(w.pod(`{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {TOKEN: "map\n", run: "#!/bin/sh\n
-  cat /data/input /etc/one /keys/TOKEN /all/map /all/d/key; echo $TOKEN $1; echo made >/data/output; echo logged >/log; ! touch /conf/run && ! touch /keys/new"}}`+"\n---\n",
+  cat /data/input /etc/one /conf/keys/TOKEN /all/map /all/d/key; echo $TOKEN $1; echo made >/data/output; echo logged >/log; ! touch /conf/run && ! touch /keys/new"}}`+"\n---\n",
 			`volumes: [{name: conf, configMap: {name: c, defaultMode: 0755}}, {name: keys, secret: {secretName: s}}, {name: data, persistentVolumeClaim: {claimName: data}},
     {name: none, secret: {secretName: none, optional: true}}, {name: log, hostPath: {path: `+log+`, type: FileOrCreate}},
     {name: all, projected: {sources: [{configMap: {name: c, items: [{key: TOKEN, path: map}]}}, {secret: {name: s, items: [{key: TOKEN, path: d/key}]}}]}}],
   containers: [{name: c, image: BUSYBOX, command: [/conf/run, $(TOKEN)], envFrom: [{configMapRef: {name: c}}, {secretRef: {name: s}}],
-    volumeMounts: [{name: conf, mountPath: /conf}, {name: conf, mountPath: /etc/one, subPath: TOKEN}, {name: keys, mountPath: /keys},
+    volumeMounts: [{name: conf, mountPath: /conf}, {name: conf, mountPath: /etc/one, subPath: TOKEN}, {name: keys, mountPath: /keys}, {name: keys, mountPath: /conf/keys},
       {name: data, mountPath: /data}, {name: none, mountPath: /none}, {name: log, mountPath: /log}, {name: all, mountPath: /all}]}]`, opts))
 		w.wantOutput("c", "claim", "map", "secret", "map", "secret", "secret secret")
 		for path, want := range map[string]string{filepath.Join(opts.VolumeRoot, "default/data/output"): "made\n", log: "logged\n"} {

@@ -191,7 +191,26 @@ func (c *converter) mountVolumes() {
 			m.mounts = moved
 			c.moveMounts(m)
 		}
+		c.makeMountPoints(m)
 		c.placeMetrics(m)
+	}
+}
+
+// makeMountPoints gives each mount within a ConfigMap's a directory to be mounted on, as Kubernetes does. A runtime cannot make one in what is read-only.
+func (c *converter) makeMountPoints(m *member) {
+	for i, inner := range m.mounts {
+		for _, outer := range slices.Backward(m.mounts[:i]) {
+			within, nested := strings.CutPrefix(inner.MountPath, outer.MountPath+"/")
+			if !nested {
+				continue
+			}
+			s, name := &outer.volume.source, path.Join(string(outer.sub), within)
+			isKey := slices.ContainsFunc(s.parts, func(part spec.Volume) bool { return part.MountPath == name })
+			if s.keys && s.whole.SandboxPath != "" && !isKey && !outer.sub.hasReferences() {
+				c.directories = append(c.directories, reference("SUBSTORM_SANDBOX")+text(path.Join("/", s.whole.SandboxPath, name)))
+			}
+			break
+		}
 	}
 }
 

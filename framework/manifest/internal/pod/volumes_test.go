@@ -72,6 +72,14 @@ func TestAConfigMapBecomesFiles(t *testing.T) {
 	same(t, []spec.Volume{{SandboxPath: "volumes/v", MountPath: "/m", ReadOnly: true}}, absent.Processes[0].Volumes)
 }
 
+func TestAMountWithinAConfigMapGetsItsDirectory(t *testing.T) {
+	task := convertWith(t, stocked, "volumes: [{name: v, configMap: {name: conf}}, {name: s, secret: {secretName: s}}, {name: e, emptyDir: {}}], "+
+		one(`image: i, volumeMounts: [{name: s, mountPath: /m/e/s}, {name: e, mountPath: /m/e}, {name: s, mountPath: /m/a/s},
+  {name: s, mountPath: /m/B, subPath: k}, {name: s, mountPath: /more}, {name: v, mountPath: /m}]`))
+	inSandbox := func(dir text) string { return (reference("SUBSTORM_SANDBOX") + dir).shellWord() }
+	same(t, spec.Shell("mkdir -p "+inSandbox("/volumes/v/a/s")+" "+inSandbox("/volumes/v/e")), task.Processes[0].Command)
+}
+
 func TestSharedMemoryNeedsNoMount(t *testing.T) {
 	for _, image := range []string{"", "image: i, "} {
 		for _, source := range []string{"emptyDir: {medium: Memory, sizeLimit: 1Gi}", "hostPath: {path: /dev/shm, type: Directory}"} {
