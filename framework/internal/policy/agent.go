@@ -3,9 +3,9 @@ package policy
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/fetchuri"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -110,8 +110,7 @@ func (who subject) mesosURIs() string {
 	var uris []string
 	inMesosImage := who.spec.Aurora.ContainerRuntime == spec.RuntimeMesos && who.task().HasImage()
 	for _, f := range who.task().Fetch {
-		scheme, _, remote := strings.Cut(f.URI, "://")
-		if !inMesosImage && (!remote || slices.Contains([]string{"http", "https", "ftp", "ftps", "file"}, strings.ToLower(scheme))) {
+		if !inMesosImage && !fetchuri.NeedsMesos(f.URI) {
 			continue
 		}
 		if u, err := url.Parse(f.URI); err == nil && u.User != nil {

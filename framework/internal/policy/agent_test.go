@@ -24,7 +24,7 @@ func endedEarly(reached realis.Status, end, message string) *realis.TaskState {
 func TestWhatMesosAndThermosSay(t *testing.T) {
 	const fetching = "Failed to launch container: Failed to fetch all URIs for container '8c1': "
 	assigned, starting, running := realis.StatusAssigned, realis.StatusStarting, realis.StatusRunning
-	task := &spec.Task{Fetch: []spec.Fetch{{URI: "https://host/a"}, {URI: "hdfs://ann:secret@nn/b"}, {URI: "s3://c"}}}
+	task := &spec.Task{Fetch: []spec.Fetch{{URI: "https://host/a"}, {URI: "hdfs://ann:secret@nn/b"}, {URI: "s3://c"}, {URI: "/d"}, {URI: "relative"}}}
 	for _, c := range []struct {
 		reached        realis.Status
 		end, message   string
@@ -37,7 +37,7 @@ func TestWhatMesosAndThermosSay(t *testing.T) {
 		},
 		{running, "FAILED", report.Format(report.Report{Process: "main", ExitCode: -1200, LogTail: "x"}), -1200, 0, "than the 64Mi"},
 		{running, "FAILED", "Disk usage (102524KB) exceeds quota (64MB)", -340, 0, "than the 1Gi that it reserved, logs included; raise resources.disk"},
-		{assigned, "FAILED", fetching + "exited with status 1", -361, 1, "failed for hdfs://ann:xxxxx@nn/b or s3://c; the cause is in"},
+		{assigned, "FAILED", fetching + "exited with status 1", -361, 1, "failed for hdfs://ann:xxxxx@nn/b or s3://c or relative; the cause is in"},
 		{assigned, "FAILED", fetching + "terminated with signal Killed", -361, 1, "ran out of time"},
 		{assigned, "LOST", "Task timed out", -1001, 1, "Mesos fetches hdfs://"},
 		{assigned, "FAILED", "Executor terminated", -362, 1, "Mesos could not launch the task (FAILED: Executor terminated)"},

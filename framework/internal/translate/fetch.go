@@ -7,34 +7,22 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/fetchuri"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
-
-// localPath returns the file on the agent that a URI names, if it names one.
-func localPath(uri string) (string, bool) {
-	path := strings.TrimPrefix(strings.TrimPrefix(uri, "file://localhost"), "file://")
-	return path, strings.HasPrefix(path, "/")
-}
-
-func isDownload(uri string) bool {
-	scheme, _, _ := strings.Cut(uri, "://")
-	return slices.Contains([]string{"http", "https", "ftp", "ftps"}, strings.ToLower(scheme))
-}
 
 // fetchedName returns the path in the sandbox of what is fetched.
 func fetchedName(f spec.Fetch) string {
 	path := f.URI
-	if parsed, err := url.Parse(path); err == nil && isDownload(path) {
+	if parsed, err := url.Parse(path); err == nil && fetchuri.IsDownload(path) {
 		path = parsed.EscapedPath()
 	}
 	return cmp.Or(f.OutputFile, path[strings.LastIndexByte(path, '/')+1:])
 }
 
-// leftToMesos reports whether Mesos's fetcher must get a URI. It has the agent's Hadoop
-// client for other schemes, and an image of Mesos's sees neither the agent's files nor its curl.
+// leftToMesos reports whether Mesos's fetcher must get a URI. An image of Mesos's sees neither the agent's files nor its curl.
 func (t *translation) leftToMesos(f spec.Fetch) bool {
-	_, local := localPath(f.URI)
-	return t.mesosImage() != "" || !local && !isDownload(f.URI)
+	return t.mesosImage() != "" || fetchuri.NeedsMesos(f.URI)
 }
 
 // mesosCopy returns where Mesos puts the fetch of this index, from its own directory and from the sandbox.
@@ -55,7 +43,7 @@ func (w *wrapper) writeFetch() {
 	for i, f := range w.task.Fetch {
 		name := fetchedName(f)
 		w.line("_fetch ", w.use(item(w.at+".fetch", i), word{bash: quote(f.URI) + " " + quote(name)}))
-		switch path, local := localPath(f.URI); {
+		switch path, local := fetchuri.LocalPath(f.URI); {
 		case w.leftToMesos(f):
 			_, fetched := w.mesosCopy(i)
 			w.line("_copy_from ", fetched, "; rm -f ", fetched, " 2>/dev/null")
