@@ -10,7 +10,8 @@ rm -f "$MESOS_WORK_DIR/meta/slaves/latest"
 install -d -o www-data -g www-data /var/www
 
 while :; do
-  /usr/sbin/thermos_observer --port=1338 --mesos-root="$MESOS_WORK_DIR" \
+  # In the C locale it crashes on a sandbox that has a file with a non-ASCII name.
+  LC_ALL=C.UTF-8 /usr/sbin/thermos_observer --port=1338 --mesos-root="$MESOS_WORK_DIR" \
     --log_to_disk=NONE --log_to_stderr=google:INFO || echo "the observer ended with $?" >&2
   sleep 5
 done &

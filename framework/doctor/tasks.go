@@ -119,7 +119,7 @@ func (e *examination) tryObserver(ctx context.Context) Check {
 			"The observer's --mesos-root must be the agent's --work_dir, and --observer-port must be the observer's. Until then, logs, fetched files and metrics cannot be read.")
 	}
 	return fails("%v", err).missing("thermos_observer", "--observer-port").advise(
-		"Run thermos_observer on every agent, and give its port as --observer-port. This machine must resolve and reach %s. "+
+		"Run thermos_observer on every agent, in a UTF-8 locale, and give its port as --observer-port. This machine must resolve and reach %s. "+
 			"Until then, logs, fetched files and metrics cannot be read.", o.task.Host)
 }
 
