@@ -14,9 +14,10 @@ import (
 )
 
 // podmanSettings suit a machine without systemd. Locks are files, since those in
-// shared memory would be shared with the user's other stores.
+// shared memory would be shared with the user's other stores. The service's monitor of an exec would stay for five minutes.
 const podmanSettings = `[engine]
 cgroup_manager = "cgroupfs"
+exit_command_delay = 3
 events_logger = "file"
 lock_type = "file"
 `

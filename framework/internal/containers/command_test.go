@@ -132,6 +132,10 @@ var commandCases = cases{
 	},
 	"AProgramThatTheImageLacks": func(w *world) {
 		w.start(w.job(1, framework.Task{Image: w.busybox, Command: framework.Exec("no-such-program")}))
+		if w.runtime.Name == spec.RuntimeDocker { // Podman's service does not tell Docker's client the cause
+			w.wait(spec.CodeContainerNotStarted)
+			return
+		}
 		outcome := w.wait(127)
 		if !strings.Contains(fmt.Sprint(outcome, outcome.Exit), "no-such-program") {
 			w.Errorf("it ended with %+v and %+v", outcome, outcome.Exit)

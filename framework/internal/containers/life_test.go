@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // process is one of this machine's, in a container or not.
@@ -126,11 +127,21 @@ var lifeCases = cases{
 		if w.cluster.Embedded == nil {
 			w.Skip("only the embedded scheduler loses a task on request")
 		}
+		w.ownRuntime()
 		s, _ := w.startStubborn()
-		defer w.cluster.Embedded.HoldOffers()()
+		offer := w.cluster.Embedded.HoldOffers()
 		w.must(w.cluster.Embedded.LoseTask(w.tasks()[0].AttemptStatus.AuroraTaskID))
-		w.until("the container to go", func() bool { return s.count() == 0 })
 		w.stop()
+		offer()
+		if w.runtime.Name != spec.RuntimeDocker {
+			w.until("the container's processes to go", func() bool { return s.count() == 0 })
+		}
+		w.until("the container to go", func() bool {
+			if w.runtime.Name != spec.RuntimeApptainer { // the next task removes what an engine still has
+				w.run(w.script("true"))
+			}
+			return s.count() == 0 && len(w.runtime.Containers(w)) == 0
+		})
 	},
 	"GoneWithAllThatItStartedWhenItsProcessEnds": func(w *world) {
 		s := newSleeper()

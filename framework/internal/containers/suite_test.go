@@ -124,7 +124,7 @@ func (w *world) start(f *framework.Framework) {
 	runtime := w.runtime
 	w.Cleanup(func() {
 		var cancel context.CancelFunc
-		w.ctx, cancel = context.WithTimeout(context.Background(), patience)
+		w.ctx, cancel = context.WithTimeout(context.Background(), patience/3)
 		defer cancel()
 		defer func() { w.must(controller.Close()) }()
 		w.controller = controller

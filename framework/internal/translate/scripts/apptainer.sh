@@ -4,6 +4,8 @@
 # Given: container.sh; _flags_apptainer.
 _with_apptainer() {
 	_verb=exec _words=() _odd=()
+	# It would print every variable and succeed.
+	[[ $* == entry && $(<"$_root/.singularity.d/runscript") == *"OCI_ENTRYPOINT=''"?"OCI_CMD=''"* ]] && _fail 255 'the image has no entry point and no command'
 	[ "$_dir" ] || _dir=$(<"$_root.dir")
 	mkdir -p "$_local/$_box.root/"{upper,work}
 	[ -e "$_root$_dir" ] || mkdir -p "$_local/$_box.root/upper$_dir"

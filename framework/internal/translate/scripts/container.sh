@@ -7,27 +7,31 @@ _box=substorm-${_id: -36}-$_name-$$
 _pids=$_state/pid.$_name
 
 # _bind SOURCE TARGET READONLY adds a mount. All the runtimes read the fields as CSV.
-_bind() { _mounts+=(--mount "type=bind,\"source=${1//\"/\"\"}\",\"destination=${2//\"/\"\"}\"${3:+,readonly}"); }
+_bind() {
+	# Apptainer passes over a mount from /dev to /dev.
+	[[ $_runtime == apptainer && $1 == /dev/* && $2 == /dev/shm* ]] && set -- "/proc/self/root$1" "${@:2}"
+	_mounts+=(--mount "type=bind,\"source=${1//\"/\"\"}\",\"destination=${2//\"/\"\"}\"${3:+,readonly}")
+}
 
 # _discard RUNTIME NAME removes a container, and the note that it exists.
 _discard() {
 	if [ "$1" = apptainer ]; then
 		chmod -R u+rwX "$_local/$2.root"
 	else
-		_runtime=$1 _engine rm -f -v "$2"
+		_why=$(_runtime=$1 _engine rm -f -v "$2" 2>&1) || [[ $_why == *[Nn]'o such container'* ]] || return
 	fi
 	rm -rf "$_local/$2.root" "$_local/$2.box"
 } &>/dev/null
 
 # _enlist notes this container, and removes those whose tasks were killed with all their processes.
-# The lock is for agents on which a task cannot see another's processes.
+# The lock is for agents on which a task cannot see another's processes. Other variables may mean another engine.
 _enlist() {
 	for _file in "$_local"/*.box; do
-		read -r _line _one <"$_file" && ! kill -0 "$_one" && { ! hash flock || flock -n "$_file" true; } &&
-			_file=${_file##*/} && _discard "$_line" "${_file%.box}"
+		read -r _line _one _value _rest <"$_file" && [[ $_line == apptainer || $_rest == "${_site[*]}" ]] && ! kill -0 "$_one" && { ! hash flock || flock -n "$_file" true; } &&
+			_file=${_file##*/} && { _mark=$_value _group='' _found='' _kill; _discard "$_line" "${_file%.box}"; }
 	done 2>/dev/null
 	exec 4>"$_local/$_box.box"; flock 4 2>/dev/null
-	{ echo "$_runtime $$" >&4 && : >"$_pids" && echo "$_runtime" >"$_state/run.$_name"; } || _abandon -362 "cannot write to $_local or the sandbox on $SUBSTORM_HOST"
+	{ echo "$_runtime $$ $_mark ${_site[*]}" >&4 && : >"$_pids" && echo "$_runtime" >"$_state/run.$_name"; } || _abandon -362 "cannot write to $_local or the sandbox on $SUBSTORM_HOST"
 }
 
 # _in_image FORM WORD... runs a command, or with the FORM "entry" the image's entry point with these arguments.
@@ -49,9 +53,10 @@ _in_image() {
 _unstarted() {
 	[ -e "$_room" ] || return
 	if [ "$_runtime" = apptainer ]; then [[ $_code == 255 && ! -s $_pids ]]; return; fi
-	((_code>=125 && _code<=127)) || return
+	# Docker's client exits with 1 if it cannot attach to the container.
+	[[ $_code == 12[567] || $_runtime$_code == docker1 ]] || return
 	_line=$(_inspect StartedAt 2>&1)
-	[[ $_line == 0001-* || $_line == *[Nn]'o such container'* ]]
+	[[ $_line == 0001-* || $_code != 1 && $_line == *[Nn]'o such container'* ]]
 }
 
 # _judge looks at a container that has ended by itself. If the runtime could not start it, the next one gets a turn.
@@ -80,7 +85,10 @@ _leave() {
 }
 
 # Where the container's processes cannot be seen, or have yet to start, the client passes the signal on.
-_terminate() { _signal TERM; [ "$_found" ] || { _found=$_pid; kill "$_pid"; }; }
+_terminate() {
+	[ "$_runtime" = docker ] && _terminate_docker && return
+	_signal TERM; [ "$_found" ] || { _found=$_pid; kill "$_pid"; }
+}
 
 _remove() {
 	read -r _runtime _ <"$_local/$_box.box" || return

@@ -6,9 +6,10 @@ _with_engine() {
 	_words=(run --name "$_box" --pull=never --network=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
 	if [ "$_runtime" = docker ]; then
 		[ "$_no_docker" ] && _fail 125 "$_no_docker"
-		# Where the daemon is the user's own, its root is the user.
 		_words+=(--log-driver=none --userns=host "${_flags_docker[@]}")
-		if [[ $(_engine info -f '{''{.SecurityOptions}''}') == *rootless* ]]; then
+		# Where the daemon is the user's own, its root is the user. Podman's service may show that only by its directory.
+		_line=$(_engine info -f '{''{.SecurityOptions}''}|{''{.DockerRootDir}''}')
+		if [[ ${_line%%|*} == *rootless* || -O ${_line#*|} && $UID != 0 ]]; then
 			_words+=(--user=0:0)
 		else
 			_words+=("--user=$UID:${GROUPS[0]}" "${GROUPS[@]/#/--group-add=}")
@@ -28,3 +29,14 @@ _with_engine() {
 }
 
 _inspect() { _engine container inspect -f "{""{.State.$1}""}" "$_box"; }
+
+# Docker ends a container with its first process. If SIGTERM would kill that one outright, as it does a shell,
+# the process is frozen until the others have used their grace. A frozen process keeps the signal for later.
+_terminate_docker() {
+	_held=$(_inspect Pid) _pattern='SigCgt:.[0-9a-f]{12}[0-389ab]'
+	grep -qxzF "SUBSTORM_PROCESS_ID=$_mark" "/proc/$_held/environ" && [[ $(<"/proc/$_held/status") =~ $_pattern ]] && kill -STOP "$_held" || return
+	for ((_n=100; _n; _n--)); do [[ $(<"/proc/$_held/stat") == *') T '* ]] && break; sleep .01; done
+	_signal TERM
+	while _scan && [ "$_found" != " $_held" ] && ((SECONDS<=_last)); do sleep .05; done
+	kill -CONT "$_held"; :
+}

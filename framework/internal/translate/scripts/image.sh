@@ -58,6 +58,8 @@ _pull_with_any() {
 			_code=$_n _problem="$_runtime cannot pull $_image for $USER on $SUBSTORM_HOST: $_why;"
 		fi
 	done
+	# A runtime that had the image has already failed to start it.
+	[ "$_failure" ] && _abandon -354 "$_failure"
 	((_code==-353)) && _problem+=" install one on the agent, or see --container-runtime and --ignore-images"
 	_abandon "$_code" "${_problem%;}"
 }

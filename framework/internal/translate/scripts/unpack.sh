@@ -8,11 +8,27 @@ _unpack() {
 		_blobs=$_new/cache/blob _pattern='sha256:([0-9a-f]{64})' _json=$(<"$_new/cache/blob/index.json")
 		# The index names the manifest, and the manifest names the configuration.
 		for _ in 1 2; do [[ ${_json#*\"config\"} =~ $_pattern ]] && _json=$(<"$_blobs/blobs/sha256/${BASH_REMATCH[1]}"); done
-		_pattern='"WorkingDir": *"(([^"\\]|\\.)+)"' _value=/
-		[[ ${_json#*\"config\"} =~ $_pattern ]] && _value=${BASH_REMATCH[1]}
+		_json=${_json#*\"config\"} _line=$_new/root/.singularity.d/env
+		_string '"WorkingDir": *' "$_json"; printf %s "${_value:-/}" >"$_new/dir"
 		# shellcheck disable=SC2016 # Apptainer expands this.
-		echo 'eval "$SUBSTORM_HOOK"' >"$_new/root/.singularity.d/env/zz-substorm.sh" && printf %b "${_value//\\\"/\"}" >"$_new/dir" &&
+		echo 'eval "$SUBSTORM_HOOK"' >"$_line/zz-substorm.sh" && : >"$_line/10-docker2singularity.sh" && _variables >"$_line/11-substorm.sh" &&
 			{ [ -d "$_root" ] || mv "$_new/root" "$_root"; } && mv "$_new/dir" "$_root.dir"
 	fi
 	rm -rf "$_new"; [ -e "$_root.dir" ]
+}
+
+# _string BEFORE JSON sets _value to the first string that follows a pattern, and _rest to what follows that string.
+_string() {
+	_value='' _pattern=$1'"(([^"\\]|\\.)*)"(.*)'
+	[[ $2 =~ $_pattern ]] || return
+	_rest=${BASH_REMATCH[3]}; LC_ALL=C.UTF-8 printf -v _value %b "${BASH_REMATCH[1]//\\\"/\"}"
+} 2>/dev/null
+
+# _variables prints a script that sets the image's variables. Apptainer's own misquotes some text, and adds to the PATH.
+_variables() {
+	_rest=${_json#*\"Env\":} _one="'\"'\"'"
+	while _string '^[[:space:]]*[[,][[:space:]]*' "$_rest"; do
+		[[ $_value =~ ^[A-Za-z_][A-Za-z0-9_]*= && $_value != [UG]ID=* ]] || continue
+		_line=${_value#*=}; printf "export %s='%s'\n" "${_value%%=*}" "${_line//\'/"$_one"}"
+	done
 }
