@@ -76,6 +76,17 @@ func (w *world) startStubborn() (s sleeper, sandbox string) {
 	return s, w.file("path")
 }
 
+// wantSwept runs tasks until they have removed what an engine still has of a task that was killed outright.
+func (w *world) wantSwept(s sleeper) {
+	w.Helper()
+	for tasks := 0; s.count() > 0 || len(w.runtime.Containers(w)) > 0; tasks++ {
+		if tasks == 10 {
+			w.Fatalf("%d processes are left, and the containers %q", s.count(), w.runtime.Containers(w))
+		}
+		w.run(w.script("true"))
+	}
+}
+
 var lifeCases = cases{
 	"AStopGivesEveryDescendantItsGrace": func(w *world) {
 		const saver = `trap "sleep 0.5; echo saved $0; exit" TERM; : >"$SUBSTORM_SHARED_DIR/$0"; sleep 600 & wait`
@@ -118,10 +129,12 @@ var lifeCases = cases{
 		}
 	},
 	"GoneAfterItsWrapperIsKilled": func(w *world) {
+		w.ownRuntime()
 		s, sandbox := w.startStubborn()
 		w.must(syscall.Kill(w.wrapper(sandbox).pid, syscall.SIGKILL))
 		w.wait(137)
-		w.until("the container to go", func() bool { return s.count() == 0 })
+		w.until("the container's processes to go", func() bool { return s.count() == 0 })
+		w.wantSwept(s)
 	},
 	"GoneAfterItsTaskIsLost": func(w *world) {
 		if w.cluster.Embedded == nil {
@@ -136,12 +149,7 @@ var lifeCases = cases{
 		if w.runtime.Name != spec.RuntimeDocker {
 			w.until("the container's processes to go", func() bool { return s.count() == 0 })
 		}
-		w.until("the container to go", func() bool {
-			if w.runtime.Name != spec.RuntimeApptainer { // the next task removes what an engine still has
-				w.run(w.script("true"))
-			}
-			return s.count() == 0 && len(w.runtime.Containers(w)) == 0
-		})
+		w.wantSwept(s)
 	},
 	"GoneWithAllThatItStartedWhenItsProcessEnds": func(w *world) {
 		s := newSleeper()

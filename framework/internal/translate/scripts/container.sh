@@ -26,9 +26,10 @@ _discard() {
 # _enlist notes this container, and removes those whose tasks were killed with all their processes.
 # The lock is for agents on which a task cannot see another's processes. Other variables may mean another engine.
 _enlist() {
-	for _file in "$_local"/*.box; do
-		read -r _line _one _value _rest <"$_file" && [[ $_line == apptainer || $_rest == "${_site[*]}" ]] && ! kill -0 "$_one" && { ! hash flock || flock -n "$_file" true; } &&
-			_file=${_file##*/} && { _mark=$_value _group='' _found='' _kill; _discard "$_line" "${_file%.box}"; }
+	for _note in "$_local"/*.box; do
+		read -r _maker _one _value _rest <"$_note" && [[ $_maker == apptainer || $_rest == "${_site[*]}" ]] && ! kill -0 "$_one" &&
+			{ ! hash flock || flock -n "$_note" true; } || continue
+		_note=${_note##*/}; _mark=$_value _group='' _found='' _kill; _discard "$_maker" "${_note%.box}"
 	done 2>/dev/null
 	exec 4>"$_local/$_box.box"; flock 4 2>/dev/null
 	{ echo "$_runtime $$ $_mark ${_site[*]}" >&4 && : >"$_pids" && echo "$_runtime" >"$_state/run.$_name"; } || _abandon -362 "cannot write to $_local or the sandbox on $SUBSTORM_HOST"
