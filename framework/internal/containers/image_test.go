@@ -3,6 +3,7 @@
 package containers_test
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -83,6 +84,25 @@ var imageCases = cases{
 	"TheUsersOwnImageNeedsNoPull": func(w *world) {
 		if w.runtime.Name != spec.RuntimeApptainer { // which has no store of named images
 			w.runOwnImage()
+		}
+	},
+	"AnImageThatWasRemovedIsPulledAgain": func(w *world) {
+		registry := containertest.NewRegistry(w)
+		task := framework.Task{Image: registry.Add("pruned", containertest.NoShell(w))}
+		if w.runtime.Name == spec.RuntimeApptainer {
+			w.ownRuntime()
+		}
+		w.run(task)
+		w.run(task)
+		if w.runtime.Name == spec.RuntimeApptainer {
+			w.must(os.RemoveAll(filepath.Join(w.runtime.Env["HOME"], ".cache/substorm/images")))
+		} else {
+			w.runtime.Run(w, "rmi", task.Image)
+		}
+		w.run(task)
+		w.wantOutput("main", "no shell")
+		if pulls := registry.Pulls("pruned"); pulls != 2 {
+			w.Errorf("there were %d pulls", pulls)
 		}
 	},
 	"ASlowPullShowsAndTripsNothing": func(w *world) {
