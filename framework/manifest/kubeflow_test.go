@@ -131,6 +131,31 @@ func TestMPIsContainers(t *testing.T) {
 	wantWarnings(t, d, "for MPI workers means 0")
 }
 
+func TestMPIInImages(t *testing.T) {
+	job := kubeflow("MPIJob", "mpiReplicaSpecs:",
+		"  Launcher: {"+inContainer("image: mpi, command: [run, /etc/mpi/hostfile]")+"}",
+		"  Worker: {replicas: 1, template: {spec: {volumes: [{name: v, hostPath: {path: /data}}], containers: [",
+		"    {name: c, image: mpi, command: [watch], volumeMounts: [{name: v, mountPath: /data}]}]}}}")
+	d := readOne(t, job, Options{})
+	wantWarnings(t, d)
+	launcher, worker := firstTask(d).Processes[0], d.Framework.Spec.TaskRoles[1].Task
+	same(t, "/etc/mpi/hostfile", launcher.Command.Args[len(launcher.Command.Args)-1])
+	same(t, []spec.Volume{{SandboxPath: ".mpi", MountPath: "/etc/mpi", ReadOnly: true}}, launcher.Volumes)
+	own, ranks, listener := &worker.Processes[0], &worker.Processes[1], &worker.Processes[2]
+	same(t, []string{"mpi", "mpi", ""}, []string{worker.ImageOf(own), worker.ImageOf(ranks), worker.ImageOf(listener)})
+	same(t, []spec.Volume{{HostPath: "/data", MountPath: "/data"}}, ranks.Volumes)
+
+	d = readOne(t, job, Options{Aurora: spec.Aurora{ContainerRuntime: spec.RuntimeMesos}})
+	wantWarnings(t, d, "/etc/mpi is not mounted")
+	same(t, 0, len(firstTask(d).Processes[0].Volumes))
+
+	// The other containers' entry points are not taken for the place of the ranks.
+	d = readOne(t, kubeflow("MPIJob", "mpiReplicaSpecs:", "  Launcher: {"+inContainer("image: mpi")+"}",
+		"  Worker: {replicas: 1, template: {spec: {initContainers: [{name: i, image: setup}], containers: [{name: c, image: mpi}]}}}"), Options{})
+	worker = d.Framework.Spec.TaskRoles[1].Task
+	same(t, []bool{true, true, false}, []bool{firstTask(d).Processes[0].Command.IsZero(), worker.Processes[0].Command.IsZero(), worker.Processes[1].Command.IsZero()})
+}
+
 func TestAnIndexedJob(t *testing.T) {
 	d := readOne(t, kubeflow("Job", "completionMode: Indexed", "completions: 3", "parallelism: 3", "activeDeadlineSeconds: 9", "selector: {matchLabels: {a: b}}",
 		"template: {spec: {restartPolicy: OnFailure, containers: [{name: c, command: [x, $(JOB_COMPLETION_INDEX), $(I)], env: [",

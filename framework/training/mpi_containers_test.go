@@ -53,7 +53,7 @@ func (m mpiFlavour) image(t *testing.T) (containertest.Image, []spec.Volume) {
 	compile := exec.Command(m.compiler, "-o", program, "-x", "c", "-")
 	compile.Stdin = strings.NewReader(sumOfRanks)
 	if out, err := compile.CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v: %s", m.compiler, err, out)
+		containertest.Unavailable(t, "needs MPI's compiler and headers: %s: %v: %s", m.compiler, err, out)
 	}
 	image.Install(t, program, "/app/sum")
 	image.Entrypoint, image.Cmd = []string{m.mpirun}, []string{"--version"}

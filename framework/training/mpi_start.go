@@ -126,8 +126,8 @@ func (j MPIJob) serveIn(b *builder, task *spec.Task) {
 	addScripts(task, "ranks.sh")
 	task.Roster.Files = withDefaults(task.Roster.Files, templates{MPIDir + "/launcher": sole("launcher", "sandbox") + "\n"})
 	isIdle := func(p spec.Process) bool { return p.Command.IsZero() && len(p.Args) == 0 }
-	if own := task.AllProcesses(); len(task.Processes) == 0 && !isIdle(own[0]) {
-		task.Processes = append(own, spec.Process{Name: serverProcess})
+	if own := task.AllProcesses()[0]; len(task.Processes) == 0 && !isIdle(own) {
+		task.Processes = []spec.Process{own, {Name: serverProcess}}
 		task.Command, task.Args, task.Order = spec.Command{}, nil, [][]string{}
 	}
 	spellOut(task)

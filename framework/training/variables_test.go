@@ -249,6 +249,7 @@ func TestRefusals(t *testing.T) {
 	retrying := some(1)
 	retrying.Task.RetryPolicy.MaxRetryCount = 3
 	busy := &training.Replicas{Task: spec.Task{Processes: []spec.Process{{Name: "a", Command: spec.Shell("true")}}}}
+	entryPoints := &training.Replicas{Task: spec.Task{Image: "mpi", Processes: []spec.Process{{Name: "a"}, {Name: "b"}}}}
 	elastic := func(e training.ElasticPolicy) kind {
 		return training.PyTorchJob{Job: job, Worker: some(2), Elastic: &e}
 	}
@@ -275,6 +276,8 @@ func TestRefusals(t *testing.T) {
 		{"spec.mpiReplicaSpecs.Launcher", training.MPIJob{Job: job, Worker: some(1)}},
 		{"spec.taskRoles[0].task", training.MPIJob{Job: job, Launcher: &training.Replicas{}}},
 		{"spec.mpiReplicaSpecs.Worker", training.MPIJob{Job: job, Launcher: some(1), Worker: busy}},
+		{"spec.mpiReplicaSpecs.Worker", training.MPIJob{Job: job, Launcher: some(1), Worker: entryPoints}},
+		{"spec.mpiReplicaSpecs.Worker", training.MPIJob{Job: job, Launcher: some(1), Worker: entryPoints, RanksProcess: "c"}},
 		{"spec.mpiImplementation", training.MPIJob{Job: job, Launcher: some(1), Implementation: "LAM"}},
 	} {
 		_, err := c.kind.Framework()

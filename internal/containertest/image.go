@@ -89,7 +89,7 @@ func (i Image) Install(t testing.TB, program, target string) {
 	t.Helper()
 	source, err := exec.LookPath(program)
 	if err != nil {
-		unavailable(t, "the test's image needs %s: %v", program, err)
+		Unavailable(t, "the test's image needs %s: %v", program, err)
 	}
 	sources := map[string]string{target: source}
 	libraries, _ := exec.Command("ldd", source).Output() // it fails for a static program

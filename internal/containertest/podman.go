@@ -36,7 +36,7 @@ func startPodman(t testing.TB) *Runtime {
 	}
 	t.Cleanup(func() { endPauseProcess(r) })
 	if _, err := run(r.Command("unshare", "true")); err != nil {
-		unavailable(t, "Podman does not work for this user: %v", err)
+		Unavailable(t, "Podman does not work for this user: %v", err)
 	}
 	t.Cleanup(func() {
 		r.Run(t, "rm", "--all", "--force", "--time", "0")
@@ -61,7 +61,7 @@ func endPauseProcess(r *Runtime) {
 func startDocker(t testing.TB) *Runtime {
 	t.Helper()
 	if _, err := exec.LookPath("podman"); err != nil {
-		unavailable(t, "Docker's client is tested against Podman's service: %v", err)
+		Unavailable(t, "Docker's client is tested against Podman's service: %v", err)
 	}
 	podman := startPodman(t)
 	home := podman.Env["HOME"]

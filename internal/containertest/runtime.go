@@ -39,8 +39,8 @@ func Each(t *testing.T, test func(*testing.T, *Runtime)) {
 	}
 }
 
-// unavailable skips a test, unless the runtimes were asked for by name.
-func unavailable(t testing.TB, format string, args ...any) {
+// Unavailable skips a test, unless the runtimes were asked for by name.
+func Unavailable(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if os.Getenv(runtimesVariable) != "" {
 		t.Fatalf(format, args...)
@@ -52,13 +52,13 @@ func unavailable(t testing.TB, format string, args ...any) {
 func Start(t testing.TB, name spec.ContainerRuntime) *Runtime {
 	t.Helper()
 	if runtime.GOOS != "linux" {
-		unavailable(t, "containers are tested only on Linux")
+		Unavailable(t, "containers are tested only on Linux")
 	}
 	if os.Geteuid() == 0 {
-		unavailable(t, "containers are not tested as root: use go test -exec $PWD/.ci/as-tester")
+		Unavailable(t, "containers are not tested as root: use go test -exec $PWD/.ci/as-tester")
 	}
 	if _, err := exec.LookPath(string(name)); err != nil {
-		unavailable(t, "needs a container runtime: %v", err)
+		Unavailable(t, "needs a container runtime: %v", err)
 	}
 	switch name {
 	case spec.RuntimeApptainer:
@@ -82,7 +82,7 @@ func withoutDocker(r *Runtime) *Runtime {
 func startApptainer(t testing.TB) *Runtime {
 	t.Helper()
 	if out, err := exec.Command("unshare", "--user", "--map-root-user", "--mount", "true").CombinedOutput(); err != nil {
-		unavailable(t, "Apptainer needs user namespaces: %v: %s", err, out)
+		Unavailable(t, "Apptainer needs user namespaces: %v: %s", err, out)
 	}
 	home := scratchDir(t)
 	// Apptainer takes its own directory from the user database, whatever HOME says.

@@ -65,11 +65,11 @@ var commandCases = cases{
 		}
 	},
 	"Variables": func(w *world) {
-		print := framework.Shell(`printf '%s\n' "$IMAGE_VARIABLE" "$PATH" "$FC_POD_NAME" "$(id -u):$(id -g)" "${DOCKER_HOST-}${XDG_RUNTIME_DIR-}"
+		script := framework.Shell(`printf '%s\n' "$IMAGE_VARIABLE" "$PATH" "$FC_POD_NAME" "$(id -u):$(id -g)" "${DOCKER_HOST-}${XDG_RUNTIME_DIR-}"
 			[ "$HOME" = "$SUBSTORM_SANDBOX" ]`)
 		w.run(framework.Task{Image: w.busybox, Processes: []framework.Process{
-			{Name: "image", Command: print},
-			{Name: "own", Command: print, Env: map[string]string{"IMAGE_VARIABLE": "", "PATH": "/bin"}},
+			{Name: "image", Command: script},
+			{Name: "own", Command: script, Env: map[string]string{"IMAGE_VARIABLE": "", "PATH": "/bin"}},
 		}})
 		me := fmt.Sprintf("%d:%d", os.Getuid(), os.Getgid())
 		if w.runtime.Name == "docker" {

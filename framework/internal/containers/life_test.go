@@ -87,6 +87,13 @@ func (w *world) wantSwept(s sleeper) {
 	}
 }
 
+// stopOnceRunning is for a test that reads logs: only those of a task that was seen to run are awaited from a late observer.
+func (w *world) stopOnceRunning() {
+	w.Helper()
+	w.whileActive("the task to run", w.running)
+	w.stop()
+}
+
 var lifeCases = cases{
 	"AStopGivesEveryDescendantItsGrace": func(w *world) {
 		const saver = `trap "sleep 0.5; echo saved $0; exit" TERM; : >"$SUBSTORM_SHARED_DIR/$0"; sleep 600 & wait`
@@ -95,7 +102,7 @@ var lifeCases = cases{
 		w.start(w.job(1, task))
 		w.await("session")
 		w.await("child")
-		w.stop()
+		w.stopOnceRunning()
 		got := slices.Sorted(slices.Values(w.lines("main", "stdout")))
 		if !slices.Equal(got, []string{"saved child", "saved session"}) {
 			w.Errorf("it printed %q", got)
@@ -107,7 +114,7 @@ var lifeCases = cases{
 		task.KillGraceSeconds = new(55)
 		w.start(w.job(1, task))
 		w.await("ready")
-		w.stop()
+		w.stopOnceRunning()
 		w.wantOutput("main", "term")
 	},
 	// As the first process of a namespace, a program would not die of a signal that it does not handle.
@@ -118,7 +125,7 @@ var lifeCases = cases{
 			{Name: "last", Final: true, OnAgent: true, Command: framework.Shell(`echo "$SUBSTORM_EXIT_CODE"`)},
 		}}))
 		w.whileActive("the sleeper", func() bool { return s.count() == 1 })
-		w.stop()
+		w.stopOnceRunning()
 		w.wantOutput("last", "143")
 	},
 	"GoneAfterIgnoringSIGTERM": func(w *world) {
