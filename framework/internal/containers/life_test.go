@@ -205,6 +205,15 @@ var lifeCases = cases{
 			{Name: "upload", Final: true, Image: w.busybox, Command: framework.Shell(`exit $((SUBSTORM_EXIT_CODE + 9))`)},
 		}}, 9, "upload")
 	},
+	"ItsMemoryCountsAgainstTheTasks": func(w *world) {
+		if w.runtime.Name == spec.RuntimeDocker {
+			return // a rootless service cannot apply the limits that Docker is given
+		}
+		if w.cluster.Embedded == nil {
+			w.Skip("a real agent need not limit memory")
+		}
+		w.fails(w.script("dd if=/dev/zero bs=600M count=1 | sleep 600"), spec.CodeMemoryLimit, "")
+	},
 	// An agent enforces its limits through the task's cgroups. Docker's containers belong to its engine, and get the limits as flags.
 	"ItStaysInTheTasksCgroups": func(w *world) {
 		if w.runtime.Name == "docker" {
