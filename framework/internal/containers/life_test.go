@@ -108,6 +108,50 @@ var lifeCases = cases{
 			w.Errorf("it printed %q", got)
 		}
 	},
+	"AChildThatDropsItsVariablesEndsWithItsProcess": func(w *world) {
+		if w.runtime.Name == spec.RuntimeDocker {
+			w.Skip("Docker's daemon ends it with the container's cgroup, which Podman's rootless service does not have")
+		}
+		s := newSleeper()
+		w.start(w.job(1, framework.Task{Image: w.busybox, Processes: []framework.Process{
+			{Name: "main", Command: framework.Shell(fmt.Sprintf("env -i /bin/%s & %s", s, await("seen")))},
+			{Name: "next", OnAgent: true, Command: framework.Shell(signal("next") + "; sleep 600")},
+		}}))
+		w.whileActive("the sleeper", func() bool { return s.count() == 1 })
+		w.signal("seen")
+		w.await("next")
+		if s.count() > 0 {
+			w.Error("the child outlived its process")
+		}
+	},
+	"ACheckReachesAProcessThatDropsItsVariables": func(w *world) {
+		task := w.script("exec env -i /bin/sleep 600")
+		task.HealthCheck = &framework.HealthCheck{
+			Command: framework.Shell(`echo "$IMAGE_VARIABLE"; false`), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0), TimeoutSeconds: new(60),
+		}
+		w.fails(task, spec.CodeUnhealthy, "from the image")
+	},
+	"ASidecarWithAShortCommandIsUp": func(w *world) {
+		w.run(framework.Task{Image: w.busybox, Order: [][]string{{"beat", "main"}}, Processes: []framework.Process{
+			{Name: "beat", Daemon: true, Ephemeral: true, Command: framework.Exec("true")}, {Name: "main", Command: framework.Exec("true")},
+		}})
+	},
+	"SecretsDoNotSteerTheRuntime": func(w *world) {
+		task, dir := w.script(`echo "$PATH $XDG_DATA_HOME $DOCKER_HOST"`), w.TempDir()
+		task.EnvFromFile = map[string]string{}
+		for _, name := range []string{"PATH", "XDG_DATA_HOME", "DOCKER_HOST"} {
+			task.EnvFromFile[name] = w.hostFile(dir, name, "/nowhere")
+		}
+		w.run(task)
+		w.wantOutput("main", "/nowhere /nowhere /nowhere")
+	},
+	"VolumesAtTheSharedDirectoryAndWithinAnother": func(w *world) {
+		task, inner := w.script(`cat "$SUBSTORM_SHARED_DIR/deep/inner/file"`), w.TempDir()
+		w.hostFile(inner, "file", "text\n")
+		task.Volumes = []framework.Volume{{HostPath: w.shared, MountPath: w.shared}, {HostPath: inner, MountPath: w.shared + "/deep/inner"}}
+		w.run(task)
+		w.wantOutput("main", "text")
+	},
 	"AStopSendsOneSIGTERM": func(w *world) {
 		task := w.script(`trap 'echo term; left=10' TERM; left=-1; ` + signal("ready") + `
 			while [ $left != 0 ]; do sleep 0.1 & wait; left=$((left - 1)); done 2>/dev/null`)

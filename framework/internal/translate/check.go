@@ -124,10 +124,10 @@ func checkPath(at, path string) error {
 func checkFetch(at string, task *spec.Task) error {
 	for i, f := range task.Fetch {
 		top, _, _ := strings.Cut(fetchedName(f), "/")
-		switch {
-		case top == "" || top == "." || top == "..":
+		switch top {
+		case "", ".", "..":
 			return fieldError(item(at, i), "needs an outputFile, because its uri does not end in a file's name")
-		case top == ".substorm" || top == ".logs" || top == ".thermos_profile" || top == ".healthchecksnooze":
+		case ".substorm", ".logs", ".thermos_profile", ".healthchecksnooze":
 			return fieldError(item(at, i), "needs another outputFile, because %s is reserved in a sandbox", top)
 		}
 	}

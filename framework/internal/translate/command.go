@@ -162,6 +162,7 @@ func (w *wrapper) writeSecrets() error {
 		w.line("_read ", name, " ", w.use(field, w.word(w.task.EnvFromFile[name], nil)))
 	}
 	if len(w.p.EnvFrom) > 0 {
+		w.line("_owned='", shellOwned.String(), "'")
 		w.include("sources.sh")
 	}
 	for i, source := range w.p.EnvFrom {

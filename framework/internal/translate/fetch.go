@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,8 +13,8 @@ import (
 // fetchedName returns the path in the sandbox of what is fetched.
 func fetchedName(f spec.Fetch) string {
 	path := f.URI
-	if parsed, err := url.Parse(path); err == nil && fetchuri.IsDownload(path) {
-		path = parsed.EscapedPath()
+	if end := strings.IndexAny(path, "?#"); end >= 0 && fetchuri.IsDownload(path) {
+		path = path[:end]
 	}
 	return cmp.Or(f.OutputFile, path[strings.LastIndexByte(path, '/')+1:])
 }

@@ -74,6 +74,8 @@ func TestDownloads(t *testing.T) {
 	close(release)
 	r.succeeds().expect(report.ActivityFile, "")
 
+	start(t, spec.Task{Command: spec.Shell("test -s 'é b'"), Fetch: []spec.Fetch{{URI: server.URL + `/é b?sig=a'b\c[1]`}}}).succeeds()
+
 	got := start(t, spec.Task{Command: spec.Shell("true"), Fetch: []spec.Fetch{{URI: server.URL + "/none"}}}).fails()
 	if got.ExitCode != spec.CodeFetchFailed || !strings.Contains(got.LogTail, server.URL+"/none") || !strings.Contains(got.LogTail, "404") {
 		t.Errorf("got %+v", got)
@@ -104,4 +106,15 @@ func TestACachedDownloadIsRepeatedOnlyIfItHasChanged(t *testing.T) {
 			t.Errorf("after version %d the file was sent %d times", n, sent.Load())
 		}
 	}
+}
+
+func TestFilesWinOverWhatIsFetched(t *testing.T) {
+	t.Parallel()
+	source := writeTemp(t, "old")
+	if err := os.Chmod(source, 0o444); err != nil {
+		t.Fatal(err)
+	}
+	start(t, spec.Task{
+		Command: spec.Shell("cat a"), Fetch: []spec.Fetch{{URI: source, OutputFile: "a"}}, Files: []spec.File{{Path: "a", Content: []byte("new")}},
+	}).succeeds().expect(stdout, "new")
 }

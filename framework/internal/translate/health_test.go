@@ -160,3 +160,10 @@ func TestCheckGoesOnWhenTheLastProcessHasSucceeded(t *testing.T) {
 		HealthCheck: strict(`[[ $SUBSTORM_PROCESS_ID != */server/check ]] || { echo down; false; }`),
 	}).isUnhealthy("down\n")
 }
+
+func TestFailuresAddUpOverADaemonsRuns(t *testing.T) {
+	t.Parallel()
+	check := strict(": >checked; false")
+	check.IntervalSeconds, check.MaxConsecutiveFailures = new(600), new(2)
+	start(t, spec.Task{Processes: []spec.Process{daemon(sh("d", after("checked")+"rm checked; sleep .5"))}, HealthCheck: check}).isUnhealthy("")
+}

@@ -167,7 +167,7 @@ func TestJobsStaySmallWhateverTheFiles(t *testing.T) {
 	for n := 0; n <= 1000; n += 1 + n/4 {
 		for _, size := range []int{0, 100, 4000} {
 			job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: manyFiles(n, size)}), firstLaunch, translate.Site{Endpoint: "a:1"})
-			if got := len(job.Task.Executor.Data); got > 13_000 || n == 0 && got > 6800 {
+			if got := len(job.Task.Executor.Data); got > 13_500 || n == 0 && got > 7000 {
 				t.Errorf("with %d files of about %d bytes, the document has %d bytes", n, size, got)
 			}
 		}

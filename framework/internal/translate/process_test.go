@@ -64,7 +64,18 @@ func TestWhatIsLeftOfAProcessIsStopped(t *testing.T) {
 	}})
 	r.await("trace", "next")
 	r.expect("trace", "term\nnext\n")
+	r.await(".logs/a/0/stderr", "stopping what is left of a")
 	r.awaitEndOf("pid")
+}
+
+func TestWhatIsLeftOfAProcessHasItsGraceAtAStop(t *testing.T) {
+	t.Parallel()
+	r := start(t, spec.Task{Command: spec.Shell(`(trap 'sleep 3.5; echo saved >>trace; exit' TERM; ` +
+		`while kill -0 $$; do sleep .05; done; echo alone >trace; while :; do sleep .1; done) &`)})
+	r.await("trace", "alone")
+	r.kill()
+	r.reaches(realis.StatusKilled)
+	r.expect("trace", "alone\nsaved\n")
 }
 
 func TestEveryDescendantGetsSIGTERMAndItsGrace(t *testing.T) {
@@ -130,6 +141,13 @@ func TestFinalProcesses(t *testing.T) {
 			r.expect("trace", c.trace)
 		})
 	}
+}
+
+func TestAFinalProcessThatIsCutShortFailsTheTask(t *testing.T) {
+	t.Parallel()
+	r := start(t, spec.Task{Processes: []spec.Process{sh("a", "true"), final(sh("upload", "kill $PPID; sleep 600")), final(sh("z", "echo ran >trace"))}})
+	r.failsWith(143, "")
+	r.expect("trace", "ran\n")
 }
 
 func TestSidecarsAreUpFirstAndEndLast(t *testing.T) {
@@ -219,6 +237,9 @@ func TestEnvFrom(t *testing.T) {
 		}
 	}
 	r.await(".logs/main/0/stderr", "tls.key is left out")
+
+	p.EnvFrom[0].Prefix = "BASH_"
+	start(t, spec.Task{Processes: []spec.Process{p}}).succeeds().await(".logs/main/0/stderr", "MODE is left out")
 
 	p.EnvFrom[2].Optional = false
 	start(t, spec.Task{Processes: []spec.Process{allowing(100, p)}}).failsWith(spec.CodeVolumeMissing, "/nowhere")

@@ -146,6 +146,10 @@ func (w *wrapper) writeHooks() {
 	if w.isWatched() {
 		ended += "_unwatch; "
 	}
+	if w.p.IsSidecar() && w.p.StartupCheck == nil {
+		// A run may be too short to be seen.
+		ended += `((_code)) || : >"$_state/up.$_name"; `
+	}
 	if w.p.hasImage() {
 		ended += "_leave; "
 	}

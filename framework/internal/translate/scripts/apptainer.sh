@@ -17,7 +17,7 @@ _with_apptainer() {
 		*) _words+=("APPTAINERENV_$_entry");;
 		esac
 	done
-	_bind "$_pids" /.singularity.d/pid
+	echo "$_root" >"$_pids.image"; _bind "$_pids" /.singularity.d/pid
 	_secret=("${_secret[@]/#/APPTAINERENV_}")
 	# shellcheck disable=SC2016 # The hook runs in the container. Its first line shows that the command was reached.
 	_hook='echo $$ >/.singularity.d/pid; export HOME="$SUBSTORM_HOME"; unset SUBSTORM_HOME SUBSTORM_HOOK'

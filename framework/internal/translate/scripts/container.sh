@@ -13,6 +13,9 @@ _bind() {
 	_mounts+=(--mount "type=bind,\"source=${1//\"/\"\"}\",\"destination=${2//\"/\"\"}\"${3:+,readonly}")
 }
 
+# _share PATH mounts a directory of the agent's at its own path, unless a volume is there.
+_share() { [[ ${_mounts[*]} == *"\"destination=${1%/}\""* ]] || _bind "$1" "$1"; }
+
 # _discard RUNTIME NAME removes a container, and the note that it exists.
 _discard() {
 	if [ "$1" = apptainer ]; then
@@ -42,22 +45,19 @@ _in_image() {
 		echo none >"$_state/run.$_name"; _on_agent "${@:2}"
 	fi
 	[ "$_make_dir" ] && mkdir -p "$_local/$_box.root" && _bind "$_local/$_box.root" "$_dir"
-	[ "$SUBSTORM_SHARED_DIR" ] && _bind "$SUBSTORM_SHARED_DIR" "$SUBSTORM_SHARED_DIR"
-	_bind "$PWD" "$PWD"
-	[[ $_runtime == apptainer || ! -d /dev/shm || ${_mounts[*]} == *'"destination=/dev/shm"'* ]] || _bind /dev/shm /dev/shm
+	[ "$SUBSTORM_SHARED_DIR" ] && _share "$SUBSTORM_SHARED_DIR"
+	_share "$PWD"
+	[[ $_runtime == apptainer || ! -d /dev/shm ]] || _share /dev/shm
 	_env+=("SUBSTORM_PROCESS_ID=$_mark")
 	_enlist
 	if [ "$_runtime" = apptainer ]; then _with_apptainer "$@"; else _with_engine "$@"; fi
 }
 
 # _unstarted succeeds if the exit code is the runtime's own. A program can exit with the same numbers, so it needs proof.
+# Apptainer and Podman write the first process's id to _pids before that runs.
 _unstarted() {
 	[ -e "$_room" ] || return
-	if [ "$_runtime" = apptainer ]; then [[ $_code == 255 && ! -s $_pids ]]; return; fi
-	# Docker's client exits with 1 if it cannot attach to the container.
-	[[ $_code == 12[567] || $_runtime$_code == docker1 ]] || return
-	_line=$(_inspect StartedAt 2>&1)
-	[[ $_line == 0001-* || $_code != 1 && $_line == *[Nn]'o such container'* ]]
+	if [ "$_runtime" = docker ]; then _docker_unstarted; else [[ -e $_pids && ! -s $_pids ]]; fi
 }
 
 # _judge looks at a container that has ended by itself. If the runtime could not start it, the next one gets a turn.
@@ -77,12 +77,17 @@ _judge() {
 	if [ "$_runtimes" ]; then _code=0 _again=0; else _refuse -354 "$_failure"; fi
 }
 
-# While a container exists, only its own processes are the family.
+# While a container exists, only its own processes are the family. Podman gives them a group of their
+# own. Apptainer leaves them in its client's, which can be signalled only once the client has gone.
 _leave() {
 	_runtime=; read -r _runtime <"$_state/run.$_name"
 	[[ ! $_runtime || $_runtime == none ]] && return
-	_group=
-	if [ "$_stop$_sick" ]; then read -r _found <"$_pids"; elif ((_code)); then _judge; fi
+	case $_runtime,$_stop$_sick in
+	podman,*) read -r _group <"$_pids";;
+	apptainer,) ;;
+	*) _group=; read -r _found <"$_pids";;
+	esac
+	[ "$_stop$_sick" ] || ((!_code)) || _judge
 }
 
 # Where the container's processes cannot be seen, or have yet to start, the client passes the signal on.
@@ -95,6 +100,6 @@ _remove() {
 	read -r _runtime _ <"$_local/$_box.box" || return
 	# The client may still be making the container.
 	for ((_n=40; _n; _n--)); do kill -0 "$_pid" || break; _scan && _kill; sleep .05; done
-	((_n)) || { _group=$_pid; _kill; }
+	for _group in "$_pid" $(<"$_pids"); do ! kill -0 -- "-$_group" || _kill; done
 	_discard "$_runtime" "$_box"
 }

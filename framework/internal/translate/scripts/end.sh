@@ -8,6 +8,6 @@
 for _one in $_finals; do
 	[[ $_outcome == 0 && -e $_state/pending.$_one ]] || continue
 	ln "$_state/pending.$_one" "$_state/report"; mkdir -p .substorm; ln "$_state/report" .substorm/report
-	exec sleep 300
+	sleep 300; break
 done
 exit 0

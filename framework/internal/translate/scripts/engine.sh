@@ -6,7 +6,7 @@ _with_engine() {
 	_words=(run --name "$_box" --pull=never --network=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
 	if [ "$_runtime" = docker ]; then
 		[ "$_no_docker" ] && _fail 125 "$_no_docker"
-		_words+=(--log-driver=none --userns=host "${_flags_docker[@]}")
+		rm -f "$_pids.id"; _words+=("--cidfile=$_pids.id" --log-driver=none --userns=host "${_flags_docker[@]}")
 		# Where the daemon is the user's own, its root is the user. Podman's service may show that only by its directory.
 		_line=$(_engine info -f '{''{.SecurityOptions}''}|{''{.DockerRootDir}''}')
 		if [[ ${_line%%|*} == *rootless* || -O ${_line#*|} && $UID != 0 ]]; then
@@ -24,9 +24,26 @@ _with_engine() {
 		hash catatonit 2>/dev/null && _words=(catatonit -- "${_words[@]}")
 	fi
 	[ "$1" = entry ] || _words+=(--entrypoint=)
+	_divert_secrets
 	for _entry in "${_secret[@]%%=*}" "${_env[@]}"; do _words+=(-e "$_entry"); done
-	_become "${_site[@]}" "${_words[@]}" ${_dir:+--workdir "$_dir"} "${_mounts[@]}" "$_image" "${@:2}"
+	_become "${_site[@]}" "${_words[@]}" ${_dir:+--workdir "$_dir"} "${_mounts[@]}" "$_stored_as" "${@:2}"
 }
+
+# Secrets reach the container through the client's environment. Those whose names would steer
+# the client itself go through a pipe instead, which cannot carry a value of several lines.
+_divert_secrets() {
+	_line=
+	for _n in "${!_secret[@]}"; do
+		case ${_secret[_n]} in
+		*$'\n'*) ;;
+		PATH=* | HOME=* | TMPDIR=* | XDG_* | DOCKER_* | CONTAINER* | PODMAN_* | STORAGE_* | LD_*) _line+=${_secret[_n]}$'\n'; unset '_secret[_n]';;
+		esac
+	done
+	[ ! "$_line" ] || { exec 3< <(printf %s "$_line"); _words+=(--env-file /dev/fd/3); }
+}
+
+# Docker's client writes the container's id when it has made it, and exits with 1 if it cannot attach to it.
+_docker_unstarted() { [[ $_code == 12[567] && ! -s $_pids.id ]] || [[ ($_code == 1 || $_code == 12[567]) && $(_inspect StartedAt) == 0001-* ]]; }
 
 _inspect() { _engine container inspect -f "{""{.State.$1}""}" "$_box"; }
 

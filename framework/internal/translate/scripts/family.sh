@@ -34,10 +34,10 @@ _signal() {
 	[ ! "$_group" ] || kill "-$1" -- "-$_group"
 }
 
-# _settle SECONDS waits for the family to end, and fails if it does not.
+# _settle SECONDS [EARLY] waits for the family to end, and fails if it does not. With EARLY a stop ends the wait.
 _settle() {
 	_end=$((SECONDS+$1))
-	while _alive; do (($1 && SECONDS<=_end)) || return; sleep .05; done
+	while _alive; do (($1 && SECONDS<=_end)) && [[ ! $2 || ! $_stop ]] || return; sleep .05; done
 }
 
 # _kill ends the family by force. A member can fork while it is being found.

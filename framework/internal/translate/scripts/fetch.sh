@@ -17,7 +17,7 @@ _copy_from() { _step fetch cp -f "$1" "$_path"; }
 
 # _download FILE OPTION... gives up on a server that sends nothing for five minutes.
 _download() {
-	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" --url "$_uri"
+	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" --url "${_uri// /%20}"
 }
 
 # _download_cached KEY asks the server only for a file that is newer than the user's copy. Copies that nobody uses go after a week.

@@ -11,11 +11,15 @@ _engine() { env "${_site[@]}" "$_runtime" "$@" 4>&-; }
 # _cause picks the line that says why a runtime failed.
 _cause() { grep -aEv '^(Run|See) .*--help|no logs from conmon|^$' | tail -n 1; }
 
-# _stored succeeds if a runtime has the image already, and leaves its name in _runtime.
+# _stored succeeds if a runtime has the image already, and sets _runtime and _stored_as. Podman would take a short
+# name for an image of any registry, so it is asked for the full name, and for one that was built on the agent.
 _stored() {
 	for _runtime in $_runtimes; do
 		hash "$_runtime" 2>/dev/null || continue
-		if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine image inspect "$_image" &>/dev/null; fi && return
+		for _stored_as in "$_source" "localhost/$_image"; do
+			if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine image inspect "$_stored_as" &>/dev/null; fi && return
+			[[ $_source == docker.io/* ]] || break
+		done
 	done
 	return 1
 }
@@ -35,7 +39,7 @@ _obtain() {
 	[ "$_runtimes" = none ] && return
 	_own_places; _stored && return
 	_doing "pulling $1"; _lock "$3"
-	_stored || _pull_with_any
+	_stored || { _pull_with_any; _stored_as=$_source; }
 	exec 4>&-; _doing ''
 }
 

@@ -9,5 +9,11 @@ _volume() {
 	# A variable may have filled in the sub-path.
 	[[ /$2/ != */../* ]] || _abandon -360 "the subPath $2 leaves the volume at $3"
 	[ -e "$1${2:+/$2}" ] || mkdir -p "$1/$2" || _abandon -360 "the volume at $3 needs $1/$2, which is missing and cannot be made on $SUBSTORM_HOST"
-	_bind "$1${2:+/$2}" "$3" "$4"
+	set -- "$1${2:+/$2}" "$3" "$4"
+	# A rootless runtime may be unable to make a mount point in another volume.
+	for ((_n=0; _n<${#_writable[@]}; _n+=2)); do
+		[[ -d $1 && $2 == "${_writable[_n+1]}"/* ]] && mkdir -p "${_writable[_n]}${2#"${_writable[_n+1]}"}" 2>/dev/null
+	done
+	[ "$3" ] || _writable+=("$1" "$2")
+	_bind "$@"
 }

@@ -14,29 +14,32 @@ _try() {
 }
 
 # _round FUNCTION INITIAL EVERY TIMEOUT MAX tries a check until it passes, or has failed too often in a row.
+# The file _count carries the failures over to a daemon's next run.
 _round() {
-	_bad=0
+	read -r _first _bad <"$_count" || _bad=0 _first=$_since
 	until _try "$1" "$4"; do
+		((SECONDS-_first>=$2 && ++_bad)); echo "$_first $_bad" >"$_count"
 		# The check may have failed only because the process is ending.
-		((SECONDS-_first>=$2 && ++_bad>$5)) && { _stamp; sleep .3; return 1; }
+		((_bad>$5)) && { _stamp; sleep .3; return 1; }
 		sleep "$3"
 	done
+	: >"$_count"
 }
 
 _until_up() {
-	_first=$SECONDS
+	_count=$_state/starting$$.$_name _since=$SECONDS
 	_round "$@" && : >"$_state/up.$_name" && return
 	_say "its startup check failed. $(tail -c 512 "$_log")" 2>&7; kill -USR1 $$; exit
 }
 
 _while_healthy() {
-	_first=$SECONDS
+	_count=$_state/failing$$.$_name _since=$SECONDS
 	while _round "$@"; do : >"$_state/healthy"; sleep "$3"; done
 	tail -c "$_tail" "$_log" | _publish unhealthy
 }
 
 _watch() {
-	_main=$_mark _mark+=/check _group='' _found=
+	_mark+=/check _group='' _found=
 	until [ -s "$_state/run.$_name" ] && _running; do sleep .1; done
 	_checks
 }

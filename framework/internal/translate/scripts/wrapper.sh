@@ -59,13 +59,16 @@ until [ "$_stop" ]; do
 	_ended
 	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room"; _cleaned; }
 	if [ "$_stop$_sick" ]; then
-		_halt; _code=143; [ "$_stop" ] || _lost
+		_halt; _code=143; _lost
 	else
 		# A failure is reported early, since the task's peers may fail because of it.
 		if ((_code)) && _lost; then
 			_settle 1 && _flush; _output | _publish "exit=$_code process=$_name"
 		fi
-		_settle 5 || { _signal TERM; _settle 2 || _kill; }
+		if ! _settle 5 early; then
+			[ "$_stop" ] || _say "stopping what is left of $_name, 5 s after its command ended" 2>&7
+			_signal TERM; _settle $((_stop ? _grace : 2)) || _kill
+		fi
 	fi
 	_remove; echo >&9
 	[ "$_again" ] || break
@@ -75,6 +78,8 @@ done
 _flush
 : >"$_state/in.$_name"
 ((_code)) || : >"$_state/ok.$_name"
+# Thermos overlooks the failure of a final process, so even one that was stopped must leave a report.
+[[ $_kind == final && $_code != 0 && $_stop ]] && _stamp && _output | _publish "exit=$_code process=$_name"
 [ -e "$_report" ] || exit "$_code"
 
 # Thermos would skip the final processes after this one, so substorm-end fails the task when they have run.
