@@ -43,6 +43,10 @@ func (w *wrapper) writeImageTools() {
 	} else {
 		w.line("_runtimes=", string(w.runtime))
 	}
+	// Where nothing else waits for the image, it does no harm to learn late that it has been removed.
+	if len(w.processes) == 1 && !w.hasBarrier() {
+		w.line("_hasty=1")
+	}
 	w.include("image.sh")
 	if w.mayUse(spec.RuntimeApptainer) {
 		w.include("unpack.sh")

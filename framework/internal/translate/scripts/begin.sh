@@ -8,6 +8,17 @@ _mark=$_id/$_name _room=$_state/room.$_name _report=$_state/report
 . report.sh
 . family.sh
 
-# The hooks run when the command has been started, when it has ended or must end, when it has
-# removed _state, before it is asked to end, to ask it, and when its family is over.
-_started() { :; }; _ended() { :; }; _cleaned() { :; }; _outlast() { :; }; _terminate() { _signal TERM; }; _remove() { :; }
+# _recover clears up after a wrapper that was killed.
+_recover() { :; }
+# _started runs when the command has been started.
+_started() { :; }
+# _ended runs when it has ended, or must end.
+_ended() { :; }
+# _cleaned runs if it has removed _state.
+_cleaned() { :; }
+# _outlast waits before it is asked to end.
+_outlast() { :; }
+# _terminate asks it to end.
+_terminate() { _signal TERM; }
+# _remove runs when its family is over.
+_remove() { :; }

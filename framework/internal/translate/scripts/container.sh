@@ -30,8 +30,9 @@ _discard() {
 # The lock is for agents on which a task cannot see another's processes. Other variables may mean another engine.
 _enlist() {
 	for _note in "$_local"/*.box; do
-		read -r _maker _one _value _rest <"$_note" && [[ $_maker == apptainer || $_rest == "${_site[*]}" ]] && ! kill -0 "$_one" &&
-			{ ! hash flock || flock -n "$_note" true; } || continue
+		read -r _maker _one _value _rest <"$_note" || continue
+		[[ $_maker == apptainer || $_rest == "${_site[*]}" ]] || continue
+		if kill -0 "$_one" || { hash flock && ! flock -n "$_note" true; }; then continue; fi
 		_note=${_note##*/}; _mark=$_value _group='' _found='' _kill; _discard "$_maker" "${_note%.box}"
 	done 2>/dev/null
 	exec 4>"$_local/$_box.box"; flock 4 2>/dev/null
@@ -68,6 +69,7 @@ _judge() {
 	case $_why in
 	*'exec: '*'permission denied'* | *'exec: '*'is a directory'*) _code=126; return;;
 	*'exec: '* | *'executable file'*) _code=127; return;;
+	*'image not known'* | *[Nn]'o such image'*) [ "$_hasty" ] && { _hasty='' _code=0 _again=0; return; };;
 	# Only Podman refuses to make a working directory.
 	*workdir*'does not exist'*) [ "$_make_dir" ] || { _say "starting again, with an empty directory there" 2>&7; _make_dir=1 _code=0 _again=0; return; };;
 	esac
@@ -94,6 +96,15 @@ _leave() {
 _terminate() {
 	[ "$_runtime" = docker ] && _terminate_docker && return
 	_signal TERM; [ "$_found" ] || { _found=$_pid; kill "$_pid"; }
+}
+
+# A wrapper that was killed leaves its container to its guard, which the task may not outlast.
+_recover() {
+	for _note in "$_local/${_box%-*}"-*.box; do
+		_value=; read -r _maker _ _value _ <"$_note"
+		[ "$_value" = "$_mark" ] || continue
+		_note=${_note##*/}; _group='' _found='' _kill; _discard "$_maker" "${_note%.box}"
+	done 2>/dev/null
 }
 
 _remove() {

@@ -7,9 +7,8 @@ _with_engine() {
 	if [ "$_runtime" = docker ]; then
 		[ "$_no_docker" ] && _fail 125 "$_no_docker"
 		rm -f "$_pids.id"; _words+=("--cidfile=$_pids.id" --log-driver=none --userns=host "${_flags_docker[@]}")
-		# Where the daemon is the user's own, its root is the user. Podman's service may show that only by its directory.
-		_line=$(_engine info -f '{''{.SecurityOptions}''}|{''{.DockerRootDir}''}')
-		if [[ ${_line%%|*} == *rootless* || -O ${_line#*|} && $UID != 0 ]]; then
+		# Where the daemon is the user's own, its root is the user.
+		if _rootless; then
 			_words+=(--user=0:0)
 		else
 			_words+=("--user=$UID:${GROUPS[0]}" "${GROUPS[@]/#/--group-add=}")
@@ -44,6 +43,16 @@ _divert_secrets() {
 
 # Docker's client writes the container's id when it has made it, and exits with 1 if it cannot attach to it.
 _docker_unstarted() { [[ $_code == 12[567] && ! -s $_pids.id ]] || [[ ($_code == 1 || $_code == 12[567]) && $(_inspect StartedAt) == 0001-* ]]; }
+
+# Podman's service may show that it is rootless only by its directory, and is slow to answer. So the answer is kept while its socket lasts.
+_rootless() {
+	_note=$_local/rootless _value=
+	for _one in "${_site[@]}"; do [[ $_one != DOCKER_HOST=unix://* ]] || _value=${_one#*://}; done
+	[[ -S $_value && $_note -nt $_value && $(<"$_note") == "${_site[*]}" ]] && return
+	_line=$(_engine info -f '{''{.SecurityOptions}''}|{''{.DockerRootDir}''}')
+	[[ ${_line%%|*} == *rootless* || -O ${_line#*|} && $UID != 0 ]] || return
+	echo "${_site[*]}" >"$_note"; :
+}
 
 _inspect() { _engine container inspect -f "{""{.State.$1}""}" "$_box"; }
 

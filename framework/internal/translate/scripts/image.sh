@@ -11,17 +11,26 @@ _engine() { env "${_site[@]}" "$_runtime" "$@" 4>&-; }
 # _cause picks the line that says why a runtime failed.
 _cause() { grep -aEv '^(Run|See) .*--help|no logs from conmon|^$' | tail -n 1; }
 
-# _stored succeeds if a runtime has the image already, and sets _runtime and _stored_as. Podman would take a short
-# name for an image of any registry, so it is asked for the full name, and for one that was built on the agent.
+# _stored succeeds if a runtime has the image already, and leaves its name in _runtime.
 _stored() {
 	for _runtime in $_runtimes; do
 		hash "$_runtime" 2>/dev/null || continue
-		for _stored_as in "$_source" "localhost/$_image"; do
-			if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine image inspect "$_stored_as" &>/dev/null; fi && return
-			[[ $_source == docker.io/* ]] || break
-		done
+		if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine_has; fi && return
 	done
 	return 1
+}
+
+# _engine_has sets _stored_as. Podman would take a short name for an image of any registry, so it is asked for the full
+# name, and for one that was built on the agent. Asking takes a third as long as starting a container, so with _hasty
+# a note that the engine had the image will do.
+_engine_has() {
+	_note=$_local/${_root##*/}.$_runtime
+	[[ $_hasty && -e $_note ]] && read -r _stored_as _rest <"$_note" && [ "$_rest" = "${_site[*]}" ] && return
+	for _stored_as in "$_source" "localhost/$_image"; do
+		_engine image inspect "$_stored_as" &>/dev/null && { echo "$_stored_as ${_site[*]}" >"$_note"; return 0; }
+		[[ $_source == docker.io/* ]] || break
+	done
+	rm -f "$_note"; return 1
 }
 
 _pull() {

@@ -8,7 +8,7 @@ mkdir -p "$_state" .substorm || [ -d "$_state" ] || exit
 for _one in $_all; do [ -e "$_state/room.$_one" ] || printf %4096s '' 1<>"$_state/room.$_one"; done
 
 # Thermos takes this shell's death by a signal for a loss, and starts it again without counting that.
-[ -s "$_state/in.$_name" ] && _run() { _fail 137 'its wrapper was killed'; }
+[ -s "$_state/in.$_name" ] && _run() { _recover; _fail 137 'its wrapper was killed'; }
 echo >"$_state/in.$_name"
 
 # The guard is outside Thermos's group and tree. It is told each run's first process, and an empty line after
