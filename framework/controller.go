@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"path/filepath"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -125,6 +128,8 @@ type Stats struct {
 	ClusterError, StoreError string
 }
 
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
 // New returns a Controller. It makes no request.
 func New(config Config) (*Controller, error) {
 	if config.PollInterval < 0 || config.StopTimeout < 0 || config.SchedulerRetention < 0 {
@@ -133,6 +138,12 @@ func New(config Config) (*Controller, error) {
 	if config.SharedRoot != "" && !filepath.IsAbs(config.SharedRoot) {
 		return nil, fmt.Errorf("SharedRoot must be an absolute path, not %q", config.SharedRoot)
 	}
+	for name, value := range config.RuntimeEnv {
+		if !variableName.MatchString(name) || strings.ContainsAny(value, "\x00\n") {
+			return nil, fmt.Errorf("RuntimeEnv: %q must be a variable's name, with a value of one line", name)
+		}
+	}
+	config.RuntimeEnv = maps.Clone(config.RuntimeEnv)
 	advertised, err := parseAdvertise(config.Advertise)
 	if err != nil {
 		return nil, err
