@@ -72,7 +72,7 @@ func (o *order) carryOut(ctx context.Context) error {
 	report := func() error {
 		return json.NewEncoder(os.Stdout).Encode(usage{time.Since(begun), cputime.Used() - used, peakBytes()})
 	}
-	client, err := realis.New(realis.Config{Cluster: o.Cluster, Username: o.Username, Password: realis.NewSecret(o.Password), DisableCompression: true})
+	client, err := realis.New(realis.Config{Cluster: o.Cluster, ObserverURL: o.Cluster, Username: o.Username, Password: realis.NewSecret(o.Password), DisableCompression: true})
 	if err != nil {
 		return err
 	}

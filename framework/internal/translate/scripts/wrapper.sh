@@ -27,7 +27,7 @@ exec 2>/dev/null
 
 _flush() {
 	exec 6>&- 7>&-
-	for _one in $_relays; do for ((_n=200; _n; _n--)); do kill -0 "$_one" || break; sleep .01; done; done
+	for _one in $_relays; do for ((_n=900; _n; _n--)); do kill -0 "$_one" || break; sleep .002; done; done
 }
 
 # _output prints the end of both logs of this run.
