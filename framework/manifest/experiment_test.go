@@ -320,10 +320,6 @@ func TestKatibsExamples(t *testing.T) {
 		d := documents[0]
 		m := d.Samples[0].Spec.Metrics
 		same(t, primaries[d.Experiment.Metadata.Name], m.TaskRole+" "+m.Process+" "+m.File)
-		if m.File == "" {
-			wantWarnings(t, d)
-		} else {
-			wantWarnings(t, d, "/katib is not mounted")
-		}
+		wantWarnings(t, d)
 	}
 }

@@ -82,12 +82,11 @@ func TestUpstreamsExamples(t *testing.T) {
 		"batchfailedtransient": batchJob("&& exit 200"),
 		"batchfailedunknown":   batchJob("&& exit 1"),
 
-		"frameworkbarrier":                                     barrierJob(20, 0, "binding 4001", "binding 4002", barrierMoved, "serviceAccountName"),
+		"frameworkbarrier":                                     barrierJob(20, 0, "binding 4001", "binding 4002", "serviceAccountName"),
 		"tensorflowdistributedtrainingwithcpu":                 barrierJob(5, 0, tensorFlowWarnings...),
 		"tensorflowdistributedtrainingwithdefaultscheduledgpu": barrierJob(5, 1, tensorFlowWarnings...),
 
-		// These rely on an image's entry point.
-		"service": nil, "batchwithservicesucceeded": nil,
+		"service": entryPointJob, "batchwithservicesucceeded": entryPointJob,
 	}
 	files, err := filepath.Glob(filepath.Join(upstreamsExamples(t), "*.yaml"))
 	if err != nil || len(files) != len(outcomes) {
@@ -97,10 +96,6 @@ func TestUpstreamsExamples(t *testing.T) {
 		name := strings.TrimSuffix(filepath.Base(file), ".yaml")
 		t.Run(name, func(t *testing.T) {
 			documents, err := ReadFile(file, Options{Aurora: spec.Aurora{Role: "www-data"}})
-			if outcomes[name] == nil {
-				wantError(t, err, file+":", "containers[0].command: is missing; Thermos cannot run an image's entry point, so write it here")
-				return
-			}
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -125,10 +120,15 @@ func batchJob(scriptEnd string) func(*testing.T, Document) {
 	}
 }
 
-const barrierMoved = "/mnt/frameworkbarrier is not mounted"
+// entryPointJob has a first task role that relies on its image's entry point.
+func entryPointJob(t *testing.T, d Document) {
+	if task := firstTask(d); task.Image == "" || !task.Processes[0].Command.IsZero() {
+		t.Errorf("got the image %q and the process %+v", task.Image, task.Processes[0])
+	}
+}
 
 var tensorFlowWarnings = []string{
-	"hostNetwork", "binding 4001 itself will not work", barrierMoved, "/mnt/data is not mounted", "serviceAccountName", "data-volume has no source",
+	"hostNetwork", "binding 4001 itself will not work", "serviceAccountName", "data-volume has no source",
 }
 
 // barrierJob has two task roles, which draw the same warnings but for their ports.
@@ -144,8 +144,10 @@ func barrierJob(tasks, gpus int, warnings ...string) func(*testing.T, Document) 
 		same(t, tasks, s.TaskRoles[0].Tasks()+s.TaskRoles[1].Tasks())
 		for _, role := range s.TaskRoles {
 			same(t, gpus, role.Task.Resources.GPU)
-			if script := role.Task.Processes[1].Command.Args[2]; !strings.Contains(script, ". $(SUBSTORM_SANDBOX)/volumes/frameworkbarrier-volume/injector.sh") {
-				t.Errorf("%s runs %q", role.Name, script)
+			p := role.Task.Processes[len(role.Task.Processes)-1]
+			mount := spec.Volume{SandboxPath: "volumes/frameworkbarrier-volume", MountPath: "/mnt/frameworkbarrier"}
+			if !strings.Contains(p.Command.Args[2], ". /mnt/frameworkbarrier/injector.sh") || !slices.Contains(p.Volumes, mount) {
+				t.Errorf("%s runs %q with %+v", role.Name, p.Command.Args[2], p.Volumes)
 			}
 		}
 	}

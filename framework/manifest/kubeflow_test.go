@@ -3,7 +3,7 @@ package manifest
 import (
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -252,11 +252,9 @@ func TestKubeflowsExamples(t *testing.T) {
 	if dir == "" {
 		t.Skip("set SUBSTORM_TEST_MANIFESTS to a directory whose training folder has Kubeflow's examples")
 	}
-	const noCommand = ".template.spec.containers[0].command: is missing; Thermos cannot run an image's entry point, so write it here"
-	// A file that lacks a command is read again with one. then is the refusal, if any, that it meets.
 	outcomes := map[string]struct {
-		refusal, then, outline string
-		warnings               []string
+		refusal, outline string
+		warnings         []string
 	}{
 		"jaxjob-cpu-demo":            {refusal: "kind: JAXJob is not supported; write it as a native Framework"},
 		"mpijob-v1-tensorflow-mnist": {outline: "launcher worker worker"},
@@ -264,11 +262,10 @@ func TestKubeflowsExamples(t *testing.T) {
 			warnings: []string{"sshAuthMountPath: is ignored", "securityContext: is ignored", "securityContext: is ignored", "sshd is not run"}},
 		"pytorchjob-elastic-echo": {outline: "worker worker"},
 		"pytorchjob-simple":       {outline: "master worker", warnings: []string{"imagePullPolicy", "imagePullPolicy"}},
-		"mxjob-dist":              {refusal: "Scheduler" + noCommand, outline: "scheduler server worker+gpu"},
-		"tfjob-dist-mnist":        {refusal: "Chief" + noCommand, outline: "chief ps worker worker"},
-		"xgboostjob":              {refusal: "Master" + noCommand, outline: "master worker worker"},
-		"tfjob-multi-worker": {refusal: "Worker" + noCommand,
-			then: "volumes[0].persistentVolumeClaim: is not supported: Aurora mounts no volumes; mount it on every agent, name that path in spec.sharedDir"},
+		"mxjob-dist":              {outline: "scheduler server worker+gpu", warnings: slices.Repeat([]string{"binds 9991"}, 3)},
+		"tfjob-dist-mnist":        {outline: "chief ps worker worker"},
+		"xgboostjob":              {outline: "master worker worker", warnings: slices.Repeat([]string{"binds 9991", "imagePullPolicy"}, 2)},
+		"tfjob-multi-worker":      {outline: "worker+gpu worker+gpu", warnings: []string{"cleanPodPolicy"}},
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "training", "*"))
 	if err != nil || len(files) != len(outcomes) {
@@ -278,7 +275,7 @@ func TestKubeflowsExamples(t *testing.T) {
 		name := strings.TrimSuffix(filepath.Base(file), ".yaml")
 		t.Run(name, func(t *testing.T) {
 			want := outcomes[name]
-			documents, err := ReadFile(file, Options{})
+			documents, err := ReadFile(file, Options{VolumeRoot: "/mnt/volumes"})
 			if want.refusal == "" {
 				if err != nil {
 					t.Fatal(err)
@@ -288,20 +285,6 @@ func TestKubeflowsExamples(t *testing.T) {
 				return
 			}
 			wantError(t, err, file+":", want.refusal)
-			if !strings.HasSuffix(want.refusal, noCommand) {
-				return
-			}
-			content, err := os.ReadFile(file)
-			if err != nil {
-				t.Fatal(err)
-			}
-			mended := regexp.MustCompile(`(?m)^( +)(image: .*\n)( +command: .*\n)?`).ReplaceAllString(string(content), "$1$2${1}command: [python3]\n")
-			if want.then == "" {
-				same(t, want.outline, outline(t, readOne(t, mended, Options{})))
-				return
-			}
-			_, err = Read(strings.NewReader(mended), "f.yaml", Options{})
-			wantError(t, err, "f.yaml:", want.then)
 		})
 	}
 }
