@@ -141,6 +141,15 @@ var commandCases = cases{
 			w.Errorf("it ended with %+v and %+v", outcome, outcome.Exit)
 		}
 	},
+	"WhatIsLeftOfAProcessGetsToFinish": func(w *world) {
+		const script = `echo first; (sleep 1; echo late) & exit `
+		w.run(framework.Task{Image: w.busybox, Processes: []framework.Process{
+			{Name: "string", Command: framework.Shell(script + "0")},
+			{Name: "list", Command: framework.Exec("sh", "-c", script+"0")},
+		}})
+		w.wantOutput("string", "first", "late")
+		w.wantOutput("list", "first", "late")
+	},
 	"LogsKeepAllThatIsWritten": func(w *world) {
 		w.run(w.script(`echo 1; echo 2 >/dev/stdout; echo 3 | tee /dev/stderr; echo 4 >/dev/stderr; echo 5 >&2; cat; printf '6\377'`))
 		w.wantOutput("main", "1", "2", "3", "6\xff")

@@ -2,6 +2,12 @@
 # Starts a container with Podman or Docker, which take much the same arguments.
 #
 # Given: container.sh; _flags_podman and _flags_docker; _no_docker, why Docker must not run this task, if so.
+
+# Docker ends a container with its first process. So a shell's command runs under this script, which
+# stays for up to 5 s while what the command has left running holds descriptor 9.
+# shellcheck disable=SC2016
+_linger='exec 7>&2 8>&1 2>/dev/null; { (exec 2>&7 9>&1 >&8 7>&- 8>&-; exec "$@"); echo $?; } | { read -r code; timeout 5 cat >/dev/null; exit "${code:-137}"; }'
+
 _with_engine() {
 	_words=(run --name "$_box" --pull=never --network=host --pid=host --stop-timeout=0 --no-healthcheck --security-opt label=disable)
 	if [ "$_runtime" = docker ]; then
@@ -14,6 +20,8 @@ _with_engine() {
 			_words+=("--user=$UID:${GROUPS[0]}" "${GROUPS[@]/#/--group-add=}")
 		fi
 		_words=(docker "${_words[@]}")
+		# A daemon in a virtual machine can signal only the first process, which must then be the program.
+		[[ $1 != entry && /$2 =~ /(ba|da|a)?sh$ ]] && grep -qsxE 'dockerd|podman' /proc/[0-9]*/comm && set -- "$1" "$2" -c "$_linger" "$2" "${@:2}"
 	else
 		# These keep the container in the task's cgroup, and its output in the wrapper's pipes.
 		_words=(podman --log-level=error --cgroup-manager=cgroupfs "${_words[@]}" --log-driver=passthrough "--pidfile=$_pids" --http-proxy=false
