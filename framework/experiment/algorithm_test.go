@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -161,5 +162,55 @@ func TestWhatCannotRunIsRefused(t *testing.T) {
 		w.trial = oneTask(func(f *spec.Framework) { f.Spec.Metrics = &spec.Metrics{TaskRole: "b"} })
 		w.restart()
 		w.wantFault(w.Validate(search(1, 1)), "spec.trialTemplate", "spec.metrics.taskRole")
+	})
+}
+
+func TestAPassingErrorOfTheTrialFunctionOnlyDelaysAServedExperiment(t *testing.T) {
+	simulate(t, func(w *world) {
+		var down atomic.Bool
+		var refusals atomic.Int32
+		healthy := w.trial
+		w.trial = func(e *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
+			if down.Load() {
+				refusals.Add(1)
+				return nil, errors.New("the registry is down")
+			}
+			return healthy(e, t)
+		}
+		w.restart()
+		w.submit(search(1, 1))
+		down.Store(true)
+		w.serve(w.Runner)
+		w.pass(10 * time.Minute)
+		w.wantText(w.get().Status.Paused, "the registry is down")
+		if n := refusals.Load(); n > 20 {
+			w.Fatalf("it was tried %d times in ten minutes", n)
+		}
+		down.Store(false)
+		w.pass(time.Minute + 5*time.Second)
+		w.want("Running MaxTrialsReached", "Running")
+		if paused := w.get().Status.Paused; paused != "" {
+			w.Fatalf("it is still paused: %s", paused)
+		}
+	})
+}
+
+func TestAChangeToARunningExperimentNeedsNoSampleTrial(t *testing.T) {
+	simulate(t, func(w *world) {
+		var down atomic.Bool
+		submitter, healthy := w.Runner, w.trial
+		w.trial = func(e *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
+			if down.Load() && t.Number == 0 {
+				return nil, errors.New("the registry is down")
+			}
+			return healthy(e, t)
+		}
+		w.Runner, w.controller = w.runner(w.config)
+		w.start(search(1, 1))
+		down.Store(true)
+		_, err := submitter.Submit(w.ctx, search(2, 2))
+		w.must(err)
+		w.settle()
+		w.want("Running MaxTrialsReached", "Running Running")
 	})
 }

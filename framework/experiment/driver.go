@@ -71,7 +71,7 @@ func (d *driver) load(ctx context.Context) error {
 		if err := d.recallFiles(ctx, e); err != nil {
 			return err
 		}
-		if d.suggest, _, err = d.check(e); err != nil {
+		if err := d.equip(e); err != nil {
 			e.Status.Paused = "a controller could not take it up: " + err.Error()
 			if saving := d.session.SaveExperiment(ctx, &store.ExperimentStep{Experiment: e, Ledger: stored.Ledger}); saving != nil {
 				return saving
@@ -85,6 +85,17 @@ func (d *driver) load(ctx context.Context) error {
 		f.stale.Store(true)
 	}
 	return nil
+}
+
+// equip makes the Experiment's algorithm. The first time, it also makes a sample trial, to find out whether this
+// Runner can. It does not do so again, since the template cannot change and the user's code may fail for a moment.
+func (d *driver) equip(e *spec.Experiment) (err error) {
+	if d.suggest == nil {
+		d.suggest, _, err = d.check(e)
+	} else {
+		d.suggest, err = d.suggester(e)
+	}
+	return err
 }
 
 // run drives the Experiment until it has finished, cannot be driven, or ctx ends.

@@ -17,7 +17,8 @@ import (
 // when ctx ends, leaving the trials running.
 //
 // An Experiment whose algorithm or trials this Runner cannot make is left for
-// another, with the reason in its Status.Paused.
+// another, with the reason in its Status.Paused. This Runner tries it again at growing
+// intervals of up to a minute, since the cause may pass.
 func (r *Runner) Serve(ctx context.Context) error {
 	ctx, leave, err := r.enter(ctx)
 	if err != nil {
@@ -25,7 +26,7 @@ func (r *Runner) Serve(ctx context.Context) error {
 	}
 	defer leave()
 	ctx, cancel := context.WithCancel(ctx)
-	s := &server{Runner: r, busy: map[string]bool{}, refused: map[string]int64{}}
+	s := &server{Runner: r, busy: map[string]bool{}, setbacks: map[string]setback{}}
 	s.group.Go(func() { s.run(ctx) })
 	err = r.config.Controller.Serve(ctx)
 	cancel()
@@ -43,9 +44,19 @@ type server struct {
 
 	mu   sync.Mutex
 	busy map[string]bool // by UID
-	// refused has, by UID, the Generation at which an Experiment proved unfit to drive.
-	refused map[string]int64
+	// setbacks has, by UID, the unfinished Experiments that could not be driven at the last try.
+	setbacks map[string]setback
 }
+
+// setback is a failure to drive an Experiment. The next try is at retryAt, or as soon as the Generation changes.
+type setback struct {
+	generation int64
+	reason     string
+	wait       time.Duration
+	retryAt    time.Time
+}
+
+const longestRetryWait = time.Minute
 
 func (s *server) run(ctx context.Context) {
 	news, unsubscribe := s.inside.Subscribe(anyExperiment)
@@ -56,6 +67,9 @@ func (s *server) run(ctx context.Context) {
 			entries, err := s.inside.Store.UnfinishedExperiments(ctx)
 			if err != nil && ctx.Err() == nil {
 				s.inside.Logger.Debug("looking for Experiments", "error", err) // the Controller warns of a failing store
+			}
+			if err == nil {
+				s.forgetAllBut(entries)
 			}
 			for _, entry := range entries {
 				s.consider(ctx, entry)
@@ -71,7 +85,9 @@ func (s *server) run(ctx context.Context) {
 func (s *server) consider(ctx context.Context, entry store.Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.busy[entry.UID] || s.refused[entry.UID] == entry.Generation || cmp.Or(entry.Cluster, s.inside.Cluster) != s.inside.Cluster {
+	last := s.setbacks[entry.UID]
+	resting := last.generation == entry.Generation && time.Now().Before(last.retryAt)
+	if s.busy[entry.UID] || resting || cmp.Or(entry.Cluster, s.inside.Cluster) != s.inside.Cluster {
 		return
 	}
 	s.busy[entry.UID] = true
@@ -80,11 +96,29 @@ func (s *server) consider(ctx context.Context, entry store.Entry) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.busy, entry.UID)
-		if _, unfit := errors.AsType[unfitError](err); unfit || isDamage(err) {
-			s.refused[entry.UID] = entry.Generation
+		if err == nil || ctx.Err() != nil || errors.Is(err, framework.ErrNotFound) || errors.Is(err, framework.ErrAlreadyDriven) {
+			delete(s.setbacks, entry.UID)
+			return
+		}
+		if err.Error() != last.reason {
 			s.inside.Logger.Warn("not serving an Experiment", "experiment", entry.Key, "reason", err)
 		}
+		wait := min(max(2*last.wait, s.inside.PollInterval), longestRetryWait)
+		s.setbacks[entry.UID] = setback{generation: entry.Generation, reason: err.Error(), wait: wait, retryAt: time.Now().Add(wait)}
 	})
+}
+
+// forgetAllBut drops the setbacks of Experiments that have finished or gone.
+func (s *server) forgetAllBut(unfinished []store.Entry) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := map[string]setback{}
+	for _, entry := range unfinished {
+		if last, ok := s.setbacks[entry.UID]; ok {
+			kept[entry.UID] = last
+		}
+	}
+	s.setbacks = kept
 }
 
 func (s *server) serve(ctx context.Context, entry store.Entry) error {
