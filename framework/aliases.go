@@ -23,6 +23,7 @@ type (
 	Cores                  = spec.Cores
 	Dependency             = spec.Dependency
 	DependencyState        = spec.DependencyState
+	Difference             = spec.Difference
 	EnvSource              = spec.EnvSource
 	ExecutionType          = spec.ExecutionType
 	FailureRule            = spec.FailureRule

@@ -46,6 +46,7 @@ func (c *Controller) Resume(ctx context.Context, name string) error {
 
 // Scale sets the taskNumber of some TaskRoles, all in one change. Shrinking takes
 // the highest indices. To add or remove a TaskRole, Submit the new spec.
+// Growth past what the Framework's queue could ever give is refused with a *queue.Rejection.
 func (c *Controller) Scale(ctx context.Context, name string, taskNumbers map[string]int) error {
 	return c.change(ctx, name, func(f *Framework) (*Framework, error) {
 		for taskRole, n := range taskNumbers {
@@ -55,11 +56,8 @@ func (c *Controller) Scale(ctx context.Context, name string, taskNumbers map[str
 			}
 			role.TaskNumber = &n
 		}
-		admitted, err := c.admit(ctx, f)
-		if err != nil {
-			return nil, errors.Unwrap(err) // change names the Framework
-		}
-		return admitted, nil
+		owner := User{Name: f.Metadata.User, Groups: f.Metadata.Groups}
+		return f, c.makeFit(WithUser(ctx, owner), f)
 	})
 }
 
@@ -126,6 +124,9 @@ func (c *Controller) tryChange(ctx context.Context, ref reference, edit func(*Fr
 	rules, err := c.guard(ctx)
 	if err != nil {
 		return err
+	}
+	if err := rules.mayChange(&read.Framework); err != nil {
+		return err // before the hook, which acts for the owner
 	}
 	was := read.Framework.Metadata
 	edited, err := edit(read.Framework.Clone())

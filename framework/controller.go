@@ -70,12 +70,15 @@ type Config struct {
 	SchedulerRetention time.Duration
 
 	// OnSubmit checks or amends each Framework that is submitted or scaled, before it
-	// is validated and stored. An error refuses it. It may see what it has already amended.
+	// is validated and stored. An error refuses it. It sees the spec as it was given, and
+	// again with the defaults filled in, so amending twice must be the same as amending once.
+	// For a Scale, the user is the Framework's owner, whoever asks.
 	OnSubmit func(ctx context.Context, user User, f *Framework) error
 	// Queues, if set, must admit every Framework before it starts. They work only while
 	// this Controller serves, since only then does it know all that the cluster runs.
 	Queues *queue.Config
-	// OnQueueEvent is called in order, on a goroutine of its own, after each change is stored.
+	// OnQueueEvent is called in order, on a goroutine of its own, after each change is stored. It must not
+	// call Close, which waits for it. If it falls 100,000 events behind, further ones are dropped, and that is logged.
 	OnQueueEvent func(QueueEvent)
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
@@ -173,7 +176,7 @@ func New(config Config) (*Controller, error) {
 		sandboxURL: func(host, taskID string) string { return config.Client.Sandbox(host, taskID).URL() },
 	}
 	c.queues.Store(queues)
-	c.events.deliver = config.OnQueueEvent
+	c.events.deliver, c.events.logger = config.OnQueueEvent, config.Logger
 	if config.Ephemeral {
 		c.scheduler = uuid.NewString()
 	}
@@ -185,10 +188,12 @@ func (c *Controller) Stats() Stats { return Stats(c.stats.Read()) }
 
 // Close stops all driving and ends every Serve, Run, Wait and Watch. Tasks go on
 // running, for another Controller to adopt. It closes neither the Client nor the Store.
+// It returns once OnQueueEvent has had every event.
 func (c *Controller) Close() error {
 	c.mu.Lock()
 	c.end()
 	c.mu.Unlock()
 	c.users.Wait()
+	c.events.delivering.Wait()
 	return nil
 }

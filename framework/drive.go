@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,7 +24,7 @@ import (
 // Spec.Metrics, Run also waits until they are in, but for no more than 10 s once ctx has ended.
 //
 // Cancelling ctx stops the Framework, as [Controller.Stop] does. Run waits up to
-// Config.StopTimeout for its tasks to end, and returns it with the context's error.
+// Config.StopTimeout for its tasks to end, and returns it as it then is, with the context's error.
 // To leave the tasks running instead, call [Controller.Close], or use Start and Wait.
 func (c *Controller) Run(ctx context.Context, f *Framework) (*Framework, error) {
 	started, done, err := c.start(ctx, f)
@@ -31,14 +32,29 @@ func (c *Controller) Run(ctx context.Context, f *Framework) (*Framework, error) 
 		return nil, err
 	}
 	ref := Ref(started)
-	final, err := c.Wait(ctx, ref)
+	final, err := c.waitThroughOutages(ctx, ref)
 	if !isComplete(final) && ctx.Err() != nil {
 		final, err = c.stopAndWait(ctx, ref)
 	}
-	if isComplete(final) {
-		awaitRelease(ctx, final, done)
+	if !isComplete(final) {
+		last, _ := c.Get(context.WithoutCancel(ctx), ref)
+		return cmp.Or(last, started), err
 	}
+	awaitRelease(ctx, final, done)
 	return final, err
+}
+
+// waitThroughOutages is a Wait that a failing store does not end, since the Framework is still driven then.
+func (c *Controller) waitThroughOutages(ctx context.Context, ref string) (*Framework, error) {
+	for {
+		final, err := c.Wait(ctx, ref)
+		if !store.MayPass(err) {
+			return final, err
+		}
+		if stopped := c.awaitNews(ctx, false, nil); stopped != nil {
+			return nil, fmt.Errorf("%w: %w", stopped, err)
+		}
+	}
 }
 
 // awaitRelease waits for the Controller to have done with a complete Framework.
@@ -72,7 +88,7 @@ func (c *Controller) stopAndWait(cancelled context.Context, ref string) (*Framew
 	if stopErr != nil && !errors.Is(stopErr, ErrNotFound) {
 		return nil, fmt.Errorf("%w, and the Framework could not be stopped: %w", cancelled.Err(), stopErr)
 	}
-	final, err := c.Wait(ctx, ref)
+	final, err := c.waitThroughOutages(ctx, ref)
 	switch {
 	case err == nil:
 		return final, nil // it succeeded in the meantime
@@ -88,6 +104,7 @@ func (c *Controller) stopAndWait(cancelled context.Context, ref string) (*Framew
 // If the name belongs to an unfinished Framework that no live controller drives,
 // Start adopts it with its running tasks. A spec that differs from the one last
 // submitted is applied; the same one leaves a later Scale, Suspend or Stop in force.
+// To take it up only if it is unchanged, call [Controller.Diff] and then Adopt.
 func (c *Controller) Start(ctx context.Context, f *Framework) (*Framework, error) {
 	started, _, err := c.start(ctx, f)
 	return started, err

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/share"
@@ -50,7 +49,7 @@ func (c *Controller) SetQueues(config queue.Config) error {
 }
 
 // ownQueues returns a validated copy, or nil for nil.
-func ownQueues(config *queue.Config) (own *queue.Config, err error) {
+func ownQueues(config *queue.Config) (*queue.Config, error) {
 	if config == nil {
 		return nil, nil
 	}
@@ -58,7 +57,14 @@ func ownQueues(config *queue.Config) (own *queue.Config, err error) {
 		return nil, err
 	}
 	encoded, err := json.Marshal(config)
-	return own, errors.Join(err, json.Unmarshal(encoded, &own))
+	if err != nil {
+		return nil, err
+	}
+	own := new(queue.Config)
+	if err := json.Unmarshal(encoded, own); err != nil {
+		return nil, err
+	}
+	return own, nil
 }
 
 type board struct {
@@ -169,39 +175,4 @@ func (g guard) mayGrow(stored, next *Framework) error {
 		return nil // the rules have changed since it was placed; its own queue will judge
 	}
 	return err
-}
-
-// relay hands events to a function in order, without making their sender wait.
-type relay struct {
-	deliver func(QueueEvent)
-	mu      sync.Mutex
-	backlog []QueueEvent
-	busy    bool
-}
-
-func (r *relay) send(event QueueEvent) {
-	if r.deliver == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.backlog = append(r.backlog, event); !r.busy {
-		r.busy = true
-		go r.drain()
-	}
-}
-
-func (r *relay) drain() {
-	for {
-		r.mu.Lock()
-		batch := r.backlog
-		r.backlog, r.busy = nil, len(batch) > 0
-		r.mu.Unlock()
-		if len(batch) == 0 {
-			return
-		}
-		for _, event := range batch {
-			r.deliver(event)
-		}
-	}
 }

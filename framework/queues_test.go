@@ -347,3 +347,17 @@ func TestOffersOnlyDelay(t *testing.T) {
 		w.wantAurora(10, 5)
 	})
 }
+
+func TestCloseWaitsForTheQueueEvents(t *testing.T) {
+	withQueues(t, local.Config{}, teams(), func(w *queued) {
+		record := w.config.OnQueueEvent
+		w.config.OnQueueEvent = func(e framework.QueueEvent) {
+			time.Sleep(time.Minute)
+			record(e)
+		}
+		w.replace()
+		w.submit(work("a", "red", 1))
+		w.must(w.Close())
+		w.wantEvents("a Accepted", "a Admitted")
+	})
+}

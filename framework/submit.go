@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -60,6 +61,7 @@ var processUser = sync.OnceValue(func() User {
 // Submit records a Framework for a controller that serves the Store, and returns it
 // as stored. If the name belongs to an unfinished Framework, the new spec is applied
 // to it; if to a complete one, that is removed and a fresh Framework takes its place.
+// A change that asks for more than its queue could ever give is refused with a *queue.Rejection.
 func (c *Controller) Submit(ctx context.Context, f *Framework) (*Framework, error) {
 	f, err := c.admit(ctx, f)
 	if err != nil {
@@ -75,6 +77,16 @@ func Validate(f *Framework) error { return complete(f.Clone()) }
 
 // complete sets the defaults and validates.
 func complete(f *Framework) error {
+	if err := setDefaults(f); err != nil {
+		return err
+	}
+	if err := f.Validate(); err != nil {
+		return err
+	}
+	return translate.Check(f)
+}
+
+func setDefaults(f *Framework) error {
 	if f.Spec.Aurora.Role == "" {
 		current, err := user.Current()
 		if err != nil {
@@ -83,29 +95,43 @@ func complete(f *Framework) error {
 		f.Spec.Aurora.Role = current.Username
 	}
 	f.SetDefaults()
-	if err := f.Validate(); err != nil {
-		return err
-	}
-	return translate.Check(f)
+	return nil
 }
 
 // admit returns a copy of f that is fit to store.
 func (c *Controller) admit(ctx context.Context, f *Framework) (*Framework, error) {
 	f = (&Framework{APIVersion: f.APIVersion, Kind: f.Kind, Metadata: f.Metadata, Spec: f.Spec}).Clone()
+	if err := c.makeFit(ctx, f); err != nil {
+		return nil, about(f.Key(), err)
+	}
+	return f, nil
+}
+
+// makeFit gives f the Controller's defaults and OnSubmit's amendments, and validates it.
+func (c *Controller) makeFit(ctx context.Context, f *Framework) error {
 	aurora, defaults := &f.Spec.Aurora, c.config.Aurora
 	aurora.Role = cmp.Or(aurora.Role, defaults.Role)
 	aurora.Environment = cmp.Or(aurora.Environment, defaults.Environment)
 	aurora.Tier = cmp.Or(aurora.Tier, defaults.Tier)
 	aurora.ContainerRuntime = cmp.Or(aurora.ContainerRuntime, defaults.ContainerRuntime)
 	if c.config.OnSubmit != nil {
-		if err := c.config.OnSubmit(ctx, userOf(ctx), f); err != nil {
-			return nil, about(f.Key(), err)
+		if err := c.callOnSubmit(ctx, f); err != nil {
+			return err
 		}
 	}
-	if err := complete(f); err != nil {
-		return nil, about(f.Key(), err)
+	return complete(f)
+}
+
+// callOnSubmit lets the hook fill in what the user left out, and then judge what the defaults have filled in.
+func (c *Controller) callOnSubmit(ctx context.Context, f *Framework) error {
+	if err := c.config.OnSubmit(ctx, userOf(ctx), f); err != nil {
+		return err
 	}
-	return f, nil
+	seen := f.Clone()
+	if err := setDefaults(f); err != nil || reflect.DeepEqual(f, seen) {
+		return err
+	}
+	return c.config.OnSubmit(ctx, userOf(ctx), f)
 }
 
 // digest identifies all that a user says of a Framework.

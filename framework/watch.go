@@ -39,6 +39,7 @@ const (
 
 // Wait returns a Framework once it is complete. The error is then nil if it
 // succeeded, and otherwise a [*FailedError]. Wait does not drive the Framework.
+// Once they have begun, Wait and Watch put up with a failing Store for a minute.
 func (c *Controller) Wait(ctx context.Context, name string) (*Framework, error) {
 	ref := parseName(name)
 	summary, err := c.summary(ctx, ref)
@@ -48,19 +49,24 @@ func (c *Controller) Wait(ctx context.Context, name string) (*Framework, error) 
 	ref.uid = summary.Framework.Metadata.UID
 	news, unsubscribe := c.notices.subscribe(ref.uid)
 	defer unsubscribe()
-	for {
-		if summary, err = c.summary(ctx, ref); err != nil || isComplete(&summary.Framework) {
-			break
-		}
-		if err = c.awaitStatus(ctx, ref.uid, summary.Removed, news); err != nil {
-			break
+	for err == nil && !isComplete(&summary.Framework) {
+		err = c.patiently(ctx, func() (err error) {
+			summary, err = c.summary(ctx, ref)
+			return err
+		})
+		if err == nil && !isComplete(&summary.Framework) {
+			err = c.awaitStatus(ctx, ref.uid, summary.Removed, news)
 		}
 	}
 	if err != nil {
 		return nil, about(ref.key, err)
 	}
-	// The verdict is in, so a context that ends now must not lose it.
-	final, _, err := c.snapshot(context.WithoutCancel(ctx), ref)
+	var final *Framework
+	err = c.patiently(ctx, func() (err error) {
+		// The verdict is in, so a context that ends now must not lose it.
+		final, _, err = c.snapshot(context.WithoutCancel(ctx), ref)
+		return err
+	})
 	if err != nil || final.Status.Succeeded() {
 		return final, about(ref.key, err)
 	}
@@ -94,7 +100,11 @@ func (c *Controller) watch(ctx context.Context, ref reference, emit func(Event) 
 		return nil
 	}
 	for {
-		changes, err := c.store.Since(ctx, uid, revision)
+		var changes *store.Changes
+		err := c.patiently(ctx, func() (err error) {
+			changes, err = c.store.Since(ctx, uid, revision)
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -108,6 +118,10 @@ func (c *Controller) watch(ctx context.Context, ref reference, emit func(Event) 
 			return err
 		}
 	}
+}
+
+func (c *Controller) patiently(ctx context.Context, read func() error) error {
+	return store.Patiently(read, func() error { return c.awaitNews(ctx, false, nil) })
 }
 
 // eventsOf puts changes in the order in which they happened, as far as that is known.

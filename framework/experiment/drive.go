@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,23 +17,41 @@ import (
 // The error is then nil if it succeeded, and otherwise a [*FailedError].
 //
 // Cancelling ctx stops the Experiment, as [Runner.Stop] does. Run waits up to the
-// Controller's StopTimeout for the trials to end, and returns it with the context's error.
+// Controller's StopTimeout for the trials to end, and returns it as it then is, with the context's error.
 // To leave them running instead, call [Runner.Close], or use Start and Wait.
 func (r *Runner) Run(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
 	started, d, err := r.start(ctx, e)
 	if err != nil {
 		return nil, about(e.Key(), err)
 	}
+	final, err := r.finish(ctx, started, d)
+	if final == nil {
+		last, _ := r.Get(context.WithoutCancel(ctx), Ref(started))
+		final = cmp.Or(last, started)
+	}
+	return final, err
+}
+
+func (r *Runner) finish(ctx context.Context, started *spec.Experiment, d *driver) (*spec.Experiment, error) {
 	select {
 	case <-d.done:
 		if d.err != nil && !errors.Is(d.err, framework.ErrNotFound) {
-			return nil, about(e.Key(), d.err)
+			return nil, about(started.Key(), d.err)
 		}
 		// The verdict is in, so a context that ends now must not lose it.
-		return r.Wait(context.WithoutCancel(ctx), Ref(started))
+		return r.waitPatiently(context.WithoutCancel(ctx), Ref(started))
 	case <-ctx.Done():
 		return r.stopAndWait(ctx, Ref(started), d)
 	}
+}
+
+// waitPatiently is a Wait whose first read may fail too.
+func (r *Runner) waitPatiently(ctx context.Context, ref string) (final *spec.Experiment, err error) {
+	err = store.Patiently(func() (err error) {
+		final, err = r.Wait(ctx, ref)
+		return err
+	}, func() error { return r.await(ctx, nil, r.inside.PollInterval) })
+	return final, err
 }
 
 func (r *Runner) stopAndWait(cancelled context.Context, ref string, d *driver) (*spec.Experiment, error) {
@@ -45,7 +64,7 @@ func (r *Runner) stopAndWait(cancelled context.Context, ref string, d *driver) (
 	if err != nil && !errors.Is(err, framework.ErrNotFound) {
 		return nil, fmt.Errorf("%w, and the Experiment could not be stopped: %w", cancelled.Err(), err)
 	}
-	final, err := r.Wait(ctx, ref)
+	final, err := r.waitPatiently(ctx, ref)
 	if final == nil {
 		return nil, fmt.Errorf("%w, and the Experiment's trials may still be running: %w", cancelled.Err(), err)
 	}

@@ -76,7 +76,12 @@ func (r *Runner) watch(ctx context.Context, name string, revision int64, emit fu
 	news, unsubscribe := r.inside.Subscribe(first.Metadata.UID)
 	defer unsubscribe()
 	for seen, controller := int64(0), ""; ; {
-		stored, trials, err := r.inside.Store.TrialsSince(ctx, first.Metadata.UID, max(revision, seen))
+		var stored *store.Experiment
+		var trials []store.Trial
+		err := store.Patiently(func() (err error) {
+			stored, trials, err = r.inside.Store.TrialsSince(ctx, first.Metadata.UID, max(revision, seen))
+			return err
+		}, func() error { return r.await(ctx, nil, r.inside.PollInterval) })
 		if err != nil {
 			return about(first.Key(), err)
 		}

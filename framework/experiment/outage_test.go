@@ -1,0 +1,74 @@
+package experiment_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// flakyStore is a store in which those who follow an Experiment cannot read while down is set.
+type flakyStore struct {
+	store.Store
+	down atomic.Bool
+}
+
+func (s *flakyStore) TrialsSince(ctx context.Context, uid string, revision int64) (*store.Experiment, []store.Trial, error) {
+	if s.down.Load() {
+		return nil, nil, store.ErrUnavailable
+	}
+	return s.Store.TrialsSince(ctx, uid, revision)
+}
+
+func TestWaitOutlastsAShortFailureOfTheStore(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := &flakyStore{Store: store.NewMemory()}
+		w.config.Store = store.Wrap(s)
+		w.restart()
+		w.start(search(1, 1))
+		ended := make(chan error, 1)
+		go func() {
+			_, err := w.Wait(w.ctx, name)
+			ended <- err
+		}()
+		w.settle()
+		s.down.Store(true)
+		time.Sleep(40 * time.Second)
+		s.down.Store(false)
+		w.succeed(1, "1")
+		w.must(<-ended)
+	})
+}
+
+func TestARunWhoseKillsOutlastTheTimeoutReturnsTheLastStatus(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.scheduler.HoldKills()
+		ctx, cancel := context.WithTimeout(w.ctx, time.Minute)
+		defer cancel()
+		last, err := w.Runner.Run(ctx, search(1, 1))
+		w.wantError(err, context.DeadlineExceeded)
+		if last == nil || last.Spec.ExecutionType != spec.ExecutionStop || last.Status.Trials != 1 {
+			w.Fatalf("Run returned %+v, want the status with its one trial", last)
+		}
+	})
+}
+
+func TestDiffComparesWithWhatWasSubmitted(t *testing.T) {
+	simulate(t, func(w *world) {
+		_, err := w.Diff(w.ctx, search(1, 2))
+		w.wantError(err, framework.ErrNotFound)
+		w.submit(search(1, 2))
+		w.must(w.Stop(w.ctx, name))
+		same, err := w.Diff(w.ctx, search(1, 2))
+		if err != nil || len(same) > 0 {
+			w.Errorf("the same spec gave %v, %v", same, err)
+		}
+		changed, err := w.Diff(w.ctx, search(1, 3))
+		w.must(err)
+		w.wantText(changed[len(changed)-1].String(), "spec.maxTrialCount: 2 -> 3")
+	})
+}
