@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math/rand/v2"
 	"sync"
 	"time"
@@ -18,6 +19,7 @@ import (
 type database struct {
 	// name is the path as its user gave it, and path has its links resolved.
 	name, path      string
+	file            fs.FileInfo // what was at path when it was opened
 	format          format
 	readers, writer *pool
 	locks           *sessionLocks
@@ -49,6 +51,9 @@ func (db *database) Close() (err error) {
 
 // read runs body on one snapshot. It waits for no writer.
 func (db *database) read(ctx context.Context, body func(*tx) error) error {
+	if err := db.checkInPlace(); err != nil {
+		return explain(db.name, err)
+	}
 	use := func(c *conn) error { return c.transact(ctx, beginRead, db.ifKnown(body)) }
 	err := db.readers.with(ctx, use)
 	if noRoomToShare(err) {
@@ -68,6 +73,9 @@ func query[T any](ctx context.Context, db *database, body func(*tx) (T, error)) 
 
 // write runs body while no other connection of any process writes.
 func (db *database) write(ctx context.Context, d durability, body func(*tx) error) error {
+	if err := db.checkInPlace(); err != nil {
+		return explain(db.name, err)
+	}
 	return explain(db.name, db.writer.with(ctx, func(c *conn) error {
 		if err := c.setSynchronous(d); err != nil {
 			return err

@@ -2,7 +2,7 @@
 // at any moment and another carry on.
 //
 // Every change is on disk before the controller acts on it. Any number of processes
-// on one machine may open the same file, which must be on a local file system. At
+// on one machine may open the same file; other machines are refused. At
 // most one of their controllers drives a Framework at a time, and it lets go when it
 // is closed or its process dies: there is no lease to wait for.
 //

@@ -19,7 +19,8 @@ import (
 // names begin with the file's.
 //
 // A store in an earlier format is upgraded. A file that is newer, damaged, empty or
-// not a store is refused and left as it is.
+// not a store is refused and left as it is. So is one on a network file system
+// that another machine was the first to open.
 func Open(path string) (*framework.Store, error) {
 	db, err := open(context.Background(), path, current)
 	if err != nil {
@@ -32,6 +33,9 @@ func open(ctx context.Context, name string, f format) (*database, error) {
 	if name == "" {
 		return nil, fmt.Errorf("%w: its path is empty", store.ErrUnavailable)
 	}
+	if err := thisMachine().own(name); err != nil {
+		return nil, explain(name, err)
+	}
 	path, err := locate(ctx, name, f)
 	if err != nil {
 		return nil, explain(name, err)
@@ -43,7 +47,11 @@ func open(ctx context.Context, name string, f format) (*database, error) {
 	if err != nil {
 		return nil, explain(name, err)
 	}
-	return newDatabase(name, path, f), nil
+	db := newDatabase(name, path, f)
+	if db.file, err = os.Stat(path); err != nil {
+		return nil, explain(name, err)
+	}
+	return db, nil
 }
 
 // locate creates the database if need be, and returns the one path by which every
