@@ -38,7 +38,8 @@ type Config struct {
 	// Store defaults to a new one in memory.
 	Store *Store
 
-	// Cluster is the name by which Frameworks remember their cluster. It defaults to Client.Cluster().
+	// Cluster is the name by which Frameworks remember their cluster. It defaults to Client.Cluster(),
+	// or with Ephemeral to "embedded", since such a scheduler has a new address each time.
 	Cluster string
 	// Ephemeral says that the scheduler and its tasks die with this Controller, as an
 	// in-process one does. Tasks that an earlier such Controller left count as lost.
@@ -64,9 +65,9 @@ type Config struct {
 	PollInterval time.Duration
 	// StopTimeout is how long a cancelled Run waits for its tasks to end. The default is 3 minutes.
 	StopTimeout time.Duration
-	// SchedulerRetention must be shorter than the time for which the scheduler keeps an
-	// ended job, two days by its default. A launch that got no answer and of which there is
-	// no trace is repeated only within this time. The default is 24 hours.
+	// SchedulerRetention is how long the scheduler is known to keep an ended job. A launch that
+	// got no answer and has left no trace is repeated only within this time, or if the scheduler still
+	// has a task that ended before it. The default is 30 s; it must be set if the scheduler keeps less.
 	SchedulerRetention time.Duration
 
 	// OnSubmit checks or amends each Framework that is submitted or scaled, before it
@@ -157,12 +158,14 @@ func New(config Config) (*Controller, error) {
 	}
 	config.PollInterval = cmp.Or(config.PollInterval, time.Second)
 	config.StopTimeout = cmp.Or(config.StopTimeout, 3*time.Minute)
-	config.SchedulerRetention = cmp.Or(config.SchedulerRetention, 24*time.Hour)
 	if config.Store == nil {
 		config.Store = NewMemoryStore()
 	}
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
+	}
+	if config.Cluster == "" && config.Ephemeral {
+		config.Cluster = "embedded"
 	}
 	if config.Cluster == "" && config.Client != nil {
 		config.Cluster = config.Client.Cluster()

@@ -21,14 +21,18 @@ func (s *Scheduler) NeedsCapacity() bool {
 // and only ever delays work. It is nil if unknown. Then, if root has no max at all,
 // nothing is admitted; otherwise the last known capacity, if any, stands in.
 func (s *Scheduler) Decide(now time.Time, capacity *Resources) Decisions {
-	before := s.root.gate.limit
+	before, wasBlind := s.root.gate.limit, s.blind
 	s.setCapacity(capacity)
+	if before != s.root.gate.limit || wasBlind != s.blind {
+		s.revision++
+	}
 	if s.quiet && before == s.root.gate.limit && (s.next.IsZero() || now.Before(s.next)) {
 		return Decisions{Next: s.next}
 	}
 	r := round{Scheduler: s, now: now, fresh: map[*entry]bool{}, present: s.root.gate.limit}
 	r.reject()
 	if !s.blind {
+		s.revision++ // the room that is held is set afresh
 		s.root.gate.limit = r.present.plus(s.limitFor(s.peak).less(r.present))
 		r.keepPromises()
 		r.releaseStalled()

@@ -35,7 +35,12 @@ type Scheduler struct {
 	// quiet says that nothing has happened since a decision that did nothing. That holds until next.
 	quiet bool
 	next  time.Time
+	// revision is what Revision returns.
+	revision int64
 }
+
+// Revision stays the same for as long as Status does, and costs nothing however many queues there are.
+func (s *Scheduler) Revision() int64 { return s.revision }
 
 type set map[*entry]struct{}
 
@@ -95,6 +100,7 @@ func (s *Scheduler) Reconfigure(config Config) error {
 	}
 	s.setCapacity(s.capacity)
 	s.quiet = false
+	s.revision++
 	return nil
 }
 
@@ -303,4 +309,5 @@ func (s *Scheduler) book(e *entry, sign int64) {
 	s.passed.put(e, in)
 	s.quiet = false
 	s.root.bookings++
+	s.revision++
 }

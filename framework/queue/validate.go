@@ -7,6 +7,9 @@ import (
 	"strings"
 )
 
+// MaxQueues is the most queues that a Config may have, root included.
+const MaxQueues = 10_000
+
 // Validate returns the first fault of c as a *FieldError.
 func (c Config) Validate() error {
 	if faults := check(c).faults; len(faults) > 0 {
@@ -49,6 +52,11 @@ func (c *checker) warn(at site, format string, args ...any) {
 func check(config Config) *checker {
 	c := &checker{}
 	at := site{rootName, rootName}
+	room := MaxQueues
+	if !config.Root.fits(&room) {
+		c.require(false, at.at("queues"), "there are more than %d queues, which is the limit", MaxQueues)
+		return c
+	}
 	c.require(config.Root.Name == "" || strings.EqualFold(config.Root.Name, rootName), at.at("name"), "the top queue must be named root, not %q", config.Root.Name)
 	c.queue(config.Root, nil, at, false)
 	root := buildTree(config.Root, nil)
@@ -59,6 +67,15 @@ func check(config Config) *checker {
 		}
 	}
 	return c
+}
+
+// fits takes q and the queues under it from room, and stops as soon as there is none.
+func (q *Queue) fits(room *int) bool {
+	*room--
+	for i := 0; i < len(q.Queues) && *room >= 0; i++ {
+		q.Queues[i].fits(room)
+	}
+	return *room >= 0
 }
 
 // queue checks q and all under it. It returns q's guarantee or, where it has none, its children's together.

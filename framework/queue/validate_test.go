@@ -2,6 +2,7 @@ package queue
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -86,5 +87,19 @@ func TestAMalformedPropertyIsAWarningAndLeavesWhatIsInherited(t *testing.T) {
 		if a := begin(t, c).root.byName["a"]; !a.fair || a.starvationDelay.Seconds() != 1 || a.preemptionDelay.Seconds() != 30 || a.offset != 0 {
 			t.Errorf("%s: %s leaves %+v", key, value, a.settings)
 		}
+	}
+}
+
+func TestTheNumberOfQueuesIsLimited(t *testing.T) {
+	var config Config
+	for i := range MaxQueues - 1 {
+		config.Root.Queues = append(config.Root.Queues, Queue{Name: strconv.Itoa(i)})
+	}
+	if err := config.Validate(); err != nil {
+		t.Fatal(err)
+	}
+	config.Root.Queues[0].Queues = []Queue{{Name: "extra"}}
+	if err := config.Validate(); err == nil || !strings.Contains(err.Error(), "more than 10000 queues") {
+		t.Errorf("one queue too many gives the error %v", err)
 	}
 }

@@ -24,6 +24,9 @@ type app struct {
 	// started is set once the arguments have been accepted; an error before then is one of usage.
 	started bool
 	closers []func() error
+	// opened is the state while it is open, and routed the way to the last remote cluster that the command has used.
+	opened *state
+	routed *route
 }
 
 // Main runs a command and returns its exit status.
@@ -36,6 +39,9 @@ func Main(args []string) int {
 		err = usagef("%w\nSee '%s --help'.", err, cmd.CommandPath())
 	}
 	status := a.report(err)
+	if status <= exitFailed {
+		a.removeFences()
+	}
 	a.close()
 	return status
 }

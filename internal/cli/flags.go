@@ -23,6 +23,7 @@ type sharedFlags struct {
 	insecure     bool
 	stateDir     string
 	pollInterval time.Duration
+	retention    time.Duration
 	advertise    string
 	namespace    string
 	output       choice
@@ -50,6 +51,7 @@ func (s *sharedFlags) register(root *cobra.Command) {
 		f.BoolVar(&s.insecure, "tls-insecure", false, "accept any server's certificate")
 		f.StringVar(&s.stateDir, "state-dir", "", "the `directory` for state and local sandboxes (default $XDG_STATE_HOME/substorm or ~/.local/state/substorm)")
 		f.DurationVar(&s.pollInterval, "poll-interval", 0, "the time between looks at the scheduler (default 1s, and less for the embedded one)")
+		f.DurationVar(&s.retention, "scheduler-retention", 0, "how long the scheduler keeps an ended job; it must be given if that is under the default (default 30s)")
 		f.StringVar(&s.advertise, "advertise", "", "the `host[:port]` at which tasks reach this process")
 		f.Var(&s.runtime, "container-runtime", "what runs images on the agents: auto, apptainer, podman, docker or mesos (default auto)")
 		f.StringArrayVar(&s.runtimeSettings, "runtime-env", nil, "`NAME=VALUE` for the container runtime on the agents; can be repeated")
@@ -67,6 +69,9 @@ func (s *sharedFlags) register(root *cobra.Command) {
 func (s *sharedFlags) check() (err error) {
 	if s.pollInterval < 0 {
 		return fmt.Errorf("--poll-interval is %v; it must not be negative", s.pollInterval)
+	}
+	if s.retention < 0 {
+		return fmt.Errorf("--scheduler-retention is %v; it must not be negative", s.retention)
 	}
 	s.runtimeEnv, err = parseRuntimeEnv(s.runtimeSettings)
 	return err

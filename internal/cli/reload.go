@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"crypto/sha256"
+	"io"
 	"os"
 	"reflect"
 	"time"
@@ -45,9 +47,15 @@ func (s *service) reloadQueues(ctx context.Context, path string, inForce queueFi
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return // a pipe can be read only once
 	}
-	for last := inForce; pause(ctx, interval) == nil; {
+	var lastSum string
+	for last, settled := inForce, false; pause(ctx, interval) == nil; {
+		sum := checksum(path)
+		if settled && sum == lastSum {
+			continue // decoding thousands of queues is costly
+		}
 		now := readQueueFile(path)
-		if settled := now.equal(last); settled && !now.equal(inForce) {
+		lastSum, settled = sum, now.equal(last)
+		if settled && !now.equal(inForce) {
 			err := s.applyQueues(now)
 			if inForce = now; err != nil {
 				s.log.Error("the queue file is not usable, so the queues stay as they were", "error", err)
@@ -58,4 +66,18 @@ func (s *service) reloadQueues(ctx context.Context, path string, inForce queueFi
 		}
 		last = now
 	}
+}
+
+// checksum stands for a file's content, or for the reason why that cannot be read.
+func checksum(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return err.Error()
+	}
+	defer func() { _ = file.Close() }()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return err.Error()
+	}
+	return string(hash.Sum(nil))
 }

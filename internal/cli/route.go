@@ -39,7 +39,8 @@ func (a *app) routeTo(c cluster) (*route, error) {
 	if c.entry == nil {
 		config.Cluster = c.name
 	}
-	return &route{config: config}, nil
+	a.routed = &route{config: config}
+	return a.routed, nil
 }
 
 func (a *app) newClient(config realis.Config) (*realis.Client, error) {

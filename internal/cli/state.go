@@ -76,7 +76,11 @@ func (a *app) openStateWith(open func(path string) (*framework.Store, error)) (*
 	if st.store, err = open(dir.database()); err != nil {
 		return nil, fmt.Errorf("opening the state: %w", err)
 	}
-	a.atExit(st.store.Close)
+	a.opened = st
+	a.atExit(func() error {
+		a.opened = nil
+		return st.store.Close()
+	})
 	c, err := a.newControl(framework.Config{Store: st.store, PollInterval: storePollInterval})
 	st.records, st.experiments = c.frameworks, c.experiments
 	return st, err
@@ -85,7 +89,7 @@ func (a *app) openStateWith(open func(path string) (*framework.Store, error)) (*
 // newControl applies the shared flags over config.
 func (a *app) newControl(config framework.Config) (c control, err error) {
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
-	config.Advertise = a.shared.advertise
+	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
 	config.Logger = cmp.Or(config.Logger, a.logger(""))
 	if c.frameworks, err = framework.New(config); err != nil {
 		return c, usageError{err}

@@ -192,13 +192,15 @@ func (e *Engine) kill(d *driver, kill policy.Kill) write {
 }
 
 func (e *Engine) fence(d *driver, job string) write {
-	key := d.jobKey(job)
+	template, owner := translate.Fence(d.jobKey(job)), d.record.Framework.Metadata
 	return write{job: job, send: func() (*policy.Result, error) {
-		if err := e.noteFence(d.ctx, key); err != nil {
+		due := e.Now().Add(policy.LateWrite)
+		if err := e.noteFence(d.ctx, template.Key, due); err != nil {
 			return nil, err
 		}
+		template.Task.Metadata = translate.FenceLabels(&owner, due)
 		e.Stats.update(func(s *Counts) { s.Fences++ })
-		switch err := e.Cluster.ScheduleCron(d.ctx, translate.Fence(key)); {
+		switch err := e.Cluster.ScheduleCron(d.ctx, template); {
 		case err == nil:
 			return &policy.Result{Job: job, Kind: policy.FenceAccepted}, nil
 		case errors.Is(err, realis.ErrJobExists):

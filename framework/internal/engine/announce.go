@@ -39,12 +39,15 @@ func WaitOnBoard(content []byte, id string) (wait queue.Wait, found bool) {
 func (e *Engine) publish() {
 	board := store.Board{Cluster: e.ClusterName}
 	if l := e.ledger; l != nil {
+		if e.hasPublished && l.publishedRevision == l.scheduler.Revision() {
+			return
+		}
 		// Every Framework that ends brings a sync, and so would have all the lines written out.
 		if due := l.published.Add(e.PollInterval / 2); e.hasPublished && e.Now().Before(due) && !e.Now().Before(l.published) {
 			e.nextSync = sooner(e.nextSync, due)
 			return
 		}
-		l.published = e.Now()
+		l.published, l.publishedRevision = e.Now(), l.scheduler.Revision()
 		board.Content, _ = json.Marshal(Board{*e.Queues, l.scheduler.Status()}) // it holds nothing that JSON cannot
 	}
 	if e.hasPublished && bytes.Equal(board.Content, e.published) {

@@ -207,7 +207,7 @@ func (e *Engine) storeFailed(d *driver, err error, now time.Time) {
 func (e *Engine) input(d *driver, reads []policy.Read, now time.Time) policy.Input {
 	in := policy.Input{
 		Now: now, Results: d.results, Reads: reads, PendingReasons: d.reasons, AsOf: now,
-		Scheduler: e.Scheduler, Endpoint: d.endpoint, Retention: e.Retention,
+		Scheduler: e.Scheduler, Endpoint: d.endpoint,
 		HasQueues: e.Queues != nil, Queue: d.news, Index: &d.index, Arrivals: d.arrivals, Activities: d.activities,
 	}
 	unread := 0

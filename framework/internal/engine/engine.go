@@ -40,7 +40,7 @@ type Cluster interface {
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
-// Config is all that an Engine touches. Only Scheduler, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent and Limits may be zero.
+// Config is all that an Engine touches. Only Scheduler, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent, Retention and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
@@ -71,10 +71,11 @@ type Config struct {
 	QueueEvent func(spec.QueueEvent)
 
 	PollInterval time.Duration
-	Retention    time.Duration
-	Limits       Limits
-	Logger       *slog.Logger
-	Stats        *Stats
+	// Retention is how long Aurora is known to keep an ended job. Zero stands for leastRetention.
+	Retention time.Duration
+	Limits    Limits
+	Logger    *slog.Logger
+	Stats     *Stats
 }
 
 // Limits are sizes that a simulation makes small, to reach with a few tasks what otherwise takes thousands.

@@ -2,10 +2,10 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -15,10 +15,9 @@ import (
 
 const fenceCheckInterval = time.Minute
 
-func (e *Engine) noteFence(ctx context.Context, key realis.JobKey) error {
+func (e *Engine) noteFence(ctx context.Context, key realis.JobKey, due time.Time) error {
 	return e.Store.AddFence(ctx, store.Fence{
-		Cluster: e.ClusterName, Role: key.Role, Environment: key.Environment, Name: key.Name,
-		Due: e.Now().Add(policy.LateWrite),
+		Cluster: e.ClusterName, Role: key.Role, Environment: key.Environment, Name: key.Name, Due: due,
 	})
 }
 
@@ -39,18 +38,25 @@ func (e *Engine) removeDueFences(now time.Time) {
 	}
 	e.removingFences = true
 	e.spawn(&e.writes, func() func() {
-		for _, fence := range fences[:min(len(fences), maxBatch)] {
-			key := realis.JobKey{Role: fence.Role, Environment: fence.Environment, Name: fence.Name}
-			err := e.Cluster.DescheduleCron(e.ctx, key)
-			// A cluster that denies cron calls has no such template either.
-			if err == nil || deniesCron(err) {
-				err = e.Store.RemoveFence(e.ctx, fence)
-			}
-			if err != nil {
-				e.Logger.Debug("a fence stays for now", "job", key, "error", err)
-				break
-			}
+		if err := RemoveFences(e.ctx, e.Cluster, e.Store, fences[:min(len(fences), maxBatch)]); err != nil {
+			e.Logger.Debug("a fence stays for now", "error", err)
 		}
 		return func() { e.removingFences = false }
 	})
+}
+
+// RemoveFences removes fences from Aurora and their notes from the store, and stops at the first failure.
+func RemoveFences(ctx context.Context, cluster Cluster, notes store.Store, fences []store.Fence) error {
+	for _, fence := range fences {
+		key := realis.JobKey{Role: fence.Role, Environment: fence.Environment, Name: fence.Name}
+		err := cluster.DescheduleCron(ctx, key)
+		// A cluster that denies cron calls has no such template either.
+		if err == nil || deniesCron(err) {
+			err = notes.RemoveFence(ctx, fence)
+		}
+		if err != nil {
+			return fmt.Errorf("removing the fence %s: %w", key, err)
+		}
+	}
+	return nil
 }

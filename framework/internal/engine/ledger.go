@@ -25,8 +25,9 @@ type ledger struct {
 	// whole is set while every unfinished Framework of the cluster has an account.
 	whole bool
 	wake  time.Time
-	// published is when the Board was last brought up to date.
-	published time.Time
+	// published is when the Board was last brought up to date, and publishedRevision the scheduler's revision then.
+	published         time.Time
+	publishedRevision int64
 
 	capacity capacityGauge
 }

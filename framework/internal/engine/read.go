@@ -116,7 +116,10 @@ type jobRead struct {
 	writes int
 	// settled is false while the launch is in doubt. The policy may then set aside the tasks that it is shown.
 	settled bool
+	// barredLaunch is when the job was requested, if this read is to say whether it ever ran.
+	barredLaunch time.Time
 
+	keptSince   time.Time
 	begun       time.Time
 	tasks       []realis.TaskState
 	fingerprint fingerprint
@@ -130,7 +133,11 @@ func (e *Engine) read(d *driver, jobs []*record.Job) {
 	for ; len(jobs) > 0 && len(batch) < e.Limits.ReadBatch; jobs = jobs[1:] {
 		if job, w := jobs[0], d.watches[jobs[0].Name]; w != nil && !w.writing {
 			settled := job.State == record.Launched || job.State == record.Abandoned
-			batch = append(batch, jobRead{key: d.jobKey(job.Name), watch: w, writes: w.writes, settled: settled})
+			read := jobRead{key: d.jobKey(job.Name), watch: w, writes: w.writes, settled: settled}
+			if policy.IsBarred(job) {
+				read.barredLaunch = job.RequestTime
+			}
+			batch = append(batch, read)
 		}
 	}
 	if len(batch) == 0 {
@@ -169,6 +176,9 @@ func (e *Engine) readJob(d *driver, r *jobRead) error {
 		}
 	}
 	r.tasks = slices.DeleteFunc(reply.Tasks, func(t realis.TaskState) bool { return ownerOf(&t) != d.uid })
+	if err == nil && len(r.tasks) == 0 && !r.barredLaunch.IsZero() {
+		r.keptSince, err = e.keptSince(d.ctx, r.key.Role, r.barredLaunch)
+	}
 	return err
 }
 
@@ -184,7 +194,7 @@ func (e *Engine) finishReads(d *driver, reads []jobRead) {
 		if w.wasAsOf = w.asOf; read.settled || len(read.tasks) == 0 {
 			w.asOf = read.begun
 		}
-		good = append(good, policy.Read{Job: read.key.Name, Begun: read.begun, Tasks: read.tasks})
+		good = append(good, policy.Read{Job: read.key.Name, Begun: read.begun, Tasks: read.tasks, KeptSince: read.keptSince})
 	}
 	if d.readTrouble != "" {
 		d.log.Info("carrying on")

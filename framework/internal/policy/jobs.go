@@ -129,19 +129,18 @@ func (s *step) markKilled(job *record.Job, instances []int) {
 
 // settle works out from a read what became of a launch that got no definite answer.
 // It reports whether the read can be taken as the whole truth about the job.
-func (s *step) settle(job *record.Job, instances []lineage, anyTask bool) bool {
+func (s *step) settle(job *record.Job, instances []lineage, read *Read) bool {
 	// A read can come in the middle of createJob, so some tasks are not proof enough until a later write has been answered.
 	whole := !slices.ContainsFunc(instances, func(l lineage) bool { return len(l) == 0 })
-	barred := job.State == record.Fenced || job.State == record.Swept
+	barred := IsBarred(job)
 	switch {
 	case job.State == record.Launched || job.State == record.Abandoned:
 	case !whole && job.State == record.Swept && slices.ContainsFunc(instances, s.isBeingCreated):
 		return false // a kill bars nothing, so the launch may be landing just now
-	case whole, barred && anyTask:
+	case whole, barred && len(read.Tasks) > 0:
 		s.setJobState(job, record.Launched)
-	case barred && s.Now.Sub(job.RequestTime) > s.Retention:
-		// It may have run and been pruned since. Its tasks will be reported as vanished.
-		s.setJobState(job, record.Launched)
+	case barred && job.RequestTime.Before(read.KeptSince):
+		s.giveUpOn(job)
 	case job.State == record.Fenced:
 		s.relaunch(job)
 		s.removeJob(job)
@@ -157,6 +156,20 @@ func (s *step) settle(job *record.Job, instances []lineage, anyTask bool) bool {
 		return false
 	}
 	return true
+}
+
+// IsBarred reports whether all has been done to keep a launch in doubt from landing, so that the next read settles it.
+func IsBarred(job *record.Job) bool { return job.State == record.Fenced || job.State == record.Swept }
+
+// giveUpOn ends the tasks of a launch that may have run and been pruned since.
+func (s *step) giveUpOn(job *record.Job) {
+	s.setJobState(job, record.Launched)
+	outcome := outcomeOf(spec.CodeVanished, "its outcome is unknown: its launch got no answer, and it may have run and been pruned since. "+
+		"Aurora has no record of it, and nothing shows that Aurora's history reaches back so far; the scheduler retention setting can say that it does")
+	for _, t := range s.owners(job) {
+		s.completeTask(t, outcome, s.Now)
+		s.setInstance(job, t.AttemptStatus.AuroraInstance, record.Doomed)
+	}
 }
 
 // isBeingCreated reports whether the createJob that made an instance's task may still be under way.

@@ -21,8 +21,8 @@ func TestHalfAJobSettlesASweptLaunchOnlyOnceItCannotBeLanding(t *testing.T) {
 		"ended by the kill": {endedBy("KILLING KILLED", ""), time.Second, true},
 	} {
 		job := &record.Job{State: record.Swept, Instances: "oo", RequestTime: epoch}
-		s := newStep(&record.Record{Jobs: []*record.Job{job}}, Input{Now: epoch.Add(c.after), Retention: 24 * time.Hour})
-		if settled := s.settle(job, []lineage{{c.task}, nil}, true); settled != c.settled || settled != (job.State == record.Launched) {
+		s := newStep(&record.Record{Jobs: []*record.Job{job}}, Input{Now: epoch.Add(c.after)})
+		if settled := s.settle(job, []lineage{{c.task}, nil}, &Read{Tasks: []realis.TaskState{*c.task}}); settled != c.settled || settled != (job.State == record.Launched) {
 			t.Errorf("%s: settled %v, %s", name, settled, job.State)
 		}
 	}

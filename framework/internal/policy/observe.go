@@ -36,7 +36,7 @@ func (s *step) observe(read Read) {
 		}
 		instances[t.Instance] = append(instances[t.Instance], t)
 	}
-	if !s.settle(job, instances[:len(job.Instances)], len(read.Tasks) > 0) {
+	if !s.settle(job, instances[:len(job.Instances)], &read) {
 		s.readAgain(job)
 		return
 	}

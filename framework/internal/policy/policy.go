@@ -48,8 +48,6 @@ type Input struct {
 	Paused string
 	// Scheduler and Endpoint are the present values for the Ledger.
 	Scheduler, Endpoint string
-	// Retention is how long Aurora is trusted to keep the record of an ended job.
-	Retention time.Duration
 	// Index may be nil, which makes the step look at every task.
 	Index *Index
 }
@@ -60,6 +58,8 @@ type Read struct {
 	// Begun is when the request was made. What it shows was so at some time since.
 	Begun time.Time
 	Tasks []realis.TaskState
+	// KeptSince says that Aurora still had every job that had ended since then. Only a launch in doubt needs it.
+	KeptSince time.Time
 }
 
 // Result is the definite answer to a request. One that got none has no Result.

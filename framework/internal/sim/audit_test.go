@@ -156,6 +156,9 @@ func (r *run) noteJobs(before *record.Record) {
 			r.w.note(launchNotSent)
 		case was.State == record.Fenced && state == "" && len(j.tasks) == 0:
 			r.w.note(launchFencedOff)
+			if r.w.mayDoubt(j) {
+				r.w.note(launchVouchedFor)
+			}
 		case was.State == record.Swept && state == record.Abandoned:
 			r.w.note(launchAbandoned)
 		}

@@ -480,7 +480,7 @@ func (s *scheduler) prune(ended *task) {
 // query answers in no useful order, as Aurora does.
 func (s *scheduler) query(q realis.Query) (found []realis.TaskState) {
 	asksFor := func(key realis.JobKey) bool {
-		return (q.Role == "" || q.Role == key.Role) && (len(q.Jobs) == 0 || slices.Contains(q.Jobs, key))
+		return (q.Role == "" || q.Role == realis.AllRoles || q.Role == key.Role) && (len(q.Jobs) == 0 || slices.Contains(q.Jobs, key))
 	}
 	asksAbout := func(status realis.Status) bool { return len(q.Statuses) == 0 || slices.Contains(q.Statuses, status) }
 	for _, t := range s.cronRuns {

@@ -227,11 +227,12 @@ func (j *job) checkUnfence() {
 }
 
 func (w *world) checkQuery(q realis.Query) {
-	if len(q.Jobs) > max(w.limits.FewJobs, 1) || q.TaskIDs != nil || q.Role != "" && q.Jobs == nil && q.Statuses != nil && slices.ContainsFunc(q.Statuses, realis.Status.Terminal) {
+	wholeHistory := q.Jobs == nil && q.Limit == 0 && slices.ContainsFunc(q.Statuses, realis.Status.Terminal)
+	if len(q.Jobs) > max(w.limits.FewJobs, 1) || q.TaskIDs != nil || wholeHistory {
 		w.fail(cheapQueries, "a query is sent: %+v", q)
 	}
 	if w.now.After(w.troubledUntil) && !slices.ContainsFunc(w.runs, func(r *run) bool {
-		return (q.Role == "" || q.Role == r.framework.Spec.Aurora.Role) &&
+		return (q.Role == "" || q.Role == realis.AllRoles || q.Role == r.framework.Spec.Aurora.Role) &&
 			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || w.now.Before(r.troubledUntil) && r.ailment != healthy)
 	}) {
 		w.fail(quiet, "a query is sent: %+v", q)

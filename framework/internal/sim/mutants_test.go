@@ -39,7 +39,7 @@ var mutants = []struct{ name, check, file, old, new string }{
 	},
 	{
 		"a pruned job is taken for one that never ran", guarantee3, "policy/jobs.go",
-		"s.Now.Sub(job.RequestTime) > s.Retention", "false",
+		"job.RequestTime.Before(read.KeptSince)", "false",
 	},
 	{
 		"a vanished task is taken for a success", guarantee4, "policy/observe.go",
@@ -107,7 +107,7 @@ var mutants = []struct{ name, check, file, old, new string }{
 	},
 	{
 		"fences stay", fencesRemoved, "engine/fence.go",
-		"err := e.Cluster.DescheduleCron(e.ctx, key)", "var err error",
+		"err := cluster.DescheduleCron(ctx, key)", "var err error",
 	},
 	{
 		"a Framework with no jobs is polled", quiet, "engine/poll.go",

@@ -214,7 +214,7 @@ func (r *run) explain(a *spec.TaskAttemptStatus, j *job, t *task) string {
 	case t == nil && j.refusal != 0 && outcome.Code == j.refusal:
 		return refusalCounted
 	// Without a fence, the launch can land after the read that found nothing.
-	case (t == nil || j.unfenced && a.AuroraTaskID == "") && unknown && w.now.Sub(j.storedAt) > w.keepFor/2:
+	case (t == nil || j.unfenced && a.AuroraTaskID == "") && unknown && w.mayDoubt(j):
 		return tooOldToTell
 	case t == nil:
 		return ""

@@ -39,6 +39,7 @@ var (
 	launchNotSent    = path("launch: not sent, and renamed")
 	launchFencedOff  = path("launch: fenced off")
 	launchAbandoned  = path("launch: abandoned without a fence")
+	launchVouchedFor = path("launch: repeated for an older task's record")
 	secondJobOfRole  = path("launch: TaskRole of several jobs")
 	dependencyMet    = path("launch: after a dependency")
 	unfencedLands    = path("launch: lands for want of a fence")

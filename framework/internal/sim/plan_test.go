@@ -25,6 +25,8 @@ type plan struct {
 	keepFor      time.Duration
 	keepPerJob   int
 	denialStatus int
+	// retention is what the controllers are told of keepFor, or zero for nothing.
+	retention time.Duration
 
 	// limits and taskBytes, the size of a task in a reply, can make a few tasks cost what thousands do.
 	limits    engine.Limits
@@ -77,6 +79,7 @@ func newPlan(seed uint64) plan {
 		p.addQueues(d)
 	}
 	p.pickScale(newDice(seed, 2))
+	p.pickRetention(newDice(seed, 7))
 	p.pickObservers(newDice(seed, 3))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {

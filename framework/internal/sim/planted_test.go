@@ -2,11 +2,13 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -111,6 +113,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"a dying task is taken for gone", guarantee1, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
 		{"no fence is put up", guarantee2, plant{config: func(c *engine.Config) { c.Cluster = fenceless{c.Cluster} }}},
 		{"an unanswered launch is taken for unsent", guarantee3, plant{config: func(c *engine.Config) { c.Cluster = optimist{c.Cluster} }}},
+		{"a day of history is taken for granted", guarantee3, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
 		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
 		{"a paused controller loses its claims", guarantee5, plant{session: func(w *world, s store.Session) store.Session { return usurper{s, w} }}},
 		{"the census comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.CensusEvery *= 3 }}},

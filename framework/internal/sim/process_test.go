@@ -55,7 +55,7 @@ func (w *world) newProcess(kind string) *process {
 		Cluster: client{p}, ClusterName: clusterName,
 		Store: faultyStore{w.store, p}, Session: faultySession{p.session, p},
 		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport,
-		PollInterval: w.poll, Retention: w.keepFor / 2, Limits: w.limits,
+		PollInterval: w.poll, Retention: w.retention, Limits: w.limits,
 		Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	}
 	if w.cluster == nil {

@@ -1,6 +1,9 @@
 package translate
 
 import (
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -21,5 +24,14 @@ func Fence(key realis.JobKey) realis.Job {
 			MaxFailures: 1,
 			Executor:    realis.Executor{Name: thermos.ExecutorName, Data: fenceDocument},
 		},
+	}
+}
+
+// FenceLabels tell whoever finds a Fence at Aurora what it is, whose it is, and when it has done its work.
+func FenceLabels(of *spec.Metadata, due time.Time) map[string]string {
+	return map[string]string{
+		"substorm.fence":     "keeps a late createJob from landing, and may be removed after " + due.UTC().Format(time.RFC3339),
+		"substorm.framework": of.Namespace + "/" + of.Name,
+		"substorm.user":      of.User,
 	}
 }
