@@ -1,11 +1,13 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -97,4 +99,21 @@ func whyUnreadable(name string, err error) string {
 		message += "; write a path with forward slashes"
 	}
 	return message
+}
+
+// warnOfScripts looks at the files that a shell, or the kernel by their #! line, would read. Others may have any line ends.
+func warnOfScripts(d *Document, field string, files []spec.File) {
+	for _, file := range files {
+		first, _, _ := bytes.Cut(file.Content[:min(len(file.Content), 1024)], []byte("\n"))
+		unmarked := bytes.TrimPrefix(first, []byte("\ufeff"))
+		switch {
+		case !slices.Contains([]string{".sh", ".bash"}, path.Ext(file.Path)) && (!file.Executable || !bytes.HasPrefix(unmarked, []byte("#!"))):
+		case bytes.HasSuffix(first, []byte("\r")):
+			d.warnOnce(field, "%s has Windows line ends, with which it will not run as a script; save it with LF", file.Path)
+			return
+		case len(unmarked) < len(first), bytes.HasPrefix(first, []byte{0xff, 0xfe}):
+			d.warnOnce(field, "%s starts with a byte-order mark, with which it will not run as a script; save it as UTF-8 without one", file.Path)
+			return
+		}
+	}
 }

@@ -93,7 +93,6 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 			return err
 		}
 		addPodFiles(d, path, task, podFiles)
-		warnOfCommands(d, path, task)
 		noteDefaults(d, path+".resources", task.Resources)
 	}
 	f.SetDefaults()

@@ -215,6 +215,9 @@ func withWords(container *yamldoc.Node, edit func(path, word string) string) *ya
 		container = withItems(container, list, func(i int, n *yamldoc.Node) *yamldoc.Node { return word(yamldoc.Index(list, i), n) })
 	}
 	return withItems(container, "env", func(i int, v *yamldoc.Node) *yamldoc.Node {
+		if v.Get("value") == nil {
+			return v
+		}
 		return withKey(v, "value", word(yamldoc.Index("env", i)+".value", v.Get("value")))
 	})
 }

@@ -124,7 +124,7 @@ func (d *decoding) structure(n *Node, at place, v reflect.Value) error {
 		case slices.Contains(d.Skip[v.Type()], entry.Key):
 		case i < 0:
 			return errorf(here.line, here.path, "unknown field%s", d.advise(v.Type(), at.path, entry.Key))
-		case entry.Value.Kind != Null:
+		case entry.Value.Kind != Null || entry.Value.eaten != "" && fields[i].typ.Kind() == reflect.String:
 			if err := d.decode(entry.Value, here, v.FieldByIndex(fields[i].index)); err != nil {
 				return err
 			}

@@ -38,7 +38,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		want := asJSON(nodes)
-		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\x00") {
+		if utf8.ValidString(text) && !strings.ContainsAny(text, "\r\x00\ufffd\ufeff") {
 			saved := inUTF16("\ufeff"+strings.ReplaceAll(text, "\n", "\r\n"), binary.LittleEndian)
 			if got := asJSON(parse(t, saved)); got != want {
 				t.Fatalf("saved on Windows it is %s, and otherwise %s", got, want)
@@ -75,7 +75,7 @@ func showJSON(value any) string {
 func FuzzJSON(f *testing.F) {
 	f.Add(`{"b": [1.10, -0, 1e400, true, null], "a": "//,] \/\u0000\ud83d\ude00"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		data := []byte("[" + text + "]")
+		data := []byte(`{"a":[` + text + "]}")
 		decoder := json.NewDecoder(bytes.NewReader(data))
 		decoder.UseNumber()
 		var want any

@@ -10,22 +10,22 @@ import (
 	"unicode/utf8"
 )
 
-// parseJSON reads one or more JSON values. wellFormed is false if the text is not JSON.
-func parseJSON(s section, used *size) (nodes []*Node, wellFormed bool, err error) {
+// parseJSON reads one or more JSON values.
+func parseJSON(s section, used *size) (nodes []*Node, err error) {
 	p := jsonParser{data: blankExtensions(s.text), line: s.offset + 1, used: used}
 	if err := p.checkSyntax(); err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	p.decoder = json.NewDecoder(bytes.NewReader(p.data))
 	p.decoder.UseNumber()
 	for p.decoder.More() {
 		n, err := p.value("", 1)
 		if err != nil {
-			return nil, true, err
+			return nil, err
 		}
 		nodes = append(nodes, n)
 	}
-	return nodes, true, nil
+	return nodes, nil
 }
 
 // blankExtensions puts spaces in place of the comments and trailing commas that editors allow.

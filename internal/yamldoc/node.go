@@ -29,6 +29,8 @@ type Node struct {
 	index map[string]int // of Entries, by key
 	json  bool           // came from JSON, where null is never a word
 	block bool           // is a literal block, whose lines are those of the file
+	// eaten is text that YAML took for syntax, which left the value empty.
+	eaten string
 }
 
 // Entry is a key of a Map with its value. The keys of a Map differ.

@@ -32,6 +32,9 @@ func Parse(r io.Reader) ([]*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkCount(text); err != nil {
+		return nil, err
+	}
 	var documents []*Node
 	var used size
 	count := 0
@@ -58,9 +61,13 @@ type size struct{ values, text int }
 func (s *size) grow(by size, line int) error {
 	s.values, s.text = s.values+by.values, s.text+by.text
 	if s.values > MaxValues || s.text > MaxText {
-		return errorf(line, "", "the file passes the limit of %d values and %d MiB of text, counting all that any alias stands for", MaxValues, MaxText>>20)
+		return tooLarge(line)
 	}
 	return nil
+}
+
+func tooLarge(line int) error {
+	return errorf(line, "", "the file passes the limit of %d values and %d MiB of text, counting all that any alias stands for", MaxValues, MaxText>>20)
 }
 
 func tooDeep(line int) error {
@@ -110,31 +117,14 @@ func hasContent(line string) bool {
 	return trimmed != "" && trimmed[0] != '#' && !strings.HasPrefix(line, "%YAML ") && !strings.HasPrefix(line, "%TAG ")
 }
 
-var (
-	mayBeJSON  = regexp.MustCompile(`^\s*(?:[{\[]|/[/*])`)
-	meansJSON  = regexp.MustCompile(`^[\s\[]*(?:\{\s*"|/[/*])`)
-	hasComment = regexp.MustCompile(`(?m)(?:^|\s)/[/*]`)
-)
+// startsAsJSON matches an object's first quoted key or a comment, perhaps within a list.
+var startsAsJSON = regexp.MustCompile(`^[\s\[]*(?:\{\s*"|(?:\{\s*)?/[/*])`)
 
-// parse tries JSON first, because the YAML parser lacks some of JSON's escapes.
+// parse does not leave JSON to the YAML parser, which lacks its comments and some of its escapes.
 func (s section) parse(used *size) ([]*Node, error) {
-	var jsonErr error
-	if mayBeJSON.MatchString(s.text) {
-		nodes, wellFormed, err := parseJSON(s, used)
-		if wellFormed {
-			return nodes, err
-		}
-		if meansJSON.MatchString(s.text) {
-			jsonErr = err
-		}
+	if startsAsJSON.MatchString(s.text) {
+		return parseJSON(s, used)
 	}
-	// YAML would take a comment of broken JSON for part of a value.
-	if jsonErr != nil && hasComment.MatchString(s.text) {
-		return nil, jsonErr
-	}
-	n, wellFormed, err := parseYAML(s, used)
-	if !wellFormed && jsonErr != nil {
-		return nil, jsonErr
-	}
+	n, err := parseYAML(s, used)
 	return []*Node{n}, err
 }

@@ -72,20 +72,13 @@ func inUTF32(text string, order binary.AppendByteOrder) string {
 func TestAFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	for _, clean := range []string{"a: |\n  é😀\n  x\nb: 1\n", "{\n\t\"a\":\n\t\"é😀\\nx\\n\",\n\t\"b\": 1}\n"} {
 		for name, text := range map[string]string{
-			"clean":                 clean,
-			"BOM":                   "\ufeff" + clean,
-			"two BOMs":              "\ufeff\ufeff" + clean,
-			"CRLF":                  strings.ReplaceAll(clean, "\n", "\r\n"),
-			"CRLF converted twice":  strings.ReplaceAll(clean, "\n", "\r\r\n"),
-			"CR":                    strings.ReplaceAll(clean, "\n", "\r"),
-			"no final newline":      strings.TrimSuffix(clean, "\n"),
-			"Ctrl-Z":                clean + "\x1a",
-			"UTF-16LE":              inUTF16("\ufeff"+clean, binary.LittleEndian),
-			"UTF-16BE":              inUTF16("\ufeff"+clean, binary.BigEndian),
-			"UTF-16LE without mark": inUTF16(clean, binary.LittleEndian),
-			"UTF-16BE without mark": inUTF16(clean, binary.BigEndian),
-			"UTF-32LE":              inUTF32("\ufeff"+clean, binary.LittleEndian),
-			"UTF-32BE":              inUTF32("\ufeff"+clean, binary.BigEndian),
+			"clean":            clean,
+			"BOM":              "\ufeff" + clean,
+			"CRLF":             strings.ReplaceAll(clean, "\n", "\r\n"),
+			"CR":               strings.ReplaceAll(clean, "\n", "\r"),
+			"no final newline": strings.TrimSuffix(clean, "\n"),
+			"UTF-16LE":         inUTF16("\ufeff"+clean, binary.LittleEndian),
+			"UTF-16BE":         inUTF16("\ufeff"+clean, binary.BigEndian),
 		} {
 			nodes := parse(t, text)
 			if got, want := show(nodes...), `{a="é😀\nx\n" b="1"}`; got != want || nodes[0].LineOf("b") != 4 {
@@ -105,6 +98,8 @@ func TestParse(t *testing.T) {
 		{"scalars as written", "[1.10, 007, no, 0x10, 1e3, 2001-01-01, 12:30, True, !!str ~]", `["1.10" "007" "no" "0x10" "1e3" "2001-01-01" "12:30" "True" "~"]`},
 		{"aliases", "a: &x [1]\nb: *x", `{a=["1"] b=["1"]}`},
 		{"own keys win over merged, and earlier over later", "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2}\nc: {<<: [*a, *b], x: 3}", `{a={x="1" y="1"} b={y="2" z="2"} c={x="3" y="1" z="2"}}`},
+		{"two merges with no key in common", "a: &a {x: 1}\nb: {<<: *a, <<: {y: 2}}", `{a={x="1"} b={x="1" y="2"}}`},
+		{"comments with quotes", "a: it's # don't\nb: say 'x' # it's", `{a="it's" b="say 'x'"}`},
 		{"a quoted merge key is a key", `a: {"<<": 1}`, `{a={<<="1"}}`},
 		{"Unicode line separators are text", "a: x \u2028 y\nb: \"x\u0085y\u2029\"", `{a="x \u2028 y" b="x\u0085y\u2029"}`},
 		{"a bang that is not first", "a: test ! -e x\nb: '! y'\nc: |\n  ! z", `{a="test ! -e x" b="! y" c="! z"}`},
@@ -116,7 +111,7 @@ func TestParse(t *testing.T) {
 		{"JSON with comments and trailing commas", "// top\n{\"a\": [1,], /* \"x\" */ \"b\": \"//,]\", // end\n}", `{a=["1"] b="//,]"}`},
 		{"JSON values in a row", "{\"a\":1}\n{\"b\":2}", `{a="1"} {b="2"}`},
 		{"JSON beside YAML", "a: 1\n---\n# note\n{\"b\": \"\\/\"}\n--- {\"c\": \"\\/\"}", `{a="1"} {b="/"} {c="/"}`},
-		{"YAML that starts like JSON", `{"a": b, 'c': http://x}`, `{a="b" c="http://x"}`},
+		{"YAML in braces", `{a: b, "c": http://x}`, `{a="b" c="http://x"}`},
 	} {
 		if got := show(parse(t, c.text)...); got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
@@ -131,8 +126,8 @@ func TestParseErrors(t *testing.T) {
 		{"duplicate JSON key", "{\"a\": [{\"b\": 1,\n\"b\": 2}]}", "line 2: a[0].b:", "duplicate key"},
 		{"placeholder", "a:\n  b: {{FC_TASK_INDEX}}", "line 2: a.b:", `write "{{FC_TASK_INDEX}}"`},
 		{"placeholder in a list", "a: [echo, {{FC_TASK_INDEX}}]", "line 1: a[1]:", `write "{{FC_TASK_INDEX}}"`},
-		{"placeholder before text", "a: 1\nb:\n  c: 1\n  d: {{FC_TASK_INDEX}}-x\ne: 1", "line 4:", "unquoted {{"},
-		{"placeholder after text in a list", "a: [echo,\n  b,\n  --rank={{FC_TASK_INDEX}},\n  c]", "line 3:", "unquoted {{"},
+		{"placeholder before text", "a: 1\nb:\n  c: 1\n  d: {{FC_TASK_INDEX}}-x\ne: 1", "line 4:", "unquoted {"},
+		{"placeholder after text in a list", "a: [echo,\n  b,\n  --rank={{FC_TASK_INDEX}},\n  c]", "line 3:", "unquoted {"},
 		{"negated command", "é: ! grep -q error log", "line 1: é:", "put the value in quotes"},
 		{"tag", "a: 1\nrack: !a", "line 2: rack:", "put the value in quotes"},
 		{"binary", "a: !!binary eA==", "line 1: a:", "tag"},
@@ -143,7 +138,7 @@ func TestParseErrors(t *testing.T) {
 		{"tab", "a:\n  b: 1\n\tc: 2", "line 3:", "not tabs"},
 		{"bad indentation far from its block's start", "a:\n  b: 1\n  c:\n    d: 1\n   e: 2\nf: 1", "line 5:", "check the indentation"},
 		{"colon in a command", "a: 1\nb: echo x: y", "line 2:", "in quotes"},
-		{"open quote", "a: 1\nb: 'x\nc: 2\nd: 3", "line 2:", "a quote is not closed"},
+		{"open quote", "a: 1\nb: 'x\nc: 2\nd: 3", "line 2:", "the quotes"},
 		{"open bracket", "a: 1\nb: [x,\n  y", "line 2:", "bracket on line 2"},
 		{"backslash", "a: 1\nb: \"\\d\"", "line 2:", "backslash"},
 		{"text after the document", "  a: 1\nb: 2", "line 2:", "check the indentation"},
@@ -155,16 +150,23 @@ func TestParseErrors(t *testing.T) {
 		{"curly quotes around a value", "a: 1\nb: “x y”", `line 2: b: in "“x y”"`, "straight ones"},
 		{"curly quotes around a key", "a: 1\n‘b’: 2", "line 2:", "straight ones"},
 		{"curly quotes around a comma", "a: [“x, y”]", "line 1: a[0]:", "straight ones"},
-		{"curly quotes around a colon", "a: 1\nb: “x: y”", "line 2:", "straight ones"},
-		{"curly quotes in JSON", "{\"a\": 1,\n\"b\": „x“}", "line 2: b:", "straight ones"},
+		{"curly quotes around a colon", "a: 1\nb: “x: y”", "line 2:", "the quotes"},
+		{"curly quotes in JSON", "{\"a\": 1,\n\"b\": „x“}", "line 2:", "not valid JSON"},
 		{"comma in a value within braces", "a: {é: x,y}", "line 1: a.é:", `a comma ends the value, before "y"`},
 		{"comma and space in a value within braces", "a: {b: echo x, y é, c: 1}", "line 1: a.b:", "put the value in quotes"},
 		{"decimal comma", "a: {cpu: 0,5}", "line 1: a.cpu:", "with a point"},
-		{"tab after a dash", "a:\n-\tx", "line 2:", "not a tab"},
-		{"UTF-16 added to UTF-8", "a: 1\n" + inUTF16("b: 2", binary.LittleEndian), "line 2:", "PowerShell"},
-		{"fence", "```yaml\na: 1\n```", "line 1:", "Markdown"},
-		{"Latin-1", "a: 1\nb: caf\xe9", "line 2:", "0xE9 is not valid UTF-8"},
-		{"cut UTF-16", inUTF16("\ufeffa: 1\nb: 2", binary.LittleEndian) + "x", "line 2:", "not valid UTF-16"},
+		{"tab after a dash", "a:\n-\tx", "line 2:", "not tabs"},
+		{"UTF-16 added to UTF-8", "a: 1\n" + inUTF16("b: 2", binary.LittleEndian), "line 2:", "save the file as UTF-8"},
+		{"fence", "```yaml\na: 1\n```", "line 1:", "not valid YAML"},
+		{"Latin-1", "a: 1\nb: caf\xe9", "line 2:", "save the file as UTF-8"},
+		{"cut UTF-16", inUTF16("\ufeffa: 1\nb: 2", binary.LittleEndian) + "x", "line 2:", "save the file as UTF-8"},
+		{"UTF-16 without a mark", inUTF16("a: 1", binary.LittleEndian), "line 1:", "save the file as UTF-8"},
+		{"UTF-32", inUTF32("\ufeffa: 1", binary.LittleEndian), "line 1:", "save the file as UTF-8"},
+		{"anchor as a value", "a: 1\nb: &abc123\nc: 2", "line 2: b:", `"&abc123" for an anchor, which leaves no value; put it in quotes`},
+		{"anchor as an item", "a: [x, &y]", "line 1: a[1]:", "put it in quotes"},
+		{"comment within a word's quotes", `a: echo "run #1"`, "line 1: a:", "put the whole value in quotes"},
+		{"comment within an item's quotes", "a:\n- --title='a # b'", "line 2: a[0]:", "put the whole value in quotes"},
+		{"two merges of one key", "a: &a {x: 1}\nb: &b {x: 2}\nc:\n  <<: *a\n  <<: *b", "line 5: c.<<:", "write <<: [*first, *second]"},
 		{"control character", "a: 1\nb: \x1b[0m", "line 2:", "U+001B"},
 		{"JSON without a comma", "{\n\"a\": 1\n\"b\": 2\n}", "line 3:", "not valid JSON"},
 		{"JSON cut short", "{\n\"a\": [1,\n2\n\n", "line 3:", "not valid JSON"},
@@ -212,6 +214,43 @@ func TestLimits(t *testing.T) {
 			_, err := Parse(strings.NewReader(c.past))
 			wantError(t, err, c.want)
 		})
+	}
+}
+
+func TestTooManyValuesAreRefusedBeforeTheyAreBuilt(t *testing.T) {
+	for _, c := range [][2]string{{"[", "a,"}, {"k: &a !!seq [", "[a],"}, {`{"k":[`, "1,"}, {"{", "a: b,"}, {"", "-\n"}, {"", "a: b\n"}, {"", "? a\n"}} {
+		text := c[0] + strings.Repeat(c[1], MaxValues+1)
+		allocations := testing.AllocsPerRun(1, func() {
+			_, err := Parse(strings.NewReader(text))
+			wantError(t, err, "500000 values")
+		})
+		if allocations > 1000 {
+			t.Errorf("%q took %v allocations", c, allocations)
+		}
+	}
+}
+
+func TestMarksWithinTextAreNotCountedAsValues(t *testing.T) {
+	marks := "[" + strings.Repeat(",", MaxValues+1)
+	for _, format := range []string{"a: x%s", "a: |\n  x\n\n  %s", "a: ['it''s\n  %s']", `{"a":"\"%s"}`, "a: [x] # %s", "- &a >-\n  %s"} {
+		if _, err := Parse(strings.NewReader(fmt.Sprintf(format, marks))); err != nil {
+			t.Errorf("%q: %v", format, err)
+		}
+	}
+}
+
+func TestTextThatYAMLTakesForSyntaxIsRefused(t *testing.T) {
+	var into struct {
+		Name string            `json:"name"`
+		Env  map[string]string `json:"env"`
+	}
+	for _, text := range []string{"name: #general", "env:\n  A: #ff0000\n  B: x", "env:\n  A: |\n  B: x", "env:\n  A: >"} {
+		wantError(t, Decode(Decoder{}, parse(t, text)[0], "", &into), "leaves no value; put it in quotes")
+	}
+	for _, text := range []string{"name: # none", "env: #none\nname: x #note", "env:\n  A:\n  #B: x\n  C: ~ #none"} {
+		if err := Decode(Decoder{}, parse(t, text)[0], "", &into); err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
 	}
 }
 

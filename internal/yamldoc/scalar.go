@@ -17,7 +17,7 @@ func decodeScalar(n *Node, at place, v reflect.Value) error {
 			return notText(n, at, "a string")
 		}
 		v.SetString(n.Text)
-		return nil
+		return checkEaten(n, at)
 	case v.Kind() == reflect.Bool:
 		return decodeBool(n, at, v)
 	case v.CanInt() || v.CanUint() || v.CanFloat():

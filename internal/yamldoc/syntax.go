@@ -42,44 +42,25 @@ func syntaxError(s section, cause error) error {
 }
 
 var (
-	tabIndent     = regexp.MustCompile(`^ *\t`)
-	oddSpace      = regexp.MustCompile(`(?:^ *|^ *-|:)[\x{a0}\x{3000}]`)
-	tabAfterDash  = regexp.MustCompile(`^ *-\t`)
-	curlyOpening  = regexp.MustCompile(`(?:^|[-:,\[{])\s*[“„‘]`)
-	unquotedBrace = regexp.MustCompile(`(?:^\s*-|:)\s+\{\{`)
+	tabIndent = regexp.MustCompile(`^ *-?\t`)
+	oddSpace  = regexp.MustCompile(`(?:^ *|^ *-|:)[\x{a0}\x{3000}]`)
 )
 
 const oddSpaces = "replace the no-break or wide spaces, which pasted text often has, with plain ones"
 
+// remedy is for the slips that cannot be seen in an editor, or that the parser's words do not lead to.
 func remedy(problem, line, previous string) string {
-	says := func(text string) bool { return strings.Contains(problem, text) }
 	switch {
 	case tabIndent.MatchString(line):
 		return "; indent with spaces, not tabs"
 	case oddSpace.MatchString(line), oddSpace.MatchString(previous):
 		return "; " + oddSpaces
-	case tabAfterDash.MatchString(line):
-		return "; put a space after the dash, not a tab"
-	case curlyOpening.MatchString(line):
-		return "; " + curlyQuotes
-	case strings.HasPrefix(line, "```"):
-		return "; remove the Markdown fence"
-	case unquotedBrace.MatchString(line), says("expected ','") && strings.Contains(line, "{{"):
-		return "; YAML takes an unquoted {{ for the start of a map, so put the whole value in quotes"
-	case says("expected ','") && strings.Contains(line, "${"):
-		return "; between brackets or braces, a value that holds ${...} needs quotes"
-	case says("mapping values are not allowed"):
-		return `; check the indentation, and put a value that holds ": " in quotes`
-	case says("unknown anchor"):
+	case strings.Contains(line, "{{"), strings.Contains(line, "${"):
+		return "; YAML takes an unquoted { for the start of a map, so put the whole value in quotes"
+	case strings.Contains(problem, "unknown anchor"):
 		return "; an anchor must come first, in the same document, and a value that starts with * needs quotes"
-	case says("escape"), says("hexdecimal"):
+	case strings.Contains(problem, "escape"), strings.Contains(problem, "hexdecimal"):
 		return "; within double quotes a backslash starts an escape, so double it or use single quotes"
-	case says("unexpected end of stream"):
-		return "; a quote is not closed"
-	case says("expected key"), says("expected '-'"), says("<document start>"):
-		return "; check the indentation and the quotes"
-	case says("cannot start any token"):
-		return "; put a value that starts with @, % or ` in quotes"
 	}
-	return ""
+	return `; check the indentation and the quotes, and put a value that holds ": " in quotes`
 }

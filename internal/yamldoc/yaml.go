@@ -20,8 +20,8 @@ var (
 // with a tab or a no-break space. It cannot be a line of a block of text, which starts with a plain space.
 var strayIndent = regexp.MustCompile(`(?m)^[\t\x{a0}][ \t\x{a0}]*(#|$)`)
 
-// parseYAML reads one document. wellFormed is false if the text is not YAML.
-func parseYAML(s section, used *size) (n *Node, wellFormed bool, err error) {
+// parseYAML reads one document.
+func parseYAML(s section, used *size) (*Node, error) {
 	// The parser's errors leave out a position that is on its first line.
 	s.text, s.offset = "\n"+strayIndent.ReplaceAllString(s.text, "$1"), s.offset-1
 	c := converter{offset: s.offset, used: used, anchored: map[*yaml.Node]*anchor{}}
@@ -30,11 +30,10 @@ func parseYAML(s section, used *size) (n *Node, wellFormed bool, err error) {
 	}
 	root, err := loadYAML(s.text)
 	if err != nil {
-		return nil, false, syntaxError(s, err)
+		return nil, syntaxError(s, err)
 	}
 	c.bangs = findBangs(s.text)
-	n, err = c.convert(root, "", 1)
-	return n, true, err
+	return c.convert(root, "", 1)
 }
 
 func loadYAML(text string) (*yaml.Node, error) {
@@ -152,15 +151,13 @@ func (c *converter) value(y *yaml.Node, path string, depth int) (*Node, error) {
 	if y.Tag != "!!null" {
 		n.Kind, n.block = Scalar, y.Style&yaml.LiteralStyle != 0
 	}
-	if isPlain(y) {
-		return n, checkPlain(n, path)
-	}
-	return n, nil
+	return n, checkScalar(y, n, path)
 }
 
 // entries fills a map. Its own keys win over merged ones, and earlier merged ones over later.
 func (c *converter) entries(n *Node, y *yaml.Node, path string, depth int) error {
 	var merged []Entry
+	mergedBy := map[string]int{} // for each merged key, the position of its <<
 	for i := 0; i+1 < len(y.Content); i += 2 {
 		key, err := c.key(y.Content[i], path, depth)
 		if err != nil {
@@ -177,6 +174,7 @@ func (c *converter) entries(n *Node, y *yaml.Node, path string, depth int) error
 			return err
 		}
 		if y.Content[i].Tag != "!!merge" {
+			noteComment(y.Content[i], y.Content[i+1], value)
 			n.put(Entry{key.Text, key.Line, value})
 			continue
 		}
@@ -188,7 +186,12 @@ func (c *converter) entries(n *Node, y *yaml.Node, path string, depth int) error
 			if source.Kind != Map {
 				return errorf(key.Line, Field(path, key.Text), "can merge only maps, not %s", source.describe())
 			}
-			merged = append(merged, source.Entries...)
+			for _, entry := range source.Entries {
+				if by, ok := mergedBy[entry.Key]; ok && by != i {
+					return errorf(key.Line, Field(path, key.Text), "duplicate key, and YAML readers disagree on which one's %s wins; write <<: [*first, *second]", Quote(entry.Key))
+				}
+				merged, mergedBy[entry.Key] = append(merged, entry), i
+			}
 		}
 	}
 	for _, entry := range merged {

@@ -5,33 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/substorm-dev/substorm/framework/spec"
 )
-
-func TestPastedCommandsStayAsTheyAreWithAWarning(t *testing.T) {
-	for command, want := range map[string]string{
-		`echo “a b”`:                      `f.yaml:8: ` + taskPath + `.command: "“a" has a curly quote`,
-		"python\u00a0train.py":            `"python\u00a0train.py" has a no-break`,
-		`train –epochs 3`:                 `" –epochs" has a long dash`,
-		`[train, —epochs=3]`:              `"—epochs=3" has a long dash`,
-		`[sh, -c, "echo ‘a b’"]`:          `has a curly quote`,
-		`"train \\ \n  --fast"`:           `the line is not continued`,
-		`echo "“a b” –x" 'a` + "\u00a0b'": ``,
-		`[echo, "say “a” –x", it’s]`:      ``,
-		`"cat <<E\n“a”\nE\n# –x"`:         ``,
-	} {
-		d := readOne(t, withTask("command: "+command), Options{})
-		if want == "" {
-			wantWarnings(t, d)
-		} else {
-			wantWarnings(t, d, want)
-		}
-	}
-	same(t, spec.Shell("echo “a b”"), firstTask(readOne(t, withTask("command: echo “a b”"), Options{})).Command)
-	job := kubeflow("Job", inContainer("command: [train, –fast]"))
-	wantWarnings(t, readOne(t, job, Options{}), `spec.template.spec.containers[0].command: "–fast" has a long dash`)
-}
 
 func TestScriptsFromWindowsStayAsTheyAreWithAWarning(t *testing.T) {
 	for _, c := range []struct {
