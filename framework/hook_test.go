@@ -40,7 +40,9 @@ func TestTheHookSeesTheValuesThatWillBeStored(t *testing.T) {
 	} {
 		t.Run(what, func(t *testing.T) {
 			simulate(t, func(w *world) {
-				w.onSubmit(func(_ framework.User, f *framework.Framework) error { return c.hook(&f.Spec.TaskRoles[0].Task.Resources) })
+				w.onSubmit(func(_ framework.User, f *framework.Framework) error {
+					return c.hook(&f.Spec.TaskRoles[0].Task.Resources)
+				})
 				stored, err := w.Submit(w.ctx, job(framework.TaskRole{Name: "a", Task: framework.Task{Command: framework.Shell("true")}}))
 				w.wantError(err, c.refusal)
 				if err == nil && stored.Spec.TaskRoles[0].Task.Resources.CPU != c.want {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"regexp"
@@ -12,16 +13,31 @@ import (
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// maxSamples bounds the trials that are read to check an Experiment, and so how far into a list
-// they reach. Of a large template there are fewer, so that all together cost about as much as the largest file.
-const maxSamples = 100
+const (
+	// maxSamples bounds the trials that are read to check an Experiment, and so how far into a list they reach.
+	maxSamples = 100
+	// sampleBytes is about how much the samples of one file come to. Where templates are large or many, each has fewer.
+	sampleBytes = 512 << 10
+)
 
-// sampleTrials returns a trial from the middle of the space, its two extremes, and as many more as take in each listed value.
-func sampleTrials(e *spec.Experiment) []spec.Trial {
+// trialSize is the most that a template can come to with a trial's values.
+func trialSize(e *spec.Experiment) int {
+	longest := 0
+	for _, p := range e.Spec.Parameters {
+		for _, value := range p.FeasibleSpace.List {
+			longest = max(longest, len(value))
+		}
+	}
+	template := e.Spec.TrialTemplate.TrialSpec
+	return len(template) + longest*bytes.Count(template, []byte(placeholderStart))
+}
+
+// sampleTrials returns a trial from the middle of the space, its two extremes, and as many more as take in each listed value and fit in room bytes.
+func sampleTrials(e *spec.Experiment, room int) []spec.Trial {
 	// The middle is off centre, so that a continuous value there is no whole number.
 	positions := []float64{math.Phi - 1, 0, 1}
 	axes, count := space.Axes(e.Spec.Parameters), len(positions)
-	most := min(maxSamples, yamldoc.MaxBytes/len(e.Spec.TrialTemplate.TrialSpec))
+	most := min(maxSamples, room/trialSize(e))
 	for i := range axes {
 		count = max(count, min(axes[i].Choices(), most))
 	}
@@ -45,7 +61,7 @@ func (r *reader) checkTrials(d *Document, template *yamldoc.Node) error {
 	if err := checkPlaceholders(d, template); err != nil {
 		return err
 	}
-	trials, files := sampleTrials(e), map[string][]spec.File{}
+	trials, files := sampleTrials(e, sampleBytes/r.documents), map[string][]spec.File{}
 	for i := range trials {
 		own := *r
 		own.trial = &trialReading{experiment: e, files: files}

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -79,6 +80,7 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 			*field, d.origins[path] = fallback, origin{path: path, option: true}
 		}
 	}
+	pods.Injector = sync.OnceValue(func() string { return injector(d) })
 	for i := range f.Spec.TaskRoles {
 		task, path := &f.Spec.TaskRoles[i].Task, rolePath(i)+".task"
 		r.addEnv(d, path+".env", task)

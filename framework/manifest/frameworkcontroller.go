@@ -79,7 +79,6 @@ func (r *reader) convertPod(d *Document, path string, task *spec.Task, opts pod.
 			return nil, d.errorf(path+"."+key, "cannot be combined with pod")
 		}
 	}
-	opts.Injector = func() string { return injector(d) }
 	result, err := pod.Convert(d.root, path+".pod", task, r.podOptions(d, task, opts))
 	r.trial.notePod(path, path+".pod", result)
 	if result.Barrier != nil {

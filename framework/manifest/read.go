@@ -73,7 +73,7 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		return nil, &Error{File: name, Line: roots[yamldoc.MaxDocuments].Line,
 			Message: fmt.Sprintf("the file has more than the limit of %d documents", yamldoc.MaxDocuments)}
 	}
-	rd := reader{opts: opts, captured: map[string][]spec.File{}, configMaps: map[string]map[string]spec.ConfigMap{}}
+	rd := reader{opts: opts, documents: len(roots), captured: map[string][]spec.File{}, configMaps: map[string]map[string]spec.ConfigMap{}}
 	for _, root := range roots {
 		if d := (Document{File: name, Line: root.Line, root: root}); isCore(root, "ConfigMap") {
 			if err := rd.configMap(&d); err != nil {
@@ -117,6 +117,8 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 // reader is what the documents of one file share.
 type reader struct {
 	opts Options
+	// documents is the number that the file has.
+	documents int
 	// captured holds files by the name that a spec gave, so that each is read once.
 	captured map[string][]spec.File
 	// configMaps are the file's, by namespace and name.

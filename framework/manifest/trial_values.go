@@ -14,7 +14,10 @@ import (
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-const placeholderStart = "${trialParameters."
+const (
+	placeholderStart = "${trialParameters."
+	maxPlaceholders  = 2000
+)
 
 var (
 	placeholder = regexp.MustCompile(`\$\{trialParameters\.([^{}]*)\}`)
@@ -33,6 +36,7 @@ var (
 // checkPlaceholders compares the placeholders in an Experiment's template with those that it declares.
 func checkPlaceholders(d *Document, template *yamldoc.Node) (err error) {
 	declared, used := d.Experiment.Spec.TrialTemplate.TrialParameters, map[string]bool{}
+	count := 0
 	fail := func(path, format string, args ...any) {
 		if err == nil {
 			err = d.errorf(underTrialSpec(path), format, args...)
@@ -43,6 +47,13 @@ func checkPlaceholders(d *Document, template *yamldoc.Node) (err error) {
 			if strings.Contains(entry.Key, placeholderStart) {
 				fail(yamldoc.Field(path, entry.Key), "a placeholder can stand only in a value, not in a key")
 			}
+		}
+		count += strings.Count(n.Text, placeholderStart)
+		if count > maxPlaceholders {
+			fail(path, "brings the template past the limit of %d placeholders", maxPlaceholders)
+		}
+		if err != nil {
+			return n
 		}
 		for _, match := range placeholder.FindAllStringSubmatch(n.Text, -1) {
 			used[match[1]] = true
@@ -82,8 +93,11 @@ type substitution struct {
 	declared []spec.TrialParameter
 	values   map[string]string // by placeholder
 	prefix   string            // of the tokens
+	tokens   *regexp.Regexp
 	// held has the text that each token stands for, and where has its path in the template.
 	held, where map[string]string
+	// size adds up the values that have been put in.
+	size int
 }
 
 func newSubstitution(outer *Document, template *yamldoc.Node, e *spec.Experiment, t *spec.Trial) (*substitution, error) {
@@ -112,6 +126,7 @@ func newSubstitution(outer *Document, template *yamldoc.Node, e *spec.Experiment
 	// No text can hold a sum of itself.
 	sum := sha256.Sum256(fmt.Append(template.JSON(), s.values, e.Spec.TrialTemplate.Defaults.Env))
 	s.prefix = fmt.Sprintf("%%%x", sum[:8])
+	s.tokens = regexp.MustCompile(s.prefix + `x\d+%`)
 	return s, nil
 }
 
@@ -135,7 +150,10 @@ func (s *substitution) intoTemplate(d *Document) (err error) {
 // standIn returns what takes the place of a placeholder at a path, or why nothing can.
 func (s *substitution) standIn(path, name string) (text, problem string) {
 	value, ok := s.values[name]
+	s.size += len(value)
 	switch {
+	case s.size > yamldoc.MaxBytes:
+		return "", fmt.Sprintf("brings the values that are put into a trial past the limit of %d MiB", yamldoc.MaxBytes>>20)
 	case !ok:
 		return "", undeclared(name, s.declared)
 	case fixedField.MatchString(path):
@@ -150,18 +168,15 @@ func (s *substitution) standIn(path, name string) (text, problem string) {
 	return directory + token, ""
 }
 
-func (s *substitution) replacer(write func(string) string) *strings.Replacer {
-	var pairs []string
-	for token, value := range s.held {
-		pairs = append(pairs, token, write(value))
-	}
-	return strings.NewReplacer(pairs...)
+// replace puts in place of each token its value, as write gives it.
+func (s *substitution) replace(text string, write func(string) string) string {
+	return s.tokens.ReplaceAllStringFunc(text, func(token string) string { return write(s.held[token]) })
 }
 
 func asIs(text string) string { return text }
 
 // reveal returns a message with the values in place of their tokens.
-func (s *substitution) reveal(message string) string { return s.replacer(asIs).Replace(message) }
+func (s *substitution) reveal(message string) string { return s.replace(message, asIs) }
 
 // intoFramework puts the values in place of their tokens.
 func (s *substitution) intoFramework(d *Document) error {
@@ -179,7 +194,7 @@ func (s *substitution) intoFramework(d *Document) error {
 			}
 			err = cmp.Or(w.fill(&p.Command, p.Env, &p.WorkingDir), w.fillArgs(p.Args), plain.fillCheck(p.StartupCheck))
 			for k := range p.Volumes {
-				p.Volumes[k].SubPath = s.replacer(w.escape).Replace(p.Volumes[k].SubPath)
+				p.Volumes[k].SubPath = s.replace(p.Volumes[k].SubPath, w.escape)
 			}
 		}
 		if err != nil {
@@ -187,10 +202,8 @@ func (s *substitution) intoFramework(d *Document) error {
 		}
 	}
 	left, err := json.Marshal(d.Framework)
-	for token, path := range s.where {
-		if strings.Contains(string(left), token) {
-			return d.errorf(path, "cannot take the value %s, which has characters other than letters, digits and _.+/:@=-", yamldoc.Quote(s.held[token]))
-		}
+	if token := string(s.tokens.Find(left)); token != "" {
+		return d.errorf(s.where[token], "cannot take the value %s, which has characters other than letters, digits and _.+/:@=-", yamldoc.Quote(s.held[token]))
 	}
 	return err
 }
@@ -207,18 +220,17 @@ func (w words) fill(c *spec.Command, env map[string]string, workingDir *string) 
 	if c.Shell, err = w.inScript(c.Shell, asIs); err != nil {
 		return err
 	}
-	values := w.replacer(w.escape)
 	for i, arg := range c.Args {
-		if !script.IsScript(c.Args, i) {
-			c.Args[i] = values.Replace(arg)
+		if !strings.Contains(arg, w.prefix) || !script.IsScript(c.Args, i) {
+			c.Args[i] = w.replace(arg, w.escape)
 		} else if c.Args[i], err = w.inScript(arg, w.escape); err != nil {
 			return err
 		}
 	}
 	for name, value := range env {
-		env[name] = values.Replace(value)
+		env[name] = w.replace(value, w.escape)
 	}
-	*workingDir = values.Replace(*workingDir)
+	*workingDir = w.replace(*workingDir, w.escape)
 	return nil
 }
 
@@ -233,15 +245,13 @@ func (w words) fillCheck(check *spec.HealthCheck) error {
 func (w words) fillArgs(args []string) error {
 	asShell := append([]string{"sh"}, args...)
 	for i, arg := range args {
-		if token := w.tokens().FindString(arg); token != "" && script.IsScript(asShell, i+1) && !script.IsScript(args, i) {
+		if token := w.tokens.FindString(arg); token != "" && script.IsScript(asShell, i+1) && !script.IsScript(args, i) {
 			return w.d.errorf(w.where[token], "the value %s cannot be kept as text, since the image's entry point may be a shell that runs this argument; "+
 				"write the container's command", yamldoc.Quote(w.held[token]))
 		}
 	}
 	return w.fill(&spec.Command{Args: args}, nil, new(""))
 }
-
-func (s *substitution) tokens() *regexp.Regexp { return regexp.MustCompile(s.prefix + `x\d+%`) }
 
 // inScript quotes each value for the place in the script where its token stands.
 func (w words) inScript(text string, escape func(string) string) (string, error) {
@@ -251,7 +261,7 @@ func (w words) inScript(text string, escape func(string) string) (string, error)
 	places := script.Parse(text)
 	var out strings.Builder
 	end := 0
-	for _, at := range w.tokens().FindAllStringIndex(text, -1) {
+	for _, at := range w.tokens.FindAllStringIndex(text, -1) {
 		token := text[at[0]:at[1]]
 		value, path := w.held[token], w.where[token]
 		quoted, err := places.Quote(at[0], at[1], value)

@@ -19,7 +19,13 @@ type FieldError struct {
 func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
 
 // checker keeps the first fault found, so that checks can follow one another plainly.
-type checker struct{ first *FieldError }
+type checker struct {
+	first *FieldError
+	// roles has a Framework's TaskRoles by name.
+	roles map[string]*TaskRole
+	// patternBytes and patternSteps add up the regular expressions.
+	patternBytes, patternSteps int
+}
 
 func (c *checker) err() error {
 	if c.first == nil {

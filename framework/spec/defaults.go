@@ -24,12 +24,14 @@ func (f *Framework) SetDefaults() {
 	if b := f.Spec.Barrier; b != nil {
 		setDefault(&b.TimeoutSeconds, 600)
 	}
+	sums := fileSums{}
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
 		role.TaskNumber = new(role.Tasks())
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount, 1)
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount, Never)
 		role.Task.setDefaults()
+		sums.describe(role.Task.Files)
 	}
 	if m := f.Spec.Metrics; m != nil {
 		m.setDefaults(&f.Spec)
@@ -46,13 +48,33 @@ func (t *Task) setDefaults() {
 		setDefault(&t.Processes[i].MinDuration, 5)
 		t.Processes[i].StartupCheck.setDefaults()
 	}
-	for i := range t.Files {
-		if file := &t.Files[i]; file.Content != nil {
-			sum := sha256.Sum256(file.Content)
-			file.Size, file.SHA256 = int64(len(file.Content)), hex.EncodeToString(sum[:])
-		}
-	}
 	t.HealthCheck.setDefaults()
+}
+
+// fileSums remembers the sums of contents, since TaskRoles share the bytes of the files that they have in common.
+type fileSums map[contentID]string
+
+type contentID struct {
+	start *byte
+	size  int
+}
+
+// describe fills in the Size and SHA256 of the files that have Content.
+func (sums fileSums) describe(files []File) {
+	for i, file := range files {
+		if file.Content == nil {
+			continue
+		}
+		id := contentID{size: len(file.Content)}
+		if id.size > 0 {
+			id.start = &file.Content[0]
+		}
+		if sums[id] == "" {
+			sum := sha256.Sum256(file.Content)
+			sums[id] = hex.EncodeToString(sum[:])
+		}
+		files[i].Size, files[i].SHA256 = int64(id.size), sums[id]
+	}
 }
 
 func (h *HealthCheck) setDefaults() {

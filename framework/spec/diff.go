@@ -34,7 +34,9 @@ func (e *Experiment) Diff(old *Experiment) []Difference {
 }
 
 func diffDocuments[Spec FrameworkSpec | ExperimentSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
-	said := func(m Metadata) json.RawMessage { return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations}) }
+	said := func(m Metadata) json.RawMessage {
+		return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations})
+	}
 	return slices.Concat(diffValues("metadata", said(oldMeta), said(newMeta)), diffValues("spec", asJSON(oldSpec), asJSON(newSpec)))
 }
 

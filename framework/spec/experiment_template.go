@@ -69,7 +69,7 @@ func (t *TrialTemplate) setDefaults(parameters []Parameter) {
 			t.TrialParameters = append(t.TrialParameters, TrialParameter{Name: p.Name, Reference: p.Name})
 		}
 	}
-	(&Task{Files: t.Files}).setDefaults() // which sums them up in place
+	fileSums{}.describe(t.Files)
 }
 
 // MetricsCollectorSpec is Katib's way to say what Metrics says.

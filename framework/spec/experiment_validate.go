@@ -129,9 +129,7 @@ func (c *checker) collectorSpec(at string, m *MetricsCollectorSpec) {
 	for i, pattern := range m.Source.Filter.MetricsFormat {
 		field := item(at+".source.filter.metricsFormat", i)
 		c.require(file.Format != MetricsJSON, field, "cannot be combined with the JSON format")
-		compiled, err := regexp.Compile(pattern)
-		c.require(err == nil, field, "%v", err)
-		c.require(err != nil || compiled.NumSubexp() >= 2, field, "needs two groups in parentheses: the name, then the value")
+		c.require(c.pattern(field, pattern) >= 2, field, "needs two groups in parentheses: the name, then the value")
 	}
 }
 

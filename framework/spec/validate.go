@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	maxTasks       = 250_000
-	maxTaskRoles   = 1000
-	maxTasksPerJob = 4000 // Aurora's default limit
-	maxSeconds     = 10 * 365 * 24 * 3600
+	maxTasks        = 250_000
+	maxTaskRoles    = 1000
+	maxFailureRules = 1000
+	maxTasksPerJob  = 4000 // Aurora's default limit
+	maxSeconds      = 10 * 365 * 24 * 3600
 )
 
 var (
@@ -59,13 +60,14 @@ func (f *Framework) Validate() error {
 
 	c.require(len(s.TaskRoles) > 0, "spec.taskRoles", "needs at least one task role")
 	c.require(len(s.TaskRoles) <= maxTaskRoles, "spec.taskRoles", "has %d task roles; the limit is %d", len(s.TaskRoles), maxTaskRoles)
+	c.require(len(s.FailureRules) <= maxFailureRules, "spec.failureRules", "has %d rules; the limit is %d", len(s.FailureRules), maxFailureRules)
 	if c.first != nil {
 		return c.err()
 	}
 	c.taskRoles(s)
 	c.dependencies(s)
 	for i, rule := range s.FailureRules {
-		c.failureRule(item("spec.failureRules", i), rule, s)
+		c.failureRule(item("spec.failureRules", i), rule)
 	}
 	if s.Metrics != nil {
 		c.metrics(s.Metrics, s)
@@ -84,8 +86,10 @@ func (c *checker) retryPolicy(path string, p RetryPolicy) {
 
 func (c *checker) taskRoles(s *FrameworkSpec) {
 	seen, total := map[string]bool{}, 0
+	c.roles = map[string]*TaskRole{}
 	for i := range s.TaskRoles {
 		role, path := &s.TaskRoles[i], item("spec.taskRoles", i)
+		c.roles[role.Name] = role
 		c.name(path+".name", role.Name, objectName)
 		c.require(!seen[strings.ToUpper(role.Name)], path+".name", "duplicate task role %q", role.Name)
 		seen[strings.ToUpper(role.Name)] = true
@@ -118,7 +122,7 @@ func (c *checker) dependencies(s *FrameworkSpec) {
 	for i, role := range s.TaskRoles {
 		for j, dependency := range role.DependsOn {
 			path := item(item("spec.taskRoles", i)+".dependsOn", j)
-			other := s.TaskRole(dependency.Role)
+			other := c.roles[dependency.Role]
 			c.require(other != nil, path+".role", "there is no task role %q", dependency.Role)
 			c.require(dependency.State == DependencyRunning || dependency.State == DependencySucceeded,
 				path+".state", "must be Running or Succeeded, not %q", dependency.State)
@@ -139,11 +143,11 @@ func (c *checker) dependencies(s *FrameworkSpec) {
 	}
 }
 
-func (c *checker) failureRule(path string, rule FailureRule, s *FrameworkSpec) {
+func (c *checker) failureRule(path string, rule FailureRule) {
 	c.require(len(rule.ExitCodes) > 0 || len(rule.Signals) > 0 || rule.Message != "", path, "needs exitCodes, signals or message")
 	c.require(len(rule.ExitCodes) == 0 || len(rule.Signals) == 0, path+".signals", "cannot hold together with exitCodes; write two rules")
 	for i, role := range rule.TaskRoles {
-		c.require(s.TaskRole(role) != nil, item(path+".taskRoles", i), "there is no task role %q", role)
+		c.require(c.roles[role] != nil, item(path+".taskRoles", i), "there is no task role %q", role)
 	}
 	for i, code := range rule.ExitCodes {
 		c.between(item(path+".exitCodes", i), &code, 1, 255)
@@ -153,8 +157,7 @@ func (c *checker) failureRule(path string, rule FailureRule, s *FrameworkSpec) {
 	for i, signal := range rule.Signals {
 		c.require(signal.Number() > 0, item(path+".signals", i), "%q is not a signal such as SIGKILL or 9", signal)
 	}
-	_, err := regexp.Compile(rule.Message)
-	c.require(err == nil, path+".message", "%v", err)
+	c.pattern(path+".message", rule.Message)
 
 	attributes := slices.Sorted(slices.Values(rule.Attributes))
 	c.require(len(attributes) == 0 || slices.Equal(attributes, []Attribute{Transient}) ||

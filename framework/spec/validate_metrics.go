@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -64,9 +63,8 @@ func (c *checker) metrics(m *Metrics, s *FrameworkSpec) {
 	c.require(m.Format == "" || m.Format == MetricsText || m.Format == MetricsJSON, at+".format", "must be TEXT or JSON, not %q", m.Format)
 	c.require(m.Format != MetricsJSON || len(m.Patterns) == 0, at+".patterns", "are for the format TEXT, not JSON")
 	for i, pattern := range m.Patterns {
-		compiled, err := regexp.Compile(pattern)
-		c.require(err == nil, item(at+".patterns", i), "%v", err)
-		c.require(err != nil || compiled.NumSubexp() >= 2, item(at+".patterns", i),
+		groups := c.pattern(item(at+".patterns", i), pattern)
+		c.require(groups >= 2, item(at+".patterns", i),
 			"needs two groups in parentheses: the name, and then the value")
 	}
 	c.require(len(m.Names) <= MaxMetrics, at+".names", "has %d names; the limit is %d", len(m.Names), MaxMetrics)

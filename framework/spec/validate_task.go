@@ -4,17 +4,18 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 const (
-	maxProcesses = 100
-	maxPorts     = 100
-	maxRuns      = 100 // Thermos fails a process after this many
-	maxKillGrace = 55  // Thermos has 60 s for this and the final processes together
+	maxProcesses  = 100
+	maxEnvSources = 1000
+	maxPathBytes  = 4000
+	maxPorts      = 100
+	maxRuns       = 100 // Thermos fails a process after this many
+	maxKillGrace  = 55  // Thermos has 60 s for this and the final processes together
 )
 
 var (
@@ -100,6 +101,7 @@ func (c *checker) env(at string, env map[string]string) {
 }
 
 func (c *checker) envSources(at string, sources []EnvSource) {
+	c.require(len(sources) <= maxEnvSources, at, "has %d sources; the limit is %d", len(sources), maxEnvSources)
 	for i, source := range sources {
 		field := item(at, i)
 		c.require(source.Path != "", field, "needs the path of a file or a directory on the agent")
@@ -118,6 +120,7 @@ func (c *checker) envSources(at string, sources []EnvSource) {
 func (c *checker) roster(at string, r Roster, hasBarrier bool) {
 	c.require(hasBarrier || len(r.Env)+len(r.Files) == 0, at, "needs spec.barrier")
 	c.env(at+".env", r.Env)
+	c.require(len(r.Files) <= MaxFiles, at+".files", "has %d files; the limit is %d", len(r.Files), MaxFiles)
 	for _, name := range sortedKeys(r.Files) {
 		c.require(isLocalPath(name), at+".files."+name, "must be a relative path without . or ..")
 		c.text(at+".files."+name, name+r.Files[name])
@@ -197,6 +200,7 @@ func (c *checker) files(at string, files []File) {
 	for i, file := range files {
 		field := item(at, i)
 		c.text(field, file.Path)
+		c.require(len(file.Path) <= maxPathBytes, field, "has a path of %d bytes; the limit is %d", len(file.Path), maxPathBytes)
 		c.require(isLocalPath(file.Path), field, "%q must be a relative path without . or ..", file.Path)
 		if c.first != nil {
 			return
@@ -206,7 +210,8 @@ func (c *checker) files(at string, files []File) {
 		c.require(file.Content != nil || sha256Sum.MatchString(file.SHA256), field, "%s has no content; set Content, or use ReadFiles", file.Path)
 		c.require(!isFile[file.Path] && !isDir[file.Path], field, "duplicate path %q", file.Path)
 		isFile[file.Path] = true
-		for dir := path.Dir(file.Path); dir != "."; dir = path.Dir(dir) {
+		for end := strings.LastIndexByte(file.Path, '/'); end > 0 && !isDir[file.Path[:end]]; end = strings.LastIndexByte(file.Path[:end], '/') {
+			dir := file.Path[:end]
 			c.require(!isFile[dir], field, "%q is both a file and a directory", dir)
 			isDir[dir] = true
 		}

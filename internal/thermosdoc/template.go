@@ -195,7 +195,7 @@ type roundResult struct {
 
 func (p *pass) round(text, field string, s scope, escape string) (string, roundResult) {
 	var result roundResult
-	text = tagPattern.ReplaceAllStringFunc(text, func(tag string) string {
+	text = replaceTags(text, func(tag string) string {
 		if result.fault != nil {
 			return ""
 		}
@@ -222,6 +222,31 @@ func (p *pass) round(text, field string, s scope, escape string) (string, roundR
 		p.work += len(text)
 	}
 	return text, result
+}
+
+// replaceTags replaces the matches of tagPattern. A document is searched dozens
+// of times, and the regular expression itself would take most of the time to load it.
+func replaceTags(text string, replace func(tag string) string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	for {
+		start := strings.Index(text, "{{")
+		if start < 0 {
+			out.WriteString(text)
+			return out.String()
+		}
+		inside := text[start+2:]
+		length := strings.IndexAny(inside, "{}")
+		if length < 1 || !strings.HasPrefix(inside[length:], "}}") {
+			out.WriteString(text[:start+1])
+			text = text[start+1:]
+			continue
+		}
+		end := start + length + len("{{}}")
+		out.WriteString(text[:start])
+		out.WriteString(replace(text[start:end]))
+		text = text[end:]
+	}
 }
 
 // render is the text that a reference to n stands for.

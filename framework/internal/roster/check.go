@@ -10,13 +10,40 @@ import (
 // usualValue is the length that Check reckons with for a host or a name.
 const usualValue = 64
 
-// Check returns why the template could not be filled in for the tasks of own, a TaskRole
-// of the valid spec f. Otherwise it returns about how many bytes it gives.
-func (t *Template) Check(f *spec.FrameworkSpec, own *spec.TaskRole) (size int64, err error) {
-	return check(t.nodes, f, own)
+// Checker checks the templates of one valid spec, whose TaskRoles often share them.
+type Checker struct {
+	roles  map[string]*spec.TaskRole
+	parsed map[string]*Template
+	// met has the dependencies that have been met once own starts, and joined the TaskRoles that have addresses by then.
+	own    *spec.TaskRole
+	met    map[spec.Dependency]bool
+	joined map[*spec.TaskRole]bool
 }
 
-func check(nodes []node, f *spec.FrameworkSpec, subject *spec.TaskRole) (size int64, err error) {
+// NewChecker returns a Checker for f, which must not change afterwards.
+func NewChecker(f *spec.FrameworkSpec) *Checker {
+	c := &Checker{roles: map[string]*spec.TaskRole{}, parsed: map[string]*Template{}}
+	for i := range f.TaskRoles {
+		c.roles[f.TaskRoles[i].Name] = &f.TaskRoles[i]
+	}
+	return c
+}
+
+// Check returns why a template could not be filled in for the tasks of own, one of
+// the spec's TaskRoles. Otherwise it returns about how many bytes it gives.
+func (c *Checker) Check(text string, own *spec.TaskRole) (size int64, err error) {
+	t := c.parsed[text]
+	if t == nil {
+		t, err = Parse(text)
+		if err != nil {
+			return 0, err
+		}
+		c.parsed[text] = t
+	}
+	return c.check(t.nodes, own)
+}
+
+func (c *Checker) check(nodes []node, subject *spec.TaskRole) (size int64, err error) {
 	for _, n := range nodes {
 		switch n.verb {
 		case "":
@@ -31,13 +58,13 @@ func check(nodes []node, f *spec.FrameworkSpec, subject *spec.TaskRole) (size in
 			}
 			size += usualValue
 		case "each", "with":
-			block, err := checkBlock(n, f, subject)
+			block, err := c.checkBlock(n, subject)
 			if err != nil {
 				return 0, err
 			}
 			size += block
 		default:
-			if n.name != "" && f.TaskRole(n.name) == nil {
+			if n.name != "" && c.roles[n.name] == nil {
 				return 0, noRole(n)
 			}
 			size += int64(len(n.source))
@@ -48,8 +75,8 @@ func check(nodes []node, f *spec.FrameworkSpec, subject *spec.TaskRole) (size in
 
 func noRole(n node) error { return fmt.Errorf("%s: there is no task role %q", n.source, n.name) }
 
-func checkBlock(n node, f *spec.FrameworkSpec, own *spec.TaskRole) (size int64, err error) {
-	role := f.TaskRole(n.name)
+func (c *Checker) checkBlock(n node, own *spec.TaskRole) (size int64, err error) {
+	role := c.roles[n.name]
 	switch {
 	case role == nil:
 		return 0, noRole(n)
@@ -57,10 +84,10 @@ func checkBlock(n node, f *spec.FrameworkSpec, own *spec.TaskRole) (size int64, 
 		return 0, fmt.Errorf("%s: the task role %s must have exactly 1 task, not %d", n.source, role.Name, role.Tasks())
 	case n.verb == "with" && n.number >= role.Tasks():
 		return 0, fmt.Errorf("%s: the task role %s has %d tasks, counted from 0", n.source, role.Name, role.Tasks())
-	case !joinsBy(f, role, own):
+	case !c.joinsBy(role, own):
 		return 0, fmt.Errorf("%s: %s may start while %s has no address, because of the latter's dependsOn", n.source, own.Name, role.Name)
 	}
-	size, err = check(n.body, f, role)
+	size, err = c.check(n.body, role)
 	if n.verb == "each" {
 		size = (size + int64(len(n.text)) + 1) * int64(role.Tasks())
 	}
@@ -68,16 +95,23 @@ func checkBlock(n node, f *spec.FrameworkSpec, own *spec.TaskRole) (size int64, 
 }
 
 // joinsBy reports whether role is a member of the gang by the time that own is.
-func joinsBy(f *spec.FrameworkSpec, role, own *spec.TaskRole) bool {
-	met := slices.Clone(own.DependsOn)
-	for i := 0; i < len(met); i++ {
-		for _, d := range f.TaskRole(met[i].Role).DependsOn {
-			if !slices.Contains(met, d) {
-				met = append(met, d)
-			}
+func (c *Checker) joinsBy(role, own *spec.TaskRole) bool {
+	if c.own != own {
+		c.own, c.met, c.joined = own, map[spec.Dependency]bool{}, map[*spec.TaskRole]bool{}
+		c.meet(own)
+	}
+	c.joined[role] = c.joined[role] || !slices.ContainsFunc(role.DependsOn, func(d spec.Dependency) bool {
+		return !c.met[d] && !c.met[spec.Dependency{Role: d.Role, State: spec.DependencySucceeded}]
+	})
+	return c.joined[role]
+}
+
+// meet marks what a TaskRole depends on, directly or through others.
+func (c *Checker) meet(role *spec.TaskRole) {
+	for _, d := range role.DependsOn {
+		if !c.met[d] {
+			c.met[d] = true
+			c.meet(c.roles[d.Role])
 		}
 	}
-	return !slices.ContainsFunc(role.DependsOn, func(d spec.Dependency) bool {
-		return !slices.Contains(met, d) && !slices.Contains(met, spec.Dependency{Role: d.Role, State: spec.DependencySucceeded})
-	})
 }

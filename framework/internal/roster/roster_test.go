@@ -36,10 +36,7 @@ func placed() *spec.Framework {
 
 func check(text, role string) error {
 	f := placed()
-	template, err := roster.Parse(text)
-	if err == nil {
-		_, err = template.Check(&f.Spec, f.Spec.TaskRole(role))
-	}
+	_, err := roster.NewChecker(&f.Spec).Check(text, f.Spec.TaskRole(role))
 	return err
 }
 

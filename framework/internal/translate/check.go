@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -31,6 +32,8 @@ func Check(f *spec.Framework) error {
 		site:      Site{Endpoint: strings.Repeat("\xff", 255) + ":65535", SharedDir: strings.Repeat("\xff", maxSitePath)},
 		content:   func(file spec.File) ([]byte, error) { return make([]byte, file.Size), nil },
 	}
+	rosters := roster.NewChecker(&f.Spec)
+	var sizes scriptSizes
 	for i := range f.Spec.TaskRoles {
 		role, at := &f.Spec.TaskRoles[i], item("spec.taskRoles", i)+".task"
 		t.launch = record.Launch{TaskRole: role.Name, FrameworkAttempt: math.MaxInt32, TaskAttempt: math.MaxInt32, FirstIndex: 999_999, Count: 1}
@@ -39,12 +42,20 @@ func Check(f *spec.Framework) error {
 			checkImages(at, &role.Task),
 			checkDedicated(at+".constraints.dedicated", &role.Task, f.Spec.Aurora.Role),
 			checkFiles(at+".files", role.Task.Files),
-			checkRoster(at, &f.Spec, role),
+			checkRoster(at, &f.Spec, role, rosters),
 			checkFetch(at+".fetch", &role.Task))
 		if err != nil {
 			return err
 		}
-		if _, err := t.job(i); err != nil {
+		_, document, err := t.draft(i)
+		if err != nil {
+			return err
+		}
+		size := -len(t.processes) * t.siteGrowth
+		for _, p := range document.Task.Processes {
+			size += len(p.Cmdline)
+		}
+		if err := sizes.add(item("spec.taskRoles", i), role, int64(size)); err != nil {
 			return err
 		}
 	}

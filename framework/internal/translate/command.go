@@ -69,10 +69,10 @@ func (w *wrapper) holder(name string) (string, bool) {
 	default:
 		return "", false
 	}
-	if !slices.Contains(w.lookups, name) {
-		w.lookups = append(w.lookups, name)
+	if w.holders[name] == "" {
+		w.holders[name], w.lookups = lookupHolder(len(w.lookups)), append(w.lookups, name)
 	}
-	return lookupHolder(slices.Index(w.lookups, name)), secret
+	return w.holders[name], secret
 }
 
 func lookupHolder(i int) string { return "_value" + strconv.Itoa(i) }
@@ -82,14 +82,12 @@ func lookupHolder(i int) string { return "_value" + strconv.Itoa(i) }
 func (w *wrapper) writeLoad() error {
 	p := w.p
 	// These are encoded first, because that finds the names to look up.
-	own, err := w.assignments(p.Env, p.at+".env.", w.expansion())
+	own, err := w.assignments(w.encodeVariables(p.Env, p.at+".env.", w.expansion()), nil)
 	if err != nil {
 		return err
 	}
 	dir := w.workingDir()
-	inherited := maps.Clone(w.task.Env)
-	maps.DeleteFunc(inherited, func(name, _ string) bool { _, replaced := p.Env[name]; return replaced })
-	fromTask, err := w.assignments(inherited, w.at+".env.", nil)
+	fromTask, err := w.assignments(w.inherited, p.Env)
 	if err != nil {
 		return err
 	}
@@ -128,19 +126,40 @@ func checkSecretName(field, name string) error {
 	return nil
 }
 
-// assignments returns bash that adds variables, whose fields in the spec start with at.
-func (w *wrapper) assignments(env map[string]string, at string, holder holders) (string, error) {
-	var public, hidden strings.Builder
+// assignment is a variable as the word NAME=VALUE, with its field in the spec.
+type assignment struct {
+	name, field string
+	word
+}
+
+// encodeVariables encodes variables whose fields in the spec start with at.
+func (t *translation) encodeVariables(env map[string]string, at string, holder holders) []assignment {
+	var all []assignment
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		value := w.word(env[name], holder)
+		value := t.word(env[name], holder)
 		value.bash = name + "=" + value.bash
-		if assignment := w.use(at+name, value); !value.secret {
-			public.WriteString(" " + assignment)
-		} else if err := checkSecretName(at+name, name); err != nil {
-			return "", err
-		} else {
-			hidden.WriteString("_hide " + assignment + "\n")
+		all = append(all, assignment{name, at + name, value})
+	}
+	return all
+}
+
+// assignments returns bash that adds the variables, but for those that are replaced.
+func (w *wrapper) assignments(all []assignment, replaced map[string]string) (string, error) {
+	var public, hidden strings.Builder
+	for _, a := range all {
+		if _, ok := replaced[a.name]; ok {
+			continue
 		}
+		bash := w.use(a.field, a.word)
+		if !a.secret {
+			public.WriteByte(' ')
+			public.WriteString(bash)
+			continue
+		}
+		if err := checkSecretName(a.field, a.name); err != nil {
+			return "", err
+		}
+		hidden.WriteString("_hide " + bash + "\n")
 	}
 	if public.Len() == 0 {
 		return hidden.String(), nil

@@ -53,6 +53,8 @@ type translation struct {
 	variables    []variable
 	runtime      spec.ContainerRuntime
 	processes    []*process
+	// inherited has the task's own variables, of which every process has a copy.
+	inherited []assignment
 	// lists has the names of the barrier's lists, once they have been asked for.
 	lists     map[string]bool
 	sharedDir string
@@ -71,34 +73,44 @@ func Job(f *spec.Framework, l record.Launch, site Site) (realis.Job, error) {
 	return t.job(role)
 }
 
-func (t *translation) job(role int) (job realis.Job, err error) {
+func (t *translation) job(role int) (realis.Job, error) {
+	job, document, err := t.draft(role)
+	if err != nil {
+		return realis.Job{}, err
+	}
+	job.Task.Executor.Data, err = document.Encode()
+	if err != nil {
+		return realis.Job{}, fieldError(t.at, "%v", err)
+	}
+	return job, nil
+}
+
+// draft returns the job without its document, which costs far more to encode than to make.
+func (t *translation) draft(role int) (job realis.Job, document thermos.Executor, err error) {
 	f, l := t.framework, t.launch
 	t.task, t.at = &f.Spec.TaskRoles[role].Task, item("spec.taskRoles", role)+".task"
 	t.runtime = cmp.Or(f.Spec.Aurora.ContainerRuntime, t.site.Runtime, spec.RuntimeAuto)
 	t.placeholders = t.listPlaceholders()
 	if t.sharedDir, err = t.fillSharedDir(f.Spec.SharedDir); err != nil {
-		return realis.Job{}, err
+		return job, document, err
 	}
 	if t.sharedDir == "" {
 		t.sharedDir, t.siteGrowth = t.site.SharedDir, len(quote(t.site.SharedDir))
 	}
 	t.variables, t.processes = t.listVariables(), t.listProcesses()
+	t.inherited = t.encodeVariables(t.task.Env, t.at+".env.", nil)
 	container, err := t.mesosContainer()
 	if err != nil {
-		return realis.Job{}, err
+		return job, document, err
 	}
 	fetch, err := t.mesosFetch()
 	if err != nil {
-		return realis.Job{}, err
+		return job, document, err
 	}
 
-	document, err := t.document()
+	document, err = t.document()
 	if err != nil {
-		return realis.Job{}, err
-	}
-	data, err := document.Encode()
-	if err != nil {
-		return realis.Job{}, fieldError(t.at, "%v", err)
+		return job, document, err
 	}
 	r := t.task.Resources
 	return realis.Job{
@@ -122,9 +134,9 @@ func (t *translation) job(role int) (job realis.Job, err error) {
 			Constraints: constraints(t.task),
 			Fetch:       fetch,
 			Container:   container,
-			Executor:    realis.Executor{Name: thermos.ExecutorName, Data: data},
+			Executor:    realis.Executor{Name: thermos.ExecutorName},
 		},
-	}, nil
+	}, document, nil
 }
 
 func megabytes(size spec.Bytes) int64 { return int64((size + spec.MiB - 1) / spec.MiB) }

@@ -28,17 +28,13 @@ func checkLists(f *spec.FrameworkSpec) error {
 }
 
 // checkRoster checks what the barrier gives the task at a path in the spec.
-func checkRoster(at string, f *spec.FrameworkSpec, role *spec.TaskRole) error {
+func checkRoster(at string, f *spec.FrameworkSpec, role *spec.TaskRole, rosters *roster.Checker) error {
 	if f.Barrier == nil {
 		return nil
 	}
 	var total int64
 	checkTemplate := func(field, text string) error {
-		template, err := roster.Parse(text)
-		if err != nil {
-			return fieldError(field, "%v", err)
-		}
-		size, err := template.Check(f, role)
+		size, err := rosters.Check(text, role)
 		if err != nil {
 			return fieldError(field, "%v", err)
 		}
@@ -83,5 +79,8 @@ func checkRoster(at string, f *spec.FrameworkSpec, role *spec.TaskRole) error {
 
 // overlap reports whether two paths are the same, or one is inside the other.
 func overlap(a, b string) bool {
-	return strings.HasPrefix(a+"/", b+"/") || strings.HasPrefix(b+"/", a+"/")
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return (len(a) == len(b) || b[len(a)] == '/') && strings.HasPrefix(b, a)
 }

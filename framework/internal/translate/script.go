@@ -61,7 +61,12 @@ func (s *script) use(field string, w word) string {
 // finish returns the text, or a *spec.FieldError if the agent could not start it.
 func (s *script) finish() (string, error) {
 	text := strings.TrimSuffix(s.String(), "\n")
-	if size := len(text) + s.growth + strings.Count(text, "{{mesos.")*maxValue + maxValue; size > maxArgument {
+	excess := len(text) + s.growth + strings.Count(text, "{{mesos.")*maxValue + maxValue - maxArgument
+	if excess > s.largestSize {
+		return "", fieldError(s.largest, "is one of too many: encoded, a process's command, variables and downloads take %d kB together, "+
+			"and the limit is %d kB; put some of them in files", (maxArgument+excess)/1000, maxArgument/1000)
+	}
+	if excess > 0 {
 		return "", fieldError(s.largest, "is too long: encoded, it takes %d bytes, and a process's command and variables "+
 			"must fit in about %d kB together; put long text in files", s.largestSize, (maxArgument-len(text)+s.used)/1000)
 	}

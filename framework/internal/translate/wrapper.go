@@ -18,11 +18,13 @@ type wrapper struct {
 	p *process
 	// lookups are the names in $(NAME) whose values the agent looks up.
 	lookups []string
+	// holders has the shell variable for each of them.
+	holders map[string]string
 }
 
 // cmdline returns what Thermos runs for p: its settings, the functions that it needs, and scripts/wrapper.sh.
 func (t *translation) cmdline(p *process) (string, error) {
-	w := &wrapper{translation: t, p: p}
+	w := &wrapper{translation: t, p: p, holders: map[string]string{}}
 	w.writeSettings()
 	w.include("begin.sh", "exec.sh")
 	if len(t.processes) > 1 || t.step(p) != noStep || len(p.EnvFrom) > 0 {
