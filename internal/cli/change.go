@@ -31,7 +31,7 @@ func (a *app) change(ctx context.Context, name, recorded, refusal string, record
 
 const (
 	neverSuspended = "which is never suspended; 'substorm stop' keeps its results, and 'run' or 'submit' of its file goes on from them"
-	neverResumed   = "which is never suspended; 'substorm run' or 'submit' of its file, with executionType Start, starts it or goes on from its results"
+	neverResumed   = "which is never suspended; 'substorm submit' of its file, with executionType Start, starts it or goes on from its results"
 	neverScaled    = "which has no task roles; change parallelTrialCount or maxTrialCount in its file, and 'substorm submit' that"
 )
 

@@ -24,8 +24,9 @@ output until they are complete. With no --cluster they run on this machine. FILE
 
 Ctrl-C or SIGTERM stops the tasks, with their grace period; a second one leaves at
 once. A hang-up or a closed pipe leaves tasks on a cluster running, and the same
-command takes them up again, as it does after a crash. An Experiment goes on from
-the trials that it has.
+command takes them up again, as it does after a crash. It then repeats no document
+that has finished, and refuses to go on if the file or the flags have changed. An
+Experiment goes on from the trials that it has.
 
 Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 3 cluster or state unreachable; 130 interrupted.`,
@@ -69,6 +70,8 @@ type runner struct {
 	control control
 	// earlier has, by key, what has the documents' names and is not to be replaced.
 	earlier map[string]work
+	// finished and expired have the documents that ended in the run that this one takes up. The records of the expired are gone.
+	finished, expired map[string]work
 	// started is what this run drives.
 	started []work
 }
@@ -83,9 +86,20 @@ func (r *runner) run(documents []manifest.Document) error {
 	if len(documents) > fewFrameworks {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
 	}
+	following, leave := context.WithCancel(context.Background())
+	receipts := &receipts{runner: r}
+	defer receipts.noting.Wait()
+	defer leave()
+	var expiredVerdict error
+	unstarted := false
 	for i := range documents {
 		if r.signals.first.Err() != nil && i > 0 {
+			unstarted = true
 			break
+		}
+		if old, found := r.expired[documents[i].Key()]; found {
+			expiredVerdict = cmp.Or(r.showExpired(old.f), expiredVerdict)
+			continue
 		}
 		// A signal must not leave it unknown whether the work was recorded.
 		w, err := r.start(context.WithoutCancel(r.signals.first), workOf(documents[i]))
@@ -93,16 +107,24 @@ func (r *runner) run(documents []manifest.Document) error {
 			return r.callOff(documents[i].Locate(err))
 		}
 		r.started = append(r.started, w)
+		if len(documents) > 1 {
+			receipts.keep(following, w)
+		}
 	}
 	r.introduce(view)
 
-	following, leave := context.WithCancel(context.Background())
-	defer leave()
 	done := make(chan error, 1)
-	go func() { done <- view.follow(following) }()
+	go func() {
+		err := view.follow(following)
+		if err == nil {
+			receipts.discard(documents)
+		}
+		done <- err
+	}()
 	select {
 	case err := <-done:
-		if err = r.conclude(view, err); len(r.started) < len(documents) && (err == nil || exitStatus(err) == exitFailed) {
+		err = cmp.Or(r.conclude(view, err), expiredVerdict)
+		if unstarted && (err == nil || exitStatus(err) == exitFailed) {
 			return silentExit(exitInterrupted)
 		}
 		return err
@@ -115,7 +137,8 @@ func (r *runner) run(documents []manifest.Document) error {
 		}
 		select {
 		case err := <-done:
-			if err = r.conclude(view, err); exitStatus(err) == exitFailed || err == nil && len(r.started) < len(documents) {
+			err = cmp.Or(r.conclude(view, err), expiredVerdict)
+			if exitStatus(err) == exitFailed || err == nil && unstarted {
 				return silentExit(exitInterrupted)
 			}
 			return err
@@ -135,8 +158,11 @@ func (r *runner) run(documents []manifest.Document) error {
 }
 
 func (r *runner) start(ctx context.Context, w work) (work, error) {
-	if old, found := r.earlier[w.key()]; found && old.f != nil && old.isComplete() {
-		return old, r.control.frameworks.Adopt(ctx, old.ref()) // only its metrics are left
+	if old, found := r.finished[w.key()]; found {
+		return old, nil
+	}
+	if old, found := r.earlier[w.key()]; found && old.isTakenUp() {
+		return old, r.control.keeperOf(old).Adopt(ctx, old.ref())
 	}
 	return r.control.start(ctx, w)
 }
@@ -177,6 +203,8 @@ func (r *runner) introduce(v *view) {
 		case w.e != nil:
 			r.introduceExperiment(v, w)
 		case crowded:
+		case r.hasFinished(w):
+			v.addFramework(w.f, notRunAgain, nil)
 		case adopted && r.earlier[w.key()].isComplete():
 			v.addFramework(w.f, "its last run is complete but for its metrics, so this one reads them", nil)
 		default:
@@ -190,7 +218,9 @@ func (r *runner) introduceExperiment(v *view, w work) {
 	if n := concludedTrials(&w.e.Status); n > 0 {
 		opening += ", going on from " + count(n, "finished trial")
 	}
-	if w.isComplete() {
+	if r.hasFinished(w) {
+		opening = notRunAgain
+	} else if w.isComplete() {
 		opening = alreadyFinished(r.nameIn(w.e.Metadata))
 	}
 	var output *framework.LogQuery
@@ -198,6 +228,13 @@ func (r *runner) introduceExperiment(v *view, w work) {
 		output = r.outputQuery(false)
 	}
 	v.addExperiment(r.control.experiments, w.e, opening, output)
+}
+
+const notRunAgain = "it finished in the run that is being taken up, and is not run again"
+
+func (r *runner) hasFinished(w work) bool {
+	_, found := r.finished[w.key()]
+	return found
 }
 
 func (r *runner) isAdopted(w work) bool {
@@ -277,6 +314,7 @@ func (r *runner) conclude(v *view, err error) error {
 func (r *runner) sayWhatIsLeft() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	server, _ := r.control.frameworks.ServedBy(ctx) // each Framework's own line has any error
 	told := 0
 	for i, w := range r.started {
 		if told == fewFrameworks {
@@ -294,6 +332,8 @@ func (r *runner) sayWhatIsLeft() {
 			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, activeText(w))
 		case w.isEnding():
 			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, activeText(w), r.cluster.name)
+		case server != "":
+			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, activeText(w), r.cluster.name, server)
 		default:
 			r.notef("%s: leaving %s on %s with no controller; run this command again to take it up, or 'substorm stop %[1]s'",
 				name, activeText(w), r.cluster.name)

@@ -1,12 +1,6 @@
 package cli
 
 import (
-	"bytes"
-	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -61,60 +55,4 @@ func identitiesOf(documents []manifest.Document) (identities []framework.Aurora)
 		}
 	}
 	return identities
-}
-
-// findEarlier refuses names that are in use. With no --cluster, it takes the one that the earlier work remembers.
-func (r *runner) findEarlier(ctx context.Context, documents []manifest.Document) error {
-	st, err := r.openState()
-	if err != nil {
-		return err
-	}
-	defer r.close()
-	r.earlier = map[string]work{}
-	for _, d := range documents {
-		old, err := st.control().find(ctx, d.Key())
-		if errors.Is(err, framework.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		name, w := r.nameIn(*old.metadata()), workOf(d)
-		switch unread := r.lacksOnlyMetrics(ctx, st, old, w); {
-		case old.kind() != w.kind():
-			return d.Locate(w.checkUpdate(old))
-		case old.isSettled() && !unread:
-			continue
-		case old.controller() != "":
-			return fmt.Errorf("%s: %w: %s; follow it with 'substorm wait %[1]s', or end it with 'substorm stop %[1]s'",
-				name, framework.ErrAlreadyDriven, old.controller())
-		case r.cluster.name == "":
-			r.cluster = r.clusterOf(st, old)
-		}
-		if err := r.checkCluster(old, r.cluster.name); err != nil {
-			return err
-		}
-		switch err := w.checkUpdate(old); {
-		case err == nil || old.isEnding() || old.isSettled():
-		case w.e != nil:
-			return fmt.Errorf("%w\nto start afresh, first run 'substorm delete %s', which removes its results", d.Locate(err), name)
-		default:
-			return fmt.Errorf("%w\n%s is unfinished; to start afresh, first run 'substorm stop %[2]s'", d.Locate(err), name)
-		}
-		r.earlier[old.key()] = old
-	}
-	return nil
-}
-
-// lacksOnlyMetrics reports whether old is a run of the same Framework as w that was left between its end and the
-// reading of its metrics. Starting afresh would run it twice and lose them.
-func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w work) bool {
-	if old.f == nil || w.f == nil || !old.isComplete() || old.phase() == "Stopped" || r.checkCluster(old, r.cluster.name) != nil {
-		return false
-	}
-	if metrics, _ := metricsOf(ctx, st.records, old.f); !isCollecting(metrics) {
-		return false
-	}
-	was, wasErr := json.Marshal(old.f.Spec)
-	now, nowErr := json.Marshal(w.f.Spec)
-	return wasErr == nil && nowErr == nil && bytes.Equal(was, now)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
@@ -81,6 +82,16 @@ func (w work) isEnding() bool {
 
 func (w work) isUndriven() bool { return !w.isComplete() && w.controller() == "" }
 
+// isTakenUp reports whether a run that finds it has to see it to its end, rather than begin something new.
+func (w work) isTakenUp() bool { return !w.isEnding() && (w.f != nil || !w.isComplete()) }
+
+func (w work) completionTime() time.Time {
+	if w.e != nil {
+		return w.e.Status.CompletionTime
+	}
+	return w.f.Status.CompletionTime
+}
+
 // isSettled reports whether a new spec of its name starts afresh, whatever the spec and the cluster.
 // An Experiment's results are kept for it to go on from.
 func (w work) isSettled() bool {
@@ -125,6 +136,13 @@ func (c control) refresh(ctx context.Context, w work) (now work, err error) {
 		now.f, err = c.frameworks.Summary(ctx, w.ref())
 	}
 	return now, err
+}
+
+func (c control) diff(ctx context.Context, w work) ([]framework.Difference, error) {
+	if w.e != nil {
+		return c.experiments.Diff(ctx, w.e)
+	}
+	return c.frameworks.Diff(ctx, w.f)
 }
 
 func (c control) submit(ctx context.Context, w work) (stored work, err error) {

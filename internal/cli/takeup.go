@@ -1,0 +1,166 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/manifest"
+)
+
+// This file decides which of a file's documents a run takes up, and which it starts afresh.
+
+// findEarlier refuses names that are in use. With no --cluster, it takes the one that the earlier work remembers.
+func (r *runner) findEarlier(ctx context.Context, documents []manifest.Document) error {
+	st, err := r.openState()
+	if err != nil {
+		return err
+	}
+	defer r.close()
+	r.earlier, r.finished, r.expired = map[string]work{}, map[string]work{}, map[string]work{}
+	stored := make([]*work, len(documents))
+	for i, d := range documents {
+		old, err := st.control().find(ctx, d.Key())
+		if errors.Is(err, framework.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		stored[i] = &old
+		if err := r.meet(ctx, st, d, old); err != nil {
+			return err
+		}
+	}
+	return r.findFinished(ctx, st, documents, stored)
+}
+
+// meet adds to earlier what has a document's name, unless the document would start afresh.
+func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old work) error {
+	name, w := r.nameIn(*old.metadata()), workOf(d)
+	switch {
+	case old.kind() != w.kind():
+		return d.Locate(w.checkUpdate(old))
+	case old.isSettled() && !r.lacksOnlyMetrics(ctx, st, old, w):
+		return nil
+	case old.controller() != "":
+		return fmt.Errorf("%s: %w: %s; follow it with 'substorm wait %[1]s', or end it with 'substorm stop %[1]s'",
+			name, framework.ErrAlreadyDriven, old.controller())
+	case r.cluster.name == "":
+		r.cluster = r.clusterOf(st, old)
+	}
+	if err := r.checkCluster(old, r.cluster.name); err != nil {
+		return err
+	}
+	r.earlier[old.key()] = old
+	if old.isEnding() || old.isSettled() {
+		return nil
+	}
+	afresh := fmt.Sprintf("to start afresh, first run 'substorm stop %s'", name)
+	if w.e != nil {
+		afresh = fmt.Sprintf("to start afresh, first run 'substorm delete %s', which removes its results", name)
+	}
+	switch err := w.checkUpdate(old); {
+	case err != nil && w.e != nil:
+		return fmt.Errorf("%w\n%s", d.Locate(err), afresh)
+	case err != nil:
+		return fmt.Errorf("%w\n%s is unfinished; %s", d.Locate(err), name, afresh)
+	case old.isComplete():
+		return nil // a finished Experiment goes on with the counts that it is given
+	}
+	return r.refuseChanges(ctx, st, d, "is unfinished",
+		"give the same file and flags as before to take it up, or apply the change with 'substorm submit'; "+afresh)
+}
+
+// lacksOnlyMetrics reports whether old is a run of the same Framework as w that was left between its end and the
+// reading of its metrics. Starting afresh would run it twice and lose them.
+func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w work) bool {
+	if old.f == nil || old.phase() == "Stopped" || r.checkCluster(old, r.cluster.name) != nil {
+		return false
+	}
+	if metrics, _ := metricsOf(ctx, st.records, old.f); !isCollecting(metrics) {
+		return false
+	}
+	differences, err := st.control().diff(ctx, w)
+	return err == nil && len(differences) == 0
+}
+
+// shownDifferences bounds the fields that a refusal lists.
+const shownDifferences = 20
+
+// refuseChanges returns an error that lists the fields in which a document differs from the work that has its name.
+func (r *runner) refuseChanges(ctx context.Context, st *state, d manifest.Document, condition, advice string) error {
+	w := workOf(d)
+	differences, err := st.control().diff(ctx, w)
+	if err != nil || len(differences) == 0 {
+		return err
+	}
+	var lines []string
+	for _, difference := range differences[:min(len(differences), shownDifferences)] {
+		lines = append(lines, fmt.Sprintf("%s: %s -> %s", difference.Field, valueText(difference.Old), valueText(difference.New)))
+	}
+	if more := len(differences) - shownDifferences; more > 0 {
+		lines = append(lines, "and "+count(more, "more field"))
+	}
+	return usagef("%s:%d: %s %s, and run never changes what it takes up; this would change it:\n%s\n%s",
+		d.File, d.Line, r.nameIn(*w.metadata()), condition, strings.Join(indent(lines), "\n"), advice)
+}
+
+func valueText(value []byte) string { return cmp.Or(shorten(string(value)), "(not set)") }
+
+// recordingGap is far longer than the time between the recording of one document and that of the next.
+const recordingGap = time.Second
+
+// findFinished adds to finished the documents that have ended in the run that is being taken up, if one is.
+// Such a document was still unfinished when a later one of the run was recorded. Documents are
+// recorded in order, so going backwards through the file follows that chain to the run's start.
+func (r *runner) findFinished(ctx context.Context, st *state, documents []manifest.Document, stored []*work) error {
+	var began time.Time
+	first := len(documents)
+	for i, d := range slices.Backward(documents) {
+		if old, found := r.earlier[d.Key()]; found && old.isTakenUp() {
+			began, first = earliest(began, old.metadata().CreationTimestamp), i
+		}
+	}
+	if began.IsZero() {
+		return nil
+	}
+	for i, d := range slices.Backward(documents) {
+		if _, found := r.earlier[d.Key()]; found {
+			continue
+		}
+		old := stored[i]
+		if old == nil && expires(workOf(d)) {
+			old = st.recallExpired(ctx, d.Key())
+		}
+		since := began
+		if i < first {
+			since = began.Add(-recordingGap)
+		}
+		if old == nil || old.isComplete() && old.completionTime().Before(since) || r.checkCluster(*old, r.cluster.name) != nil {
+			continue
+		}
+		began = earliest(began, old.metadata().CreationTimestamp)
+		if stored[i] == nil {
+			r.expired[d.Key()] = *old
+			continue
+		}
+		r.finished[d.Key()] = *old
+		advice := fmt.Sprintf("give the same file and flags as before, or 'substorm delete %s' to have it run again", r.nameIn(*old.metadata()))
+		if err := r.refuseChanges(ctx, st, d, "has finished in a run of this file that has not", advice); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || b.Before(a) {
+		return b
+	}
+	return a
+}
