@@ -68,6 +68,9 @@ func (r *reader) experiment(d *Document, apiVersion string) error {
 	}
 	t.Files, t.TrialSpec = nil, template.JSON()
 	r.keepOptions(d, e)
+	if err := r.keepOverrides(d, t); err != nil {
+		return err
+	}
 	if err := r.keepStorage(d, &t.Defaults); err != nil {
 		return err
 	}

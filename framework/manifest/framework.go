@@ -91,6 +91,7 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 		if err != nil {
 			return err
 		}
+		r.overrideEnv(d, path+".env", task) // for the processes that a pod has become
 		if err := r.captureFiles(d, path+".files", task); err != nil {
 			return err
 		}
@@ -107,16 +108,14 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 }
 
 func (r *reader) addEnv(d *Document, path string, task *spec.Task) {
+	r.overrideEnv(d, path, task)
 	for name, value := range r.opts.Env {
 		_, set := task.Env[name]
 		if _, fromFile := task.EnvFromFile[name]; set || fromFile {
 			continue
 		}
-		if task.Env == nil {
-			task.Env = map[string]string{}
-		}
 		field := yamldoc.Field(path, name)
-		task.Env[name], d.origins[field] = value, origin{path: field, option: true}
+		task.Env, d.origins[field] = withVariable(task.Env, name, value), origin{path: field, option: true}
 	}
 }
 

@@ -23,6 +23,8 @@ type Options struct {
 	// same name. Capture Files with spec.ReadFiles.
 	Env   map[string]string
 	Files []spec.File
+	// OverrideEnv sets variables in every task, in place of whatever the spec says of them.
+	OverrideEnv map[string]string
 
 	// Dir is the directory that a spec's files are relative to. When empty, it is
 	// the spec's own for ReadFile, and the working directory for Read.

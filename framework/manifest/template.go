@@ -121,6 +121,7 @@ func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, op
 func (r *reader) podOptions(d *Document, task *spec.Task, opts pod.Options) pod.Options {
 	opts.IgnoreImages, opts.Expanded, opts.Storage = r.opts.IgnoreImages, &r.expanded, r.storage(d)
 	opts.Runtime = cmp.Or(spec.ContainerRuntime(textAt(d.root, "spec.aurora.containerRuntime")), r.opts.Aurora.ContainerRuntime)
+	opts.Overridden = r.opts.OverrideEnv
 	opts.InSandbox = len(task.Files)+len(task.Fetch)+len(r.opts.Files) > 0
 	if r.trial != nil {
 		opts.MetricsFile = r.trial.mountedFile()

@@ -115,6 +115,7 @@ func (r *reader) readTrial(outer *Document, template *yamldoc.Node, t *spec.Tria
 	r.configMaps = map[string]map[string]spec.ConfigMap{"": given.ConfigMaps}
 	r.opts.Env = map[string]string{"KATIB_TRIAL_NAME": t.Name}
 	maps.Copy(r.opts.Env, given.Env)
+	r.opts.OverrideEnv = overridesOf(given)
 	r.trial.pods = map[string]convertedPod{}
 
 	d := &Document{File: outer.File, Line: template.Line, root: template, origins: map[string]origin{}}

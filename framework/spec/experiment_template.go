@@ -35,6 +35,8 @@ type TrialDefaults struct {
 	Queue  string `json:"queue,omitempty"`
 	// Env is added to every task that has no variable of the same name.
 	Env map[string]string `json:"env,omitempty"`
+	// Overrides names those of Env that replace a task's own variable too.
+	Overrides []string `json:"overrides,omitempty"`
 	// IgnoreImages runs the trials' commands on the host.
 	IgnoreImages bool `json:"ignoreImages,omitempty"`
 	// VolumeRoot is where the agents have a pod's claims and NFS exports, as NAMESPACE/NAME.

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -62,7 +63,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := applyVariables(cmd.Flags())
+			err := cmp.Or(refuseIdleFlags(cmd), applyVariables(cmd.Flags()))
 			if err == nil {
 				err = a.shared.check()
 			}

@@ -31,7 +31,7 @@ refuses the credentials, or the tasks could not be removed; 130 interrupted.`,
 		Example:           "  substorm doctor --cluster zk://zk1/aurora/scheduler --role www-data --shared-dir /mnt/shared",
 		Args:              arguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(_ *cobra.Command, _ []string) (err error) {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Timeout <= 0 {
 				return usagef("--timeout is %v; it must be positive", options.Timeout)
 			}
@@ -40,7 +40,7 @@ refuses the credentials, or the tasks could not be removed; 130 interrupted.`,
 			}
 			surviveClosedPipes()
 			signals := trapSignals()
-			config, err := a.doctorConfig(signals.first)
+			config, err := a.doctorConfig(signals.first, cmd)
 			if err != nil {
 				return err
 			}
@@ -80,8 +80,11 @@ func parseConstraints(settings []string) (map[string]framework.Constraint, error
 }
 
 // doctorConfig returns what 'substorm run' would give its controller, without the state. Whether the cluster answers is for the doctor to say.
-func (a *app) doctorConfig(ctx context.Context) (config framework.Config, err error) {
+func (a *app) doctorConfig(ctx context.Context, cmd *cobra.Command) (config framework.Config, err error) {
 	c, err := a.chosenCluster()
+	if err == nil {
+		err = checkAccessFlags(cmd, c)
+	}
 	if err != nil {
 		return config, err
 	}

@@ -30,7 +30,7 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 		f.StringVar(&d.aurora.Tier, "tier", "", "the Aurora `tier` of a spec that names none")
 		f.StringVar(&d.queue, "queue", "", "the `queue` of a spec that names none")
 		f.StringArrayVar(&d.files, "file", nil, "a `path` to place in every task's sandbox; can be repeated")
-		f.StringArrayVar(&d.env, "env", nil, "`NAME=VALUE` for every task that does not set it; can be repeated")
+		f.StringArrayVar(&d.env, "env", nil, "`NAME=VALUE` for every task, in place of the spec's own value; can be repeated")
 		d.storage.define(f)
 	})
 	a.agents.register(cmd)
@@ -48,20 +48,20 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 	if options.Files, err = framework.ReadFiles(".", a.defaults.files...); err != nil {
 		return options, usagef("--file: %w", err)
 	}
-	options.Env = map[string]string{}
+	options.OverrideEnv = map[string]string{}
 	for _, setting := range a.defaults.env {
 		name, value, found := strings.Cut(setting, "=")
 		if !found || name == "" {
 			return options, usagef("--env is %q; it must be NAME=VALUE", setting)
 		}
-		options.Env[name] = value
+		options.OverrideEnv[name] = value
 	}
 	err = a.defaults.storage.apply(&options)
 	return options, err
 }
 
 // readDocuments returns the documents of some files, of which "-" is standard input, if every one can be submitted.
-func (a *app) readDocuments(paths ...string) ([]manifest.Document, error) {
+func (a *app) readDocuments(cmd *cobra.Command, paths ...string) ([]manifest.Document, error) {
 	options, err := a.readOptions()
 	if err != nil {
 		return nil, err
@@ -88,6 +88,9 @@ func (a *app) readDocuments(paths ...string) ([]manifest.Document, error) {
 			})
 		}
 		first[d.Key()] = d
+	}
+	if err := refuseOverruled(cmd, all, options); err != nil {
+		return nil, err
 	}
 	if err := checkEach(all, framework.Validate); err != nil {
 		return nil, err
@@ -136,6 +139,14 @@ func (a *app) checkExperiments(documents []manifest.Document) (err error) {
 // checkAllFit refuses the first document that the embedded scheduler could never run.
 func (a *app) checkAllFit(documents []manifest.Document) error {
 	return checkEach(documents, func(f *framework.Framework) error { return checkFit(f, a.agents.config()) })
+}
+
+// checkSizes refuses agents of impossible sizes, and documents that do not fit those which the command line describes.
+func (a *app) checkSizes(cmd *cobra.Command, c cluster, documents []manifest.Document) error {
+	if err := a.checkAgentFlags(cmd, c); err != nil || sizeFlagGiven(cmd) == "" {
+		return err
+	}
+	return a.checkAllFit(documents)
 }
 
 // shownNotes bounds the notes on one command's documents.

@@ -42,12 +42,7 @@ func (f *agentFlags) register(cmd *cobra.Command) {
 
 // sizeFlagGiven returns the name of a flag on the command line that sizes the agents, or "".
 func sizeFlagGiven(cmd *cobra.Command) string {
-	for _, name := range []string{"agents", "cpus", "memory", "gpus"} {
-		if cmd.Flags().Changed(name) {
-			return name
-		}
-	}
-	return ""
+	return firstTyped(cmd, "agents", "cpus", "memory", "gpus")
 }
 
 // checkAgentFlags refuses sizes that are impossible, or that would have no effect on a cluster.

@@ -131,19 +131,23 @@ func addWithVariables(to *pflag.FlagSet, define func(*pflag.FlagSet)) {
 }
 
 // applyVariables fills in the flags that the command line leaves out. They do not count as Changed.
-// The variable of a flag that can be repeated has one value on each line.
+// The variable of a flag that can be repeated has one value on each line, and the command line adds to those.
 func applyVariables(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(f *pflag.Flag) {
 		names := f.Annotations[variableAnnotation]
-		if f.Changed || len(names) == 0 || err != nil {
+		list, repeats := f.Value.(pflag.SliceValue)
+		if f.Changed && !repeats || len(names) == 0 || err != nil {
 			return
 		}
 		text := os.Getenv(names[0])
 		if text == "" {
 			return
 		}
-		if list, ok := f.Value.(pflag.SliceValue); ok {
-			err = list.Replace(strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }))
+		if repeats {
+			typed := list.GetSlice()
+			lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+			lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(typed, line) })
+			err = list.Replace(append(lines, typed...))
 		} else {
 			err = f.Value.Set(text)
 		}

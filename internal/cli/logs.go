@@ -70,8 +70,8 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
   substorm logs train --task-role worker --index 1 --attempt 0
   substorm logs tune --trial 7`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if q.Tail < 0 {
-				return usagef("--tail is %d; it must not be negative", q.Tail)
+			if q.Tail < 1 && cmd.Flags().Changed("tail") {
+				return usagef("--tail is %d; it must be at least 1, or left out for all the output", q.Tail)
 			}
 			q.Stream = realis.Stream(stream.value)
 			controller, f, err := a.sandboxReader(cmd.Context(), args[0], trial)

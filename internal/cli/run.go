@@ -31,10 +31,14 @@ Experiment goes on from the trials that it has.
 Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 3 cluster or state unreachable; 130 interrupted.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !cmd.Flags().Changed("queue") {
-				a.defaults.queue = "" // the variable is meant for submit
+			if r.outputOf < -1 {
+				return usagef("--show-output is %d; it must be a number of tasks, or -1 for all", r.outputOf)
 			}
-			documents, err := a.readDocuments(args...)
+			if !cmd.Flags().Changed("queue") && a.defaults.queue != "" {
+				a.notef("note: SUBSTORM_QUEUE is for 'substorm submit'; run enters no queue")
+				a.defaults.queue = ""
+			}
+			documents, err := a.readDocuments(cmd, args...)
 			if err == nil {
 				err = checkEach(documents, refuseQueue)
 			}
@@ -42,7 +46,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 				return err
 			}
 			surviveClosedPipes()
-			r.signals, r.allOutput = trapSignals(), cmd.Flags().Changed("show-output") && r.outputOf != 0
+			r.signals, r.allOutput = trapSignals(), isGiven(cmd, "show-output") && r.outputOf != 0
 			if err := r.prepare(cmd, documents); err != nil {
 				return err
 			}

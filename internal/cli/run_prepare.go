@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -23,7 +25,7 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 	if err := r.findEarlier(ctx, documents); err != nil {
 		return err
 	}
-	if err := r.checkAgentFlags(cmd, r.cluster); err != nil {
+	if err := cmp.Or(r.checkAgentFlags(cmd, r.cluster), checkAccessFlags(cmd, r.cluster)); err != nil {
 		return err
 	}
 	if !r.cluster.isRemote() {

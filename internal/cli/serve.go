@@ -30,7 +30,10 @@ and leaves tasks on a cluster as they are.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
 			if err == nil {
-				err = a.checkAgentFlags(cmd, c)
+				err = cmp.Or(a.checkAgentFlags(cmd, c), checkAccessFlags(cmd, c))
+			}
+			if err == nil && c.isRemote() && cmd.Flags().Changed("ignore-images") {
+				err = usagef("--ignore-images has no effect on a serve of %s; give it to submit", c.name)
 			}
 			if err != nil {
 				return err

@@ -25,17 +25,13 @@ On an unfinished Framework of the same name, the new spec is applied. A complete
 one is replaced by a fresh one. An Experiment goes on from the trials that it has,
 so raise its maxTrialCount to search further.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			documents, err := a.readDocuments(args...)
+			documents, err := a.readDocuments(cmd, args...)
 			if err != nil {
 				return err
 			}
 			c, err := a.chosenCluster()
 			if err == nil {
-				err = a.checkAgentFlags(cmd, c)
-			}
-			// Only the user knows how large the agents of a serve are.
-			if err == nil && sizeFlagGiven(cmd) != "" {
-				err = a.checkAllFit(documents)
+				err = a.checkSizes(cmd, c, documents) // only the user knows how large the agents of a serve are
 			}
 			if err != nil {
 				return err

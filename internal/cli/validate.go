@@ -30,7 +30,7 @@ and an error with --cluster embedded, --agents, --cpus, --memory or --gpus.`,
 			}
 			var verdict error
 			for _, path := range paths {
-				if err := a.validate(path, c); err != nil {
+				if err := a.validate(cmd, path, c); err != nil {
 					verdict = silentExit(a.report(err))
 				}
 			}
@@ -39,8 +39,8 @@ and an error with --cluster embedded, --agents, --cpus, --memory or --gpus.`,
 	})
 }
 
-func (a *app) validate(path string, c cluster) error {
-	documents, err := a.readDocuments(path)
+func (a *app) validate(cmd *cobra.Command, path string, c cluster) error {
+	documents, err := a.readDocuments(cmd, path)
 	if err != nil {
 		return err
 	}
@@ -96,8 +96,15 @@ func (a *app) renderCommand() *cobra.Command {
 executor data is under "thermos". The same spec always gives the same bytes, with
 stand-ins for the Framework's UID and the controller's address. Of an Experiment,
 it prints one sample trial.`,
-		RunE: func(_ *cobra.Command, paths []string) error {
-			documents, err := a.readDocuments(paths...)
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			documents, err := a.readDocuments(cmd, paths...)
+			if err != nil {
+				return err
+			}
+			c, err := a.chosenCluster()
+			if err == nil {
+				err = a.checkSizes(cmd, c, documents)
+			}
 			if err != nil {
 				return err
 			}

@@ -21,6 +21,8 @@ type Options struct {
 	RestartPolicy RestartPolicy
 	// Aliases gives each container further names for variables that Substorm sets.
 	Aliases map[string]string
+	// Overridden has the variables of the task that win over a container's own.
+	Overridden map[string]string
 	// IgnoreImages converts the containers as if they named no image.
 	IgnoreImages bool
 	// Runtime is the one that will run the images, if that is known.

@@ -14,12 +14,17 @@ func (c *converter) commands() {
 		// A variable sees those before it, and the arguments see them all.
 		m.env = map[string]text{}
 		c.envFrom(m)
+		for name := range c.opts.Overridden {
+			delete(m.env, name)
+		}
 		for i, v := range m.Env {
 			path := yamldoc.Index(m.path+".env", i)
 			if v.Name == "" {
 				c.failf(path+".name", "is missing")
 			}
-			c.define(m, path, v)
+			if _, overridden := c.opts.Overridden[v.Name]; !overridden {
+				c.define(m, path, v)
+			}
 		}
 		for i, word := range m.Command {
 			m.args = append(m.args, c.expand(m, yamldoc.Index(m.path+".command", i), word))

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/manifest"
+)
+
+// This file refuses the flags that would have no effect. Their variables are not refused,
+// since those are set once for many commands, and apply wherever they can.
+
+// idleFlags has, for each shared flag that some commands cannot honour, those commands and the reason.
+// The flags that say how to reach a cluster or the state are harmless where there is no need to.
+var idleFlags = []struct {
+	flags    []string
+	commands []string
+	reason   string
+}{
+	{[]string{"container-runtime", "runtime-env"}, launchNothing, "which launches no task"},
+	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"local"}, "which drives no work; give it to run or serve"},
+	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit"}, "since it is a setting of the controller; give it to serve"},
+	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
+	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor"}, "which is not limited to a namespace"},
+	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
+	{append([]string{"observer-port"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
+}
+
+var (
+	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "delete"}
+	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
+)
+
+// firstTyped returns the first of some flags that is on the command line, or "".
+func firstTyped(cmd *cobra.Command, names ...string) string {
+	if i := slices.IndexFunc(names, cmd.Flags().Changed); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+// isGiven reports whether a flag is on the command line, or its variable is set.
+func isGiven(cmd *cobra.Command, name string) bool {
+	f := cmd.Flags().Lookup(name)
+	return f.Changed || os.Getenv(f.Annotations[variableAnnotation][0]) != ""
+}
+
+func refuseIdleFlags(cmd *cobra.Command) error {
+	for _, idle := range idleFlags {
+		if name := firstTyped(cmd, idle.flags...); name != "" && slices.Contains(idle.commands, cmd.Name()) {
+			return fmt.Errorf("--%s has no effect on %s, %s", name, cmd.Name(), idle.reason)
+		}
+	}
+	return nil
+}
+
+// checkAccessFlags refuses credentials and certificates that the cluster on which work is about to run would never see.
+func checkAccessFlags(cmd *cobra.Command, c cluster) error {
+	secure := firstTyped(cmd, tlsFlags...)
+	if secure != "" && strings.HasPrefix(c.name, "http://") {
+		return usagef("--%s has no effect on %s, which is plain HTTP; write the address with https://", secure, c.name)
+	}
+	name := firstTyped(cmd, append([]string{"username", "password-file", "observer-port"}, tlsFlags...)...)
+	if name != "" && !c.isRemote() {
+		return usagef("--%s is for reaching a cluster, but the work would run on this machine; give --cluster, or leave the flag out", name)
+	}
+	return nil
+}
+
+// refuseOverruled refuses a default on the command line where every spec says otherwise.
+func refuseOverruled(cmd *cobra.Command, documents []manifest.Document, options manifest.Options) error {
+	var all []*framework.Framework
+	for _, d := range documents {
+		all = append(all, frameworksOf(d)...)
+	}
+	for _, setting := range []struct {
+		flag, field, value string
+		of                 func(*framework.Framework) string
+	}{
+		{"namespace", "metadata.namespace", options.Namespace, func(f *framework.Framework) string { return f.Metadata.Namespace }},
+		{"queue", "spec.queue", options.Queue, func(f *framework.Framework) string { return f.Spec.Queue }},
+		{"role", "spec.aurora.role", options.Aurora.Role, func(f *framework.Framework) string { return f.Spec.Aurora.Role }},
+		{"environment", "spec.aurora.environment", options.Aurora.Environment, func(f *framework.Framework) string { return f.Spec.Aurora.Environment }},
+		{"tier", "spec.aurora.tier", options.Aurora.Tier, func(f *framework.Framework) string { return f.Spec.Aurora.Tier }},
+		{"container-runtime", "spec.aurora.containerRuntime", string(options.Aurora.ContainerRuntime),
+			func(f *framework.Framework) string { return string(f.Spec.Aurora.ContainerRuntime) }},
+	} {
+		applies := func(f *framework.Framework) bool { return setting.of(f) == setting.value }
+		if cmd.Flags().Changed(setting.flag) && setting.value != "" && !slices.ContainsFunc(all, applies) {
+			return usageError{documents[0].Locate(&framework.FieldError{Field: setting.field, Message: fmt.Sprintf(
+				"is %q, so --%s %s would have no effect; change the file, or leave the flag out", setting.of(all[0]), setting.flag, setting.value)})}
+		}
+	}
+	if !cmd.Flags().Changed("file") {
+		return nil
+	}
+	return refuseOverruledFiles(all, options.Files)
+}
+
+func refuseOverruledFiles(all []*framework.Framework, given []framework.File) error {
+	type content struct{ path, sha256 string }
+	placed := map[content]bool{}
+	for _, f := range all {
+		for _, role := range f.Spec.TaskRoles {
+			for _, file := range role.Task.Files {
+				placed[content{file.Path, file.SHA256}] = true
+			}
+		}
+	}
+	for _, file := range given {
+		if !placed[content{file.Path, fmt.Sprintf("%x", sha256.Sum256(file.Content))}] {
+			return usagef("--file would have no effect on %s, since the spec gives every task another file of that name", file.Path)
+		}
+	}
+	return nil
+}
