@@ -10,6 +10,7 @@ type (
 	AttemptMetrics         = spec.AttemptMetrics
 	Attribute              = spec.Attribute
 	Aurora                 = spec.Aurora
+	BackoffRule            = spec.BackoffRule
 	Barrier                = spec.Barrier
 	BarrierStatus          = spec.BarrierStatus
 	Bytes                  = spec.Bytes
@@ -37,6 +38,7 @@ type (
 	HTTPCheck              = spec.HTTPCheck
 	HealthCheck            = spec.HealthCheck
 	History                = spec.History
+	Kept                   = spec.Kept
 	Metadata               = spec.Metadata
 	Metric                 = spec.Metric
 	MetricPoint            = spec.MetricPoint
@@ -80,6 +82,9 @@ const (
 	RetryUntilSuccess = spec.RetryUntilSuccess
 	RetryAlways       = spec.RetryAlways
 	Never             = spec.Never
+
+	BackoffReached  = spec.BackoffReached
+	BackoffExceeded = spec.BackoffExceeded
 
 	FirstTask = spec.FirstTask
 	AllTasks  = spec.AllTasks

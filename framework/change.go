@@ -32,7 +32,8 @@ func (c *Controller) Suspend(ctx context.Context, name string) error {
 	})
 }
 
-// Resume starts every task of a suspended Framework afresh, and its deadline too.
+// Resume starts a suspended Framework afresh, and its deadline too. Only the tasks that
+// [TaskRole.KeepSucceeded] keeps do not run again. However soon it follows Suspend, the tasks restart.
 // It also starts a Framework that is held by ExecutionCreate.
 func (c *Controller) Resume(ctx context.Context, name string) error {
 	return c.change(ctx, name, func(f *Framework) (*Framework, error) {

@@ -347,6 +347,7 @@ func TestDependsOn(t *testing.T) {
 		simulate(t, func(w *world) {
 			w.start(job(completing(role("prepare", 2), -1, -1), after(role("train", 1), "prepare", "Succeeded")))
 			w.exit("prepare", 1, 4)
+			w.exit("prepare", 0, 0)
 			w.want("Completed -260 by prepare[1]")
 			w.wantAurora(2, 0)
 		})

@@ -208,6 +208,9 @@ func update(stored, f *Framework, rules guard) error {
 			}
 		}
 	}
+	if f.Spec.RunPolicy.Suspend && !stored.Spec.RunPolicy.Suspend {
+		stored.Metadata.SuspendedGeneration = stored.Metadata.Generation + 1
+	}
 	stored.Metadata.Labels, stored.Metadata.Annotations, stored.Spec = f.Metadata.Labels, f.Metadata.Annotations, f.Spec
 	stored.Metadata.Generation++
 	return nil

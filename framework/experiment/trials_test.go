@@ -150,7 +150,7 @@ func TestAnEarlierAttemptDoesNotStandInForAPrimaryTaskThatNeverRan(t *testing.T)
 			other := f.Spec.TaskRoles[0]
 			other.Name, other.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount = "b", new(1)
 			f.Spec.TaskRoles[0].DependsOn = []spec.Dependency{{Role: "gate", State: spec.DependencySucceeded}}
-			f.Spec.TaskRoles = append(f.Spec.TaskRoles, other, spec.TaskRole{Name: "gate", Task: other.Task})
+			f.Spec.TaskRoles = append(f.Spec.TaskRoles, other, spec.TaskRole{Name: "gate", KeepSucceeded: new(false), Task: other.Task})
 			f.Spec.RetryPolicy.MaxRetryCount = 1
 		})
 		w.restart()

@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"cmp"
-	"math"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -54,15 +53,15 @@ func (r *reader) batchJob(d *Document) error {
 		return err
 	}
 
-	s.BackoffLimit = jobBackoffLimit(s.BackoffLimit)
+	limitAsJob(&s.RunPolicy)
 	d.Framework = &spec.Framework{Metadata: metadata, Spec: spec.FrameworkSpec{
 		RunPolicy: s.RunPolicy,
 		// A Job retries even the failures that the fancy policy takes for Permanent.
 		FailureRules: []spec.FailureRule{{Message: ".*"}},
-		TaskRoles:    []spec.TaskRole{{Name: batchRole, TaskNumber: s.Completions, Task: task}},
+		TaskRoles:    []spec.TaskRole{{Name: batchRole, TaskNumber: s.Completions, KeepSucceeded: new(true), Task: task}},
 	}}
 	s.apply(d)
-	for _, field := range []string{"activeDeadlineSeconds", "backoffLimit", "ttlSecondsAfterFinished"} {
+	for _, field := range []string{"activeDeadlineSeconds", "backoffLimit", "backoffRule", "ttlSecondsAfterFinished"} {
 		d.origins["spec.runPolicy."+field] = origin{path: "spec." + field}
 	}
 	d.origins[rolePath(0)+".taskNumber"] = origin{path: "spec.completions"}
@@ -70,13 +69,11 @@ func (r *reader) batchJob(d *Document) error {
 	return r.finishForeign(d)
 }
 
-// jobBackoffLimit turns a Job's limit, the number of retries allowed, into a Framework's, the first that is not.
-func jobBackoffLimit(limit *int) *int {
+// limitAsJob gives backoffLimit the default and the meaning that it has in a Job.
+func limitAsJob(p *spec.RunPolicy) {
 	const byDefault = 6
-	if limit = cmp.Or(limit, new(byDefault)); *limit < 0 || *limit >= math.MaxInt32 {
-		return limit
-	}
-	return new(*limit + 1)
+	p.BackoffLimit = cmp.Or(p.BackoffLimit, new(byDefault))
+	p.BackoffRule = cmp.Or(p.BackoffRule, spec.BackoffExceeded)
 }
 
 func (s *batchSpec) check(d *Document) error {
@@ -100,6 +97,8 @@ func (s *batchSpec) check(d *Document) error {
 		return d.errorf("spec.completionMode", "must be NonIndexed or Indexed, not %s", yamldoc.Quote(s.CompletionMode))
 	case policy != "" && policy != "Never" && policy != "OnFailure":
 		return d.errorf(policyPath, "must be Never or OnFailure, not %s", yamldoc.Quote(policy))
+	case s.FinishTimeoutSeconds != nil:
+		return d.errorf("spec.finishTimeoutSeconds", "has no meaning in a Job, which waits for all of its tasks; remove it")
 	case parallelism < 1:
 		return d.errorf("spec.parallelism", "must be at least 1; to hold the Job, use suspend")
 	case s.Completions == nil && parallelism > 1:

@@ -320,6 +320,10 @@ func TestKatibsExamples(t *testing.T) {
 		d := documents[0]
 		m := d.Samples[0].Spec.Metrics
 		same(t, primaries[d.Experiment.Metadata.Name], m.TaskRole+" "+m.Process+" "+m.File)
-		wantWarnings(t, d)
+		if d.Experiment.Metadata.Name == "pytorchjob-mnist" {
+			wantWarnings(t, d, noLimit)
+		} else {
+			wantWarnings(t, d)
+		}
 	}
 }

@@ -117,6 +117,7 @@ func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflo
 		k.warn()
 	}
 	warnOfEndlessRoles(d, replicas)
+	warnOfEndlessRestarts(d, replicas)
 	return r.finishForeign(d)
 }
 
@@ -226,6 +227,18 @@ func warnOfEndlessRoles(d *Document, replicas []replica) {
 			d.warnf(rep.path+".restartPolicy", "is Always, so these tasks run again when they succeed, and the job never does")
 		}
 	}
+}
+
+// warnOfEndlessRestarts points out a job that a fault in its program would restart for ever.
+func warnOfEndlessRestarts(d *Document, replicas []replica) {
+	s := &d.Framework.Spec
+	i := slices.IndexFunc(s.TaskRoles, func(role spec.TaskRole) bool { return role.Task.RetryPolicy.MaxRetryCount < 0 })
+	if i < 0 || s.RunPolicy.BackoffLimit != nil || s.RunPolicy.ActiveDeadlineSeconds != nil {
+		return
+	}
+	policy := cmp.Or(string(replicas[i].RestartPolicy), "OnFailure by default")
+	d.warnf(replicas[i].path+".restartPolicy", "is %s, and there is no limit on restarts, so a job that keeps failing restarts for ever; "+
+		"set spec.runPolicy.backoffLimit", policy)
 }
 
 // apply deals with the fields that a Framework's runPolicy lacks.

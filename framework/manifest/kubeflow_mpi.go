@@ -53,7 +53,7 @@ func (r *reader) mpiOperatorJob(d *Document) error {
 	}
 	// Upstream's launcher is a batch Job, which retries up to its backoffLimit under either policy.
 	retried := s.RunPolicy.BackoffLimit != nil && *s.RunPolicy.BackoffLimit > 0
-	s.RunPolicy.BackoffLimit = jobBackoffLimit(s.RunPolicy.BackoffLimit)
+	limitAsJob(&s.RunPolicy.RunPolicy)
 	j := training.MPIJob{Implementation: s.MPIImplementation, RunLauncherAsWorker: s.RunLauncherAsWorker}
 	return r.mpi(d, metadata, s.mpiSpec, j, func(rep *replica) error {
 		switch policy := rep.RestartPolicy; {

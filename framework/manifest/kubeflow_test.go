@@ -68,7 +68,7 @@ func TestAContainerCanNameTheKindsVariablesButNotReplaceAnAddress(t *testing.T) 
 	p := firstTask(d).Processes[0]
 	same(t, spec.Exec("x", "$(MASTER_ADDR)", "$(MASTER_PORT)", "0", "$$(OTHER)"), p.Command)
 	same(t, map[string]string{"PYTHONUNBUFFERED": "0"}, p.Env)
-	wantWarnings(t, d, "env[0]: is replaced by the job's own MASTER_PORT")
+	wantWarnings(t, d, "env[0]: is replaced by the job's own MASTER_PORT", noLimit)
 
 	// A TFJob of one task has no TF_CONFIG to replace it with.
 	d = readOne(t, kubeflow("TFJob", "tfReplicaSpecs: {Worker: {"+inContainer("command: [x], env: [{name: TF_CONFIG, value: '{}'}]")+"}}"), Options{})
@@ -83,11 +83,23 @@ func TestPyTorchsFields(t *testing.T) {
 	env := firstTask(d).Roster.Env
 	same(t, []string{"1:4", "3", "2", "r", "timeout=9,is_host={{first}}"},
 		[]string{env["PET_NNODES"], env["PET_NPROC_PER_NODE"], env["PET_MAX_RESTARTS"], env["PET_RDZV_ID"], env["PET_RDZV_CONF"]})
-	wantWarnings(t, d, "rdzvPort: clashes", "metrics: is ignored")
+	wantWarnings(t, d, noLimit, "rdzvPort: clashes", "metrics: is ignored")
 
-	wantWarnings(t, readOne(t, kubeflow("PyTorchJob", workers), Options{}), "tasks get no MASTER_ADDR")
+	wantWarnings(t, readOne(t, kubeflow("PyTorchJob", workers), Options{}), "tasks get no MASTER_ADDR", noLimit)
 	wantWarnings(t, readOne(t, kubeflow("PyTorchJob", "pytorchReplicaSpecs: {Master: {restartPolicy: Always, "+someTemplate+"},",
-		"  Worker: {restartPolicy: Always, "+someTemplate+"}}"), Options{}), "Master.restartPolicy: is Always")
+		"  Worker: {restartPolicy: Always, "+someTemplate+"}}"), Options{}), "Master.restartPolicy: is Always, so", noLimit)
+}
+
+const noLimit = "there is no limit on restarts"
+
+func TestAJobThatCanRestartForEverSaysSo(t *testing.T) {
+	roles := func(policy string) string { return "pytorchReplicaSpecs: {Master: {" + policy + someTemplate + "}}" }
+	read := func(lines ...string) Document { return readOne(t, kubeflow("PyTorchJob", lines...), Options{}) }
+	wantWarnings(t, read(roles("")), "Master.restartPolicy: is OnFailure by default, and "+noLimit)
+	wantWarnings(t, read(roles("restartPolicy: ExitCode, ")), "is ExitCode, and "+noLimit)
+	wantWarnings(t, read(roles("restartPolicy: Never, ")))
+	wantWarnings(t, read(roles(""), "runPolicy: {backoffLimit: 0}"))
+	wantWarnings(t, read(roles(""), "runPolicy: {activeDeadlineSeconds: 60}"))
 }
 
 func TestMXNetsTunerKey(t *testing.T) {
@@ -260,11 +272,11 @@ func TestKubeflowsExamples(t *testing.T) {
 		"mpijob-v1-tensorflow-mnist": {outline: "launcher worker worker"},
 		"mpijob-v2beta1-pi": {outline: "launcher worker worker",
 			warnings: []string{"sshAuthMountPath: is ignored", "securityContext: is ignored", "securityContext: is ignored", "sshd is not run"}},
-		"pytorchjob-elastic-echo": {outline: "worker worker"},
-		"pytorchjob-simple":       {outline: "master worker", warnings: []string{"imagePullPolicy", "imagePullPolicy"}},
+		"pytorchjob-elastic-echo": {outline: "worker worker", warnings: []string{noLimit}},
+		"pytorchjob-simple":       {outline: "master worker", warnings: []string{noLimit, "imagePullPolicy", "imagePullPolicy"}},
 		"mxjob-dist":              {outline: "scheduler server worker+gpu", warnings: slices.Repeat([]string{"binds 9991"}, 3)},
 		"tfjob-dist-mnist":        {outline: "chief ps worker worker"},
-		"xgboostjob":              {outline: "master worker worker", warnings: slices.Repeat([]string{"binds 9991", "imagePullPolicy"}, 2)},
+		"xgboostjob":              {outline: "master worker worker", warnings: slices.Insert(slices.Repeat([]string{"binds 9991", "imagePullPolicy"}, 2), 2, noLimit)},
 		"tfjob-multi-worker":      {outline: "worker+gpu worker+gpu", warnings: []string{"cleanPodPolicy"}},
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "training", "*"))

@@ -53,6 +53,9 @@ func unshare(v reflect.Value) {
 // unshareTasks is unshare for the one list that can be very long.
 func unshareTasks(tasks []TaskStatus) {
 	for i := range tasks {
+		if kept := tasks[i].Kept; kept != nil {
+			tasks[i].Kept = new(*kept)
+		}
 		a := &tasks[i].AttemptStatus
 		if a.Ports = maps.Clone(a.Ports); a.CompletionStatus != nil {
 			unshare(reflect.ValueOf(&a.CompletionStatus).Elem())

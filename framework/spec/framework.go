@@ -40,6 +40,9 @@ type Metadata struct {
 	UID string `json:"uid,omitempty"`
 	// Generation counts the changes to what is wanted, from 1.
 	Generation int64 `json:"generation,omitempty"`
+	// SuspendedGeneration is the Generation that last turned RunPolicy.Suspend on. An attempt that
+	// started before it is suspended, even if the Framework has been resumed since.
+	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
 	// User is who submitted it, and Groups are theirs.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
@@ -136,10 +139,44 @@ type RunPolicy struct {
 	// BackoffLimit fails the Framework when the retries of all its tasks and
 	// attempts together would reach this number; 0 fails it at the first.
 	BackoffLimit *int `json:"backoffLimit,omitempty"`
+	// BackoffRule says how BackoffLimit is read. It is BackoffReached when empty.
+	BackoffRule BackoffRule `json:"backoffRule,omitempty"`
 	// Suspend ends every task and keeps the Framework. Clearing it starts a new attempt.
 	Suspend bool `json:"suspend,omitempty"`
+	// FinishTimeoutSeconds is how long tasks get to finish once others have settled the attempt's outcome: see
+	// CompletionPolicy.AfterSuccess and Dependency. It is DefaultFinishTimeoutSeconds when nil.
+	FinishTimeoutSeconds *int `json:"finishTimeoutSeconds,omitempty"`
 	// TTLSecondsAfterFinished removes the record this long after completion.
 	TTLSecondsAfterFinished *int `json:"ttlSecondsAfterFinished,omitempty"`
+}
+
+// DefaultFinishTimeoutSeconds is the default of RunPolicy.FinishTimeoutSeconds.
+const DefaultFinishTimeoutSeconds = 600
+
+// FinishTimeout returns FinishTimeoutSeconds, or its default.
+func (p *RunPolicy) FinishTimeout() int {
+	return valueOr(p.FinishTimeoutSeconds, DefaultFinishTimeoutSeconds)
+}
+
+// BackoffRule is one of the two meanings that backoffLimit has elsewhere.
+type BackoffRule string
+
+const (
+	// BackoffReached is Kubeflow's meaning: a limit of 3 allows 2 retries.
+	BackoffReached BackoffRule = "Reached"
+	// BackoffExceeded is that of a Kubernetes Job: a limit of 3 allows 3 retries.
+	BackoffExceeded BackoffRule = "Exceeded"
+)
+
+// AllowedRetries returns how many retries BackoffLimit allows in all, and false if it is not set.
+func (p *RunPolicy) AllowedRetries() (int, bool) {
+	switch {
+	case p.BackoffLimit == nil:
+		return 0, false
+	case p.BackoffRule == BackoffExceeded:
+		return *p.BackoffLimit, true
+	}
+	return max(*p.BackoffLimit-1, 0), true
 }
 
 // TaskRole is a group of identical tasks.
@@ -150,7 +187,10 @@ type TaskRole struct {
 	FrameworkAttemptCompletionPolicy CompletionPolicy `json:"frameworkAttemptCompletionPolicy,omitzero"`
 	// DependsOn holds the TaskRole back until others have reached a state.
 	DependsOn []Dependency `json:"dependsOn,omitempty"`
-	Task      Task         `json:"task"`
+	// KeepSucceeded carries the tasks that have succeeded into the next Framework attempt, so that they
+	// do not run again. When nil, it is true for a TaskRole whose success another depends on.
+	KeepSucceeded *bool `json:"keepSucceeded,omitempty"`
+	Task          Task  `json:"task"`
 }
 
 // Tasks returns the number of tasks that the TaskRole asks for.
@@ -180,7 +220,8 @@ const (
 // Never turns off a threshold of a CompletionPolicy.
 const Never = -1
 
-// Dependency names a TaskRole and the state that it must reach.
+// Dependency names a TaskRole and the state that it must reach. If a failure that the completion policy
+// tolerates puts that out of reach, the attempt fails once the work that does not wait for it is over.
 type Dependency struct {
 	Role  string          `json:"role"`
 	State DependencyState `json:"state"`

@@ -74,6 +74,8 @@ type RetryPolicyStatus struct {
 	RetryDelaySec    float64   `json:"retryDelaySec,omitempty"`
 	RetryTime        time.Time `json:"retryTime,omitzero"`
 	RetryAccountable bool      `json:"retryAccountable,omitempty"`
+	// OverBackoffLimit marks a task whose retry BackoffLimit has refused, until that has ended the Framework attempt.
+	OverBackoffLimit bool `json:"overBackoffLimit,omitempty"`
 }
 
 // FrameworkAttemptStatus is one attempt of a Framework.
@@ -85,6 +87,8 @@ type FrameworkAttemptStatus struct {
 	CompletionStatus *CompletionStatus `json:"completionStatus,omitempty"`
 	Barrier          *BarrierStatus    `json:"barrier,omitempty"`
 	TaskRoleStatuses []TaskRoleStatus  `json:"taskRoleStatuses,omitempty"`
+	// StartGeneration is the Metadata.Generation at StartTime.
+	StartGeneration int64 `json:"startGeneration,omitempty"`
 }
 
 // TaskRole returns the status of the TaskRole of that name, or nil.
@@ -103,6 +107,8 @@ type TaskRoleStatus struct {
 	Counts TaskCounts `json:"counts"`
 	// WaitingFor lists the dependencies that still hold the TaskRole back.
 	WaitingFor []Dependency `json:"waitingFor,omitempty"`
+	// WorkDigest identifies what the tasks were asked to do, in a TaskRole that keeps its successes.
+	WorkDigest string `json:"workDigest,omitempty"`
 	// TaskStatuses is in index order, with no gaps. Summaries leave it out.
 	TaskStatuses []TaskStatus `json:"taskStatuses,omitempty"`
 }
@@ -138,6 +144,13 @@ type TaskStatus struct {
 	DeletionPending   bool              `json:"deletionPending,omitempty"`
 	RetryPolicyStatus RetryPolicyStatus `json:"retryPolicyStatus"`
 	AttemptStatus     TaskAttemptStatus `json:"attemptStatus"`
+	// Kept is set for a task that succeeded earlier and is not run again. The rest of its status is from then.
+	Kept *Kept `json:"kept,omitempty"`
+}
+
+// Kept says where a kept task ran.
+type Kept struct {
+	FrameworkAttemptID int `json:"frameworkAttemptId"`
 }
 
 // TaskAttemptStatus is one attempt of a task, and so at most one Aurora task.

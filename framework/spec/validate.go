@@ -49,6 +49,9 @@ func (f *Framework) Validate() error {
 	c.retryPolicy("spec.retryPolicy", s.RetryPolicy)
 	c.between("spec.runPolicy.activeDeadlineSeconds", s.RunPolicy.ActiveDeadlineSeconds, 1, maxSeconds)
 	c.between("spec.runPolicy.backoffLimit", s.RunPolicy.BackoffLimit, 0, math.MaxInt32)
+	c.require(slices.Contains([]BackoffRule{"", BackoffReached, BackoffExceeded}, s.RunPolicy.BackoffRule),
+		"spec.runPolicy.backoffRule", "must be Reached or Exceeded, not %q", s.RunPolicy.BackoffRule)
+	c.between("spec.runPolicy.finishTimeoutSeconds", s.RunPolicy.FinishTimeoutSeconds, 0, maxSeconds)
 	c.between("spec.runPolicy.ttlSecondsAfterFinished", s.RunPolicy.TTLSecondsAfterFinished, 0, maxSeconds)
 	c.require(s.RestartScope == "" || s.RestartScope == RestartTask || s.RestartScope == RestartGang,
 		"spec.restartScope", "must be Task or Gang, not %q", s.RestartScope)
@@ -102,6 +105,9 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 		c.between(path+".frameworkAttemptCompletionPolicy.minSucceededTaskCount", completion.MinSucceededTaskCount, Never, math.MaxInt32)
 		c.require(slices.Contains([]SuccessRule{"", FirstTask, AllTasks}, completion.SucceedsWith),
 			path+".frameworkAttemptCompletionPolicy.succeedsWith", "must be FirstTask or AllTasks, not %q", completion.SucceedsWith)
+		decides := completion.SucceedsWith != "" || valueOr(completion.MinSucceededTaskCount, Never) >= 1
+		c.require(!decides || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
+			"cannot be combined with succeedsWith or minSucceededTaskCount: a kept success would end the next attempt before anything had run")
 		c.task(path+".task", &role.Task)
 		c.roster(path+".task.roster", role.Task.Roster, s.Barrier != nil)
 

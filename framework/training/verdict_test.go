@@ -304,6 +304,21 @@ func TestTheVerdictOfABatchJob(t *testing.T) {
 	story(t, "the user's own rule", batch("failureRules: [{exitCodes: [42], attributes: [Permanent]}]"), "worker 0 42", "failed 42 by worker 0")
 }
 
+func TestABatchJobKeepsItsCompletionsThroughASuspension(t *testing.T) {
+	for _, mode := range []string{"Indexed", "NonIndexed"} {
+		j := written("apiVersion: batch/v1\nkind: Job\nspec: {" + template + ", parallelism: 2, completions: 2, completionMode: " + mode + "}")
+		simulate(t, local.Config{}, j, func(s simulation) {
+			s.end("worker 0 0")
+			must(s.T, s.Suspend(s.Context(), "job"))
+			must(s.T, s.Resume(s.Context(), "job"))
+			s.settle()
+			s.want("running attempt 1, restarts 0")
+			s.end("worker 1 0")
+			s.want("succeeded")
+		})
+	}
+}
+
 func TestTheVerdictOfMPIOperatorsJob(t *testing.T) {
 	mpi := func(runPolicy, launcher string) written {
 		return written("apiVersion: kubeflow.org/v2beta1\nkind: MPIJob\nspec: {runPolicy: {" + runPolicy + "}, mpiReplicaSpecs: {" +

@@ -48,7 +48,7 @@ func (a *app) suspendCommand() *cobra.Command {
 func (a *app) resumeCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
 		Use: "resume NAME", Short: "Start a suspended or held Framework",
-		Long: "Start every task of a suspended Framework afresh, or start one that executionType Create holds.\nThe command returns once the wish is recorded.",
+		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nThe command returns once the wish is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Controller).Resume)
 		},

@@ -161,6 +161,9 @@ func tasksTable(f *framework.Framework) table {
 			if outcome := a.CompletionStatus; outcome != nil {
 				code, phrase = strconv.Itoa(outcome.Code), shorten(outcome.Phrase)
 			}
+			if t.Kept != nil {
+				phrase += fmt.Sprintf(" (kept from Framework attempt %d)", t.Kept.FrameworkAttemptID)
+			}
 			rows.add(taskName(role.Name, t.Index), strconv.Itoa(a.ID), string(t.State), a.AuroraStatus, shorten(a.Host), code, phrase)
 		}
 	}

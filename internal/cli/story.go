@@ -67,7 +67,7 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 	if a.ID > 0 {
 		r.text += fmt.Sprintf(" at retry %d", a.ID)
 	}
-	if t.State == framework.StateAttemptCompleted {
+	if t.State == framework.StateAttemptCompleted && !retryWasCalledOff(&w.latest.Status, t) {
 		r.tone = warning
 		r.text += "; retrying in " + span(time.Duration(t.RetryPolicyStatus.RetryDelaySec*float64(time.Second)))
 	}
@@ -76,6 +76,12 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 		r.notBefore = now.Add(outputLead)
 	}
 	s.queue = append(s.queue, r)
+}
+
+// retryWasCalledOff reports whether a task's Framework attempt is known to have ended before the retry that it was granted.
+func retryWasCalledOff(status *framework.FrameworkStatus, t *framework.TaskAttempt) bool {
+	attempt := &status.AttemptStatus
+	return attempt.ID == t.FrameworkAttemptID && attempt.CompletionStatus != nil && status.TransitionTime.Before(t.RetryPolicyStatus.RetryTime)
 }
 
 // causeText gives the reason for a failure that is not a command's own exit, and so is in no output.

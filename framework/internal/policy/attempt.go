@@ -51,8 +51,10 @@ func (s *step) waitIsCutShort() bool {
 
 func (s *step) beginAttempt() {
 	s.status.RetryPolicyStatus = retried(s.status.RetryPolicyStatus)
-	*s.attempt = spec.FrameworkAttemptStatus{ID: s.attempt.ID + 1}
+	previous := *s.attempt
+	*s.attempt = spec.FrameworkAttemptStatus{ID: previous.ID + 1}
 	s.touched, s.indexed, *s.Index = nil, 0, Index{}
+	s.keepResults(&previous)
 	s.setState(spec.StateAttemptCreationPending)
 }
 
@@ -70,10 +72,11 @@ func (s *step) start() {
 	if s.awaitsAdmission() {
 		return
 	}
-	s.attempt.StartTime = s.Now
+	s.attempt.StartTime, s.attempt.StartGeneration = s.Now, s.r.Framework.Metadata.Generation
 	if s.status.StartTime.IsZero() {
 		s.status.StartTime = s.Now
 	}
+	s.noteWork()
 }
 
 // carryOn keeps an attempt with no outcome going.
@@ -102,6 +105,9 @@ func (s *step) progressState() spec.State {
 	}
 	state := spec.StateAttemptCreationPending
 	for t := range s.tasks() {
+		if t.Kept != nil {
+			continue
+		}
 		if t.AttemptStatus.AuroraTaskID != "" || t.AttemptStatus.ID > 0 {
 			return spec.StateAttemptPreparing
 		}

@@ -31,6 +31,7 @@ const (
 	kindCancelled
 	kindSucceeded
 	kindFailed
+	kindOverLimit
 	kindCount
 )
 
@@ -49,6 +50,8 @@ func kindOf(t *spec.TaskStatus) kind {
 		return kindDying
 	case t.DeletionPending:
 		return kindScaledAway
+	case t.RetryPolicyStatus.OverBackoffLimit:
+		return kindOverLimit
 	case outcome.Code == spec.CodeAttemptCompleted:
 		return kindCancelled
 	case outcome.Succeeded():
@@ -159,7 +162,7 @@ func (s *step) countTasks() {
 		n := &s.indexOf(role).counts
 		role.Counts = spec.TaskCounts{
 			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying],
-			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed],
+			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit],
 		}
 	}
 }

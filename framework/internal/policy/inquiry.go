@@ -57,7 +57,7 @@ func (s *step) awaitsFinding(job *record.Job, t task, ended *realis.TaskState) b
 // wantsTail is false when the attempt is about to be ended, since a failure that still waited then would be lost.
 func (s *step) wantsTail(t task, said report.Report) bool {
 	role := s.spec.TaskRole(t.role)
-	return said.LogTail == "" && role != nil && !role.Task.HideLogTail && !s.stopWanted() && !s.spec.RunPolicy.Suspend
+	return said.LogTail == "" && role != nil && !role.Task.HideLogTail && !s.stopWanted() && !s.suspendWanted()
 }
 
 // isExplained reports whether the scheduler knows why a task failed, though it has no report of it.

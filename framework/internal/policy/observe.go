@@ -84,7 +84,7 @@ func (s *step) lastedUntil(at time.Time) bool { return s.due(at) && !s.readBegun
 func (s *step) adopt(t task, seen lineage) bool {
 	was := t.AttemptStatus
 	next := seen.successor(&was)
-	if next == nil || s.reachesBackoffLimit(s.status.RestartCount) {
+	if next == nil || s.exceedsBackoffLimit(s.status.RestartCount) {
 		return false
 	}
 	s.beginRetry(t)

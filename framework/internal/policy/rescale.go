@@ -24,6 +24,7 @@ func (s *step) rescale() {
 	s.attempt.TaskRoleStatuses = slices.DeleteFunc(s.attempt.TaskRoleStatuses, func(status spec.TaskRoleStatus) bool {
 		return len(status.TaskStatuses) == 0 && s.spec.TaskRole(status.Name) == nil
 	})
+	s.dropStaleResults()
 }
 
 // wanted returns how many tasks the spec asks of a TaskRole, which it may no longer have.

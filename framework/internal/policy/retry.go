@@ -111,13 +111,14 @@ func retried(status spec.RetryPolicyStatus) spec.RetryPolicyStatus {
 
 func withoutRetry(status spec.RetryPolicyStatus) spec.RetryPolicyStatus {
 	status.RetryDelaySec, status.RetryTime, status.RetryAccountable = 0, time.Time{}, false
+	status.OverBackoffLimit = false
 	return status
 }
 
-// reachesBackoffLimit reports whether that many restarts in all fail the Framework.
-func (s *step) reachesBackoffLimit(restarts int) bool {
-	limit := s.spec.RunPolicy.BackoffLimit
-	return limit != nil && restarts >= max(*limit, 1)
+// exceedsBackoffLimit reports whether that many restarts in all are more than the Framework may have.
+func (s *step) exceedsBackoffLimit(restarts int) bool {
+	allowed, set := s.spec.RunPolicy.AllowedRetries()
+	return set && restarts > allowed
 }
 
 func runTime(start, end time.Time) time.Duration {

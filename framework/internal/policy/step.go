@@ -145,3 +145,10 @@ func (s *step) collectDelta() {
 }
 
 func seconds(n int) time.Duration { return time.Duration(n) * time.Second }
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

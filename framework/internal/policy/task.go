@@ -18,7 +18,11 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 	// A step that cannot read the jobs does not rescale, so the TaskRole may be gone from the spec.
 	if role := s.spec.TaskRole(t.role); role != nil && (!s.isGang() || outcome.Succeeded()) {
 		policy := role.Task.RetryPolicy
-		if r := rule(policy, t.RetryPolicyStatus.AccountableRetriedCount, outcome); r != noRetry {
+		switch r := rule(policy, t.RetryPolicyStatus.AccountableRetriedCount, outcome); {
+		case r == noRetry:
+		case s.exceedsBackoffLimit(s.status.RestartCount + 1):
+			t.RetryPolicyStatus.OverBackoffLimit = true
+		default:
 			bounds := delaysAfter(r, outcome)
 			if outcome.Code == spec.CodeQuotaExceeded { // the Framework's other tasks may soon free the quota
 				bounds = usualDelays
@@ -38,8 +42,9 @@ func (s *step) cancelTask(t task, outcome *spec.CompletionStatus) {
 		s.setInstance(job, t.AttemptStatus.AuroraInstance, record.Doomed)
 	}
 	switch {
-	case t.State == spec.StateAttemptCompleted:
+	case t.State == spec.StateAttemptCompleted, t.RetryPolicyStatus.OverBackoffLimit:
 		t.RetryPolicyStatus = withoutRetry(t.RetryPolicyStatus)
+		s.touch(t)
 		s.setTaskState(t, spec.StateCompleted)
 	case t.State == spec.StateAttemptCreationPending:
 		s.setOutcome(t, outcome, s.Now)

@@ -34,14 +34,14 @@ func (s *step) judge() *spec.CompletionStatus {
 			return nil
 		}
 	}
-	if v != nil && s.schedulerDied && v.at.Equal(s.Now) && (s.stopWanted() || s.spec.RunPolicy.Suspend) {
+	if v != nil && s.schedulerDied && v.at.Equal(s.Now) && (s.stopWanted() || s.suspendWanted()) {
 		// Tasks that died with their controller say nothing of the work, and may have died after the wish was recorded.
 		v = nil
 	}
 	switch deadline, set := s.deadline(); {
 	case v == nil && s.stopWanted():
 		return outcomeOf(spec.CodeStopped, "the Framework was stopped")
-	case v == nil && s.spec.RunPolicy.Suspend && !s.attempt.StartTime.IsZero():
+	case v == nil && s.suspendWanted():
 		return outcomeOf(spec.CodeSuspended, "the Framework was suspended")
 	case set && s.due(deadline) && (v != nil && v.at.After(deadline) || v == nil && s.readUpTo(deadline)):
 		return outcomeOf(spec.CodeDeadlineExceeded,
@@ -49,7 +49,7 @@ func (s *step) judge() *spec.CompletionStatus {
 	case v == nil:
 		return s.byQueues()
 	}
-	if r, _ := s.ruleOnAttempt(v.outcome); r != noRetry && r != falseStart && s.reachesBackoffLimit(s.status.RestartCount+1) {
+	if r, _ := s.ruleOnAttempt(v.outcome); r != noRetry && r != falseStart && s.exceedsBackoffLimit(s.status.RestartCount+1) {
 		return s.overBackoffLimit(v.outcome)
 	}
 	return v.outcome
@@ -64,16 +64,35 @@ func (s *step) mayBePreceded(v *verdict) bool {
 	}
 	// The verdict's time is by another clock, and cannot truly be later than when it was noticed.
 	noticed := s.attempt.TaskRole(trigger.TaskRoleName).TaskStatuses[trigger.TaskIndex].TransitionTime
+	if v.outcome.Code == spec.CodeDependencyFailed { // it may have waited for later ends than its trigger's
+		noticed = latest(noticed, s.lastNoticed())
+	}
 	return !s.readUpTo(v.at) && !s.readUpTo(noticed)
+}
+
+// lastNoticed returns when a task was last seen to end.
+func (s *step) lastNoticed() (at time.Time) {
+	for t := range s.tasks() {
+		if t.State == spec.StateCompleted {
+			at = latest(at, t.TransitionTime)
+		}
+	}
+	return at
 }
 
 func (s *step) stopWanted() bool {
 	return s.spec.ExecutionType == spec.ExecutionStop || !s.r.Framework.Metadata.DeletionTimestamp.IsZero()
 }
 
+// suspendWanted reports whether the Framework has been suspended since its attempt started, whether or not it still is.
+func (s *step) suspendWanted() bool {
+	since := s.r.Framework.Metadata.SuspendedGeneration > s.attempt.StartGeneration
+	return !s.attempt.StartTime.IsZero() && (s.spec.RunPolicy.Suspend || since)
+}
+
 func (s *step) deadline() (at time.Time, set bool) {
 	limit := s.spec.RunPolicy.ActiveDeadlineSeconds
-	if limit == nil || s.status.StartTime.IsZero() || s.spec.RunPolicy.Suspend {
+	if limit == nil || s.status.StartTime.IsZero() || s.spec.RunPolicy.Suspend || s.suspendWanted() && s.attempt.CompletionStatus == nil {
 		return time.Time{}, false
 	}
 	return s.status.StartTime.Add(seconds(*limit)), true
@@ -146,6 +165,14 @@ func crossing(tasks group, threshold int, verb, field string) *verdict {
 	return inherit(t, fmt.Sprintf("%v %s, which reached %s %d", t, verb, field, threshold))
 }
 
+// decides reports whether the success of some of a TaskRole's tasks is that of the attempt.
+func decides(role *spec.TaskRole) bool {
+	policy := role.FrameworkAttemptCompletionPolicy
+	return policy.SucceedsWith != "" || *policy.MinSucceededTaskCount >= 1
+}
+
+func (s *step) finishTimeout() time.Duration { return seconds(s.spec.RunPolicy.FinishTimeout()) }
+
 // deciders returns how many of a TaskRole's tasks, from index 0, its SucceedsWith names.
 func deciders(role *spec.TaskRole) int {
 	switch role.FrameworkAttemptCompletionPolicy.SucceedsWith {
@@ -178,28 +205,41 @@ func inherit(t task, message string) *verdict {
 }
 
 func (s *step) byBackoffLimit() *verdict {
-	if !s.reachesBackoffLimit(s.status.RestartCount) {
-		return nil
-	}
-	granted := slices.Collect(s.tasksThatAre(kindRetrying))
-	if len(granted) == 0 { // the limit has been lowered
+	if s.exceedsBackoffLimit(s.status.RestartCount) { // the limit has been lowered
 		return &verdict{s.overBackoffLimit(&spec.CompletionStatus{}), s.Now}
 	}
-	// Several may have ended since the last read. The restarts past the limit are the last of them.
-	excess := s.status.RestartCount - max(*s.spec.RunPolicy.BackoffLimit, 1)
-	t := nth(granted, max(1, len(granted)-excess))
-	v := inherit(t, fmt.Sprintf("a retry of %v would reach backoffLimit", t))
+	refused := slices.Collect(s.tasksThatAre(kindOverLimit))
+	if len(refused) == 0 {
+		return nil
+	}
+	// Several may have ended since the last read, and retries were granted in the order of reading. In truth the last were too many.
+	granted := slices.Collect(s.tasksThatAre(kindRetrying))
+	t := nth(append(granted, refused...), len(granted)+1)
+	v := inherit(t, fmt.Sprintf("backoffLimit allows %v no retry", t))
 	v.outcome = s.overBackoffLimit(v.outcome)
 	return v
 }
 
 // overBackoffLimit replaces the outcome that would have been retried, and keeps what explains it.
 func (s *step) overBackoffLimit(last *spec.CompletionStatus) *spec.CompletionStatus {
-	diagnostics := fmt.Sprintf("the restarts reached backoffLimit %d", *s.spec.RunPolicy.BackoffLimit)
+	diagnostics := "backoffLimit allows no more retries"
+	if allowed, set := s.spec.RunPolicy.AllowedRetries(); set {
+		diagnostics = fmt.Sprintf("backoffLimit %d allows %s", *s.spec.RunPolicy.BackoffLimit, describeRetries(allowed))
+	}
 	if last.Phrase != "" {
-		diagnostics += fmt.Sprintf("; the last was for code %d (%s)", last.Code, last.Phrase)
+		diagnostics += fmt.Sprintf(", so code %d (%s) is not retried", last.Code, last.Phrase)
 	}
 	outcome := outcomeOf(spec.CodeBackoffLimitExceeded, diagnostics)
 	outcome.Exit, outcome.Trigger = last.Exit, last.Trigger
 	return outcome
+}
+
+func describeRetries(n int) string {
+	switch n {
+	case 0:
+		return "no retry"
+	case 1:
+		return "1 retry in all"
+	}
+	return fmt.Sprintf("%d retries in all", n)
 }

@@ -105,7 +105,7 @@ func (t *task) checkTail(outcome *spec.CompletionStatus) {
 		r.w.note(codeRead)
 	case outcome.Exit.LogTail == t.kept.LogTail:
 		r.w.note(tailRead)
-	case outcome.Exit.LogTail != "" || !t.down && !r.stopWanted() && !wanted.RunPolicy.Suspend && wanted.TaskRole(t.job.TaskRole) != nil:
+	case outcome.Exit.LogTail != "" || !t.down && !r.stopWanted() && !r.suspendWanted() && wanted.TaskRole(t.job.TaskRole) != nil:
 		r.w.fail(counting, "%v has the tail %q", t, outcome.Exit.LogTail)
 	}
 }

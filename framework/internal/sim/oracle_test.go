@@ -21,8 +21,14 @@ type books struct {
 	slots                              map[slotKey]*slot
 	// finals and retried are this attempt's endings: those that count towards its completion, and the others.
 	finals, retried []ending
-	verdict         *ending
-	complete        bool
+	// refused are the endings that backoffLimit kept from a retry.
+	refused []ending
+	// suspendedIn is one more than the ID of the last attempt that the user suspended while it ran.
+	suspendedIn int
+	// before has the slots of the earlier attempts' tasks that succeeded.
+	before   map[slotKey]*slot
+	verdict  *ending
+	complete bool
 	// passed is set once the attempt has passed its barrier.
 	passed bool
 	// wanted has each spec that the controller has taken up.
@@ -96,6 +102,11 @@ func (r *run) stopWanted() bool {
 	return f.Spec.ExecutionType == spec.ExecutionStop || !f.Metadata.DeletionTimestamp.IsZero()
 }
 
+// suspendWanted reports whether the user has suspended the Framework since its attempt started. They may have resumed it.
+func (r *run) suspendWanted() bool {
+	return r.stored.Framework.Spec.RunPolicy.Suspend || r.suspendedIn == r.attempt+1
+}
+
 var (
 	transientCodes = []int{
 		spec.CodeTransientFailure, spec.CodeTransientConflict, 137, ruledCode, spec.CodeQuotaExceeded,
@@ -133,6 +144,7 @@ func (r *run) keepBooks(before *record.Record, ended spec.History) {
 	attempts := append(slices.Clip(ended.Attempts), status.AttemptStatus)
 	for i := range attempts {
 		attempt := &attempts[i]
+		r.enterKept()
 		if attempt.ID == r.attempt && attempt.Barrier != nil && attempt.Barrier.Passes > 0 {
 			r.passed = true
 		}
@@ -267,11 +279,20 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	if role != nil {
 		granted, counts = r.taskRetry(role, s, outcome.Code)
 	}
+	limit := r.stored.Framework.Spec.RunPolicy.BackoffLimit
+	refused := granted && limit != nil && r.restarts+1 >= *limit
+	if refused {
+		granted, counts = false, false
+	}
 	if s.final != nil || r.verdict != nil || a.ID != s.attempts || got.TotalRetriedCount != s.attempts || got.AccountableRetriedCount != s.counted ||
 		granted != (entry.State == spec.StateAttemptCompleted) || counts != got.RetryAccountable {
 		w.fail(retries, "%v of %v is %s with %+v; want attempt %d, %d counted, retry %t", key, r, describeTask(&entry.TaskStatus), got, s.attempts, s.counted, granted)
 	}
 	end := ending{key, outcome.Code, outcome.Code, a.CompletionTime}
+	if refused {
+		s.final, r.refused = &end, append(r.refused, end)
+		return
+	}
 	if !granted {
 		s.final, r.finals = &end, append(r.finals, end)
 		return
@@ -329,7 +350,43 @@ func (r *run) closeAttempt(attempt *spec.FrameworkAttemptStatus) {
 		}
 	}
 	r.attempt++
-	r.slots, r.finals, r.retried, r.verdict, r.passed = nil, nil, nil, nil, false
+	if r.before == nil {
+		r.before = map[slotKey]*slot{}
+	}
+	for key, s := range r.slots {
+		if s.final != nil && s.final.code == spec.CodeSucceeded {
+			r.before[key] = s
+		}
+	}
+	r.slots, r.finals, r.retried, r.refused, r.verdict, r.passed = nil, nil, nil, nil, nil, false
+}
+
+// enterKept takes the controller's word for which successes an attempt keeps. checkKept judges that choice.
+func (r *run) enterKept() {
+	attempt := &r.stored.Framework.Status.AttemptStatus
+	if attempt.ID != r.attempt || r.verdict != nil || r.before == nil {
+		return
+	}
+	r.finals = slices.DeleteFunc(r.finals, func(e ending) bool {
+		wasKept := r.slots[e.slotKey] == r.before[e.slotKey]
+		if wasKept {
+			delete(r.slots, e.slotKey)
+		}
+		return wasKept
+	})
+	for _, role := range attempt.TaskRoleStatuses {
+		for _, t := range role.TaskStatuses {
+			key := slotKey{role.Name, t.Index, t.Generation}
+			switch s := r.before[key]; {
+			case t.Kept == nil:
+			case s == nil:
+				r.w.fail(counting, "%v of %v is kept, and never succeeded", key, r)
+			default:
+				r.slot(key)
+				r.slots[key], r.finals = s, append(r.finals, *s.final)
+			}
+		}
+	}
 }
 
 // checkBooks makes sure in the end that no job's work went uncounted, and that the store has kept every count.

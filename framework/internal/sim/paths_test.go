@@ -76,6 +76,7 @@ var (
 
 	falseStart       = path("Framework: retried until its barrier is passed")
 	frameworkRetried = path("Framework: retried")
+	resumedAtOnce    = path("Framework: suspended and resumed at once")
 	deletedAtOnce    = path("Framework: deleted with no controller")
 	expired          = path("Framework: expired")
 	compared         = path("Framework: compared with a fault-free run")

@@ -137,6 +137,7 @@ func (r *run) checkTimers(before *record.Record, someEnded bool) {
 
 	if start := is.StartTime; !start.Equal(was.StartTime) {
 		interrupted := start.IsZero() && (wanted.RunPolicy.Suspend || standing(r.stored).Preemptions > 0)
+		interrupted = interrupted || r.suspendedIn > was.AttemptStatus.ID && attempt >= was.AttemptStatus.ID
 		// One that is preempted when it has no tasks needs no share, and starts again at once.
 		interrupted = interrupted || standing(r.stored).Preemptions > 0 && attempt > was.AttemptStatus.ID && start.Equal(w.now) && r.standing().Wants.Tasks == 0
 		if !interrupted && (!was.StartTime.IsZero() || !start.Equal(w.now)) {

@@ -73,17 +73,14 @@ func (r *run) grounds(finals []ending) (found []ground) {
 			found[i].ending = overLimit
 		}
 	}
-	if retried := inOrder(r.retried, func(ending) bool { return true }); r.restarts >= max(*limit, 1) && len(retried) > 0 {
-		overLimit.at = retried[0].at
-		latest := retried[len(retried)-1].at
-		if slices.ContainsFunc(retried, func(e ending) bool { return r.scaledAway(e.slotKey) }) {
-			latest = r.w.now // the count stays, and the time goes with the task
+	if len(r.refused) > 0 {
+		all := inOrder(slices.Concat(r.retried, r.refused), func(ending) bool { return true })
+		overLimit.at = all[0].at
+		latest := all[len(all)-1].at
+		if slices.ContainsFunc(r.refused, func(e ending) bool { return r.scaledAway(e.slotKey) }) {
+			latest = time.Time{} // it counts for nothing
 		}
 		found = append(found, ground{overLimit, latest})
-	}
-	if r.restarts >= max(*limit, 1) && len(r.retried) == 0 { // by the tasks of a false start
-		overLimit.at = r.w.now
-		found = append(found, ground{ending: overLimit})
 	}
 	return found
 }
@@ -98,7 +95,7 @@ func isCertain(g ground) bool { return !g.latest.IsZero() }
 // deadline returns the zero time if there is none.
 func (r *run) deadline(start time.Time) time.Time {
 	policy := &r.stored.Framework.Spec.RunPolicy
-	if policy.ActiveDeadlineSeconds == nil || policy.Suspend || start.IsZero() {
+	if policy.ActiveDeadlineSeconds == nil || r.suspendWanted() || start.IsZero() {
 		return time.Time{}
 	}
 	return start.Add(time.Duration(*policy.ActiveDeadlineSeconds) * second)
@@ -134,7 +131,7 @@ func (r *run) judge(outcome *spec.CompletionStatus, start time.Time) {
 	default:
 		w.note(verdictInherited)
 	}
-	if outcome.Code == spec.CodeStopped && r.stopWanted() || outcome.Code == spec.CodeSuspended && r.stored.Framework.Spec.RunPolicy.Suspend ||
+	if outcome.Code == spec.CodeStopped && r.stopWanted() || outcome.Code == spec.CodeSuspended && r.suspendWanted() ||
 		r.judgeByQueues(outcome) {
 		// Tasks that are only now found dead with their scheduler decide nothing against a wish.
 		if slices.ContainsFunc(r.grounds(r.finals), func(g ground) bool { return isCertain(g) && (w.cluster != nil || g.latest.Before(w.now)) }) {

@@ -1,0 +1,119 @@
+package policy
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// A kept task succeeded in an earlier Framework attempt, and counts as succeeded in this one without running.
+
+// prerequisites returns the names of the TaskRoles whose success another depends on.
+func (s *step) prerequisites() map[string]bool {
+	names := map[string]bool{}
+	for i := range s.spec.TaskRoles {
+		for _, dependency := range s.spec.TaskRoles[i].DependsOn {
+			if dependency.State == spec.DependencySucceeded {
+				names[dependency.Role] = true
+			}
+		}
+	}
+	return names
+}
+
+func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
+	if role.KeepSucceeded != nil {
+		return *role.KeepSucceeded
+	}
+	return prerequisites[role.Name]
+}
+
+// workDigest leaves out of a Task what says only where, with how much and how often it runs.
+func workDigest(t spec.Task) string {
+	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
+	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
+	t.Files = slices.Clone(t.Files)
+	for i := range t.Files {
+		t.Files[i].Content = nil // its SHA256 stands for it
+	}
+	encoded, _ := json.Marshal(t) // a valid spec has nothing that JSON cannot carry
+	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+}
+
+// noteWork records, as an attempt starts, what the TaskRoles that keep their successes are asked to do.
+func (s *step) noteWork() {
+	prerequisites := s.prerequisites()
+	for i := range s.spec.TaskRoles {
+		if role := &s.spec.TaskRoles[i]; keepsSuccesses(role, prerequisites) {
+			s.attempt.TaskRole(role.Name).WorkDigest = workDigest(role.Task)
+		}
+	}
+}
+
+// keepResults carries successes into an attempt that has just begun. A Framework that is retried after a success runs again whole.
+func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
+	if previous.CompletionStatus.Succeeded() {
+		return
+	}
+	s.rescale()
+	prerequisites := s.prerequisites()
+	for i := range s.spec.TaskRoles {
+		role := &s.spec.TaskRoles[i]
+		before, now := previous.TaskRole(role.Name), s.attempt.TaskRole(role.Name)
+		if before == nil || !keepsSuccesses(role, prerequisites) {
+			continue
+		}
+		now.WorkDigest = before.WorkDigest
+		for index := range min(len(before.TaskStatuses), len(now.TaskStatuses)) {
+			result := before.TaskStatuses[index]
+			if kindOf(&result) != kindSucceeded {
+				continue
+			}
+			if result.Kept == nil {
+				result.Kept = &spec.Kept{FrameworkAttemptID: previous.ID}
+			}
+			now.TaskStatuses[index] = result
+			s.touch(task{role.Name, &now.TaskStatuses[index]})
+		}
+	}
+	s.dropStaleResults()
+}
+
+// dropStaleResults lets the kept tasks run after all whose results no longer hold. The spec can change until the attempt starts.
+func (s *step) dropStaleResults() {
+	if !s.attempt.StartTime.IsZero() || s.attempt.ID == 0 {
+		return
+	}
+	prerequisites := s.prerequisites()
+	for dropped := true; dropped; { // one TaskRole's results may have been the ground of another's
+		dropped = false
+		for i := range s.spec.TaskRoles {
+			role := &s.spec.TaskRoles[i]
+			kept := s.tally(role).succeeded
+			if kept.size == 0 || keepsSuccesses(role, prerequisites) && s.resultsHold(role) {
+				continue
+			}
+			for _, t := range kept.list() {
+				s.renew(t, t.Index)
+			}
+			dropped = true
+		}
+	}
+}
+
+// resultsHold reports whether a TaskRole's kept tasks did what is now asked of them, from results that are kept too.
+func (s *step) resultsHold(role *spec.TaskRole) bool {
+	isWhole := func(r *spec.TaskRole) bool { return s.tally(r).succeeded.size == r.Tasks() }
+	if digest := s.attempt.TaskRole(role.Name).WorkDigest; digest != "" && digest != workDigest(role.Task) {
+		return false
+	}
+	if s.isGang() && !isWhole(role) { // its tasks need each other
+		return false
+	}
+	return !slices.ContainsFunc(role.DependsOn, func(d spec.Dependency) bool {
+		return d.State == spec.DependencySucceeded && !isWhole(s.spec.TaskRole(d.Role))
+	})
+}
