@@ -139,7 +139,13 @@ func (a processAgents) Launch(t *aurora.AssignedTask) {
 		a.logger.Warn("volumes are not mounted; the task sees this machine's own files", "task", t.TaskId)
 	}
 	a.executor.Launch(task, func(status executor.Status) {
-		a.do(func() { a.mesos.report(t.TaskId, executorStatuses[status.State], status.Message) })
+		at, late := a.executor.FinishedWhileFrozen(t.TaskId)
+		a.do(func() {
+			a.mesos.report(t.TaskId, executorStatuses[status.State], status.Message)
+			if late {
+				a.cluster.BackdateFinish(t.TaskId, at)
+			}
+		})
 	})
 }
 

@@ -49,6 +49,9 @@ func (s *Scheduler) route(w http.ResponseWriter, r *http.Request, standby bool) 
 		s.observer.ServeHTTP(w, r) // an observer belongs to its agent, and knows nothing of failovers
 		return
 	}
+	if s.executor != nil {
+		s.executor.CatchUp(r.Context())
+	}
 	view := s.leaderView(standby)
 	switch {
 	case r.URL.Path == "/health":

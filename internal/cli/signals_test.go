@@ -4,10 +4,12 @@ import (
 	"bufio"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -173,4 +175,25 @@ func TestNoProcessOutlivesAKilledRun(t *testing.T) {
 
 	m.write("release", "")
 	m.start("run", file).exits(0).says(`(?s)taking up 2 tasks.*code -1001.*2 succeeded, after 2 retries`)
+}
+
+// A deadline goes by the time of a task's end, and by whether a task is still running once it has passed.
+func TestATaskThatEndsWhileItsSchedulerIsStoppedKeepsItsTime(t *testing.T) {
+	m := newMachine(t)
+	c := m.cluster()
+	run := m.start("run", m.spec("job", 1, untilReleased), "--cluster", c.url)
+	run.says(`\| up`)
+	c.signal(syscall.SIGSTOP)
+	m.write("release", "")
+	m.until("the task to end", func() bool {
+		ended, _ := filepath.Glob(filepath.Join(m.dir, "state/sandboxes/tasks/*/.substorm/ok.main"))
+		return len(ended) > 0
+	})
+	ended := time.Now()
+	time.Sleep(1100 * time.Millisecond) // a shorter stop is not told from a busy machine
+	c.signal(syscall.SIGCONT)
+	run.exits(0)
+	if got := m.status("job").AttemptStatus.TaskRole("w").TaskStatuses[0].AttemptStatus.CompletionTime; got.After(ended) {
+		t.Errorf("the task's end is dated %v after it", got.Sub(ended))
+	}
 }

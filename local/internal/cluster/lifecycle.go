@@ -28,6 +28,22 @@ func (c *Cluster) Report(taskID string, to aurora.ScheduleStatus, message string
 	return c.change(t, to, new(strings.ToValidUTF8(message, "\uFFFD")))
 }
 
+// BackdateFinish moves the end of a FINISHED task back to a time, and with it any event that would then come later.
+func (c *Cluster) BackdateFinish(taskID string, at time.Time) {
+	t := c.tasks[taskID]
+	if t == nil || t.Status != finished {
+		return
+	}
+	next := *t.ScheduledTask
+	next.TaskEvents = nil
+	for _, event := range t.TaskEvents {
+		moved := *event
+		moved.Timestamp = min(moved.Timestamp, at.UnixMilli())
+		next.TaskEvents = append(next.TaskEvents, &moved)
+	}
+	t.ScheduledTask = &next
+}
+
 // Status returns the status of a task, if it exists.
 func (c *Cluster) Status(taskID string) (aurora.ScheduleStatus, bool) {
 	if t := c.tasks[taskID]; t != nil {

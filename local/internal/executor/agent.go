@@ -31,6 +31,8 @@ type Agent struct {
 	user   string
 	keeper *procs.Keeper
 
+	freezes freezeWatch
+
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
@@ -66,6 +68,7 @@ func New(config Config) (*Agent, error) {
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.closeOnce = sync.OnceValue(a.close)
 	a.workers.Go(a.watchMemory)
+	a.workers.Go(func() { a.freezes.run(a.ctx) })
 	return a, nil
 }
 

@@ -38,7 +38,7 @@ func (e *execution) watchHealth(ctx context.Context, h thermosdoc.Health, check 
 		if tally.outOfAttempts() {
 			failure = "Not enough successful health checks in time."
 		} else if !e.snoozed() {
-			failure = check(ctx)
+			failure = e.checkUnfrozen(ctx, check)
 		}
 		if ctx.Err() != nil {
 			return

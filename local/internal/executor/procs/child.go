@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -24,8 +25,10 @@ type Command struct {
 // launcher prepares a process and becomes its shell. It holds the guard's pipe as
 // descriptor 3 until it can be recognised, so the guard cannot act too early. Its
 // arguments are the script, the mark, the signals to ignore and the profile.
+// Its first act is to say on descriptor 4 that it is out of the host's process group.
 // Redirections on the last exec would make bash 3.2 pass on a copy of the pipe.
-const launcher = `if [ "$2" = 0 ]; then echo "+$$" >&3; else ulimit -S -x "$2" || exit 126; fi
+const launcher = `echo >&4; exec 4>&-
+if [ "$2" = 0 ]; then echo "+$$" >&3; else ulimit -S -x "$2" || exit 126; fi
 [ -z "$3" ] || trap '' $3
 [ -z "$4" ] || export BASH_ENV="$4"
 exec 3>&- </dev/null
@@ -44,6 +47,47 @@ type Child struct {
 
 // Start runs a command in a process group of its own, with no terminal.
 func (f *Family) Start(c Command) (*Child, error) {
+	for {
+		child, launched, err := f.launch(c)
+		if err != nil || launched {
+			return child, err
+		}
+		code, err := child.Wait()
+		child.Release()
+		// A new process is in the host's group for a moment, and dies of a Ctrl-C that comes then. It has run nothing.
+		if !slices.Contains(groupSignals, syscall.Signal(-code)) {
+			return nil, errors.Join(fmt.Errorf("%s ended at once, with code %d", bash, code), err)
+		}
+	}
+}
+
+// groupSignals are those that a terminal or a supervisor sends to a whole process group, and that the host may survive.
+var groupSignals = []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
+
+// launch starts the launcher, and reports whether that has lived to its first act.
+func (f *Family) launch(c Command) (child *Child, launched bool, err error) {
+	word, w, err := os.Pipe()
+	if err != nil {
+		return nil, false, err
+	}
+	defer func() { _ = word.Close() }()
+	child, err = f.fork(c, w)
+	_ = w.Close() // nothing was written through this descriptor
+	if err != nil {
+		return nil, false, err
+	}
+	n, _ := word.Read(make([]byte, 1))
+	// One that was killed with its family is for the caller to wait for, like any other.
+	return child, n == 1 || f.isKilled(), nil
+}
+
+func (f *Family) isKilled() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.killed
+}
+
+func (f *Family) fork(c Command, word *os.File) (*Child, error) {
 	mark, ignored := f.mark, "INT PIPE"
 	if c.Check {
 		ignored = ""
@@ -53,7 +97,7 @@ func (f *Family) Start(c Command) (*Child, error) {
 	}
 	shell := exec.Command(bash, "-c", launcher, bash, c.Script, strconv.FormatUint(mark, 10), ignored, c.Profile)
 	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, c.Env, c.Stdout, c.Stderr
-	shell.ExtraFiles = []*os.File{f.keeper.lifeline}
+	shell.ExtraFiles = []*os.File{f.keeper.lifeline, word}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	child := &Child{family: f, shell: shell}
 
