@@ -176,6 +176,7 @@ func New(config Config) (*Controller, error) {
 	c.tasks = taskServer{
 		client: config.Client, store: c.store, logger: config.Logger, advertised: advertised,
 		notices: &c.notices, pollInterval: config.PollInterval, bind: config.Listen, arrive: c.arrive,
+		guard:      &taskGuard{client: config.Client, ephemeral: config.Ephemeral},
 		sandboxURL: func(host, taskID string) string { return config.Client.Sandbox(host, taskID).URL() },
 	}
 	c.queues.Store(queues)

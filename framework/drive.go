@@ -301,6 +301,7 @@ func (c *Controller) translate(ctx context.Context, f *Framework, l record.Launc
 	}
 	if root := c.config.SharedRoot; root != "" {
 		site.SharedDir = path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)
+		site.SharedDirReader = new(os.Geteuid())
 	}
 	return translate.Job(f, l, site)
 }

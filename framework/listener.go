@@ -20,6 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/barrier"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
+	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -54,6 +55,7 @@ type taskServer struct {
 	bind       func(ctx context.Context, network, address string) (net.Listener, error)
 	sandboxURL func(host, taskID string) string
 	arrive     func(key, uid, taskID string) bool
+	guard      *taskGuard
 
 	mu        sync.Mutex
 	listeners []*listener
@@ -138,7 +140,8 @@ func (s *taskServer) newServer() *http.Server {
 		// Those who wait leave room for those who may pass.
 		MaxHeld: connections * 3 / 4,
 	})
-	server := barrier.NewHTTPServer(mux, connections)
+	server := barrier.NewHTTPServer(s.guard.protect(mux), connections)
+	server.ConnContext = owner.ConnContext
 	server.ErrorLog = slog.NewLogLogger(s.logger.Handler(), slog.LevelDebug)
 	return server
 }

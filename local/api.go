@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/local/internal/wire"
 	"github.com/substorm-dev/substorm/realis/aurora"
@@ -114,7 +115,7 @@ func (s *Scheduler) servePlain(w http.ResponseWriter, r *http.Request, name stri
 		refuse(http.StatusMethodNotAllowed, "A call must be a POST.")
 	case !c.choose(name):
 		refuse(http.StatusNotFound, "Method %s does not exist.", strings.ToValidUTF8(name, "\uFFFD"))
-	case c.access != read && !s.config.Open:
+	case c.access != read && s.asksForCredentials():
 		writeErrorPage(w, http.StatusInternalServerError, "As on Aurora, /apibeta takes no writes while authentication is on. Use /api.")
 	default:
 		if c.present, err = wire.ReadPlain(body, c.args); errors.Is(err, wire.ErrUnion) {
@@ -152,7 +153,7 @@ func (c *call) choose(name string) (exists bool) {
 	return exists
 }
 
-var serverInfo = &aurora.ServerInfo{ClusterName: clusterName}
+var serverInfo = &aurora.ServerInfo{ClusterName: clusterName, StatsUrlPrefix: owner.Mark()}
 
 // dispatch carries out a call. If it returns no response, it has answered.
 func (s *Scheduler) dispatch(w http.ResponseWriter, c *call, ready bool) *aurora.Response {

@@ -50,26 +50,37 @@ func (c Config) accounts() (accounts []*account) {
 	return accounts
 }
 
-// anyone is the user of an open scheduler, under Aurora's name for it.
+// anyone is the user of a scheduler that asks for no credentials, under Aurora's name for it.
 var anyone = &account{name: "UNSECURE"}
 
-// authenticate returns the user who sent r, or nil for a request without
-// credentials. Wrong ones are refused even for a read, as on Aurora.
+// authenticate returns the user who sent r, or nil for a request that may only read.
+// Where credentials are asked for, wrong ones are refused even for a read, as on Aurora.
 func (s *Scheduler) authenticate(r *http.Request) (user *account, valid bool) {
-	if s.config.Open {
+	if user = s.accountOf(r); user != nil {
+		return user, true
+	}
+	if !s.asksForCredentials() {
 		return anyone, true
 	}
-	name, password, given := r.BasicAuth()
-	if !given {
-		return nil, true
-	}
+	_, _, given := r.BasicAuth()
+	return nil, !given
+}
+
+// asksForCredentials is false where getting past turnAwayStranger is proof enough. A connection in memory has no user.
+func (s *Scheduler) asksForCredentials() bool {
+	return s.hasUsers || s.config.InMemory && !s.config.Open
+}
+
+// accountOf returns the account whose credentials r carries, or nil.
+func (s *Scheduler) accountOf(r *http.Request) *account {
+	name, password, _ := r.BasicAuth()
 	offered := sha256.Sum256([]byte(password))
 	for _, a := range s.accounts {
 		if subtle.ConstantTimeCompare(offered[:], a.digest[:]) == 1 && a.name == name {
-			return a, true
+			return a
 		}
 	}
-	return nil, false
+	return nil
 }
 
 func challenge(w http.ResponseWriter) {

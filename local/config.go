@@ -59,12 +59,13 @@ type Config struct {
 	// does on Mesos, and one with a Docker container is refused.
 	IgnoreImages bool
 
-	// Users may make changes; anyone who can connect may read. The default is
-	// one user, "owner", with a random password that only ClientConfig reveals.
+	// Users are accounts, which a change then needs, as on an Aurora with authentication.
+	// Whoever has one's password may use the scheduler, as any Unix user. Without Users the
+	// scheduler serves only this process's Unix user, whose programs need no credentials.
 	Users []User
 
-	// Open, in place of Users, takes changes from anyone who can connect, which
-	// lets every user of the machine run commands as this process.
+	// Open, in place of Users, serves anyone who can connect, which lets every
+	// user of the machine read all jobs and run commands as this process.
 	Open bool
 
 	// ZooKeeper, if it has servers, is where the scheduler announces itself.
@@ -233,8 +234,9 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 	}
 	environments.Longest()
 	s := cluster.Settings{
-		Agents:   c.agents(host),
-		Overhead: cluster.Resources{cluster.MilliCPUs: ExecutorCPUs * 1000, cluster.RAMMB: ExecutorMemory / mebibyte},
+		Agents:      c.agents(host),
+		Descriptors: c.descriptors(),
+		Overhead:    cluster.Resources{cluster.MilliCPUs: ExecutorCPUs * 1000, cluster.RAMMB: ExecutorMemory / mebibyte},
 
 		Environments:     environments,
 		MaxTasksPerJob:   cmp.Or(f.MaxTasksPerJob, 4000),

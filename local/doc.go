@@ -13,6 +13,6 @@
 //
 // The scheduler runs commands as the user who started it. It therefore listens
 // on loopback only, refuses requests that a web page could forge, and by
-// default takes changes only with credentials that ClientConfig alone reveals.
+// default serves no other Unix user.
 // Its state is in memory, and its tasks die with it.
 package local

@@ -29,6 +29,7 @@ const clusterName = "local"
 type Scheduler struct {
 	config   Config // with its work directory filled in, and without its users
 	accounts []*account
+	hasUsers bool // the accounts are those of Config.Users
 	logger   *slog.Logger
 	address  *net.TCPAddr
 	memory   *memoryNetwork  // nil unless InMemory
@@ -70,10 +71,10 @@ func Start(config Config) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	accounts := config.accounts()
+	accounts, hasUsers := config.accounts(), len(config.Users) > 0
 	config.Users = nil
 	s := &Scheduler{
-		config: config, accounts: accounts, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
+		config: config, accounts: accounts, hasUsers: hasUsers, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		asking: map[string][]openQuestion{}, conns: map[net.Conn]bool{},
 		faults:     callFaults{next: map[string][]*callFault{}, counts: map[string]int{}},
 		leadership: leadership{changed: make(chan struct{}, 1)},

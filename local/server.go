@@ -8,10 +8,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/owner"
 )
 
 // serve answers on listener until Close, as the scheduler itself or as a standby.
@@ -20,6 +21,7 @@ func (s *Scheduler) serve(listener net.Listener, standby bool) {
 		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.route(w, r, standby) }),
 		ReadHeaderTimeout: 30 * time.Second,
 		ErrorLog:          slog.NewLogLogger(s.logger.Handler(), slog.LevelError),
+		ConnContext:       owner.ConnContext,
 		ConnState: func(conn net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -44,6 +46,9 @@ func (s *Scheduler) route(w http.ResponseWriter, r *http.Request, standby bool) 
 		http.Error(w, "The embedded scheduler refuses "+reason+".", http.StatusForbidden)
 		return
 	}
+	if s.turnAwayStranger(w, r) {
+		return
+	}
 	first, rest, nested := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	if !standby && (first == "j" || first == "logdata" || first == "filedata" || first == "download") {
 		s.observer.ServeHTTP(w, r) // an observer belongs to its agent, and knows nothing of failovers
@@ -66,22 +71,6 @@ func (s *Scheduler) route(w http.ResponseWriter, r *http.Request, standby bool) 
 	default:
 		s.servePage(w, r)
 	}
-}
-
-// forgery says what shows that a web page made the request, if anything does.
-// A page names its origin in a write, and can read a reply only by pointing its
-// own host name at this machine.
-func forgery(r *http.Request) string {
-	origin, site := r.Header.Values("Origin"), r.Header.Get("Sec-Fetch-Site")
-	switch {
-	case !isLoopback((&url.URL{Host: r.Host}).Hostname()):
-		return "a Host that is not a loopback address"
-	case len(origin) > 1 || len(origin) == 1 && origin[0] != "http://"+r.Host:
-		return "a foreign Origin"
-	case site == "cross-site" || site == "same-site":
-		return "a request from another site"
-	}
-	return ""
 }
 
 func writeText(w http.ResponseWriter, status int, text string) {

@@ -13,7 +13,7 @@ import (
 
 type localFlags struct {
 	listen, workDir, announce string
-	simulate                  bool
+	simulate, open            bool
 }
 
 func (a *app) localCommand() *cobra.Command {
@@ -23,8 +23,9 @@ func (a *app) localCommand() *cobra.Command {
 		Long: `Run the embedded scheduler alone, with Aurora's /api and the Thermos observer's paths on
 one loopback address. Its state is in memory, and its tasks die with it.
 
-It is open to every user of this machine, unless it is given --username and a
-password, in SUBSTORM_PASSWORD or --password-file.`,
+It serves only you, and your programs need no credentials. With --username and a
+password, in SUBSTORM_PASSWORD or --password-file, changes need those, and any user
+who has them is served. With --open, every user of this machine is.`,
 		Example:           "  substorm local --listen 127.0.0.1:8081 &\n  substorm run --cluster 127.0.0.1:8081 job.yaml",
 		Args:              arguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -44,6 +45,7 @@ password, in SUBSTORM_PASSWORD or --password-file.`,
 		f.StringVar(&flags.listen, "listen", "127.0.0.1:8081", "a loopback `host:port`; port 0 picks a free one")
 		f.StringVar(&flags.workDir, "work-dir", "", "the `directory` for sandboxes (default under --state-dir)")
 		f.BoolVar(&flags.simulate, "simulate", false, "run no process: tasks stay RUNNING until killed or moved by forceTaskState")
+		f.BoolVar(&flags.open, "open", false, "let every user of this machine read all jobs, and run commands as you")
 		f.StringVar(&flags.announce, "announce", "", "announce the scheduler as the leader at `zk://hosts/path`")
 	})
 	return cmd
@@ -63,7 +65,11 @@ func (a *app) localConfig(flags localFlags) (local.Config, error) {
 	if err != nil {
 		return config, err
 	}
-	if config.Open = password == ""; !config.Open {
+	config.Open = flags.open
+	if password != "" {
+		if flags.open {
+			return config, usagef("--open asks for no credentials, so it cannot be given with --username")
+		}
 		config.Users = []local.User{{Name: a.shared.access.Username, Password: password}}
 	}
 	if flags.announce != "" {
@@ -99,8 +105,7 @@ func (a *app) serveLocal(config local.Config) error {
 	}
 	a.atExit(scheduler.Close)
 	if config.Open {
-		a.warnf("this scheduler is open: any user of this machine can run jobs on it, as you; "+
-			"to prevent that, give --username and %s", passwordVariable)
+		a.warnf("this scheduler is open: any user of this machine can run jobs on it, as you")
 	}
 	if a.shared.json() {
 		err = printJSON(a.stdout, struct {

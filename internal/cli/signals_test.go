@@ -81,7 +81,6 @@ func TestASecondInterruptionLeavesAtOnce(t *testing.T) {
 func TestAHangUpLeavesTheWorkOnACluster(t *testing.T) {
 	m := newMachine(t)
 	c := m.cluster()
-	c.says(`this scheduler is open`)
 	file := m.spec("job", 2, untilReleased)
 	run := m.start("run", file, "--cluster", c.url)
 	run.says(`(?s)\| up.*\| up`)

@@ -111,6 +111,10 @@ func (w *wrapper) writeLoad() error {
 		w.line("_lookup ", name, "; ", lookupHolder(i), "=$_value")
 	}
 	w.WriteString(own + dir)
+	if fromTask != "" || own != "" || w.hasBarrier() {
+		w.include("conceal.sh")
+		w.line("_conceal")
+	}
 	w.line("}")
 	return nil
 }

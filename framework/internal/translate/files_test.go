@@ -37,7 +37,10 @@ func filesOf(versions ...*spec.Framework) http.Handler {
 			if id != uid {
 				return nil, store.ErrNotFound
 			}
-			return versions[len(versions)-1], nil
+			present := *versions[len(versions)-1]
+			present.Metadata.Generation = int64(len(versions))
+			present.Status.AttemptStatus.TaskRoleStatuses = []spec.TaskRoleStatus{{Name: present.Spec.TaskRoles[0].Name, Counts: spec.TaskCounts{Pending: 1}}}
+			return &present, nil
 		})
 }
 
@@ -105,6 +108,25 @@ func TestFilesArrive(t *testing.T) {
 	}
 }
 
+func TestAFileIsServedOnlyWhileATaskThatHasItIsActive(t *testing.T) {
+	f := frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: []spec.File{{Path: "key", Content: []byte("private")}}})
+	role := f.Spec.TaskRoles[0]
+	handler := translate.FileHandler(
+		func(context.Context, string, string) ([]byte, error) { return role.Task.Files[0].Content, nil },
+		func(context.Context, string) (*spec.Framework, error) { return f, nil })
+	other := spec.TaskRoleStatus{Name: "other", Counts: spec.TaskCounts{Running: 1}}
+	for counts, want := range map[spec.TaskCounts]int{
+		{Pending: 1}: 200, {Running: 1, Failed: 1}: 200, {Succeeded: 2}: 403, {Retrying: 1, Stopped: 1}: 403,
+	} {
+		f.Status.AttemptStatus.TaskRoleStatuses = []spec.TaskRoleStatus{{Name: role.Name, Counts: counts}, other}
+		reply := httptest.NewRecorder()
+		handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, translate.FilesPath+uid+"/"+role.Task.Files[0].SHA256, nil))
+		if reply.Code != want || strings.Contains(reply.Body.String(), "private") != (want == 200) {
+			t.Errorf("with %+v: HTTP %d, %s", counts, reply.Code, reply.Body)
+		}
+	}
+}
+
 func TestBadDownloadsAreRepeated(t *testing.T) {
 	t.Parallel()
 	content := noise(100_000)
@@ -112,7 +134,7 @@ func TestBadDownloadsAreRepeated(t *testing.T) {
 		"cut short or damaged": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content[:50_000]) },
 		"no reply":             func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
 		"HTTP 503: the controller cannot read its store": translate.FileHandler(
-			func(context.Context, string, string) ([]byte, error) { return nil, errors.New("locked") }, nil).ServeHTTP,
+			nil, func(context.Context, string) (*spec.Framework, error) { return nil, errors.New("locked") }).ServeHTTP,
 	} {
 		t.Run(why, func(t *testing.T) {
 			t.Parallel()
@@ -195,7 +217,7 @@ func TestHandlerServesOnlyTheFrameworksOwnFiles(t *testing.T) {
 		"PUT /files/" + uid + "/" + sum: http.StatusMethodNotAllowed,
 		"GET /files/other/" + sum:       http.StatusNotFound,
 		"GET /files/" + uid + "/":       http.StatusNotFound,
-		"GET /files/" + uid + "/abc":    http.StatusGone,
+		"GET /files/" + uid + "/abc":    http.StatusForbidden,
 	} {
 		method, path, _ := strings.Cut(request, " ")
 		reply := httptest.NewRecorder()

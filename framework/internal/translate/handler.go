@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
+	"sync/atomic"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -16,6 +19,9 @@ const FilesPath = "/files/"
 // FileHandler serves the files of tasks for which Streams is true. Both functions
 // return store.ErrNotFound for what does not exist; after other errors a task tries again.
 //
+// Anyone can read a file's address in a job, even long after it has ended. So the address works
+// only while the Framework has a task that may need the file.
+//
 // A job names up to about 40 files by their hashes, so its tasks get them even after
 // the spec has changed. For more, it names an index, which is made from the present
 // spec. If no TaskRole has that set of files any longer, the task exits with 200 at once.
@@ -23,10 +29,14 @@ func FileHandler(
 	content func(ctx context.Context, uid, sha256 string) ([]byte, error),
 	framework func(ctx context.Context, uid string) (*spec.Framework, error),
 ) http.Handler {
-	mux := http.NewServeMux()
+	mux, readers := http.NewServeMux(), &fileReaders{framework: framework}
 	mux.HandleFunc("GET "+FilesPath+"{uid}/{sha256}", func(w http.ResponseWriter, r *http.Request) {
 		uid, sum := r.PathValue("uid"), r.PathValue("sha256")
-		data, err := content(r.Context(), uid, sum)
+		var data []byte
+		err := readers.check(r.Context(), uid, sum)
+		if err == nil {
+			data, err = content(r.Context(), uid, sum)
+		}
 		if errors.Is(err, store.ErrNotFound) {
 			var f *spec.Framework
 			if f, err = framework(r.Context(), uid); err == nil {
@@ -34,6 +44,8 @@ func FileHandler(
 			}
 		}
 		switch {
+		case errors.Is(err, errUnwanted):
+			http.Error(w, err.Error(), http.StatusForbidden)
 		case errors.Is(err, errReplaced):
 			http.Error(w, err.Error(), http.StatusGone)
 		case errors.Is(err, store.ErrNotFound):
@@ -50,7 +62,65 @@ func FileHandler(
 	return mux
 }
 
-var errReplaced = errors.New("the Framework's files have changed since this task was launched")
+var (
+	errReplaced = errors.New("the Framework's files have changed since this task was launched")
+	errUnwanted = errors.New("no active task has this file")
+)
+
+// fileReaders tells whether a Framework wants a file.
+type fileReaders struct {
+	framework func(ctx context.Context, uid string) (*spec.Framework, error)
+	// last spares the store when many tasks ask for many files at once.
+	last atomic.Pointer[sighting]
+}
+
+type sighting struct {
+	framework *spec.Framework
+	at        time.Time
+}
+
+const sightingLasts = 100 * time.Millisecond
+
+func (r *fileReaders) check(ctx context.Context, uid, sum string) error {
+	last := r.last.Load()
+	if last != nil && last.framework.Metadata.UID == uid && time.Since(last.at) < sightingLasts && isWanted(last.framework, sum) {
+		return nil
+	}
+	f, err := r.framework(ctx, uid)
+	if err != nil {
+		return err
+	}
+	if !isWanted(f, sum) {
+		return errUnwanted
+	}
+	r.last.Store(&sighting{f, time.Now()})
+	return nil
+}
+
+// isWanted reports whether a task that is starting or running may have a file or an index.
+// Once the spec has changed, any such task may have been launched with it.
+func isWanted(f *spec.Framework, sum string) bool {
+	if f.Status.State == spec.StateQueued || f.Status.State == spec.StateSuspended {
+		return false
+	}
+	for _, status := range f.Status.AttemptStatus.TaskRoleStatuses {
+		if status.Counts.Pending+status.Counts.Running == 0 {
+			continue
+		}
+		if f.Metadata.Generation > 1 || hasFile(f, status.Name, sum) {
+			return true
+		}
+	}
+	return false
+}
+
+func hasFile(f *spec.Framework, taskRole, sum string) bool {
+	return slices.ContainsFunc(f.Spec.TaskRoles, func(role spec.TaskRole) bool {
+		files := role.Task.Files
+		return role.Name == taskRole &&
+			(slices.ContainsFunc(files, func(file spec.File) bool { return file.SHA256 == sum }) || digest(index(files)) == sum)
+	})
+}
 
 func findIndex(f *spec.Framework, sum string) ([]byte, error) {
 	for i := range f.Spec.TaskRoles {

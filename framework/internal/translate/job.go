@@ -33,6 +33,9 @@ type Site struct {
 	Runtime spec.ContainerRuntime
 	// RuntimeEnv has variables for the container runtime and for downloads.
 	RuntimeEnv map[string]string
+	// SharedDirReader is the Unix user who will want what is in SharedDir. A task that runs as
+	// that user closes the directory to all others.
+	SharedDirReader *int
 	// Embedded says that the agent is the user's own machine, where no GPU belongs to somebody else.
 	Embedded bool
 	// Content returns a file whose Content is nil. It is asked only for embedded files.

@@ -39,9 +39,7 @@ func (t *translation) cmdline(p *process) (string, error) {
 	w.writeTools()
 
 	w.line("_run() {")
-	if t.sharedDir != "" {
-		w.line(`mkdir -p "$SUBSTORM_SHARED_DIR" || _fail 1 "cannot make the sharedDir on $SUBSTORM_HOST"`)
-	}
+	w.writeSharedDir()
 	if err := w.writePreparation(); err != nil {
 		return "", err
 	}
@@ -75,6 +73,18 @@ func (w *wrapper) writeSettings() {
 	}
 	w.linef("_id=%s _name=%s _kind=%s _limit=%d _pause=%s _grace=%d _tail=%d _told=%s _all=%s", thermos.TaskIDRef, p.Name, kind,
 		maxFailures(p), pause, *w.task.KillGraceSeconds, tail, flag(w.rulesReadOutput()), names(w.processes))
+}
+
+// writeSharedDir makes the shared directory. One that the spec names is the user's to protect.
+func (w *wrapper) writeSharedDir() {
+	if w.sharedDir == "" {
+		return
+	}
+	mkdir := `mkdir -p "$SUBSTORM_SHARED_DIR"`
+	if reader := w.site.SharedDirReader; reader != nil && w.framework.Spec.SharedDir == "" {
+		mkdir = `([ "$UID" != ` + strconv.Itoa(*reader) + ` ] || umask 77; ` + mkdir + `)`
+	}
+	w.line(mkdir, ` || _fail 1 "cannot make the sharedDir on $SUBSTORM_HOST"`)
 }
 
 // flag is a bash word that is empty for false.

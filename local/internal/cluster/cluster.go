@@ -39,7 +39,8 @@ type World interface {
 type Settings struct {
 	Agents []AgentSpec
 	// Overhead is what the executor adds to each task on its agent.
-	Overhead Resources
+	Overhead    Resources
+	Descriptors Descriptors
 
 	Environments                        *regexp.Regexp
 	MaxTasksPerJob, MinSLAInstances     int
@@ -75,6 +76,8 @@ type Cluster struct {
 	fresh      []*group // those to try on every agent
 	freed      []*agent // agents to try every group on
 	offersHeld bool
+
+	descriptorsTaken int
 
 	updates     map[string]*update // by id
 	updateSeq   uint64

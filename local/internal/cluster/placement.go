@@ -31,16 +31,17 @@ type agent struct {
 
 // group holds the pending tasks of one configuration: where one does not fit, none does.
 type group struct {
-	job      *job
-	config   *aurora.TaskConfig
-	need     Resources
-	tier     Tier
-	limited  bool     // it has a limit constraint
-	tasks    []*task  // oldest first; none once the group is spent
-	isFresh  bool     // it is in Cluster.fresh
-	reserved []*agent // those being cleared for it
-	preempt  timer
-	retry    timer
+	job         *job
+	config      *aurora.TaskConfig
+	need        Resources
+	descriptors int
+	tier        Tier
+	limited     bool     // it has a limit constraint
+	tasks       []*task  // oldest first; none once the group is spent
+	isFresh     bool     // it is in Cluster.fresh
+	reserved    []*agent // those being cleared for it
+	preempt     timer
+	retry       timer
 }
 
 // queue holds the groups with pending tasks, oldest first, and some spent ones.
@@ -87,6 +88,7 @@ func (c *Cluster) enqueue(t *task) {
 	g := t.group()
 	if g == nil {
 		g = &group{job: t.job, config: t.config(), need: c.footprint(t.config()), tier: Tiers[t.config().GetTier()]}
+		g.descriptors = c.descriptorsOf(g.config)
 		g.limited = slices.ContainsFunc(g.config.Constraints, func(k *aurora.Constraint) bool {
 			return k.Constraint != nil && k.Constraint.Limit != nil
 		})
@@ -216,6 +218,11 @@ func (c *Cluster) fits(g *group, a *agent) bool {
 
 // assign puts the group's oldest task on a.
 func (c *Cluster) assign(g *group, a *agent) bool {
+	if c.lacksDescriptors(g) {
+		// The task that frees them may be on an agent that g cannot use.
+		c.arm(&g.retry, time.Second, func() { c.refresh(g) })
+		return false
+	}
 	ports, enough := c.world.Ports(a.Name, int(g.need[Ports]))
 	if !enough {
 		// Other programs hold them, and nothing tells us when they let go.
@@ -237,6 +244,7 @@ func (c *Cluster) assign(g *group, a *agent) bool {
 	t.ScheduledTask, t.agent = &state, a
 	c.setFree(a, a.free.plus(-1, g.need))
 	a.tasks[t] = true
+	c.descriptorsTaken += g.descriptors
 	if t.job.placed == nil {
 		t.job.placed = map[*agent]int32{}
 	}
@@ -254,6 +262,7 @@ func (c *Cluster) unplace(t *task) {
 	a, j := t.agent, t.job
 	c.setFree(a, a.free.plus(1, c.footprint(t.config())))
 	delete(a.tasks, t)
+	c.descriptorsTaken -= c.descriptorsOf(t.config())
 	if j.placed[a]--; j.placed[a] == 0 {
 		if delete(j.placed, a); len(j.placed) == 0 {
 			j.placed = nil

@@ -61,6 +61,7 @@ func (j *job) placedWith(attribute, value string) (n int32) {
 type demand struct {
 	need        Resources
 	tier        Tier
+	descriptors int
 	constrained *group
 }
 
@@ -68,7 +69,7 @@ func (g *group) demand() demand {
 	if len(g.config.Constraints) > 0 {
 		return demand{constrained: g}
 	}
-	return demand{need: g.need, tier: g.tier}
+	return demand{need: g.need, tier: g.tier, descriptors: g.descriptors}
 }
 
 // nearestFit returns the reasons of the agent that comes closest to taking a task of g.
@@ -81,6 +82,9 @@ func (c *Cluster) nearestFit(g *group) (nearest []string) {
 		if reasons, weight := g.objections(a); len(reasons) > 0 && weight < least {
 			nearest, least = reasons, weight
 		}
+	}
+	if c.lacksDescriptors(g) && slices.ContainsFunc(c.agents, func(a *agent) bool { return c.fits(g, a) }) {
+		return []string{c.descriptorsReason()}
 	}
 	return nearest
 }

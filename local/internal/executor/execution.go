@@ -85,7 +85,7 @@ func (e *execution) prepareDir() (err error) {
 	if e.dir, err = checkpoint.For(e.agent.config.WorkDir, e.task.ID); err != nil {
 		return err
 	}
-	if err := os.Mkdir(string(e.dir), 0o750); err != nil {
+	if err := os.Mkdir(string(e.dir), 0o700); err != nil {
 		return err
 	}
 	for _, name := range streams {

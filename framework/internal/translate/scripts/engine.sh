@@ -36,15 +36,21 @@ _with_engine() {
 	_become "${_site[@]}" "${_words[@]}" ${_dir:+--workdir "$_dir"} "${_mounts[@]}" "$_stored_as" "${@:2}"
 }
 
-# Secrets reach the container through the client's environment. Those whose names would steer
-# the client itself go through a pipe instead, which cannot carry a value of several lines.
+# Secrets reach the container through a pipe, so that none steers the client itself. Values that a file
+# of variables cannot carry, such as those of several lines, go through the client's environment.
 _divert_secrets() {
-	_line=
+	_line='' _value=
 	for _n in "${!_secret[@]}"; do
+		# The environment wins over the pipe, so a name that has gone that way must go on doing so.
+		_one=" ${_secret[_n]%%=*}="; [[ $_value == *"$_one"* ]] && continue
+		_value+=$_one
 		case ${_secret[_n]} in
-		*$'\n'*) ;;
-		PATH=* | HOME=* | TMPDIR=* | XDG_* | DOCKER_* | CONTAINER* | PODMAN_* | STORAGE_* | LD_*) _line+=${_secret[_n]}$'\n'; unset '_secret[_n]';;
+		*$'\n'*) continue;;
+		PATH=* | HOME=* | TMPDIR=* | XDG_* | DOCKER_* | CONTAINER* | PODMAN_* | STORAGE_* | LD_*) ;;
+		*[![:print:]]*) continue;;
+		*) ((${#_secret[_n]}<16000)) || continue;;
 		esac
+		_line+=${_secret[_n]}$'\n'; unset '_secret[_n]'; _value=${_value%"$_one"}
 	done
 	[ ! "$_line" ] || { exec 3< <(printf %s "$_line"); _words+=(--env-file /dev/fd/3); }
 }

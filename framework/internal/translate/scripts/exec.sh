@@ -3,8 +3,8 @@
 #
 # Given: _env and _secret, the variables as NAME=VALUE.
 
-# _become WORD... replaces this shell, by way of env. The user's variables are among its arguments, so they
-# may have any name and no shell of ours has them. Anyone on the agent can read arguments, so secrets are exported.
+# _become WORD... replaces this shell, by way of env. Variables among its arguments
+# may have any name, and no shell of ours has them. Anyone on the agent can read arguments, so _secret is exported.
 _become() {
 	# Thermos leaves SIGINT and SIGPIPE ignored. Only a recent GNU env can undo that.
 	/usr/bin/env --default-signal true 2>/dev/null && set -- --default-signal "$@"

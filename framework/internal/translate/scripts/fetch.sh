@@ -16,8 +16,9 @@ _fetch() { _uri=$1 _path=./$2; _doing "fetching $2"; _step fetch mkdir -p "${_pa
 _copy_from() { _step fetch cp -f "$1" "$_path"; }
 
 # _download FILE OPTION... gives up on a server that sends nothing for five minutes.
+# The address may hold a token, so it is no argument.
 _download() {
-	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" --url "${_uri// /%20}"
+	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" -K - < <(printf 'url=%s\n' "${_uri// /%20}")
 }
 
 # _download_cached KEY asks the server only for a file that is newer than the user's copy. Copies that nobody uses go after a week.

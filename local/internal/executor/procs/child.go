@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"syscall"
@@ -33,6 +34,23 @@ if [ "$2" = 0 ]; then echo "+$$" >&3; else ulimit -S -x "$2" || exit 126; fi
 [ -z "$4" ] || export BASH_ENV="$4"
 exec 3>&- </dev/null
 exec "$0" -c "$1"`
+
+// endsByExit matches a script whose last line is a plain exit.
+var endsByExit = regexp.MustCompile(`\nexit( \d+)?\n?$`)
+
+// conceal returns what to give to bash -c in place of a script, and the variables that then carry it.
+// Every user can read a process's arguments, and a Framework's script holds its variables and small files.
+//
+// Under -c, bash may become the script's last command, which then gets the signals. Under eval it never
+// does. So only a script that ends by exiting, as a Framework's does, is sure to behave the same.
+func conceal(script string) (argument string, carriers []string) {
+	if !endsByExit.MatchString(script[max(0, len(script)-16):]) {
+		return script, nil
+	}
+	// One variable could not hold the longest script and its own name.
+	half := len(script) / 2
+	return `eval "unset _script1 _script2; $_script1$_script2"`, []string{"_script1=" + script[:half], "_script2=" + script[half:]}
+}
 
 // Child is a started command. Its owner calls Wait and then Release.
 type Child struct {
@@ -95,8 +113,9 @@ func (f *Family) fork(c Command, word *os.File) (*Child, error) {
 			mark++
 		}
 	}
-	shell := exec.Command(bash, "-c", launcher, bash, c.Script, strconv.FormatUint(mark, 10), ignored, c.Profile)
-	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, c.Env, c.Stdout, c.Stderr
+	script, carriers := conceal(c.Script)
+	shell := exec.Command(bash, "-c", launcher, bash, script, strconv.FormatUint(mark, 10), ignored, c.Profile)
+	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, append(carriers, c.Env...), c.Stdout, c.Stderr
 	shell.ExtraFiles = []*os.File{f.keeper.lifeline, word}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	child := &Child{family: f, shell: shell}
