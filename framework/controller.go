@@ -56,7 +56,7 @@ type Config struct {
 	// The Controller listens only while it drives a Framework that needs it.
 	Advertise string
 	// Listen, if set, opens the listener for those tasks in place of [net.ListenConfig.Listen].
-	// A real socket would stall the fake time of testing/synctest.
+	// Without it none is opened for an embedded scheduler with InMemory and Simulate, whose tasks never call.
 	Listen func(ctx context.Context, network, address string) (net.Listener, error)
 
 	// PollInterval paces the looks at the scheduler and at the Store. The default is 1 s.

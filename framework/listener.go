@@ -74,6 +74,9 @@ func (s *taskServer) listen(ctx context.Context, previous string) (endpoint stri
 			return "", nil, fmt.Errorf("finding the address at which tasks can reach this controller (set it with --advertise): %w", err)
 		}
 	}
+	if s.hasNoCallers(ctx) {
+		return net.JoinHostPort(host, cmp.Or(s.advertised.port, "1")), func() {}, nil
+	}
 	_, oldPort, _ := net.SplitHostPort(previous)
 	l, err := s.open(ctx, address{host, cmp.Or(s.advertised.port, oldPort)})
 	if err != nil && s.advertised.port == "" && oldPort != "" {
@@ -87,6 +90,16 @@ func (s *taskServer) listen(ctx context.Context, previous string) (endpoint stri
 		s.logger.Warn("the controller's address has changed, so tasks that have yet to download their files or pass the barrier will fail", "from", previous, "to", endpoint)
 	}
 	return endpoint, func() { s.close(l) }, nil
+}
+
+// hasNoCallers reports whether the scheduler is a simulation in memory. A socket would
+// then serve nobody, and would stall the fake time of testing/synctest.
+func (s *taskServer) hasNoCallers(ctx context.Context) bool {
+	if s.bind != nil || !isOnLoopback(s.client) {
+		return false
+	}
+	cluster, _ := clusterName(ctx, s.client) // Tasks must be served while their scheduler is down.
+	return cluster == owner.InMemoryClusterName
 }
 
 // ownHost returns this machine's address on the route to the scheduler. It sends nothing to find it.

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,13 +44,11 @@ func (g *taskGuard) allows(r *http.Request) (bool, error) {
 	if owned || errors.Is(ownerErr, owner.ErrNoSocket) {
 		return true, nil
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-	defer cancel()
-	reply, err := g.client.Raw().GetTierConfigs(ctx)
+	cluster, err := clusterName(r.Context(), g.client)
 	if err != nil {
 		return false, err
 	}
-	if reply.ServerInfo != nil && reply.ServerInfo.StatsUrlPrefix == owner.Mark() {
+	if cluster == owner.ClusterName() {
 		return false, ownerErr
 	}
 	g.onCluster.Store(true)
@@ -58,9 +57,25 @@ func (g *taskGuard) allows(r *http.Request) (bool, error) {
 
 // mayBeEmbedded spares a cluster's tasks the question to the scheduler, which may be down while they start.
 func (g *taskGuard) mayBeEmbedded(r *http.Request) bool {
-	scheduler, err := url.Parse(g.client.Cluster())
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return g.ephemeral || isLoopback(peer) || err == nil && isLoopback(scheduler.Hostname())
+	return g.ephemeral || isLoopback(peer) || isOnLoopback(g.client)
+}
+
+// clusterName returns the name that the scheduler gives itself, by which an embedded one is known.
+func clusterName(ctx context.Context, client *realis.Client) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	reply, err := client.Raw().GetTierConfigs(ctx)
+	if err != nil || reply.ServerInfo == nil {
+		return "", err
+	}
+	return reply.ServerInfo.ClusterName, nil
+}
+
+func isOnLoopback(client *realis.Client) bool {
+	first, _, _ := strings.Cut(client.Cluster(), ",")
+	scheduler, err := url.Parse(first)
+	return err == nil && isLoopback(scheduler.Hostname())
 }
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

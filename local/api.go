@@ -153,7 +153,12 @@ func (c *call) choose(name string) (exists bool) {
 	return exists
 }
 
-var serverInfo = &aurora.ServerInfo{ClusterName: clusterName, StatsUrlPrefix: owner.Mark()}
+func (c Config) serverInfo() *aurora.ServerInfo {
+	if c.InMemory && c.Simulate {
+		return &aurora.ServerInfo{ClusterName: owner.InMemoryClusterName}
+	}
+	return &aurora.ServerInfo{ClusterName: owner.ClusterName()}
+}
 
 // dispatch carries out a call. If it returns no response, it has answered.
 func (s *Scheduler) dispatch(w http.ResponseWriter, c *call, ready bool) *aurora.Response {
@@ -178,7 +183,7 @@ func (s *Scheduler) dispatch(w http.ResponseWriter, c *call, ready bool) *aurora
 		writeErrorPage(w, http.StatusInternalServerError, "As on Aurora, getTasksWithoutConfigs fails on a task that has no executor.")
 		return nil
 	}
-	response.ServerInfo = serverInfo
+	response.ServerInfo = s.serverInfo
 	return response
 }
 

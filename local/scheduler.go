@@ -27,15 +27,16 @@ const clusterName = "local"
 
 // Scheduler is a running embedded scheduler. It is safe for concurrent use.
 type Scheduler struct {
-	config   Config // with its work directory filled in, and without its users
-	accounts []*account
-	hasUsers bool // the accounts are those of Config.Users
-	logger   *slog.Logger
-	address  *net.TCPAddr
-	memory   *memoryNetwork  // nil unless InMemory
-	executor *executor.Agent // nil with Simulate
-	observer http.Handler
-	tempDir  string
+	config     Config // with its work directory filled in, and without its users
+	accounts   []*account
+	hasUsers   bool // the accounts are those of Config.Users
+	logger     *slog.Logger
+	address    *net.TCPAddr
+	memory     *memoryNetwork  // nil unless InMemory
+	executor   *executor.Agent // nil with Simulate
+	observer   http.Handler
+	tempDir    string
+	serverInfo *aurora.ServerInfo
 
 	ctx        context.Context // ends at Close
 	cancel     context.CancelFunc
@@ -75,7 +76,8 @@ func Start(config Config) (*Scheduler, error) {
 	config.Users = nil
 	s := &Scheduler{
 		config: config, accounts: accounts, hasUsers: hasUsers, logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
-		asking: map[string][]openQuestion{}, conns: map[net.Conn]bool{},
+		serverInfo: config.serverInfo(),
+		asking:     map[string][]openQuestion{}, conns: map[net.Conn]bool{},
 		faults:     callFaults{next: map[string][]*callFault{}, counts: map[string]int{}},
 		leadership: leadership{changed: make(chan struct{}, 1)},
 	}

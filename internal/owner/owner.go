@@ -13,9 +13,12 @@ import (
 	"sync/atomic"
 )
 
-// Mark is how an embedded scheduler of this user's makes itself known, in the
-// statsUrlPrefix of each reply. Its tasks run as this user too.
-func Mark() string { return "substorm-local:uid=" + strconv.Itoa(os.Geteuid()) }
+// ClusterName is what an embedded scheduler of this user's calls its cluster in each
+// reply. It tells a controller that the tasks run as this user too.
+func ClusterName() string { return "local-uid-" + strconv.Itoa(os.Geteuid()) }
+
+// InMemoryClusterName is the name of one that has neither sockets nor processes, so that no task of its will ever connect.
+const InMemoryClusterName = "local-in-memory"
 
 // ErrNoSocket means that a connection is no plain TCP socket, and so has no user.
 var ErrNoSocket = errors.New("the connection is not a TCP socket")
