@@ -64,8 +64,11 @@ func (c *Controller) Scale(ctx context.Context, name string, taskNumbers map[str
 
 // Delete stops a Framework and removes it once its tasks have ended. Like Stop, it
 // returns once that is recorded. Sandboxes and the shared directory stay.
+//
+// An unfinished Framework that is older than this Controller is removed by the controller that
+// drives it, even if it seems to have no tasks: the store may be a backup that predates their launch.
 func (c *Controller) Delete(ctx context.Context, name string) error {
-	ref, uid := parseName(name), ""
+	ref, uid, unseen := parseName(name), "", false
 	rules, err := c.guard(ctx)
 	if err != nil {
 		return about(ref.key, err)
@@ -75,7 +78,7 @@ func (c *Controller) Delete(ctx context.Context, name string) error {
 			return nil, ErrNotFound
 		}
 		f := &current.Framework
-		uid = f.Metadata.UID
+		uid, unseen = f.Metadata.UID, !isComplete(f) && c.mayHaveRunUnseen(&f.Metadata)
 		if err := cmp.Or(c.checkCluster(f), rules.mayChange(f)); err != nil || isComplete(f) || !f.Metadata.DeletionTimestamp.IsZero() {
 			return nil, err
 		}
@@ -90,14 +93,17 @@ func (c *Controller) Delete(ctx context.Context, name string) error {
 		}
 		err = fmt.Errorf("%w; it is kept while a controller drives it or it may have tasks at Aurora", err)
 	}
-	if err == nil {
+	if err != nil {
+		return about(ref.key, err)
+	}
+	if !unseen {
 		// This succeeds if there is nothing to stop.
 		if err = c.store.Remove(ctx, uid, now()); errors.Is(err, store.ErrStale) {
 			err = nil
 		}
-		c.nudge()
-		c.notices.post(uid)
 	}
+	c.nudge()
+	c.notices.post(uid)
 	return about(ref.key, err)
 }
 

@@ -90,7 +90,9 @@ type Config struct {
 type Controller struct {
 	config    Config
 	store     store.Store
-	scheduler string // identifies an ephemeral scheduler
+	scheduler string         // identifies an ephemeral scheduler
+	finder    *engine.Finder // nil with an ephemeral scheduler
+	finding   chan struct{}  // is full while findJobs runs
 	stats     engine.Stats
 	notices   notices
 	queues    atomic.Pointer[queue.Config]
@@ -132,6 +134,9 @@ type Stats struct {
 	ClusterError, StoreError string
 }
 
+// embeddedCluster is the default name of an Ephemeral scheduler.
+const embeddedCluster = "embedded"
+
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // New returns a Controller. It makes no request.
@@ -165,12 +170,12 @@ func New(config Config) (*Controller, error) {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	if config.Cluster == "" && config.Ephemeral {
-		config.Cluster = "embedded"
+		config.Cluster = embeddedCluster
 	}
 	if config.Cluster == "" && config.Client != nil {
 		config.Cluster = config.Client.Cluster()
 	}
-	c := &Controller{config: config, store: store.Unwrap(config.Store)}
+	c := &Controller{config: config, store: store.Unwrap(config.Store), finding: make(chan struct{}, 1)}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.closing = c.lifetime.Done()
 	c.tasks = taskServer{
@@ -183,6 +188,8 @@ func New(config Config) (*Controller, error) {
 	c.events.deliver, c.events.logger = config.OnQueueEvent, config.Logger
 	if config.Ephemeral {
 		c.scheduler = uuid.NewString()
+	} else {
+		c.finder = engine.NewFinder(now())
 	}
 	return c, nil
 }

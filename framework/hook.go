@@ -18,6 +18,7 @@ func (c *Controller) inside() *hook.Controller {
 		PollInterval: c.config.PollInterval, StopTimeout: c.config.StopTimeout, Logger: c.config.Logger,
 		Closing: c.closing, HasQueues: func() bool { return c.queues.Load() != nil },
 		Drive: c.drive, Nudge: c.nudge, Subscribe: c.notices.subscribe, Post: c.notices.post,
+		MayHaveRunUnseen: c.mayHaveRunUnseen, FindJobs: c.findJobs,
 		Admit: func(ctx context.Context, f *Framework) (*store.Submission, error) {
 			f, err := c.admit(ctx, f)
 			if err != nil {

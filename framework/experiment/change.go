@@ -25,9 +25,24 @@ func (r *Runner) Stop(ctx context.Context, name string) error {
 
 // Delete stops an Experiment, and removes it with its trials and their Frameworks once
 // their tasks have ended. Like Stop, it returns once that is recorded.
+//
+// An unfinished Experiment that is older than the Controller is removed by the Runner that
+// drives it, even if it seems to have no tasks: the store may be a backup that lacks some trials.
 func (r *Runner) Delete(ctx context.Context, name string) error {
+	return r.remove(ctx, name, r.inside.MayHaveRunUnseen)
+}
+
+// Forget is Delete for when the cluster is gone for good, so that nobody can search it for trials.
+// First forget the Frameworks of the unfinished trials, with [framework.Controller.Forget].
+func (r *Runner) Forget(ctx context.Context, name string) error {
+	return r.remove(ctx, name, func(*spec.Metadata) bool { return false })
+}
+
+func (r *Runner) remove(ctx context.Context, name string, needsSearch func(*spec.Metadata) bool) error {
 	key, uid := parseName(name)
+	unseen := false
 	found, err := r.change(ctx, key, uid, func(e *spec.Experiment) (changed bool) {
+		unseen = needsSearch(&e.Metadata)
 		changed = e.Metadata.DeletionTimestamp.IsZero()
 		e.Metadata.DeletionTimestamp = now()
 		return changed
@@ -37,6 +52,9 @@ func (r *Runner) Delete(ctx context.Context, name string) error {
 		found = damaged.UID
 	} else if err != nil {
 		return about(key, err)
+	}
+	if unseen {
+		return nil
 	}
 	// This succeeds if there is nothing to stop.
 	removal := r.inside.Store.RemoveExperiment(ctx, found, now())

@@ -28,6 +28,8 @@ type driver struct {
 	// state is nil when it must be loaded.
 	state   *decide.State
 	suggest suggester
+	// found is nil unless Aurora has been searched for trials that the store lacks.
+	found *foundTrials
 	// proposals is set while the next trial is being made.
 	proposals chan *decide.Proposal
 	proposal  *decide.Proposal
@@ -67,7 +69,8 @@ func (d *driver) load(ctx context.Context) error {
 	if stored.Removed && !e.Status.Finished() {
 		return store.ExperimentNotFound(d.key)
 	}
-	if !e.Status.Finished() && !decide.Stopping(e) {
+	// Even one that is stopping has to make the trials that its store has lost, in order to stop them.
+	if !e.Status.Finished() && (!decide.Stopping(e) || len(trials) < d.found.lastNumber()) {
 		if err := d.recallFiles(ctx, e); err != nil {
 			return err
 		}
@@ -167,9 +170,19 @@ func (d *driver) pass(ctx context.Context) error {
 			return err
 		}
 	}
+	searched := d.found != nil
+	searchErr := d.findTrials(ctx)
+	if !searched && len(d.state.Trials) < d.found.lastNumber() {
+		d.state = nil
+		return d.pass(ctx)
+	}
 	in, err := d.look(ctx)
 	if err != nil {
 		return err
+	}
+	in.LastFound, in.Unsearched = d.found.lastNumber(), searchErr != nil
+	if searchErr != nil {
+		in.Paused = searchErr.Error()
 	}
 	in.Proposal, d.proposal = d.proposal, nil
 	out := d.state.Step(in)
@@ -203,6 +216,10 @@ func (d *driver) ask(ctx context.Context, wanted *spec.Trial) {
 	}
 	d.proposals = make(chan *decide.Proposal, 1)
 	proposals, suggest, e, defaults, trials := d.proposals, d.suggest, d.state.Experiment.Clone(), d.state.Ledger.Aurora, d.shown
+	if t := d.found.recall(p); t != nil {
+		go func() { proposals <- d.proposeAgain(ctx, p, t, e, defaults) }()
+		return
+	}
 	go func() { proposals <- d.propose(ctx, p, suggest, e, defaults, trials) }()
 }
 

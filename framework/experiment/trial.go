@@ -115,6 +115,7 @@ func (r *Runner) propose(ctx context.Context, p *decide.Proposal, suggest sugges
 		p.Launch, p.Refusal = nil, err.Error()
 		return p
 	}
+	markOrigin(p.Launch.Framework, e, p)
 	policy := &p.Launch.Framework.Spec.RunPolicy
 	p.TTL, policy.TTLSecondsAfterFinished = policy.TTLSecondsAfterFinished, nil
 	return p

@@ -124,7 +124,7 @@ func (c control) forget(ctx context.Context, w work) error {
 		}
 	}
 	// With no trial left to wait for, this removes it, unless a controller has taken it up meanwhile.
-	if err := c.experiments.Delete(ctx, w.ref()); err != nil {
+	if err := c.experiments.Forget(ctx, w.ref()); err != nil {
 		return unlessGone(err)
 	}
 	left, err := c.find(ctx, w.key())

@@ -46,7 +46,11 @@ func (a *app) endingCommand(
 		if err != nil {
 			return err
 		}
-		if err := record(st.control().keeperOf(before), cmd.Context(), before.ref()); err != nil {
+		recorder, err := a.recorderOf(cmd.Context(), st, before)
+		if err != nil {
+			return err
+		}
+		if err := record(recorder.keeperOf(before), cmd.Context(), before.ref()); err != nil {
 			return err
 		}
 		ctx, name := trapSignals().first, a.nameIn(*before.metadata())
@@ -62,6 +66,15 @@ func (a *app) endingCommand(
 		return a.showObject(ctx, st, after)
 	}
 	return a.takesName(cmd)
+}
+
+// recorderOf returns the control through which to end some work. Work that remembers no cluster may
+// have run on that of --cluster all the same, if the state comes from a backup, so that one has to be searched.
+func (a *app) recorderOf(ctx context.Context, st *state, w work) (control, error) {
+	if w.metadata().Cluster != "" || w.isComplete() || a.shared.cluster == "" {
+		return st.control(), nil
+	}
+	return a.stopper(ctx, st, w)
 }
 
 // seeEnded waits for work that has been told to stop, and drives it whenever nobody else does.
@@ -136,6 +149,9 @@ func (a *app) adopt(ctx context.Context, st *state, w work) (bool, error) {
 
 func (a *app) stopper(ctx context.Context, st *state, w work) (control, error) {
 	c := a.clusterOf(st, w)
+	if c.name == "" {
+		c, _ = a.chosenCluster() // find has checked it
+	}
 	if !c.isRemote() {
 		return a.embedIdle(st) // it has never started, or its tasks died with their scheduler
 	}

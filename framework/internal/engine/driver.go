@@ -47,6 +47,8 @@ type driver struct {
 	missedCensus *survey
 	// justLoaded has the jobs read without waiting for a poll.
 	justLoaded, inLine bool
+	// suspect is set while the Record may lack jobs that Aurora has, and searched once it is known not to.
+	suspect, searched bool
 	// A poll that shows no change leads to a step only if the last was undecided for want of reads, or said Output.Behind.
 	undecided, behind bool
 
@@ -100,10 +102,12 @@ func (e *Engine) step(d *driver, reads []policy.Read) {
 	e.announce(d, &out.Delta, now)
 	e.book(d, now)
 	e.enrol(d)
-	if d.justLoaded {
+	loaded := d.justLoaded && !in.Unsearched
+	if loaded {
 		e.spareCensus(d)
 	}
-	if d.justLoaded && in.Partial && len(out.Launches) == 0 && !d.reading.busy && d.retireBy.IsZero() && !d.awaitsConfirmation() {
+	mustRead := loaded && in.Partial || len(out.Unread) > 0
+	if mustRead && len(out.Launches) == 0 && !d.reading.busy && d.retireBy.IsZero() && !d.awaitsConfirmation() {
 		e.readStale(d)
 	}
 	d.justLoaded, d.undecided = false, in.Partial || in.Blind
@@ -157,6 +161,7 @@ func (e *Engine) load(d *driver, now time.Time) bool {
 func (e *Engine) remember(d *driver, r *record.Record) {
 	d.record, d.index, d.justLoaded = r, policy.Index{}, true
 	d.record.Framework.Status.Controller = ""
+	d.suspect = !d.searched && e.Finder.Suspects(&r.Framework.Metadata)
 	d.announced = cmp.Or(d.announced, d.record.Framework.Status.Queue, &spec.QueueStatus{})
 	watches := map[string]*watch{}
 	for _, job := range d.record.Jobs {
@@ -225,11 +230,12 @@ func (e *Engine) input(d *driver, reads []policy.Read, now time.Time) policy.Inp
 			unread--
 		}
 	}
-	if len(d.record.Jobs) == 0 {
+	in.Found, in.Unsearched = e.found(d)
+	if len(d.record.Jobs) == 0 && !in.Unsearched {
 		d.readTrouble = ""
 	}
 	in.Partial = unread > 0
-	in.Blind = in.Partial && len(reads) == 0 || d.readTrouble != ""
+	in.Blind = in.Unsearched || in.Partial && len(reads) == 0 || d.readTrouble != ""
 	in.Hold = d.writing.busy || d.holdUntil.After(now) || !d.retireBy.IsZero() || e.mustListen(d) || !e.mayWrite(d, now)
 	in.Paused = e.pausedFor(d, now)
 	d.findings(&in)
@@ -257,6 +263,13 @@ func (d *driver) noteStep(in *policy.Input, out *policy.Output) {
 		w := d.watches[read.Job]
 		w.stale = in.Blind || out.Unsettled[read.Job]
 		w.unread, w.readAt = w.unread && in.Blind, time.Time{}
+	}
+	if d.suspect && !in.Unsearched {
+		d.suspect, d.searched = false, true
+	}
+	for _, name := range out.Unread {
+		w := cmp.Or(d.watches[name], &watch{asOf: in.Now})
+		w.unread, w.stale, d.watches[name] = true, true, w
 	}
 	for name, at := range out.ReadAt {
 		d.watches[name].readAt = at

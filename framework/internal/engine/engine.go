@@ -40,7 +40,7 @@ type Cluster interface {
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
-// Config is all that an Engine touches. Only Scheduler, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent, Retention and Limits may be zero.
+// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent, Retention and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
@@ -48,6 +48,7 @@ type Config struct {
 	Scheduler string
 	Store     store.Store
 	Session   store.Session
+	Finder    *Finder
 
 	Now func() time.Time
 	// Spawn runs work on another goroutine, and then what it returns on the Engine's, followed by Pass.

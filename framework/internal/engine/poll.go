@@ -29,10 +29,10 @@ const (
 )
 
 func (d *driver) polledUnder(role string) bool {
-	return d.record != nil && len(d.record.Jobs) > 0 && !d.dropped && d.retireBy.IsZero() && d.record.Framework.Spec.Aurora.Role == role
+	return d.record != nil && (len(d.record.Jobs) > 0 || d.suspect) && !d.dropped && d.retireBy.IsZero() && d.record.Framework.Spec.Aurora.Role == role
 }
 
-// enrol has a Framework's role polled, if it has jobs.
+// enrol has a Framework's role polled, if it has jobs or may have.
 func (e *Engine) enrol(d *driver) {
 	role := d.record.Framework.Spec.Aurora.Role
 	if d.poll != nil && d.poll.role == role || !d.polledUnder(role) {
@@ -114,11 +114,16 @@ func (e *Engine) needsCensus(d *driver) bool {
 func (e *Engine) startPoll(p *rolePoll, members []*driver, now time.Time) {
 	q, prices := e.scope(p.role, members), p.prices
 	glance := q.Jobs == nil && prices.favoursGlance(now) && now.Before(p.nextCensus) && !slices.ContainsFunc(members, e.needsCensus)
+	searching := slices.ContainsFunc(members, e.isUnsearched)
+	glance = glance && !searching
 	p.asking.busy = true
 	e.Spawn(func() func() {
 		s := &survey{begun: now}
 		took, err := p.asking.time(e.Now, func() error {
-			if glance {
+			switch {
+			case searching:
+				return e.takeSearch(p.role, s, &prices)
+			case glance:
 				return e.takeGlance(p.role, s, &prices)
 			}
 			return e.takeCensus(q, s, &prices)
@@ -135,12 +140,15 @@ func (e *Engine) startPoll(p *rolePoll, members []*driver, now time.Time) {
 				return
 			}
 			e.setTrouble(p, "")
+			if searching {
+				e.Finder.keep(p.role, s.traces)
+			}
 			if !glance {
 				p.nextCensus = s.begun.Add(e.censusInterval())
 			}
 			changed := false
 			for _, d := range p.current() {
-				changed = e.compare(d, s) || changed
+				changed = !e.isUnsearched(d) && e.compare(d, s) || changed
 			}
 			if changed || s.requests < 2 {
 				e.askForReasons(p)

@@ -26,6 +26,8 @@ type survey struct {
 	census   map[ownedJob]fingerprint
 	glance   map[realis.JobKey]outline
 	requests int
+	// traces come with the census that is a role's search.
+	traces Traces
 }
 
 // fingerprint sums up a set of tasks with their statuses, in any order.
@@ -105,6 +107,23 @@ func (e *Engine) takeCensus(q realis.Query, s *survey, p *prices) error {
 	if err != nil {
 		return err
 	}
+	e.count(q, reply, s, p)
+	return nil
+}
+
+// takeSearch is takeCensus for a whole role, with a search for all its jobs.
+func (e *Engine) takeSearch(role string, s *survey, p *prices) error {
+	traces, active, err := search(e.ctx, e.Cluster, role, e.Stats.noteRead)
+	if err != nil {
+		return err
+	}
+	s.traces = traces
+	e.count(realis.Query{Role: role}, active, s, p)
+	return nil
+}
+
+// count makes a census of the active tasks that a query has returned.
+func (e *Engine) count(q realis.Query, reply realis.TaskPoll, s *survey, p *prices) {
 	s.census, s.requests, p.tasks, p.passing = map[ownedJob]fingerprint{}, 1, 0, 0
 	for i := range reply.Tasks {
 		t := &reply.Tasks[i]
@@ -116,7 +135,7 @@ func (e *Engine) takeCensus(q realis.Query, s *survey, p *prices) error {
 		}
 	}
 	if q.Jobs != nil || len(reply.Tasks) == 0 {
-		return nil
+		return
 	}
 	p.tasks, p.perTask, p.activeJobs = len(reply.Tasks), reply.Bytes/len(reply.Tasks), len(s.census)
 	if p.favoursGlanceAt(p.activeJobs) && !s.begun.Before(p.countedUntil) {
@@ -127,7 +146,6 @@ func (e *Engine) takeCensus(q realis.Query, s *survey, p *prices) error {
 			p.keptJobs = roles[i].Jobs + roles[i].CronJobs
 		}
 	}
-	return nil
 }
 
 // takeGlance runs within work.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -33,6 +34,10 @@ type Controller struct {
 	// Drive claims a key, calls prepare, and drives the Framework that is then there. It
 	// returns a channel that is closed when the Framework has been let go of.
 	Drive func(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error)
+	// MayHaveRunUnseen reports whether work may have jobs that the store does not know, after a restore.
+	// FindJobs then returns all that an Aurora role has.
+	MayHaveRunUnseen func(*spec.Metadata) bool
+	FindJobs         func(ctx context.Context, role string) (engine.Traces, error)
 	// Nudge has the Controller take up a change in the store at once.
 	Nudge func()
 

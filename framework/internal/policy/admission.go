@@ -50,7 +50,7 @@ func (s *step) joinQueues() {
 }
 
 // account works out what the Framework wants, and gives back what it no longer needs.
-// Only a grant ever raises what it holds.
+// Only a grant ever raises what it holds, or the proof of one that a backup has lost.
 func (s *step) account() {
 	q := s.status.Queue
 	if q == nil {
@@ -60,6 +60,9 @@ func (s *step) account() {
 	started := !s.attempt.StartTime.IsZero()
 	if !started && (s.isHeld() || s.spec.RunPolicy.Suspend) {
 		admitted, all = spec.Share{}, spec.Share{}
+	}
+	if s.wasAdmitted() {
+		q.Holds = share.Max(q.Holds, all)
 	}
 	switch whole := share.Fits(all, q.Holds); {
 	case whole && (started || !q.Preempting):

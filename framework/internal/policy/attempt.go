@@ -24,7 +24,14 @@ func (s *step) advance() {
 			s.rescale()
 			s.account()
 			s.start()
+			if s.claimFound() {
+				s.setState(s.progressState())
+				return
+			}
 			outcome := s.judge()
+			if outcome == nil {
+				outcome = s.bySuccessor()
+			}
 			if outcome == nil {
 				s.carryOn()
 				return
@@ -34,6 +41,7 @@ func (s *step) advance() {
 			}
 			s.endAttempt(outcome)
 		}
+		s.doomUnwanted()
 		if slices.ContainsFunc(s.r.Jobs, hasOpen) {
 			s.account()
 			s.setState(s.deletionState())
@@ -43,10 +51,10 @@ func (s *step) advance() {
 	}
 }
 
-// waitIsCutShort reports whether the next attempt would end or be suspended as soon as it began.
+// waitIsCutShort reports whether the next attempt would end or be suspended as soon as it began, or has been found at Aurora.
 func (s *step) waitIsCutShort() bool {
 	deadline, set := s.deadline()
-	return s.stopWanted() || s.spec.RunPolicy.Suspend || set && s.due(deadline)
+	return s.stopWanted() || s.spec.RunPolicy.Suspend || s.wasRetried() || set && s.due(deadline)
 }
 
 func (s *step) beginAttempt() {
@@ -58,7 +66,10 @@ func (s *step) beginAttempt() {
 	s.setState(spec.StateAttemptCreationPending)
 }
 
-func (s *step) isHeld() bool { return s.spec.ExecutionType == spec.ExecutionCreate || s.stopWanted() }
+// isHeld is false for an attempt that is to be stopped and has been found at Aurora, since it may have a verdict of its own.
+func (s *step) isHeld() bool {
+	return s.spec.ExecutionType == spec.ExecutionCreate || s.stopWanted() && !s.wasLaunched()
+}
 
 // start sets the clocks going, unless the Framework is held, suspended or queued.
 func (s *step) start() {
@@ -160,6 +171,10 @@ func (s *step) closeAttempt() {
 		retries.LaunchFailures = outcome.LaunchFailures
 		s.grant(retries, r, delaysAfter(r, outcome).of(policy), runTime(s.attempt.RunTime, s.Now), "")
 		s.setState(spec.StateAttemptCompleted)
+		return
+	}
+	if s.wasRetried() {
+		s.beginAttempt()
 		return
 	}
 	for _, abandoned := range slices.Clone(s.r.Jobs) {

@@ -18,7 +18,7 @@ const (
 )
 
 func isOpen(state record.InstanceState) bool {
-	return state != record.Clear && state != record.WrittenOff
+	return state != record.Clear && state != record.WrittenOff && !isUnclaimed(state)
 }
 
 func hasOpen(job *record.Job) bool { return slices.ContainsFunc([]byte(job.Instances), isOpen) }
@@ -135,11 +135,11 @@ func (s *step) settle(job *record.Job, instances []lineage, read *Read) bool {
 	barred := IsBarred(job)
 	switch {
 	case job.State == record.Launched || job.State == record.Abandoned:
-	case !whole && job.State == record.Swept && slices.ContainsFunc(instances, s.isBeingCreated):
-		return false // a kill bars nothing, so the launch may be landing just now
-	case whole, barred && len(read.Tasks) > 0:
+	case !whole && (job.State == record.Swept || job.FoundFor != nil) && slices.ContainsFunc(instances, s.isBeingCreated):
+		return false // nothing bars the launch, so it may be landing just now
+	case whole, barred && len(read.Tasks) > 0, job.FoundFor != nil:
 		s.setJobState(job, record.Launched)
-	case barred && job.RequestTime.Before(read.KeptSince):
+	case barred && job.RequestTime.Before(read.KeptSince) && !s.wasRelaunched(job):
 		s.giveUpOn(job)
 	case job.State == record.Fenced:
 		s.relaunch(job)
@@ -185,6 +185,8 @@ func (s *step) sweep(job *record.Job, instance int, seen lineage) {
 	switch state := job.Instances[instance]; {
 	case state == record.Doomed && seen.finished(), state == record.Killed && active == nil:
 		s.setInstance(job, instance, record.Clear)
+	case state == record.Unclaimed && seen.endedByItself():
+		s.setInstance(job, instance, record.Spare)
 	case state == record.Clear && active != nil, state == record.Killed && active.Status != realis.StatusKilling:
 		// Somebody has put a task there, or an abandoned launch has landed after all.
 		s.setInstance(job, instance, record.Doomed)
@@ -206,7 +208,7 @@ func (s *step) closeJobs() {
 				s.setInstance(job, instance, record.WrittenOff)
 			}
 		}
-		if !hasOpen(job) && (job.State != record.Abandoned || s.due(job.RequestTime.Add(LateWrite))) {
+		if !hasOpen(job) && !hasUnclaimed(job) && (job.State != record.Abandoned || s.due(job.RequestTime.Add(LateWrite))) {
 			s.removeJob(job)
 		}
 	}

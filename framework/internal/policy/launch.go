@@ -18,6 +18,9 @@ const (
 
 // launchPending puts the tasks that wait for it into new jobs.
 func (s *step) launchPending() {
+	if s.wasRetried() {
+		return // whatever this attempt has not launched, a later one has
+	}
 	room := maxUnsettled
 	for _, job := range s.r.Jobs {
 		if job.State != record.Launched && job.State != record.Abandoned {

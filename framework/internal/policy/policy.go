@@ -25,6 +25,10 @@ type Input struct {
 	Results []Result
 	// Reads must each have begun after the last request about its job had ended.
 	Reads []Read
+	// Found has the Framework's jobs at Aurora, by ascending number, if the Record may come from a backup.
+	// Unsearched means that they are still to come, so nothing may be launched or judged.
+	Found      []record.Found
+	Unsearched bool
 	// PendingReasons is keyed by Aurora task id. It is nil when they were not asked for.
 	PendingReasons map[string]string
 	// Arrivals has the ids of the Aurora tasks that have asked the barrier.
@@ -103,6 +107,8 @@ type Output struct {
 	// Unsettled names the jobs among the Reads that must be read again even if
 	// their active tasks stay the same.
 	Unsettled map[string]bool
+	// Unread names the jobs, perhaps new ones, that must be read before anything more is decided.
+	Unread []string
 	// ReadAt names the jobs, read or not, that must be read once a time has come. The next Read of one voids it.
 	ReadAt map[string]time.Time
 	// Behind says that a decision waits for Input.AsOf to move on, and Held that a launch waits for Input.Hold to end.
@@ -136,13 +142,16 @@ func Step(r *record.Record, in Input) Output {
 		s.applyResult(result)
 	}
 	s.noteStarting()
-	if !in.Blind || len(r.Jobs) == 0 {
+	s.addFound()
+	if in.Unsearched && len(r.Jobs) == 0 {
+		s.takeStock()
+	} else if !in.Blind || len(r.Jobs) == 0 {
 		s.status.ObservedGeneration = r.Framework.Metadata.Generation
 		s.rescale()
 		for _, read := range in.Reads {
 			s.observe(read)
 		}
-		if !in.Partial || len(r.Jobs) == 0 {
+		if !s.Partial || len(r.Jobs) == 0 {
 			s.decide()
 		} else if !s.attempt.StartTime.IsZero() && s.attempt.CompletionTime.IsZero() {
 			s.account() // what these Reads have freed need not wait for the others
@@ -161,6 +170,7 @@ func Step(r *record.Record, in Input) Output {
 
 func (s *step) decide() {
 	s.notePendingReasons()
+	s.doomUnwanted()
 	s.closeJobs()
 	s.advance()
 	s.askForKillsAndFences()

@@ -19,6 +19,8 @@ type step struct {
 	status  *spec.FrameworkStatus
 	attempt *spec.FrameworkAttemptStatus
 	jobs    map[string]*record.Job
+	// found lists those of the jobs that were found at Aurora, oldest first.
+	found []*record.Job
 
 	// readBegun is that of the Read being taken in.
 	readBegun time.Time
@@ -48,6 +50,9 @@ func newStep(r *record.Record, in Input) *step {
 	}
 	for _, job := range r.Jobs {
 		s.jobs[job.Name] = job
+		if job.FoundFor != nil {
+			s.found = append(s.found, job)
+		}
 	}
 	return s
 }

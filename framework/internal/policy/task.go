@@ -32,15 +32,16 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 			state = spec.StateAttemptCompleted
 		}
 	}
+	if s.hasSuccessor(t) {
+		state = spec.StateAttemptCompleted
+	}
 	s.setTaskState(t, state)
 	s.remember(t)
 }
 
 // cancelTask ends a task for the controller's own reasons. An attempt that already has an outcome keeps it.
 func (s *step) cancelTask(t task, outcome *spec.CompletionStatus) {
-	if job := s.jobs[t.AttemptStatus.AuroraJob]; job != nil && job.Instances[t.AttemptStatus.AuroraInstance] == record.Owned {
-		s.setInstance(job, t.AttemptStatus.AuroraInstance, record.Doomed)
-	}
+	s.disown(t)
 	switch {
 	case t.State == spec.StateAttemptCompleted, t.RetryPolicyStatus.OverBackoffLimit:
 		t.RetryPolicyStatus = withoutRetry(t.RetryPolicyStatus)
@@ -52,6 +53,13 @@ func (s *step) cancelTask(t task, outcome *spec.CompletionStatus) {
 	case t.AttemptStatus.CompletionStatus == nil:
 		s.setOutcome(t, outcome, s.Now)
 		s.setTaskState(t, spec.StateAttemptDeletionPending)
+	}
+}
+
+// disown has the instance killed that a task owns, if there is one.
+func (s *step) disown(t task) {
+	if job := s.jobs[t.AttemptStatus.AuroraJob]; job != nil && job.Instances[t.AttemptStatus.AuroraInstance] == record.Owned {
+		s.setInstance(job, t.AttemptStatus.AuroraInstance, record.Doomed)
 	}
 }
 

@@ -1,6 +1,10 @@
 package record
 
-import "fmt"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // Launch describes a job to create: Count tasks of a TaskRole from FirstIndex on,
 // all of the same Generation and at the same task attempt.
@@ -20,4 +24,21 @@ type Launch struct {
 func JobName(framework, uid string, n int, l Launch) string {
 	return fmt.Sprintf("%.30s.%.30s.%d-%d.a%d.j%d.%.18s",
 		framework, l.TaskRole, l.FirstIndex, l.FirstIndex+l.Count-1, l.FrameworkAttempt, n, uid)
+}
+
+// JobNumber returns the number in a name that JobName has made.
+func JobNumber(name string) (n int, ok bool) {
+	parts := strings.Split(name, ".")
+	if len(parts) < 2 {
+		return 0, false
+	}
+	digits, marked := strings.CutPrefix(parts[len(parts)-2], "j")
+	n, err := strconv.Atoi(digits)
+	return n, marked && err == nil
+}
+
+// Found is a job as Aurora describes it. Aurora does not know its TaskAttempt or its Generation.
+type Found struct {
+	Launch
+	Number int
 }

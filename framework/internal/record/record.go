@@ -47,6 +47,9 @@ type Job struct {
 	KilledAt map[int]time.Time `json:"killedAt,omitempty"`
 	// WriteOffSeconds is the TaskRole's podGracefulDeletionTimeoutSec, kept for when the TaskRole is removed.
 	WriteOffSeconds *int `json:"writeOffSeconds,omitempty"`
+	// FoundFor is set for a job that was found at Aurora and not launched from this Record,
+	// which is what a restored backup leads to. It is the Framework attempt that the job belongs to.
+	FoundFor *int `json:"foundFor,omitempty"`
 }
 
 // JobState is what is known of a job's createJob.
@@ -83,6 +86,10 @@ const (
 	WrittenOff InstanceState = 'w'
 	// Clear has nothing active and nothing to come.
 	Clear InstanceState = '-'
+	// Unclaimed is in a job that was found. It waits for its task to be due for a launch, and is then Owned.
+	Unclaimed InstanceState = 'u'
+	// Spare is Unclaimed and has ended by itself, so it can wait even while the spec has no use for it.
+	Spare InstanceState = 's'
 )
 
 // Delta names the parts of a Record that have changed since it was last stored.

@@ -111,7 +111,7 @@ var mutants = []struct{ name, check, file, old, new string }{
 	},
 	{
 		"a Framework with no jobs is polled", quiet, "engine/poll.go",
-		"len(d.record.Jobs) > 0 && ", "",
+		"(len(d.record.Jobs) > 0 || d.suspect) && ", "",
 	},
 	{
 		"a share outlives its attempt", ledgerRight, "policy/admission.go",

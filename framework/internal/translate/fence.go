@@ -30,8 +30,8 @@ func Fence(key realis.JobKey) realis.Job {
 // FenceLabels tell whoever finds a Fence at Aurora what it is, whose it is, and when it has done its work.
 func FenceLabels(of *spec.Metadata, due time.Time) map[string]string {
 	return map[string]string{
-		"substorm.fence":     "keeps a late createJob from landing, and may be removed after " + due.UTC().Format(time.RFC3339),
-		"substorm.framework": of.Namespace + "/" + of.Name,
-		"substorm.user":      of.User,
+		"substorm.fence":  "keeps a late createJob from landing, and may be removed after " + due.UTC().Format(time.RFC3339),
+		metadataFramework: of.Namespace + "/" + of.Name,
+		"substorm.user":   of.User,
 	}
 }

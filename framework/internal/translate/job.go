@@ -12,16 +12,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )
-
-// MetadataUID is the key of the Framework's UID in a task's metadata. A Fence has none.
-const MetadataUID = "substorm.uid"
 
 // Site is what a job needs to know of the controller that launches it.
 type Site struct {
@@ -126,18 +122,11 @@ func (t *translation) draft(role int) (job realis.Job, document thermos.Executor
 			MaxFailures: 1,
 			// Otherwise Aurora replaces a partitioned task while it still runs.
 			PartitionPolicy: &realis.PartitionPolicy{Reschedule: false},
-			// These come back with every task in every poll, so there are few.
-			Metadata: map[string]string{
-				MetadataUID:          f.Metadata.UID,
-				"substorm.framework": f.Key(),
-				"substorm.attempt":   strconv.Itoa(l.FrameworkAttempt),
-				"substorm.taskRole":  l.TaskRole,
-				"substorm.indices":   fmt.Sprintf("%d-%d", l.FirstIndex, l.FirstIndex+l.Count-1),
-			},
-			Constraints: constraints(t.task),
-			Fetch:       fetch,
-			Container:   container,
-			Executor:    realis.Executor{Name: thermos.ExecutorName},
+			Metadata:        Labels(f, l),
+			Constraints:     constraints(t.task),
+			Fetch:           fetch,
+			Container:       container,
+			Executor:        realis.Executor{Name: thermos.ExecutorName},
 		},
 	}, document, nil
 }

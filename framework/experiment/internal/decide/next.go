@@ -45,7 +45,7 @@ func (s *step) again() *store.Trial {
 			return t
 		}
 	}
-	if !s.hasRoom() {
+	if !s.hasRoom() || s.ending().reason != "" {
 		return nil
 	}
 	return s.owed()
@@ -76,7 +76,19 @@ func (s *step) horizon() int {
 
 // hasRoom reports whether another trial may start.
 func (s *step) hasRoom() bool {
-	return s.spec.ExecutionType != spec.ExecutionCreate && s.ending().reason == "" && len(s.Unfinished) < *s.spec.ParallelTrialCount
+	if s.Unsearched {
+		return false
+	}
+	if s.ending().reason != "" {
+		return s.lacksTrials() // which must be made, if only to be stopped
+	}
+	return s.spec.ExecutionType != spec.ExecutionCreate && len(s.Unfinished) < *s.spec.ParallelTrialCount
+}
+
+// lacksTrials reports whether Aurora has trials that are still to be made again. One between
+// them that never reached Aurora needs the algorithm, and without that they are given up.
+func (s *step) lacksTrials() bool {
+	return len(s.Trials) < s.LastFound && !s.Ledger.Exhausted && s.Ledger.AlgorithmError == "" && s.Ledger.FinishOrder >= s.askAfter
 }
 
 // consider takes up a Proposal, unless events have overtaken it.

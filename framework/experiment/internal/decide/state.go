@@ -65,6 +65,10 @@ type Input struct {
 	// Views are by trial number. A trial that has none stays as it is.
 	Views    map[int]View
 	Proposal *Proposal
+	// LastFound is the highest number of a trial that Aurora has, which a store from a backup may lack.
+	// Unsearched means that it is not known yet, so no trial may start and the Experiment may not end.
+	LastFound  int
+	Unsearched bool
 	// Paused is a trouble to show to users.
 	Paused string
 }
@@ -173,7 +177,7 @@ func (s *step) conclude() {
 	if s.spec.ExecutionType != spec.ExecutionCreate {
 		status.State, status.StartTime = spec.ExperimentRunning, cmp.Or(status.StartTime, s.Now)
 	}
-	if end.reason != "" && len(s.Unfinished) == 0 {
+	if end.reason != "" && len(s.Unfinished) == 0 && !s.Unsearched && !s.lacksTrials() {
 		status.State, status.Reason, status.Message = s.verdict(end)
 		status.CompletionTime, status.Paused = s.Now, ""
 	}

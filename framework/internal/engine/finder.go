@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/translate"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// Finder knows which jobs each Framework has at Aurora. Nothing tells a store that was restored from
+// a backup apart from one that was not, so any Framework that is older than the process may have jobs that its
+// Record lacks. A restore needs every process to end, so one search of an Aurora role serves for the process's life.
+//
+// It is safe for concurrent use. A nil Finder suspects nothing, which suits a scheduler that dies with its process.
+type Finder struct {
+	since time.Time
+	mu    sync.Mutex
+	roles map[string]Traces
+}
+
+// Traces is what Aurora has of each Framework under one role, by UID. It is never changed once it has been returned.
+type Traces map[string]*Trace
+
+// Trace is what Aurora has of one Framework.
+type Trace struct {
+	// Jobs are by ascending number.
+	Jobs []record.Found
+	// Origin is the value of translate.MetadataOrigin, and Seen when one of its tasks was created.
+	Origin string
+	Seen   time.Time
+}
+
+// NewFinder returns the Finder of a process that began to use its store at a given time.
+func NewFinder(since time.Time) *Finder { return &Finder{since: since, roles: map[string]Traces{}} }
+
+// Suspects reports whether something may have run without the store's knowing.
+func (f *Finder) Suspects(m *spec.Metadata) bool {
+	return f != nil && m.CreationTimestamp.Before(f.since)
+}
+
+// known returns nil until the role has been searched.
+func (f *Finder) known(role string) Traces {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.roles[role]
+}
+
+// Find returns the Traces of a role, and searches for them if that has not been done.
+func (f *Finder) Find(ctx context.Context, cluster Cluster, role string) (Traces, error) {
+	if traces := f.known(role); traces != nil {
+		return traces, nil
+	}
+	traces, _, err := search(ctx, cluster, role, func(int) {})
+	if err == nil {
+		f.keep(role, traces)
+	}
+	return traces, err
+}
+
+func (f *Finder) keep(role string, traces Traces) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.roles[role] = traces
+}
+
+// search lists a role's jobs. It also returns the active tasks, which make a census, and tells note the size of each reply.
+//
+// A role's whole history can be far larger than its active tasks, so of each ended job it asks for instance 0 alone.
+// Only if Aurora counts more jobs than that shows, because some have lost that instance's record, does it ask for the rest.
+func search(ctx context.Context, cluster Cluster, role string, note func(bytes int)) (traces Traces, active realis.TaskPoll, err error) {
+	roles, err := cluster.Roles(ctx)
+	if err != nil {
+		return nil, active, err
+	}
+	traces, jobs := Traces{}, map[realis.JobKey]bool{}
+	look := func(q realis.Query) (realis.TaskPoll, error) {
+		reply, err := cluster.PollTasks(ctx, q)
+		note(reply.Bytes)
+		traces.add(reply.Tasks, jobs)
+		return reply, err
+	}
+	count := 0
+	if i := slices.IndexFunc(roles, func(r realis.RoleSummary) bool { return r.Role == role }); i >= 0 {
+		count = roles[i].Jobs
+	}
+	// The active ones come first, so that a job which ends meanwhile is in one reply or the other.
+	active, err = look(realis.Query{Role: role, Statuses: realis.ActiveStatuses()})
+	if err == nil && count > 0 {
+		_, err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses(), Instances: []int{0}})
+	}
+	if err == nil && len(jobs) < count {
+		_, err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses()})
+	}
+	for _, trace := range traces {
+		slices.SortFunc(trace.Jobs, func(a, b record.Found) int { return cmp.Compare(a.Number, b.Number) })
+	}
+	return traces, active, err
+}
+
+// add enters the jobs of some tasks. seen has the jobs that need no entering, and gains them all.
+func (traces Traces) add(tasks []realis.TaskState, seen map[realis.JobKey]bool) {
+	for i := range tasks {
+		t := &tasks[i]
+		if seen[t.Job] {
+			continue
+		}
+		seen[t.Job] = true
+		job, ours := translate.JobOf(t)
+		if !ours {
+			continue
+		}
+		trace := traces[ownerOf(t)]
+		if trace == nil {
+			trace = &Trace{Origin: strings.Clone(t.Label(translate.MetadataOrigin))}
+			traces[strings.Clone(ownerOf(t))] = trace
+		}
+		trace.Jobs = append(trace.Jobs, job)
+		if len(t.Events) > 0 {
+			trace.Seen = t.Events[0].Time
+		}
+	}
+}
+
+// found returns a Framework's jobs at Aurora, while its Record has not taken them in, and whether they are still to be searched for.
+func (e *Engine) found(d *driver) (jobs []record.Found, unsearched bool) {
+	if !d.suspect {
+		return nil, false
+	}
+	traces := e.Finder.known(d.record.Framework.Spec.Aurora.Role)
+	if trace := traces[d.uid]; trace != nil {
+		jobs = trace.Jobs
+	}
+	return jobs, traces == nil
+}
+
+func (e *Engine) isUnsearched(d *driver) bool {
+	_, unsearched := e.found(d)
+	return unsearched
+}

@@ -1,0 +1,26 @@
+package framework
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+)
+
+// mayHaveRunUnseen reports whether unfinished work may have jobs at Aurora that the store does not know,
+// because that has been restored from a backup. Only a controller that drives the work can find out.
+func (c *Controller) mayHaveRunUnseen(m *Metadata) bool {
+	cluster := cmp.Or(m.Cluster, c.config.Cluster)
+	return c.finder.Suspects(m) && cluster != "" && cluster != embeddedCluster
+}
+
+// findJobs returns what Aurora has under a role. Of several callers, one searches for all.
+func (c *Controller) findJobs(ctx context.Context, role string) (engine.Traces, error) {
+	select {
+	case c.finding <- struct{}{}:
+		defer func() { <-c.finding }()
+		return c.finder.Find(ctx, c.config.Client, role)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
