@@ -24,7 +24,7 @@ func (s *step) advance() {
 			s.rescale()
 			s.account()
 			s.start()
-			if s.claimFound() {
+			if s.claimFound() || s.awaitsRelaunch() {
 				s.setState(s.progressState())
 				return
 			}

@@ -44,6 +44,7 @@ func (s *step) readFirst(job *record.Job) {
 
 // takeStock is what can be done before the search for jobs. It gives the Framework its place in line.
 func (s *step) takeStock() {
+	s.status.ObservedGeneration = s.r.Framework.Metadata.Generation
 	if s.attempt.CompletionStatus == nil {
 		s.rescale()
 		s.account()
@@ -90,6 +91,13 @@ func (s *step) hasSuccessor(t task) bool {
 // wasRelaunched reports whether every task of a launch that has left no trace goes on in a job that was found.
 func (s *step) wasRelaunched(job *record.Job) bool {
 	return len(s.found) > 0 && !slices.ContainsFunc(s.owners(job), func(t task) bool { return !s.hasSuccessor(t) })
+}
+
+// awaitsRelaunch reports whether a launch in doubt keeps tasks from the instances that were found for them.
+func (s *step) awaitsRelaunch() bool {
+	return len(s.found) > 0 && slices.ContainsFunc(s.r.Jobs, func(job *record.Job) bool {
+		return job.State != record.Launched && slices.ContainsFunc(s.owners(job), s.hasSuccessor)
+	})
 }
 
 // claimFound gives each task that is due for a launch the oldest instance that was found for it. It reports whether there was any.
@@ -166,6 +174,18 @@ func (s *step) doomUnwanted() {
 			}
 		}
 	}
+}
+
+// isKillingFound reports whether an instance that was found and had no task to go to is still dying. A launch might overlap it.
+func (s *step) isKillingFound() bool {
+	for _, job := range s.found {
+		for i, state := range []byte(job.Instances) {
+			if _, claimed := s.taskIn(job, i); isOpen(state) && !claimed {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // endedByItself reports whether a lineage has finished, and not for a kill.

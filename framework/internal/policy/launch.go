@@ -18,8 +18,8 @@ const (
 
 // launchPending puts the tasks that wait for it into new jobs.
 func (s *step) launchPending() {
-	if s.wasRetried() {
-		return // whatever this attempt has not launched, a later one has
+	if s.wasRetried() || s.isKillingFound() {
+		return
 	}
 	room := maxUnsettled
 	for _, job := range s.r.Jobs {

@@ -20,6 +20,11 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	if r.w.trace != nil {
 		r.w.logf("%v saves %v: %s", p, r, describe(r.stored))
 	}
+	if r.w.restored {
+		r.auditRestored(p, before, delta)
+		return
+	}
+	defer r.mayBackUp()
 	if len(before.Jobs) > 0 {
 		r.idleSince = r.w.now
 	}
@@ -77,8 +82,8 @@ func (r *run) checkSizes() {
 	}
 }
 
-// register begins the ground truth about a job, and checks that its tasks may be launched.
-func (r *run) register(p *process, stored *record.Job) {
+// newJob begins the ground truth about a job.
+func (r *run) newJob(p *process, stored *record.Job) *job {
 	w, f := r.w, &r.stored.Framework
 	attempt, first := &f.Status.AttemptStatus, storedTask(r.stored, stored.TaskRole, stored.FirstIndex)
 	j := &job{
@@ -90,6 +95,12 @@ func (r *run) register(p *process, stored *record.Job) {
 		key: realis.JobKey{Role: f.Spec.Aurora.Role, Environment: f.Spec.Aurora.Environment, Name: stored.Name},
 	}
 	w.jobs[j.Name], r.jobs = j, append(r.jobs, j)
+	return j
+}
+
+// register is newJob, and checks that the job's tasks may be launched.
+func (r *run) register(p *process, stored *record.Job) {
+	w, j := r.w, r.newJob(p, stored)
 	if j.FirstIndex >= 100 && j.TaskAttempt == 0 {
 		w.note(secondJobOfRole)
 	}

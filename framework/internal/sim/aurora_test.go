@@ -493,7 +493,7 @@ func (s *scheduler) query(q realis.Query) (found []realis.TaskState) {
 			continue
 		}
 		for _, t := range j.tasks {
-			if t.gone || !asksAbout(t.status) {
+			if t.gone || !asksAbout(t.status) || q.Instances != nil && !slices.Contains(q.Instances, t.instance) {
 				continue
 			}
 			shown := realis.TaskState{ID: t.id, Job: j.key, Instance: t.instance, Status: t.status, Host: t.host, Events: slices.Clip(t.events)}

@@ -65,6 +65,7 @@ const (
 	observerLate
 	observerDown
 	codeLost
+	storeRestored
 	faultCount
 
 	firstTelling = taskLost
@@ -125,6 +126,7 @@ var faults = [faultCount]struct {
 	userDeletes:        {"user deletes", 0.04},
 	userReusesName:     {"user runs a name again", 0.15},
 	queuesReloaded:     {"queues are reloaded", 0.05},
+	storeRestored:      {"store restored from a backup", 0.15},
 	observerDown:       {"observer cannot be reached", 0.3},
 	codeLost:           {"status message lacks the exit code", 0.3},
 }
@@ -159,6 +161,7 @@ func (w *world) makeMischief() {
 	}
 	w.after(w.rng.span(ms, 4*second), w.makeMischief)
 	w.meddle()
+	w.mayRestore()
 	if !slices.ContainsFunc(w.runs, func(r *run) bool { return !r.over }) {
 		return
 	}

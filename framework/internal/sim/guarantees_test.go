@@ -43,6 +43,9 @@ type run struct {
 
 	// stored is what the store has, or had last.
 	stored *record.Record
+	// backup is what a restore takes it back to, and wasHeld is set if it has been held or suspended since one.
+	backup  *record.Record
+	wasHeld bool
 	// over means complete or removed, and superseded that the name has been used again.
 	over, removed, superseded bool
 	rescaled                  bool
@@ -226,14 +229,15 @@ func (j *job) checkUnfence() {
 	}
 }
 
-func (w *world) checkQuery(q realis.Query) {
-	wholeHistory := q.Jobs == nil && q.Limit == 0 && slices.ContainsFunc(q.Statuses, realis.Status.Terminal)
+func (p *process) checkQuery(q realis.Query) {
+	w := p.w
+	wholeHistory := q.Jobs == nil && q.Limit == 0 && q.Instances == nil && slices.ContainsFunc(q.Statuses, realis.Status.Terminal) && !w.hidesAJob(q.Role)
 	if len(q.Jobs) > max(w.limits.FewJobs, 1) || q.TaskIDs != nil || wholeHistory {
 		w.fail(cheapQueries, "a query is sent: %+v", q)
 	}
 	if w.now.After(w.troubledUntil) && !slices.ContainsFunc(w.runs, func(r *run) bool {
 		return (q.Role == "" || q.Role == realis.AllRoles || q.Role == r.framework.Spec.Aurora.Role) &&
-			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || w.now.Before(r.troubledUntil) && r.ailment != healthy)
+			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || p.maySearchFor(r) || w.now.Before(r.troubledUntil) && r.ailment != healthy)
 	}) {
 		w.fail(quiet, "a query is sent: %+v", q)
 	}

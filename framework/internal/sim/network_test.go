@@ -3,11 +3,11 @@ package sim
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -187,7 +187,9 @@ func (c client) job(key realis.JobKey) *job {
 
 func (c client) CreateJob(ctx context.Context, config realis.Job) error {
 	j := c.job(config.Key)
-	j.metadata = []realis.Label{{Key: translate.MetadataUID, Value: config.Task.Metadata[translate.MetadataUID]}}
+	for _, key := range slices.Sorted(maps.Keys(config.Task.Metadata)) {
+		j.metadata = append(j.metadata, realis.Label{Key: key, Value: config.Task.Metadata[key]})
+	}
 	return c.send(ctx, &request{
 		method: "createJob", job: j, write: true,
 		check: func() { j.checkLaunch(c.process) },
@@ -265,7 +267,7 @@ func (c client) DescheduleCron(ctx context.Context, key realis.JobKey) error {
 // ask makes a read, whose answer is found at the scheduler.
 func ask[T any](ctx context.Context, c client, method string, q realis.Query, find func() T) (answer T, err error) {
 	var found T
-	r := &request{method: method, check: func() { c.w.checkQuery(q) }, apply: func(reply func(error)) {
+	r := &request{method: method, check: func() { c.checkQuery(q) }, apply: func(reply func(error)) {
 		found = find()
 		reply(nil)
 	}}
@@ -297,7 +299,15 @@ func (c client) PollJobs(ctx context.Context, role string) (realis.JobPoll, erro
 func (c client) Roles(ctx context.Context) ([]realis.RoleSummary, error) {
 	return ask(ctx, c, "getRoleSummary", realis.Query{}, func() (roles []realis.RoleSummary) {
 		for _, role := range auroraRoles {
-			roles = append(roles, realis.RoleSummary{Role: role, Jobs: len(c.scheduler.summarize(role))})
+			summary := realis.RoleSummary{Role: role}
+			for _, job := range c.scheduler.summarize(role) {
+				if job == (realis.JobCounts{Key: job.Key}) {
+					summary.CronJobs++
+				} else {
+					summary.Jobs++
+				}
+			}
+			roles = append(roles, summary)
 		}
 		return roles
 	})

@@ -81,6 +81,7 @@ func newPlan(seed uint64) plan {
 	p.pickScale(newDice(seed, 2))
 	p.pickRetention(newDice(seed, 7))
 	p.pickObservers(newDice(seed, 3))
+	p.pickRestore(newDice(seed, 8))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

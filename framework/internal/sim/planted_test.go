@@ -114,6 +114,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"no fence is put up", guarantee2, plant{config: func(c *engine.Config) { c.Cluster = fenceless{c.Cluster} }}},
 		{"an unanswered launch is taken for unsent", guarantee3, plant{config: func(c *engine.Config) { c.Cluster = optimist{c.Cluster} }}},
 		{"a day of history is taken for granted", guarantee3, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
+		{"a restored store is trusted", ranTwice, plant{config: func(c *engine.Config) { c.Finder = nil }}},
 		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
 		{"a paused controller loses its claims", guarantee5, plant{session: func(w *world, s store.Session) store.Session { return usurper{s, w} }}},
 		{"the census comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.CensusEvery *= 3 }}},
@@ -130,7 +131,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		t.Run(test.name, func(t *testing.T) {
 			const mostSeeds = 5 * usualSeeds
 			for seed := uint64(1); seed <= mostSeeds; seed++ {
-				if p := newPlan(seed); p.queues == nil && !strings.HasPrefix(test.check, "guarantee") && test.check != hiddenFound || test.check == hiddenFound && p.rates[taskFlaps] == 0 {
+				if p := newPlan(seed); p.queues == nil && !strings.HasPrefix(test.check, "guarantee") && test.check != hiddenFound && test.check != ranTwice || test.check == hiddenFound && p.rates[taskFlaps] == 0 {
 					continue
 				}
 				// The fault may break another check first, and the seed must be sound without it.

@@ -32,6 +32,8 @@ type process struct {
 	claims    map[string]bool
 	calls     []*call
 	alarm     time.Time
+	// born is when it started, and claimedAt when it last took something up.
+	born, claimedAt time.Time
 
 	dead, leaving bool
 	// released must all be closed before a leaving process exits.
@@ -43,7 +45,7 @@ func (p *process) String() string { return p.name }
 
 func (w *world) newProcess(kind string) *process {
 	w.started++
-	p := &process{w: w, name: fmt.Sprint(kind, w.started), scheduler: w.cluster, claims: map[string]bool{}}
+	p := &process{w: w, name: fmt.Sprint(kind, w.started), scheduler: w.cluster, claims: map[string]bool{}, born: w.now}
 	session, err := w.store.Open(background, p.name)
 	if err != nil {
 		panic(err)
@@ -61,6 +63,8 @@ func (w *world) newProcess(kind string) *process {
 	if w.cluster == nil {
 		w.note(faults[ephemeralScheduler].name)
 		p.scheduler, config.Scheduler = w.newScheduler(), p.name
+	} else {
+		config.Finder = engine.NewFinder(w.now)
 	}
 	if w.queues != nil && kind == "serve" {
 		config.Queues = w.queueConfig()
@@ -234,6 +238,5 @@ func (p *process) translate(_ context.Context, f *spec.Framework, l record.Launc
 	if !p.dead && j.Launch != l {
 		p.w.fail(storedFirst, "%v launches %+v, and has stored %+v", p, l, j.Launch)
 	}
-	labels := map[string]string{translate.MetadataUID: f.Metadata.UID}
-	return realis.Job{Key: key, Instances: l.Count, Task: realis.TaskConfig{Metadata: labels}}, nil
+	return realis.Job{Key: key, Instances: l.Count, Task: realis.TaskConfig{Metadata: translate.Labels(f, l)}}, nil
 }

@@ -92,7 +92,7 @@ func (s faultySession) Claim(ctx context.Context, name string) error {
 		err = s.Session.Claim(ctx, name)
 	}
 	if err == nil {
-		s.p.claims[name] = true
+		s.p.claims[name], s.p.claimedAt = true, s.p.w.now
 	}
 	return err
 }

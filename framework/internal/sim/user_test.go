@@ -67,6 +67,7 @@ func (w *world) submit(l *workload, incarnation int) {
 		r := &run{w: w, workload: l, incarnation: incarnation, key: f.Key(), uid: f.Metadata.UID}
 		w.runs = append(w.runs, r)
 		r.reload()
+		r.mayBackUp()
 		r.afterChange()
 		if l.growsTo > 0 && incarnation == 0 {
 			w.after(2*w.poll, func() {

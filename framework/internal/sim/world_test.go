@@ -47,6 +47,8 @@ type world struct {
 	calm, troubledUntil time.Time
 	// deserted is the end of a time in which no controller starts.
 	deserted time.Time
+	// restored is set once the store has been replaced with a backup.
+	restored bool
 
 	store      store.Store
 	user       *framework.Controller
@@ -167,7 +169,7 @@ func (w *world) close() {
 }
 
 func (w *world) fail(check, format string, args ...any) {
-	if w.violation == nil {
+	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) {
 		w.violation = &violation{check, fmt.Sprintf(format, args...), w.now.Sub(w.epoch)}
 		w.logf("VIOLATION of %v", w.violation)
 	}
