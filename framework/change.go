@@ -96,7 +96,7 @@ func (c *Controller) Delete(ctx context.Context, name string) error {
 	if err != nil {
 		return about(ref.key, err)
 	}
-	if !unseen {
+	if !unseen || c.isDamaged(ctx, uid) {
 		// This succeeds if there is nothing to stop.
 		if err = c.store.Remove(ctx, uid, now()); errors.Is(err, store.ErrStale) {
 			err = nil

@@ -3,8 +3,10 @@ package framework
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
 // mayHaveRunUnseen reports whether unfinished work may have jobs at Aurora that the store does not know,
@@ -23,4 +25,11 @@ func (c *Controller) findJobs(ctx context.Context, role string) (engine.Traces, 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+}
+
+// isDamaged reports whether a Framework's record cannot be read, so that no controller will take it up.
+func (c *Controller) isDamaged(ctx context.Context, uid string) bool {
+	_, err := c.store.Load(ctx, uid)
+	_, damaged := errors.AsType[*store.UnreadableError](err)
+	return damaged
 }

@@ -203,12 +203,15 @@ func (s *scheduler) createJob(j *job, reply func(error)) {
 
 // runCron runs a template once, under its job's key.
 func (s *scheduler) runCron(key realis.JobKey) {
-	t := &realis.TaskState{ID: fmt.Sprint("cron", len(s.cronRuns)), Job: key, Status: realis.StatusRunning}
+	t := &realis.TaskState{ID: fmt.Sprint("cron", s.w.events), Job: key, Status: realis.StatusRunning}
 	t.Events = []realis.TaskEvent{{Time: s.w.now, Status: t.Status}}
 	s.cronRuns = append(s.cronRuns, t)
 	s.w.after(s.w.rng.span(ms, 2*second), func() {
 		t.Status = realis.StatusFinished
 		t.Events = append(t.Events, realis.TaskEvent{Time: s.w.now, Status: t.Status})
+		s.w.after(s.w.keepFor, func() {
+			s.cronRuns = slices.DeleteFunc(s.cronRuns, func(other *realis.TaskState) bool { return other == t })
+		})
 	})
 }
 

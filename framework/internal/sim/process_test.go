@@ -113,7 +113,7 @@ func (w *world) adopt(key string) {
 
 // desert ends every controller, and starts none for a while.
 func (w *world) desert(lasts time.Duration) {
-	w.deserted = w.now.Add(lasts)
+	w.deserted = later(w.deserted, w.now.Add(lasts))
 	w.trouble(lasts)
 	for _, p := range slices.Clone(w.processes) {
 		p.exit()

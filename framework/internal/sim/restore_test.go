@@ -23,10 +23,10 @@ var (
 	restoreFindsRetry   = path("restore: a later Framework attempt is adopted")
 )
 
-// pickRestore gives a restore only to clusters that meet its condition, which is that Aurora still has the jobs.
+// pickRestore leaves out the clusters whose tasks die with their controller, and those that promise only a best effort.
 func (p *plan) pickRestore(d dice) {
-	forgets := []fault{prunedByAge, prunedByCount, longAbsence, ephemeralScheduler, cronDenied}
-	if d.oneIn(5) && !slices.ContainsFunc(forgets, func(f fault) bool { return p.rates[f] > 0 }) {
+	p.rates[storeRestored] = 0
+	if d.oneIn(6) && p.rates[ephemeralScheduler] == 0 && p.rates[cronDenied] == 0 {
 		p.rates[storeRestored] = faults[storeRestored].chance
 	}
 }
