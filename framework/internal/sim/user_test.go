@@ -132,12 +132,12 @@ func (r *run) stop() { r.change("stops", func() error { return r.w.user.Stop(bac
 // suspend is sometimes followed by a resume before any controller can have seen it.
 func (r *run) suspend() {
 	w, attempt := r.w, r.status().AttemptStatus
-	if !attempt.StartTime.IsZero() && attempt.CompletionStatus == nil {
-		r.suspendedIn = attempt.ID + 1
-		r.expect("the suspension", r.decidedBy(w.promptly(w.now)), func() bool { return r.decided() || r.attempt > attempt.ID })
-	}
 	r.change("suspends", func() error {
 		err := w.user.Suspend(background, r.key)
+		if err == nil && !attempt.StartTime.IsZero() && attempt.CompletionStatus == nil {
+			r.suspendedIn = attempt.ID + 1
+			r.expect("the suspension", r.decidedBy(w.promptly(w.now)), func() bool { return r.decided() || r.attempt > attempt.ID })
+		}
 		if err == nil && w.rng.oneIn(4) {
 			w.note(resumedAtOnce)
 			return w.user.Resume(background, r.key)
