@@ -18,6 +18,8 @@ type batchSpec struct {
 	CompletionMode string        `json:"completionMode"`
 	ManagedBy      string        `json:"managedBy"`
 	Template       *yamldoc.Node `json:"template"`
+	// RetryPolicy is no field of Kubernetes's.
+	RetryPolicy jobDelays `json:"retryPolicy"`
 
 	// These ask for nothing that a Framework lacks.
 	Selector             *yamldoc.Node `json:"selector"`
@@ -29,6 +31,20 @@ type batchSpec struct {
 	SuccessPolicy        *yamldoc.Node `json:"successPolicy"`
 	BackoffLimitPerIndex *yamldoc.Node `json:"backoffLimitPerIndex"`
 	MaxFailedIndexes     *yamldoc.Node `json:"maxFailedIndexes"`
+}
+
+// jobDelays bound the wait before a Job's task is retried.
+type jobDelays struct {
+	Min *float64 `json:"minDelaySeconds"`
+	Max *float64 `json:"maxDelaySeconds"`
+}
+
+// policy returns a task's. Kubernetes's delays give way to a bound that is written.
+func (j jobDelays) policy() spec.RetryPolicy {
+	const first, longest = 10.0, 360.0
+	high := cmp.Or(j.Max, new(max(longest, *cmp.Or(j.Min, new(first)))))
+	low := cmp.Or(j.Min, new(max(0, min(first, *high))))
+	return spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess, MinDelaySeconds: low, MaxDelaySeconds: high}
 }
 
 // batchRole is the one TaskRole of a Job.
@@ -43,13 +59,13 @@ func (r *reader) batchJob(d *Document) error {
 	if err := s.check(d); err != nil {
 		return err
 	}
-	var opts pod.Options
+	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed"), DeadlineField: "spec.activeDeadlineSeconds"}
 	if s.CompletionMode == "Indexed" {
 		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
 		opts.Hostname = "{{FC_FRAMEWORK_NAME}}-{{FC_TASK_INDEX}}"
 	}
-	task := spec.Task{RetryPolicy: spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess}}
-	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.indexedTemplate(), 0}, &task, opts); err != nil {
+	task := spec.Task{RetryPolicy: s.RetryPolicy.policy()}
+	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.Template, 0}, &task, opts); err != nil {
 		return err
 	}
 
@@ -66,6 +82,9 @@ func (r *reader) batchJob(d *Document) error {
 	}
 	d.origins[rolePath(0)+".taskNumber"] = origin{path: "spec.completions"}
 	d.origins[rolePath(0)+".task.retryPolicy"] = origin{path: "spec.constraints"}
+	for _, field := range []string{"minDelaySeconds", "maxDelaySeconds"} {
+		d.origins[rolePath(0)+".task.retryPolicy."+field] = origin{path: "spec.retryPolicy." + field}
+	}
 	return r.finishForeign(d)
 }
 
@@ -111,18 +130,4 @@ func (s *batchSpec) check(d *Document) error {
 			parallelism, *s.Completions)
 	}
 	return nil
-}
-
-// indexedTemplate returns the template, in which a reference to Kubernetes's annotation for the index gives the task's.
-func (s *batchSpec) indexedTemplate() *yamldoc.Node {
-	const key = "['batch.kubernetes.io/job-completion-index']"
-	return withContainers(s.Template, func(_ string, container *yamldoc.Node) *yamldoc.Node {
-		return withItems(container, "env", func(_ int, v *yamldoc.Node) *yamldoc.Node {
-			const path = "valueFrom.fieldRef.fieldPath"
-			if field := textAt(v, path); s.CompletionMode != "Indexed" || field != "metadata.annotations"+key && field != "metadata.labels"+key {
-				return v
-			}
-			return withPath(v, path, scalar(v.Line, "metadata.labels['FC_TASK_INDEX']"))
-		})
-	})
 }

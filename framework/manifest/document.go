@@ -27,6 +27,12 @@ type Document struct {
 	Warnings []Warning
 	// Notes name the resource defaults that were applied, one for each TaskRole that has any.
 	Notes []Note
+	// Ignored, if set, names the fields that matter only to Kubernetes itself, such as affinity and securityContext.
+	Ignored *Note
+
+	// templates has the paths of the pod templates.
+	templates []string
+	ignored   []ignoredField
 
 	root *yamldoc.Node
 	// origins maps paths in Framework to what they were made from, where the two differ.
@@ -110,7 +116,7 @@ type Warning struct {
 // String returns "file:line: field: message" on one line.
 func (w Warning) String() string { return describe(w.File, w.Line, w.Field, w.Message) }
 
-// Note says what was assumed for a field that is not written.
+// Note says what was assumed for a field that is not written, or which fields have no effect.
 type Note Warning
 
 // String returns "file:line: field: message" on one line.

@@ -71,7 +71,7 @@ func (r *reader) checkTrials(d *Document, template *yamldoc.Node) error {
 		}
 		d.addRemarks(sample, i == 0)
 		if i == 0 {
-			d.sample = sample
+			d.sample, d.Ignored = sample, sample.Ignored
 		}
 	}
 	storeTemplate(&e.Spec.TrialTemplate, template, files)

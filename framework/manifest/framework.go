@@ -98,6 +98,10 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 		addPodFiles(d, path, task, podFiles)
 		noteDefaults(d, path+".resources", task.Resources)
 	}
+	if err := readSchedulerLabels(d); err != nil {
+		return err
+	}
+	d.noteIgnored()
 	f.SetDefaults()
 	if err := f.Validate(); err != nil {
 		return err

@@ -84,11 +84,6 @@ func (r *reader) convertPod(d *Document, path string, task *spec.Task, opts pod.
 	if result.Barrier != nil {
 		addBarrier(d, result.Barrier)
 	}
-	for _, w := range result.Warnings {
-		d.warnf(w.Path, "%s", w.Message)
-	}
-	for field, from := range result.Origins {
-		d.origins[path+"."+field] = origin{path: from}
-	}
+	d.addPod(path, path+".pod", result)
 	return result.Files, err
 }

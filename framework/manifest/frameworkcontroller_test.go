@@ -38,7 +38,9 @@ func TestAPodInANativeSpecHasNativeDefaults(t *testing.T) {
 	d := readOne(t, withTask("pod: {spec: {containers: [{name: c, command: [echo, $(MODE)]}]}}"), Options{Env: map[string]string{"MODE": "fast"}})
 	role := d.Framework.Spec.TaskRoles[0]
 	same(t, []int{1, 1}, []int{role.Tasks(), *role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount})
-	same(t, []spec.Process{{Name: "c", Command: spec.Exec("echo", "fast"), MaxFailures: new(1), MinDuration: new(5)}}, role.Task.Processes)
+	same(t, []spec.Process{{
+		Name: "c", Command: spec.Exec("echo", "fast"), Env: map[string]string{"HOSTNAME": "{{FC_POD_NAME}}"}, MaxFailures: new(1), MinDuration: new(5),
+	}}, role.Task.Processes)
 	wantWarnings(t, d)
 }
 

@@ -176,7 +176,7 @@ func (r *reader) replicaTask(d *Document, index int, rep replica, outline *spec.
 	})
 
 	task := spec.Task{Ports: given.Ports, Roster: spec.Roster{Env: given.Roster.Env}}
-	if err := r.convertTemplate(d, podTemplate{rep.taskExtensions, rep.path, template, index}, &task, pod.Options{}); err != nil {
+	if err := r.convertTemplate(d, podTemplate{rep.taskExtensions, rep.path, template, index}, &task, pod.Options{Labels: replicaLabels(d, outline, index)}); err != nil {
 		return task, err
 	}
 	task.Roster = spec.Roster{}

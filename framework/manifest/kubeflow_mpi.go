@@ -49,7 +49,7 @@ func (r *reader) mpiOperatorJob(d *Document) error {
 		return d.errorf("spec.launcherCreationPolicy", "must be AtStartup or WaitForWorkersReady, not %s", yamldoc.Quote(p))
 	}
 	if s.SSHAuthMountPath != "" {
-		d.warnf("spec.sshAuthMountPath", "is ignored: ranks start without ssh, so there are no keys")
+		d.ignore("spec.sshAuthMountPath")
 	}
 	// Upstream's launcher is a batch Job, which retries up to its backoffLimit under either policy.
 	retried := s.RunPolicy.BackoffLimit != nil && *s.RunPolicy.BackoffLimit > 0

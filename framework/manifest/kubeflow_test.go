@@ -67,12 +67,12 @@ func TestAContainerCanNameTheKindsVariablesButNotReplaceAnAddress(t *testing.T) 
 			"env: [{name: MASTER_PORT, value: '23456'}, {name: PYTHONUNBUFFERED, value: '0'}]")+"}}"), Options{})
 	p := firstTask(d).Processes[0]
 	same(t, spec.Exec("x", "$(MASTER_ADDR)", "$(MASTER_PORT)", "0", "$$(OTHER)"), p.Command)
-	same(t, map[string]string{"PYTHONUNBUFFERED": "0"}, p.Env)
+	same(t, map[string]string{"PYTHONUNBUFFERED": "0", "HOSTNAME": "{{FC_POD_NAME}}"}, p.Env)
 	wantWarnings(t, d, "env[0]: is replaced by the job's own MASTER_PORT", noLimit)
 
 	// A TFJob of one task has no TF_CONFIG to replace it with.
 	d = readOne(t, kubeflow("TFJob", "tfReplicaSpecs: {Worker: {"+inContainer("command: [x], env: [{name: TF_CONFIG, value: '{}'}]")+"}}"), Options{})
-	same(t, map[string]string{"TF_CONFIG": "{}"}, firstTask(d).Processes[0].Env)
+	same(t, map[string]string{"TF_CONFIG": "{}", "HOSTNAME": "{{FC_POD_NAME}}"}, firstTask(d).Processes[0].Env)
 	wantWarnings(t, d)
 }
 
@@ -271,7 +271,7 @@ func TestKubeflowsExamples(t *testing.T) {
 		"jaxjob-cpu-demo":            {refusal: "kind: JAXJob is not supported; write it as a native Framework"},
 		"mpijob-v1-tensorflow-mnist": {outline: "launcher worker worker"},
 		"mpijob-v2beta1-pi": {outline: "launcher worker worker",
-			warnings: []string{"sshAuthMountPath: is ignored", "securityContext: is ignored", "securityContext: is ignored", "sshd is not run"}},
+			warnings: []string{"sshd is not run"}},
 		"pytorchjob-elastic-echo": {outline: "worker worker", warnings: []string{noLimit}},
 		"pytorchjob-simple":       {outline: "master worker", warnings: []string{noLimit, "imagePullPolicy", "imagePullPolicy"}},
 		"mxjob-dist":              {outline: "scheduler server worker+gpu", warnings: slices.Repeat([]string{"binds 9991"}, 3)},

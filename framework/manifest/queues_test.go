@@ -130,7 +130,7 @@ func TestQueueUnits(t *testing.T) {
 		"vcore: 10": {queue.MilliCPU: 10_000}, "vcore: 250m": {queue.MilliCPU: 250}, "cpu: 1k": {queue.MilliCPU: 1e6},
 		"memory: 200": {queue.Memory: 200}, "memory: 10G": {queue.Memory: 1e10}, "memory: '3 Ki'": {queue.Memory: 3072},
 		"memory: 7Ei": {queue.Memory: 7 << 60}, "ephemeral-storage: 2Ti": {queue.Disk: 2 << 40},
-		"gpu: 0, vcore: 1": {queue.GPU: 0, queue.MilliCPU: 1000}, "gpu: 0, pods: 1": {queue.GPU: 0}, "gpu: 0, vcore: 0": nil,
+		"gpu: 0, vcore: 1": {queue.GPU: 0, queue.MilliCPU: 1000}, "gpu: 0, hugepages-2Mi: 1": {queue.GPU: 0}, "gpu: 0, vcore: 0": nil,
 	} {
 		config, _ := mustReadQueues(t, underRoot("{name: a, resources: {max: {"+written+"}}}"))
 		if got := config.Root.Queues[0].Max; !cmp.Equal(got, want) {
@@ -220,18 +220,16 @@ func TestQueueFilesThatAreWrongAsAWhole(t *testing.T) {
 func TestQueueWarnings(t *testing.T) {
 	plain := underRoot("{name: a}")
 	for text, want := range map[string]string{
-		underRoot("{name: a, resources: {max: {memory: 200}}}"):                 "6 queue root.a: 200 means 200 bytes; did you mean 200Mi?",
-		underRoot("{name: a, resources: {max: {vcores: 2}}}"):                   `6 queue root.a: the resource "vcores" is ignored; did you mean "vcore"?`,
-		underRoot("{name: a, resources: {max: {gpu: 0}}}"):                      "6 queue root.a: a max that is all zeros counts as unset",
-		underRoot("name: a\n      properties:\n        X.y: z"):                 `8 queue root.a: the property "X.y" is ignored: it is not one of`,
-		underRoot("{name: a, properties: {preemption.delay: 30}}"):              `6 queue root.a: the property "preemption.delay" is ignored: "30" is not a duration`,
-		underRoot("{name: a, limits: [{users: [x], maxresources: {pods: 1}}]}"): "6 queue root.a: the limit is ignored",
-		sideBySide("{name: a, submitacl: x}", "{name: b}"):                      "4 queue root.b: nobody may submit here",
-		sideBySide("{name: root, submitacl: x}", "{name: b, submitacl: x}"):     "3 queue root.root: it stands beside other queues",
-		plain + "  nodesortpolicy: {type: fair}":                                "7 is ignored, because Aurora places",
-		plain + "  preemption: {quotapreemptionenabled: true}":                  "7 is ignored: to lower a max",
-		plain + "  usergroupresolver: {type: os}":                               "7 is ignored, because a user's groups",
-		plain + "- {name: gpu, queues: [{name: b}]}":                            `7 the partition "gpu" is ignored`,
+		underRoot("{name: a, resources: {max: {memory: 200}}}"):                          "6 queue root.a: 200 means 200 bytes; did you mean 200Mi?",
+		underRoot("{name: a, resources: {max: {gpu: 0}}}"):                               "6 queue root.a: a max that is all zeros counts as unset",
+		underRoot("name: a\n      properties:\n        X.y: z"):                          `8 queue root.a: the property "X.y" is ignored: it is not one of`,
+		underRoot("{name: a, limits: [{users: [x], maxresources: {intel.com/gpu: 1}}]}"): "6 queue root.a: the limit is ignored",
+		sideBySide("{name: a, submitacl: x}", "{name: b}"):                               "4 queue root.b: nobody may submit here",
+		sideBySide("{name: root, submitacl: x}", "{name: b, submitacl: x}"):              "3 queue root.root: it stands beside other queues",
+		plain + "  nodesortpolicy: {type: fair}":                                         "7 is ignored, because Aurora places",
+		plain + "  preemption: {quotapreemptionenabled: true}":                           "7 is ignored: to lower a max",
+		plain + "  usergroupresolver: {type: os}":                                        "7 is ignored, because a user's groups",
+		plain + "- {name: gpu, queues: [{name: b}]}":                                     `7 the partition "gpu" is ignored`,
 	} {
 		_, warnings := mustReadQueues(t, text)
 		if last := len(warnings) - 1; last < 0 || !strings.HasPrefix(fmt.Sprint(warnings[last].Line, " ", warnings[last].Message), want) {
@@ -321,4 +319,16 @@ func FuzzReadQueues(f *testing.F) {
 			t.Fatalf("Check gives %q, %v", path, err)
 		}
 	})
+}
+
+func TestASettingThatWouldBeLostIsRefused(t *testing.T) {
+	for queue, want := range map[string]string{
+		"resources: {max: {vcores: 2}}":          `unknown resource; did you mean "vcore"?`,
+		"resources: {max: {nvidia.com/gpus: 2}}": `did you mean "nvidia.com/gpu"?`,
+		"resources: {max: {pods: 2}}":            "or maxapplications",
+		"properties: {preemption.delay: 30}":     `"30" is not a duration`,
+	} {
+		_, _, err := ReadQueues(strings.NewReader(underRoot("{name: a, "+queue+"}")), "q.yaml")
+		wantError(t, err, "q.yaml:6:", want)
+	}
 }

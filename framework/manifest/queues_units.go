@@ -36,11 +36,14 @@ func (p *partitionReader) quota(written map[string]string, at queueSite, field s
 		zeros = zeros && amount == 0
 		switch {
 		case resource == "":
-			advice := "queues count vcore, memory, disk and gpu"
-			if near := yamldoc.Nearest(name, []string{"vcore", "memory", "disk", "gpu"}); near != "" {
-				advice = fmt.Sprintf("did you mean %q?", near)
+			const advice = "queues count vcore, memory, disk and gpu"
+			if near := yamldoc.Nearest(name, []string{"vcore", "cpu", "memory", "disk", "gpu", "nvidia.com/gpu"}); near != "" && !otherVendor(name, near) {
+				return nil, false, p.errorf(here, "unknown resource; did you mean %q?", near)
 			}
-			p.warnf(here, "the resource %s is ignored; %s", yamldoc.Quote(name), advice)
+			if name == "pods" {
+				return nil, false, p.errorf(here, "is not supported: %s, and not tasks; bound one of those, or maxapplications", advice)
+			}
+			p.warnf(here, "the resource %s is ignored, since no task can ask for it; %s", yamldoc.Quote(name), advice)
 			continue
 		case names[resource] != "":
 			return nil, false, p.errorf(here, "is the same resource as %s", names[resource])
@@ -53,6 +56,11 @@ func (p *partitionReader) quota(written map[string]string, at queueSite, field s
 		q[resource], names[resource], p.origins[field+"."+string(resource)] = amount, name, here.path
 	}
 	return q, zeros, nil
+}
+
+// otherVendor reports whether a name such as intel.com/gpu only ends like one that queues count.
+func otherVendor(name, near string) bool {
+	return strings.Contains(name, "/") && !strings.Contains(near, "/")
 }
 
 func isSize(r queue.Resource) bool { return r == queue.Memory || r == queue.Disk }

@@ -100,12 +100,7 @@ func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, op
 		return err
 	}
 	r.trial.notePod(at, path, result)
-	for _, w := range result.Warnings {
-		d.warnf(w.Path, "%s", w.Message)
-	}
-	for field, from := range result.Origins {
-		d.origins[at+"."+field] = origin{path: from}
-	}
+	d.addPod(at, path, result)
 	written := t.holder + ".files"
 	if err := r.captureFiles(d, written, task); err != nil {
 		return err
@@ -122,6 +117,7 @@ func (r *reader) podOptions(d *Document, task *spec.Task, opts pod.Options) pod.
 	opts.IgnoreImages, opts.Expanded, opts.Storage = r.opts.IgnoreImages, &r.expanded, r.storage(d)
 	opts.Runtime = cmp.Or(spec.ContainerRuntime(textAt(d.root, "spec.aurora.containerRuntime")), r.opts.Aurora.ContainerRuntime)
 	opts.Overridden = r.opts.OverrideEnv
+	opts.PodName, opts.Labels = "{{FC_POD_NAME}}", r.trial.withTrialLabels(opts.Labels)
 	opts.InSandbox = len(task.Files)+len(task.Fetch)+len(r.opts.Files) > 0
 	if r.trial != nil {
 		opts.MetricsFile = r.trial.mountedFile()
@@ -147,6 +143,7 @@ func (r *reader) finishForeign(d *Document) error {
 		files[i], roles[i].Task.Files = roles[i].Task.Files, nil
 	}
 	origins := maps.Clone(d.origins)
+	leaveStartToQueue(d)
 	if err := r.finish(d, pod.Options{}); err != nil {
 		return err
 	}

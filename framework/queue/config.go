@@ -48,8 +48,8 @@ type Queue struct {
 	//	executor.vcore             250m: what the cluster adds to each task; on root only
 	//	executor.memory            128Mi, likewise
 	//
-	// All are inherited, except the two of priority and a preemption fence. One that
-	// is unknown or malformed is ignored, and reported by Config.Warnings.
+	// All are inherited, except the two of priority and a preemption fence. One that is malformed
+	// or misspelt is an error. Any other that is unknown is ignored, and reported by Config.Warnings.
 	Properties map[string]string `json:"properties,omitempty"`
 
 	// ChildTemplate is for the leaves that placement rules create under this queue.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ var defaultSettings = settings{
 func (s settings) child(properties map[string]string) settings {
 	s.offset, s.priorityFence, s.preemptionFence = 0, false, false
 	for key, value := range properties {
-		_ = s.set(key, value) // Config.Warnings reports it.
+		_ = s.set(key, value) // Config.Validate or Config.Warnings reports it.
 	}
 	return s
 }
@@ -55,6 +56,9 @@ func (s *settings) set(key, value string) error {
 	}
 	return read(s, value)
 }
+
+// ownProperty matches the keys that are, or are slips for, those of propertyReaders. YuniKorn lets a site add others.
+var ownProperty = regexp.MustCompile(`(?i)^(?:application\.sort|priority|preemption|starvation|executor|aurora)`)
 
 var propertyReaders = map[string]func(*settings, string) error{
 	"application.sort.policy": func(s *settings, value string) error {

@@ -133,7 +133,11 @@ func (c *checker) amounts(t Template, at site) {
 		c.require(amount <= bound[d], here, "the guarantee of %s is more than the max of %s", amountWords(d, amount), amountWords(d, bound[d]))
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Properties)) {
-		if err := new(settings).set(key, t.Properties[key]); err != nil {
+		switch err := new(settings).set(key, t.Properties[key]); {
+		case err == nil:
+		case ownProperty.MatchString(key):
+			c.require(false, at.at("properties").at(key), "the property %q cannot be used: %v", key, err)
+		default:
 			c.warn(at.at("properties").at(key), "the property %q is ignored: %v", key, err)
 		}
 	}

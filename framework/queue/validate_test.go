@@ -74,19 +74,19 @@ func TestValidation(t *testing.T) {
 	}
 }
 
-func TestAMalformedPropertyIsAWarningAndLeavesWhatIsInherited(t *testing.T) {
+func TestAMalformedPropertyIsRefusedAndAForeignOneIsAWarning(t *testing.T) {
 	for key, value := range map[string]string{
 		"application.sort.policy": "priority", "application.sort.priority": "on", "priority.offset": "3000000000", "priority.policy": "x",
-		"preemption.policy": "never", "preemption.delay": "0s", "preemption.straddlers": "1", "starvation.delay": "5", "unknown": "",
+		"preemption.policy": "never", "preemption.delay": "0s", "preemption.straddlers": "1", "starvation.delay": "5", "preemption.polcy": "disabled",
 	} {
 		c := cluster(0, Queue{Name: "a", Properties: props(key, value)})
-		c.Root.Properties = props("application.sort.policy", "FAIR", "starvation.delay", "1s")
-		if w := c.Warnings(); len(w) != 1 || w[0].Queue != "root.a" || !strings.Contains(w[0].Message, key) {
-			t.Errorf("%s: %s gives %v", key, value, w)
+		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), key) {
+			t.Errorf("%s: %s gives %v", key, value, err)
 		}
-		if a := begin(t, c).root.byName["a"]; !a.fair || a.starvationDelay.Seconds() != 1 || a.preemptionDelay.Seconds() != 30 || a.offset != 0 {
-			t.Errorf("%s: %s leaves %+v", key, value, a.settings)
-		}
+	}
+	c := cluster(0, Queue{Name: "a", Properties: props("team", "x")})
+	if w := c.Warnings(); c.Validate() != nil || len(w) != 1 || w[0].Queue != "root.a" || !strings.Contains(w[0].Message, "team") {
+		t.Errorf("got %v and %v", c.Validate(), w)
 	}
 }
 

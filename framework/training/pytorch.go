@@ -131,7 +131,7 @@ func (e *ElasticPolicy) apply(b *builder) {
 		env["PET_MAX_RESTARTS"] = strconv.Itoa(*e.MaxRestarts)
 	}
 	if e.Standalone {
-		env["PET_STANDALONE"] = ""
+		env["PET_STANDALONE"] = "1" // torchrun reads a number
 	}
 	b.setAll(env)
 	b.set("master", e.conf("0"))

@@ -132,7 +132,7 @@ func TestPyTorchsVariables(t *testing.T) {
 		MinReplicas: 1, MaxReplicas: 5, MaxRestarts: new(0), Standalone: true,
 		RdzvBackend: "etcd", RdzvHost: "store", RdzvPort: 2379, RdzvID: "{{host}}", RdzvConf: text{"b": "2", "a": "1"},
 	}
-	same(t, with(elastic, "PET_NNODES", "1:5", "PET_MAX_RESTARTS", "0", "PET_STANDALONE", "", "PET_RDZV_BACKEND", "etcd",
+	same(t, with(elastic, "PET_NNODES", "1:5", "PET_MAX_RESTARTS", "0", "PET_STANDALONE", "1", "PET_RDZV_BACKEND", "etcd",
 		"PET_RDZV_ENDPOINT", "store:2379", "PET_RDZV_ID", "{{host}}", "PET_RDZV_CONF", "a=1,b=2"), variables(t, build(t, j), "worker", 0))
 }
 

@@ -152,13 +152,24 @@ func (a *app) checkSizes(cmd *cobra.Command, c cluster, documents []manifest.Doc
 // shownNotes bounds the notes on one command's documents.
 const shownNotes = 20
 
-// showRemarks prints the documents' warnings and notes.
+// showRemarks prints what in the documents will not behave as it is written.
 func (a *app) showRemarks(documents []manifest.Document) {
-	notes := 0
+	var noted string
 	for _, d := range documents {
 		for _, warning := range d.Warnings {
 			a.warnf("%v", warning)
 		}
+		if d.Ignored != nil && d.Ignored.Message != noted {
+			a.notef("note: %v", d.Ignored)
+			noted = d.Ignored.Message
+		}
+	}
+}
+
+// showDefaults prints the notes on the resources that the documents leave out.
+func (a *app) showDefaults(documents []manifest.Document) {
+	notes := 0
+	for _, d := range documents {
 		for _, note := range d.Notes {
 			if notes++; notes <= shownNotes {
 				a.notef("note: %v", note)

@@ -49,6 +49,7 @@ func (a *app) validate(cmd *cobra.Command, path string, c cluster) error {
 		return misfit
 	}
 	a.showRemarks(documents)
+	a.showDefaults(documents)
 	if misfit != nil && !c.isRemote() {
 		a.warnf("%v", misfit)
 	}

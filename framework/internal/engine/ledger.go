@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/framework/internal/queuelabel"
 	"github.com/substorm-dev/substorm/framework/internal/share"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
@@ -52,7 +53,7 @@ func Work(f *spec.Framework, want spec.Share) queue.Work {
 	tags["namespace"] = f.Metadata.Namespace
 	return queue.Work{
 		ID: WorkID(f.Key(), f.Metadata.UID), User: f.Metadata.User, Groups: f.Metadata.Groups, Tags: tags,
-		Queue:      cmp.Or(f.Spec.Queue, tags["queue"], tags["yunikorn.apache.org/queue"]),
+		Queue:      cmp.Or(f.Spec.Queue, queuelabel.Find(&f.Metadata)),
 		AuroraRole: f.Spec.Aurora.Role, Priority: f.Spec.Priority, SubmitTime: f.Metadata.CreationTimestamp,
 		Want: want.Amount, Tasks: want.Tasks,
 	}

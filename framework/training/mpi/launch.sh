@@ -21,7 +21,7 @@ configure_hydra() {
     tool env | while IFS='=' read -r _name _; do
       case $_name in
       '' | [0-9]* | *[!A-Za-z0-9_]*) ;;
-      FC_* | PORT_* | SUBSTORM_HOST | SUBSTORM_SANDBOX | K_MPI_JOB_ROLE | HOME | PWD | CUDA_VISIBLE_DEVICES) ;;
+      FC_* | PORT_* | SUBSTORM_HOST | SUBSTORM_SANDBOX | K_MPI_JOB_ROLE | HOME | HOSTNAME | PWD | CUDA_VISIBLE_DEVICES) ;;
       # A line within a value can look like a name.
       *) eval "[ -z \"\${$_name+set}\" ]" || printf '%s,' "$_name" ;;
       esac

@@ -1,8 +1,8 @@
 // Package pod turns a Kubernetes pod template into a task.
 //
-// Each container becomes a process. What has no Aurora equivalent draws a
-// warning that names the field, or an error where dropping it would change the
-// result. Nothing here depends on the kind of document that holds the template.
+// Each container becomes a process. A field that has no Aurora equivalent is an error
+// where dropping it would change the result, and is otherwise listed as ignored.
+// Nothing here depends on the kind of document that holds the template.
 package pod
 
 import (
@@ -29,8 +29,14 @@ type Options struct {
 	Runtime spec.ContainerRuntime
 	// InSandbox starts commands in the sandbox and not in their image's directory, since the user has put files there.
 	InSandbox bool
-	// Hostname, if set, is each container's HOSTNAME. It may hold placeholders.
+	// PodName, if set, is each container's HOSTNAME, unless the pod asks for another. It may hold placeholders.
+	PodName string
+	// Hostname is the same, where the pod's controller overrules the pod.
 	Hostname string
+	// Labels are those that the pod's controller adds, as labels or as annotations. Their values may hold $(NAME) for Substorm's variables.
+	Labels map[string]string
+	// DeadlineField is where the document bounds the whole job, if not in spec.runPolicy.
+	DeadlineField string
 	// WriteOff gives the task the pod's toleration of an unreachable node as its PodGracefulDeletionTimeoutSec.
 	WriteOff bool
 	Storage  Storage
@@ -47,6 +53,8 @@ type Options struct {
 // Result describes a conversion.
 type Result struct {
 	Warnings []Warning
+	// Ignored has the paths of the fields that matter only to Kubernetes itself.
+	Ignored []string
 	// Origins maps paths within the task, such as processes[0], to the paths in
 	// the document that they were made from.
 	Origins map[string]string
@@ -202,6 +210,11 @@ func (c *converter) gracePeriod() {
 		c.warnf(path, "is cut from %d to %d, the longest that Thermos waits", *seconds, maxGrace)
 	}
 	c.task.KillGraceSeconds, c.Origins["killGraceSeconds"] = new(min(*seconds, maxGrace)), path
+}
+
+// countKeys returns how many keys of the map at path have a value.
+func (c *converter) countKeys(path string) int {
+	return len(slices.DeleteFunc(slices.Clone(c.root.Get(path).Entries), func(e yamldoc.Entry) bool { return e.Value.Kind == yamldoc.Null }))
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -129,7 +129,7 @@ func TestTheTolerationOfAnUnreachableNodeBoundsTheWait(t *testing.T) {
 		"{key: node.kubernetes.io/not-ready, tolerationSeconds: 60}":               {new(300), nil},
 		"{" + key + "tolerationSeconds: -1}":                                       {new(0), []string{"tolerations[0].tolerationSeconds"}},
 		"{" + key + "}":                                                            {nil, []string{"tolerations[0]"}},
-		"{key: gpu}, {operator: Exists, effect: NoExecute, tolerationSeconds: 90}": {new(90), []string{"tolerations"}},
+		"{key: gpu}, {operator: Exists, effect: NoExecute, tolerationSeconds: 90}": {new(90), nil},
 	} {
 		same(t, c.want, convertWith(t, Options{WriteOff: true}, "tolerations: ["+tolerations+"], "+one(""), c.warned...).PodGracefulDeletionTimeoutSec)
 	}
@@ -197,12 +197,44 @@ func TestPlacementAndGrace(t *testing.T) {
 	same(t, 0, *convert(t, "terminationGracePeriodSeconds: 0, "+one("")).KillGraceSeconds)
 }
 
-func TestWhatIsDroppedIsNamed(t *testing.T) {
-	convert(t, "hostNetwork: false, tolerations: [{key: k}], imagePullSecrets: [{name: s}], volumes: [{name: v, secret: {secretName: s}}], "+
-		one("securityContext: {runAsUser: 1}, lifecycle: {preStop: {sleep: {seconds: 1}}}, readinessProbe: {tcpSocket: {port: 1}}"),
-		"hostNetwork", "imagePullSecrets", "containers[0].securityContext", "containers[0].lifecycle.preStop",
-		"volumes[0]", "tolerations", "containers[0].readinessProbe")
-	convert(t, "hostNetwork: true, affinity: {}, tolerations: [], "+one("tty: false, envFrom: , terminationMessagePolicy: File"))
+func TestWhatOnlyKubernetesNeedsIsListed(t *testing.T) {
+	for fields, want := range map[string][]string{
+		"tolerations: [{key: k}], imagePullSecrets: [{name: s}], dnsConfig: {options: [{name: ndots}]}, " +
+			one("securityContext: {runAsUser: 1}, stdin: true, lifecycle: {preStop: {exec: {command: [/bin/sh, -c, sleep 5]}}}, readinessProbe: {tcpSocket: {port: 1}}"): {
+			"imagePullSecrets", "dnsConfig", "containers[0].securityContext", "containers[0].lifecycle.preStop", "containers[0].stdin", "tolerations", "containers[0].readinessProbe",
+		},
+		"hostNetwork: true, affinity: {}, tolerations: [], " + one("tty: false, envFrom: , terminationMessagePolicy: File, image: 'i@sha256:0', imagePullPolicy: Always"): nil,
+	} {
+		_, result, err := try(t, fields, spec.Task{}, Options{})
+		if err != nil || len(result.Warnings) > 0 {
+			t.Errorf("got %v and %v", result.Warnings, err)
+		}
+		for i, path := range result.Ignored {
+			result.Ignored[i] = strings.TrimPrefix(path, "pod.spec.")
+		}
+		same(t, want, result.Ignored)
+	}
+}
+
+func TestWhatWouldChangeTheResultIsRefused(t *testing.T) {
+	const probe = "livenessProbe: {exec: {command: [x]}}"
+	for fields, want := range map[string]string{
+		one("lifecycle: {preStop: {exec: {command: [save]}}}"):                                                      "preStop: is not supported",
+		one("lifecycle: {stopSignal: SIGINT}"):                                                                      "stopSignal: is not supported",
+		"containers: [{name: c, command: [/bin/bash], stdin: true}]":                                                "stdin: is not supported",
+		"hostAliases: [{ip: 127.0.0.1, hostnames: [db]}], " + one(""):                                               "hostAliases: is not supported",
+		"dnsConfig: {searches: [a.test]}, " + one(""):                                                               "searches: is not supported",
+		"os: {name: windows}, " + one(""):                                                                           "os.name: is not supported",
+		"volumes: [{name: v}], " + one("volumeMounts: [{name: v, mountPath: /v, mountPropagation: Bidirectional}]"): "cannot be Bidirectional",
+
+		one("livenessProbe: {httpGet: {port: 1, scheme: HTTPS}}"):                                      "scheme: must be HTTP",
+		one("livenessProbe: {grpc: {port: 1}}"):                                                        "grpc: is not supported",
+		one("startupProbe: {exec: {command: [x]}}"):                                                    "startupProbe: is not supported alone",
+		"initContainers: [{name: i, command: [x], restartPolicy: Always, " + probe + "}], " + one(""):  "initContainers[0].livenessProbe: is not supported",
+		"containers: [{name: a, command: [x], " + probe + "}, {name: b, command: [x], " + probe + "}]": "containers[1].livenessProbe: is not supported beside",
+	} {
+		wantRefusal(t, Options{}, fields, want)
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -1,6 +1,7 @@
 package pod
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,25 +34,34 @@ func (c *converter) commands() {
 			m.args = append(m.args, c.expand(m, yamldoc.Index(m.path+".args", i), word))
 		}
 		m.workingDir = c.literal(m.path+".workingDir", m.WorkingDir)
-		c.warnOfHostname(m)
+		c.checkHostname(m)
 	}
 }
 
+// hostname returns each container's HOSTNAME, or "" to leave it the agent's.
+func (c *converter) hostname() string {
+	if c.Spec.HostNetwork {
+		return c.opts.Hostname
+	}
+	return cmp.Or(c.Spec.HostnameOverride, c.opts.Hostname, c.Spec.Hostname, c.opts.PodName)
+}
+
 var (
+	runsHostname = regexp.MustCompile("[$]\\(hostname\\b|`hostname\\b")
 	// A task's index is what follows the last hyphen of its pod's name.
-	indexByVariable = regexp.MustCompile(`\$\{HOSTNAME##`)
-	indexByProgram  = regexp.MustCompile("[$]\\(hostname\\b|`hostname\\b")
+	cutsHostname = regexp.MustCompile(`\bhostname(?: -s)? *\|(?: *rev *\|)?[^|;)\n]*(?:-[dF] ?['"]?-|\[0-9\]|\[:digit:\]|\\d|\.\*-)`)
 )
 
-// warnOfHostname points out a script that would take every task for the same one.
-func (c *converter) warnOfHostname(m *member) {
-	_, own := m.env["HOSTNAME"]
+// checkHostname finds a script that would take every task of an agent for the same one.
+func (c *converter) checkHostname(m *member) {
+	const advice = "which gives the agent's name; the task's is in $HOSTNAME, and its index in $FC_TASK_INDEX"
 	for _, arg := range m.args {
 		switch {
-		case c.opts.Hostname != "" && indexByProgram.MatchString(string(arg)):
-			c.warnOnce(m.path, "runs hostname, which gives the agent's name; the task's is in $HOSTNAME, and its index in $FC_TASK_INDEX")
-		case c.opts.Hostname == "" && !own && indexByVariable.MatchString(string(arg)):
-			c.warnOnce(m.path, "takes $HOSTNAME apart, which is the agent's name; the task's is in $FC_POD_NAME, and its index in $FC_TASK_INDEX")
+		case c.hostname() == "" || !strings.Contains(string(arg), "hostname"):
+		case cutsHostname.MatchString(string(arg)):
+			c.failf(m.path, "takes a number from the program hostname, %s", advice)
+		case c.opts.Hostname != "" && runsHostname.MatchString(string(arg)):
+			c.warnOnce(m.path, "runs hostname, %s", advice)
 		}
 	}
 }
@@ -118,7 +128,7 @@ func (c *converter) define(m *member, path string, v variable) {
 	switch {
 	case v.Value != "":
 		c.failf(path, "cannot be combined with value")
-	case len(slices.DeleteFunc(slices.Clone(c.root.Get(path).Entries), func(e yamldoc.Entry) bool { return e.Value.Kind == yamldoc.Null })) > 1:
+	case c.countKeys(path) > 1:
 		c.failf(path, "names more than one source")
 	case from.SecretKeyRef != nil:
 		c.defineByKey(m, path+".secretKeyRef", v.Name, kindSecret, from.SecretKeyRef)
@@ -153,6 +163,9 @@ var (
 	}, ownLabels...)
 )
 
+// Unknown stands in Options.Labels for a value that no variable holds.
+const Unknown = mark
+
 // field returns the equivalent of one of the pod's own fields.
 func (c *converter) field(path, fieldPath string) text {
 	if name, ok := fieldVariables[fieldPath]; ok {
@@ -173,13 +186,18 @@ func (c *converter) field(path, fieldPath string) text {
 		own, written = ownAnnotations, c.Metadata.Annotations
 	}
 	value, ok := written[key]
+	added, isAdded := c.opts.Labels[key]
 	switch {
 	case slices.Contains(own, key):
 		return reference(key)
+	case isAdded && added == Unknown:
+		c.failf(path, "%s cannot be given to the tasks of this role; a task's index in its role is in $(FC_TASK_INDEX)", yamldoc.Quote(key))
+	case isAdded && (!ok || strings.Contains(key, "/")): // A key without a prefix is free for the user to take.
+		return expand(added, func(name string) (text, bool) { return reference(name), true })
 	case !ok && slices.Contains(own, c.opts.Aliases[key]):
 		return reference(c.opts.Aliases[key])
 	case !ok:
-		c.warnf(path, "gives an empty value: the template's %s have no %s", parts[1], yamldoc.Quote(key))
+		c.warnf(path, "gives an empty value, as in Kubernetes: the pod's %s have no %s", parts[1], yamldoc.Quote(key))
 	}
 	return c.literal(path, value)
 }

@@ -2,8 +2,10 @@ package pod
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // images settles the image in which each container runs, and gives the task one that all share.
@@ -19,6 +21,7 @@ func (c *converter) images() {
 			}
 		}
 		m.contained = m.image != "" && c.opts.Runtime != spec.RuntimeMesos
+		c.checkPullPolicy(m)
 		switch {
 		case len(m.Command) > 0 || m.contained:
 		case m.image != "":
@@ -32,5 +35,15 @@ func (c *converter) images() {
 	first := c.mains()[0]
 	if c.task.Image == "" && !slices.ContainsFunc(c.all, func(m *member) bool { return m.image != first.image }) {
 		c.task.Image, c.Origins["image"] = first.image, first.path+".image"
+	}
+}
+
+func (c *converter) checkPullPolicy(m *member) {
+	switch path := m.path + ".imagePullPolicy"; {
+	case !slices.Contains([]string{"", "Always", "IfNotPresent", "Never"}, m.ImagePullPolicy):
+		c.failf(path, "must be Always, IfNotPresent or Never, not %s", yamldoc.Quote(m.ImagePullPolicy))
+	case m.ImagePullPolicy == "", m.ImagePullPolicy == "IfNotPresent", m.image == "", strings.Contains(m.image, "@"):
+	default:
+		c.warnf(path, "is ignored: an image is pulled only if the task's user does not have it on the agent; for a new version, name a new tag or a digest")
 	}
 }

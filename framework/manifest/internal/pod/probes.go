@@ -14,19 +14,19 @@ import (
 func (c *converter) probes() {
 	for _, m := range c.all {
 		if m.ReadinessProbe != nil {
-			c.warnf(m.path+".readinessProbe", "is ignored: Aurora has no Services")
+			c.ignore(m.path + ".readinessProbe")
 		}
-		checked := m.LivenessProbe != nil && c.liveness(m, m.path+".livenessProbe", m.LivenessProbe)
+		if m.LivenessProbe != nil {
+			c.liveness(m, m.path+".livenessProbe", m.LivenessProbe)
+		}
 		switch path := m.path + ".startupProbe"; {
 		case m.StartupProbe == nil:
-		case m.sidecar() && m.StartupProbe.whyNotRun() != "":
-			c.warnf(path, "is ignored, so the next container does not wait for this one to be ready: %s", m.StartupProbe.whyNotRun())
 		case m.sidecar():
 			m.startupCheck = c.check(m, path, m.StartupProbe)
-		case checked:
+		case m.LivenessProbe != nil:
 			c.warnf(path, "is not run, but the liveness probe's failures are forgiven for as long as it could have taken")
 		default:
-			c.warnf(path, "is ignored: only a sidecar is waited for")
+			c.failf(path, "is not supported alone, except in a sidecar: nothing would end a container that never starts; write it as the livenessProbe too, or remove it")
 		}
 	}
 }
@@ -36,17 +36,15 @@ func (p *probe) period() int    { return int(cmp.Or(p.PeriodSeconds, 10)) }
 func (p *probe) timeout() int   { return int(cmp.Or(p.TimeoutSeconds, 1)) }
 func (p *probe) threshold() int { return int(cmp.Or(p.FailureThreshold, 3)) }
 
-func (c *converter) liveness(m *member, path string, p *probe) bool {
-	why := p.whyNotRun()
+func (c *converter) liveness(m *member, path string, p *probe) {
 	switch {
-	case c.task.HealthCheck != nil:
-		why = "a task has one health check, and this one has it already"
 	case m.init:
-		why = "a health check fails the whole task, which an init container's or a sidecar's probe must not do"
-	}
-	if why != "" {
-		c.warnf(path, "is ignored: %s", why)
-		return false
+		c.failf(path, "is not supported: a failed health check ends the whole task, and cannot restart this container alone; move the probe to a main container, or remove it")
+	case c.Origins["healthCheck"] != "":
+		c.failf(path, "is not supported beside another container's: a task has one health check; keep one of them")
+	case c.task.HealthCheck != nil:
+		c.warnf(path, "is replaced by the task's healthCheck")
+		return
 	}
 	check := c.check(m, path, p)
 	if s := m.StartupProbe; s != nil {
@@ -54,7 +52,6 @@ func (c *converter) liveness(m *member, path string, p *probe) bool {
 	}
 	check.Process, c.task.HealthCheck = m.Name, check
 	c.noteProbe("healthCheck", path)
-	return true
 }
 
 func (c *converter) check(m *member, path string, p *probe) *spec.HealthCheck {
@@ -64,20 +61,19 @@ func (c *converter) check(m *member, path string, p *probe) *spec.HealthCheck {
 		TimeoutSeconds:         new(p.timeout()),
 		MaxConsecutiveFailures: new(p.threshold() - 1),
 	}
+	actions := slices.DeleteFunc([]bool{p.Exec != nil, p.TCPSocket != nil, p.HTTPGet != nil, p.GRPC != nil}, func(given bool) bool { return !given })
 	switch {
+	case len(actions) > 1:
+		c.failf(path, "can have only one of exec, httpGet, tcpSocket and grpc")
 	case p.Exec != nil:
 		check.Command = c.execProbe(m, path+".exec.command", p.Exec.Command)
 	case p.TCPSocket != nil:
 		_, number := c.probePort(m, path+".tcpSocket.port", p.TCPSocket.Port)
-		check.Command = spec.Shell(connect(number))
+		check.Command = spec.Shell(c.connect(path+".tcpSocket", *p.TCPSocket, number))
 	case p.HTTPGet != nil:
-		target := "/" + strings.TrimPrefix(p.HTTPGet.Path, "/")
-		if name, number := c.probePort(m, path+".httpGet.port", p.HTTPGet.Port); name != "" {
-			check.HTTP = &spec.HTTPCheck{Port: name, Path: target}
-		} else {
-			check.Command = spec.Shell(connect(number) + ` && printf 'GET %s HTTP/1.0\r\nHost: localhost\r\n\r\n' ` +
-				c.literal(path+".httpGet.path", target).shellWord() + ` >&3 && read -r _ status _ <&3 && [[ $status == [23]* ]]`)
-		}
+		c.httpProbe(m, path+".httpGet", p.HTTPGet, check)
+	case p.GRPC != nil:
+		c.failf(path+".grpc", "is not supported: a health check cannot speak gRPC; use tcpSocket, or exec with a program such as grpc_health_probe")
 	default:
 		c.failf(path, "needs exec, httpGet or tcpSocket")
 	}
@@ -97,18 +93,37 @@ func (c *converter) noteProbe(at, path string) {
 	}
 }
 
-func (p *probe) whyNotRun() string {
-	switch get := p.HTTPGet; {
-	case p.GRPC != nil:
-		return "a health check cannot speak gRPC; use exec"
-	case get != nil && (get.Host != "" || !get.HTTPHeaders.Empty() || get.Scheme != "" && get.Scheme != "HTTP"),
-		p.TCPSocket != nil && p.TCPSocket.Host != "":
-		return "a health check has no TLS, no headers and no other host; use exec"
+// httpProbe gives check the request. One that an HTTPCheck cannot describe is made by a script.
+func (c *converter) httpProbe(m *member, path string, get *httpGet, check *spec.HealthCheck) {
+	if get.Scheme != "" && get.Scheme != "HTTP" {
+		c.failf(path+".scheme", "must be HTTP, since a health check has no TLS; use tcpSocket, or exec with a program such as curl")
 	}
-	return ""
+	target := "/" + strings.TrimPrefix(get.Path, "/")
+	name, number := c.probePort(m, path+".port", get.Port)
+	if name != "" && get.Host == "" && len(get.HTTPHeaders) == 0 {
+		check.HTTP = &spec.HTTPCheck{Port: name, Path: target}
+		return
+	}
+	host := "Host: " + cmp.Or(get.Host, "localhost")
+	var headers []string
+	for _, h := range get.HTTPHeaders {
+		if strings.EqualFold(h.Name, "Host") {
+			host = "Host: " + h.Value
+		} else {
+			headers = append(headers, h.Name+": "+h.Value)
+		}
+	}
+	var request strings.Builder
+	for _, line := range slices.Concat([]string{"GET " + target + " HTTP/1.0", host}, headers, []string{""}) {
+		request.WriteString(" " + c.literal(path, line).shellWord())
+	}
+	check.Command = spec.Shell(c.connect(path, get.endpoint, number) +
+		` && printf '%s\r\n'` + request.String() + ` >&3 && read -r _ status _ <&3 && [[ $status == [23]* ]]`)
 }
 
-func connect(number text) string { return "exec 3<>/dev/tcp/127.0.0.1/" + number.shellWord() }
+func (c *converter) connect(path string, to endpoint, number text) string {
+	return "exec 3<>/dev/tcp/" + c.literal(path+".host", cmp.Or(to.Host, "127.0.0.1")).shellWord() + "/" + number.shellWord()
+}
 
 // probePort returns the port that the container listens on: the one that Aurora
 // assigns, with its name, if the container names its variable, or else the number as written.

@@ -112,8 +112,8 @@ func (c *converter) environment(m *member) map[string]text {
 	for alias, original := range c.opts.Aliases {
 		offer(alias, reference(original))
 	}
-	if c.opts.Hostname != "" {
-		offer("HOSTNAME", text(c.opts.Hostname))
+	if name := c.hostname(); name != "" {
+		offer("HOSTNAME", c.literal(c.path+".hostname", name))
 	}
 	return env
 }

@@ -67,7 +67,7 @@ func (c *converter) resources() {
 
 func (c *converter) checkResourceNames(path string, r requirements) {
 	if !r.Claims.Empty() {
-		c.failf(path+".claims", "is not supported: %s", podFields["resourceClaims"].reason)
+		c.failf(path+".claims", "is not supported: %s", podFields["resourceClaims"].refusal)
 	}
 	known := []string{cpu.names[0], memory.names[0], disk.names[0], gpu.names[0], gpu.names[1]}
 	for i, amounts := range []map[string]*yamldoc.Node{r.Requests, r.Limits} {

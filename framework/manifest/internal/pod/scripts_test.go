@@ -96,11 +96,10 @@ func TestAnExecProbeNeedsAShellOnlyForWhatIsKnownLate(t *testing.T) {
 
 func TestProbesBelongToTheirContainers(t *testing.T) {
 	task := convert(t, `initContainers: [{name: side, image: i, restartPolicy: Always, startupProbe: {tcpSocket: {port: 9}, periodSeconds: 2, failureThreshold: 30}}],
-  containers: [{name: a, image: i}, {name: b, image: i, livenessProbe: {exec: {command: [x]}}}, {name: c, image: i, livenessProbe: {exec: {command: [y]}}}]`,
-		"containers[2].livenessProbe")
+  containers: [{name: a, image: i}, {name: b, image: i, livenessProbe: {exec: {command: [x]}}}]`)
 	same(t, "b", task.HealthCheck.Process)
 	same(t, &spec.HealthCheck{
-		Command: spec.Shell(connect("9")), OnAgent: true,
+		Command: spec.Shell("exec 3<>/dev/tcp/'127.0.0.1'/'9'"), OnAgent: true,
 		InitialIntervalSeconds: new(0), IntervalSeconds: new(2), TimeoutSeconds: new(1), MaxConsecutiveFailures: new(29),
 	}, task.Processes[0].StartupCheck)
 }
@@ -128,13 +127,22 @@ func TestAHostPathIsHeldToItsType(t *testing.T) {
 func TestANetworkProbeAsksThePortThatTheContainerUses(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/ok", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("web.test/private", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Token") != "it's 100%" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+	})
 	server := httptest.NewServer(mux)
 	defer server.Close()
 	_, number, err := net.SplitHostPort(server.Listener.Addr().String())
 	if err != nil {
 		t.Fatal(err)
 	}
-	for probe, want := range map[string]int{"httpGet: {port: web, path: ok}": 0, "httpGet: {port: web, path: /gone}": 1, "tcpSocket: {port: " + number + "}": 0} {
+	for probe, want := range map[string]int{
+		"httpGet: {port: web, path: ok}": 0, "httpGet: {port: web, path: /gone}": 1, "tcpSocket: {host: 127.0.0.1, port: " + number + "}": 0,
+		`httpGet: {port: web, path: /private, httpHeaders: [{name: Host, value: web.test}, {name: Token, value: "it's 100%"}]}`: 0,
+		`httpGet: {port: web, path: /private, httpHeaders: [{name: Host, value: web.test}]}`:                                    1,
+	} {
 		task := convert(t, one(fmt.Sprintf("ports: [{name: web, containerPort: %s}], livenessProbe: {%s}", number, probe)), "containers[0].ports[0]")
 		if code, output := run(t, task.HealthCheck.Command); code != want {
 			t.Errorf("%s: exit %d, want %d: %s", probe, code, want, output)
@@ -146,15 +154,4 @@ func TestANetworkProbeAsksThePortThatTheContainerUses(t *testing.T) {
 	if code, output := run(t, convert(t, one(assigned+"livenessProbe: {tcpSocket: {port: web}}")).HealthCheck.Command, "PORT_WEB="+number); code != 0 {
 		t.Errorf("exit %d: %s", code, output)
 	}
-}
-
-func TestAProbeThatCouldFailAHealthyTaskIsDropped(t *testing.T) {
-	for _, fields := range []string{
-		one("livenessProbe: {httpGet: {port: 1, scheme: HTTPS}}"),
-		one("livenessProbe: {grpc: {port: 1}}"),
-	} {
-		same(t, nil, convert(t, fields, "containers[0].livenessProbe").HealthCheck)
-	}
-	const sidecar = "initContainers: [{name: i, command: [x], restartPolicy: Always, livenessProbe: {exec: {command: [x]}}}], "
-	same(t, nil, convert(t, sidecar+one(""), "initContainers[0].livenessProbe").HealthCheck)
 }

@@ -111,9 +111,11 @@ type projected struct {
 func (c *converter) projections(v *volume, field string) (all []projected) {
 	for i, s := range v.Projected.Sources {
 		switch at := yamldoc.Index(field+".sources", i); {
-		case s.ConfigMap != nil && s.Secret == nil:
+		case c.countKeys(at) > 1:
+			c.failf(at, "names more than one source; give each an item of its own")
+		case s.ConfigMap != nil:
 			all = append(all, projected{at + ".configMap", kindConfigMap, "name", *s.ConfigMap})
-		case s.Secret != nil && s.ConfigMap == nil:
+		case s.Secret != nil:
 			all = append(all, projected{at + ".secret", kindSecret, "name", *s.Secret})
 		default:
 			c.failf(at, "must be one configMap or one secret; other sources are not supported, since %s", noAPI)

@@ -20,7 +20,7 @@ func (t toleration) ofUnreachable() bool {
 func (c *converter) tolerations() {
 	path, all := c.path+".tolerations", c.Spec.Tolerations
 	if slices.ContainsFunc(all, func(t toleration) bool { return t.Key != unreachable && t.Key != notReady }) {
-		c.warnf(path, "reach no further agents: Aurora has no taints; reach dedicated agents with a constraint on the attribute \"dedicated\"")
+		c.ignore(path)
 	}
 	bound := &c.task.PodGracefulDeletionTimeoutSec
 	i := slices.IndexFunc(all, toleration.ofUnreachable)

@@ -47,24 +47,30 @@ type podSpec struct {
 	TerminationGracePeriodSeconds *int              `json:"terminationGracePeriodSeconds"`
 	NodeSelector                  map[string]string `json:"nodeSelector"`
 	NodeName                      string            `json:"nodeName"`
+	Hostname                      string            `json:"hostname"`
+	HostnameOverride              string            `json:"hostnameOverride"`
+	HostNetwork                   bool              `json:"hostNetwork"`
+	ActiveDeadlineSeconds         *int              `json:"activeDeadlineSeconds"`
 }
 
 type container struct {
-	Name           string        `json:"name"`
-	Image          string        `json:"image"`
-	Command        []string      `json:"command"`
-	Args           []string      `json:"args"`
-	WorkingDir     string        `json:"workingDir"`
-	Env            []variable    `json:"env"`
-	EnvFrom        []envSource   `json:"envFrom"`
-	Ports          []port        `json:"ports"`
-	Resources      requirements  `json:"resources"`
-	VolumeMounts   []volumeMount `json:"volumeMounts"`
-	RestartPolicy  RestartPolicy `json:"restartPolicy"`
-	LivenessProbe  *probe        `json:"livenessProbe"`
-	StartupProbe   *probe        `json:"startupProbe"`
-	ReadinessProbe *probe        `json:"readinessProbe"`
-	Lifecycle      struct {
+	Name            string        `json:"name"`
+	Image           string        `json:"image"`
+	ImagePullPolicy string        `json:"imagePullPolicy"`
+	Stdin           bool          `json:"stdin"`
+	Command         []string      `json:"command"`
+	Args            []string      `json:"args"`
+	WorkingDir      string        `json:"workingDir"`
+	Env             []variable    `json:"env"`
+	EnvFrom         []envSource   `json:"envFrom"`
+	Ports           []port        `json:"ports"`
+	Resources       requirements  `json:"resources"`
+	VolumeMounts    []volumeMount `json:"volumeMounts"`
+	RestartPolicy   RestartPolicy `json:"restartPolicy"`
+	LivenessProbe   *probe        `json:"livenessProbe"`
+	StartupProbe    *probe        `json:"startupProbe"`
+	ReadinessProbe  *probe        `json:"readinessProbe"`
+	Lifecycle       struct {
 		PostStart  *yamldoc.Node `json:"postStart"`
 		PreStop    *yamldoc.Node `json:"preStop"`
 		StopSignal string        `json:"stopSignal"`
@@ -215,7 +221,10 @@ type endpoint struct {
 
 type httpGet struct {
 	endpoint
-	Path        string        `json:"path"`
-	Scheme      string        `json:"scheme"`
-	HTTPHeaders *yamldoc.Node `json:"httpHeaders"`
+	Path        string `json:"path"`
+	Scheme      string `json:"scheme"`
+	HTTPHeaders []struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	} `json:"httpHeaders"`
 }

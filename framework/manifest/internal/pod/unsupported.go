@@ -1,89 +1,79 @@
 package pod
 
 import (
+	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// fate is what becomes of a field that Kubernetes knows and Aurora lacks. The
-// zero value passes it over: it asks for nothing that a task would miss.
+// fate is what becomes of a field that Kubernetes knows and Aurora lacks. The zero value accepts it, and lists it
+// in Result.Ignored: it is about Kubernetes's own placement, identity or privileges, and a task's work is the same without it.
 type fate struct {
-	fatal  bool
-	reason string
-	// harmless are values that ask for nothing, such as Kubernetes's default.
-	harmless []string
+	// refusal, if set, says why the work would not be the same, and what to write instead.
+	refusal string
+	// idle are values that ask for nothing, such as Kubernetes's default.
+	idle []string
 }
 
-func dropped(reason string, harmless ...string) fate { return fate{false, reason, harmless} }
-func refused(reason string) fate                     { return fate{fatal: true, reason: reason} }
+func ignored(idle ...string) fate                 { return fate{idle: idle} }
+func refused(refusal string, idle ...string) fate { return fate{refusal, idle} }
 
 const (
-	noAPI       = "there is no Kubernetes API for a task to call"
-	agentsDNS   = "a task uses its agent's host name and name service"
-	noIsolation = "a container shares its agent's processes and shared memory, and runs as the task's user"
-	asRole      = "processes run as the Aurora role's user, with its privileges"
-	byTier      = "use spec.aurora.tier to say how a task may be preempted"
-	byAurora    = "Aurora places the tasks; use the task's constraints"
-	noTerminal  = "a process has no terminal and no input"
+	noAPI     = "there is no Kubernetes API for a task to call"
+	agentsDNS = "a task uses its agent's name service"
 )
 
 var podFields = map[string]fate{
-	"activeDeadlineSeconds": refused("a task has no deadline of its own; use spec.runPolicy.activeDeadlineSeconds"),
-	"ephemeralContainers":   refused("they cannot be part of a template"),
-	"resourceClaims":        refused("Aurora has no claims; ask for nvidia.com/gpu under a container's limits"),
-	"schedulingGates":       refused("nothing would lift the gate; hold the Framework with executionType: Create"),
+	"ephemeralContainers": refused("they cannot be part of a template"),
+	"resourceClaims":      refused("Aurora has no claims; ask for nvidia.com/gpu under a container's limits"),
+	"schedulingGates":     refused("nothing would lift the gate; hold the job with spec.executionType: Create"),
+	"hostAliases":         refused(agentsDNS + "; write the address in place of the name, or add the name to the agents' /etc/hosts"),
 
-	"affinity":                     dropped(byAurora),
-	"topologySpreadConstraints":    dropped(byAurora),
-	"schedulerName":                dropped(byAurora, "default-scheduler"),
-	"workloadRef":                  dropped(byAurora),
-	"priority":                     dropped(byTier, "0"),
-	"priorityClassName":            dropped(byTier),
-	"preemptionPolicy":             dropped(byTier),
-	"serviceAccount":               dropped(noAPI),
-	"serviceAccountName":           dropped(noAPI),
-	"automountServiceAccountToken": dropped(noAPI, "false"),
-	"enableServiceLinks":           dropped("Aurora has no Services", "false"),
-	"readinessGates":               dropped("Aurora has no Services"),
-	"imagePullSecrets":             dropped("an image is pulled with the registry login that the task's user has on the agent"),
-	"securityContext":              dropped(asRole),
-	"hostname":                     dropped(agentsDNS),
-	"hostnameOverride":             dropped(agentsDNS),
-	"subdomain":                    dropped(agentsDNS),
-	"setHostnameAsFQDN":            dropped(agentsDNS, "false"),
-	"hostAliases":                  dropped(agentsDNS),
-	"dnsConfig":                    dropped(agentsDNS),
-	"dnsPolicy":                    dropped(agentsDNS, "Default"),
-	"hostNetwork":                  dropped("a task always shares its agent's network", "true"),
-	"hostPID":                      dropped(noIsolation, "true", "false"),
-	"hostIPC":                      dropped(noIsolation, "true", "false"),
-	"hostUsers":                    dropped(noIsolation, "true"),
-	"shareProcessNamespace":        dropped("a task's processes always see each other", "true"),
-	"runtimeClassName":             dropped("spec.aurora.containerRuntime or --container-runtime chooses what runs the images"),
-	"overhead":                     dropped("Aurora adds its own executor's overhead"),
-	"os":                           dropped("tasks run on the agents' system"),
+	"affinity":                     ignored(),
+	"topologySpreadConstraints":    ignored(),
+	"schedulerName":                ignored("default-scheduler"),
+	"workloadRef":                  ignored(),
+	"priority":                     ignored("0"),
+	"priorityClassName":            ignored(),
+	"preemptionPolicy":             ignored(),
+	"serviceAccount":               ignored(),
+	"serviceAccountName":           ignored(),
+	"automountServiceAccountToken": ignored("false"),
+	"enableServiceLinks":           ignored("false"),
+	"readinessGates":               ignored(),
+	"imagePullSecrets":             ignored(),
+	"securityContext":              ignored(),
+	"subdomain":                    ignored(),
+	"setHostnameAsFQDN":            ignored("false"),
+	"dnsConfig":                    ignored(),
+	"dnsPolicy":                    ignored("Default"),
+	"hostPID":                      ignored("true", "false"),
+	"hostIPC":                      ignored("true", "false"),
+	"hostUsers":                    ignored("true"),
+	"shareProcessNamespace":        ignored("true"),
+	"runtimeClassName":             ignored(),
+	"overhead":                     ignored(),
+	"os":                           ignored(),
 }
 
 var containerFields = map[string]fate{
 	"volumeDevices":      refused("Aurora attaches no block devices"),
-	"restartPolicyRules": refused("use spec.failureRules and the task's retryPolicy"),
+	"restartPolicyRules": refused("use spec.failureRules"),
 
-	"securityContext":        dropped(asRole),
-	"imagePullPolicy":        dropped("an image is pulled only if the task's user does not have it on the agent; for a new version, name a new tag or a digest", "IfNotPresent"),
-	"stdin":                  dropped(noTerminal, "false"),
-	"stdinOnce":              dropped(noTerminal, "false"),
-	"tty":                    dropped(noTerminal, "false"),
-	"resizePolicy":           dropped("a task is never resized"),
-	"terminationMessagePath": dropped("a failure's message is the end of the process's output"),
-
-	"terminationMessagePolicy": {},
+	"securityContext":          ignored(),
+	"stdinOnce":                ignored("false"),
+	"tty":                      ignored("false"),
+	"resizePolicy":             ignored(),
+	"terminationMessagePath":   ignored("/dev/termination-log"),
+	"terminationMessagePolicy": ignored("File", "FallbackToLogsOnError"),
 }
 
 var mountFields = map[string]fate{
-	"mountPropagation":  dropped("a container sees what was mounted when it started", "None"),
-	"recursiveReadOnly": dropped("the container runtime decides whether mounts below a read-only one can be written", "Disabled", "IfPossible"),
+	"mountPropagation":  ignored("None"),
+	"recursiveReadOnly": ignored("Disabled", "IfPossible"),
 }
 
 // otherVolumes maps each kind of volume that cannot be had to what to do instead.
@@ -102,14 +92,51 @@ var otherVolumes = func() map[string]string {
 }()
 
 func (c *converter) checkFields() {
+	if c.Spec.ActiveDeadlineSeconds != nil {
+		c.failf(c.path+".activeDeadlineSeconds", "is not supported: a task has no deadline of its own; start the command with \"timeout %d\", or bound the whole job with %s",
+			*c.Spec.ActiveDeadlineSeconds, cmp.Or(c.opts.DeadlineField, "spec.runPolicy.activeDeadlineSeconds"))
+	}
+	const otherDNS = agentsDNS + "; write names in full, or set this in the agents' /etc/resolv.conf"
+	c.applyFates(c.path+".dnsConfig", map[string]fate{"nameservers": refused(otherDNS), "searches": refused(otherDNS)})
+	c.applyFates(c.path+".os", map[string]fate{"name": refused("the agents run Linux", "linux")})
 	c.applyFates(c.path, podFields)
 	for _, m := range c.all {
 		c.applyFates(m.path, containerFields)
-		c.applyFates(m.path+".lifecycle", map[string]fate{
-			"postStart":  refused("make it part of the container's command"),
-			"preStop":    dropped("a process gets SIGTERM alone, and can trap that"),
-			"stopSignal": dropped("a process gets SIGTERM", "SIGTERM"),
-		})
+		c.checkLifecycle(m)
+		c.checkInput(m)
+	}
+}
+
+var onlySleeps = regexp.MustCompile(`^(?:\S*sh -c )?\S*sleep [\d.]+s?$`)
+
+func (c *converter) checkLifecycle(m *member) {
+	const trap = "a process gets SIGTERM and nothing else; have the container's command trap that signal"
+	path := m.path + ".lifecycle"
+	fates := map[string]fate{
+		"postStart":  refused("make it part of the container's command"),
+		"preStop":    refused(trap),
+		"stopSignal": refused(trap, "SIGTERM"),
+	}
+	// A pause is there for a Service to stop sending requests.
+	var command []string
+	_ = yamldoc.Decode(decoder, m.Lifecycle.PreStop.Get("exec.command"), path, &command) // what is no list is refused
+	if m.Lifecycle.PreStop.Get("sleep") != nil || onlySleeps.MatchString(strings.Join(command, " ")) {
+		fates["preStop"] = ignored()
+	}
+	c.applyFates(path, fates)
+}
+
+var waitsForInput = regexp.MustCompile(`^(?:\S*/)?(?:(?:ba|z)?sh|cat|python3?)$`)
+
+// checkInput refuses a container that its open input would keep running, and that here would succeed at once.
+func (c *converter) checkInput(m *member) {
+	words := strings.Join(slices.Concat(m.Command, m.Args), " ")
+	switch {
+	case !m.Stdin:
+	case waitsForInput.MatchString(words):
+		c.failf(m.path+".stdin", "is not supported: a process has no input, so %s would end at once; give it work, or write [sleep, infinity]", words)
+	default:
+		c.ignore(m.path + ".stdin")
 	}
 }
 
@@ -119,14 +146,16 @@ func (c *converter) applyFates(path string, fates map[string]fate) {
 		return
 	}
 	for _, entry := range n.Entries {
-		f, field := fates[entry.Key], yamldoc.Field(path, entry.Key)
-		switch {
-		case f.reason == "" || entry.Value.Empty():
-		case slices.ContainsFunc(f.harmless, func(value string) bool { return strings.EqualFold(value, entry.Value.Text) }):
-		case f.fatal:
-			c.failf(field, "is not supported: %s", f.reason)
+		f, listed := fates[entry.Key]
+		switch field := yamldoc.Field(path, entry.Key); {
+		case !listed || entry.Value.Empty():
+		case slices.ContainsFunc(f.idle, func(value string) bool { return strings.EqualFold(value, entry.Value.Text) }):
+		case f.refusal != "":
+			c.failf(field, "is not supported: %s", f.refusal)
 		default:
-			c.warnf(field, "is ignored: %s", f.reason)
+			c.ignore(field)
 		}
 	}
 }
+
+func (c *converter) ignore(path string) { c.Ignored = append(c.Ignored, path) }

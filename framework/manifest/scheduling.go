@@ -1,0 +1,76 @@
+package manifest
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework/internal/queuelabel"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
+)
+
+// This file reads the labels and annotations that are meant for Kueue, Volcano and YuniKorn.
+
+const kueueTimeLimit = "kueue.x-k8s.io/max-exec-time-seconds"
+
+var schedulerKey = regexp.MustCompile(`^(?:kueue\.x-k8s\.io|yunikorn\.apache\.org|(?:scheduling\.)?volcano\.sh|scheduling\.(?:x-)?k8s\.io)/`)
+
+// readSchedulerLabels gives the Framework the queue that its pods ask for, and sets aside what only those schedulers act on.
+func readSchedulerLabels(d *Document) error {
+	asked := map[string]string{} // the first path for each key that names a queue
+	for _, holder := range append([]string{""}, d.templates...) {
+		for _, field := range []string{"metadata.labels", "metadata.annotations"} {
+			at := yamldoc.Field(holder, field)
+			for _, entry := range cmp.Or(d.root.Get(at), &yamldoc.Node{}).Entries {
+				if err := readSchedulerLabel(d, yamldoc.Field(at, entry.Key), entry.Key, asked); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func readSchedulerLabel(d *Document, path, key string, asked map[string]string) error {
+	m, value := &d.Framework.Metadata, textAt(d.root, path)
+	switch {
+	case value == "":
+	case path == "metadata.labels."+kueueTimeLimit:
+		return limitTime(d, path)
+	case strings.HasSuffix(path, "metadata.labels."+queuelabel.Plain):
+		// Programs have their own uses for so plain a label, so pods may differ in it. As in YuniKorn, the first counts.
+		m.Labels = merged(map[string]string{key: value}, m.Labels)
+	case !slices.Contains(queuelabel.Keys, key):
+		if schedulerKey.MatchString(key) {
+			d.ignored = append(d.ignored, ignoredField{path, key})
+		}
+	case asked[key] == "":
+		asked[key] = path
+		if !strings.HasPrefix(path, "metadata.") {
+			m.Labels = merged(map[string]string{key: value}, m.Labels)
+		}
+	case textAt(d.root, asked[key]) != value && d.Framework.Spec.Queue == "":
+		return d.errorf(path, "names another queue than line %d does, and a job is admitted whole; name one, or write spec.queue", d.root.LineOf(asked[key]))
+	}
+	return nil
+}
+
+// limitTime makes Kueue's limit the Framework's deadline, unless that is shorter.
+func limitTime(d *Document, path string) error {
+	var seconds int
+	if err := decodeField(d, path, &seconds); err != nil {
+		return err
+	}
+	if policy := &d.Framework.Spec.RunPolicy; policy.ActiveDeadlineSeconds == nil || seconds < *policy.ActiveDeadlineSeconds {
+		policy.ActiveDeadlineSeconds, d.origins["spec.runPolicy.activeDeadlineSeconds"] = &seconds, origin{path: path}
+	}
+	return nil
+}
+
+// leaveStartToQueue clears suspend in a job of Kueue's, where it only says that the job waits to be admitted.
+func leaveStartToQueue(d *Document) {
+	if m := d.Framework.Metadata; cmp.Or(m.Labels[queuelabel.Kueue], m.Annotations[queuelabel.Kueue]) != "" {
+		d.Framework.Spec.RunPolicy.Suspend = false
+	}
+}
