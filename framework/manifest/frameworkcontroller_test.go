@@ -84,7 +84,7 @@ func TestUpstreamsExamples(t *testing.T) {
 		"batchfailedtransient": batchJob("&& exit 200"),
 		"batchfailedunknown":   batchJob("&& exit 1"),
 
-		"frameworkbarrier":                                     barrierJob(20, 0, "binding 4001", "binding 4002", "serviceAccountName"),
+		"frameworkbarrier":                                     barrierJob(20, 0, "binding 4001", "binding 4002"),
 		"tensorflowdistributedtrainingwithcpu":                 barrierJob(5, 0, tensorFlowWarnings...),
 		"tensorflowdistributedtrainingwithdefaultscheduledgpu": barrierJob(5, 1, tensorFlowWarnings...),
 
@@ -130,7 +130,7 @@ func entryPointJob(t *testing.T, d Document) {
 }
 
 var tensorFlowWarnings = []string{
-	"hostNetwork", "binding 4001 itself will not work", "serviceAccountName", "data-volume has no source",
+	"binding 4001 itself will not work", "data-volume has no source",
 }
 
 // barrierJob has two task roles, which draw the same warnings but for their ports.
