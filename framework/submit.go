@@ -73,7 +73,8 @@ func (c *Controller) Submit(ctx context.Context, f *Framework) (*Framework, erro
 }
 
 // Validate returns the first reason why a Framework could not be submitted, as a [*FieldError], or nil.
-func Validate(f *Framework) error { return complete(f.Clone()) }
+// Its files need their Content, unless it has a UID, as one that a Controller returned does.
+func Validate(f *Framework) error { return cmp.Or(complete(f.Clone()), checkContent(f)) }
 
 // complete sets the defaults and validates.
 func complete(f *Framework) error {

@@ -25,6 +25,7 @@ func (r *Runner) Validate(e *spec.Experiment) error {
 	if err != nil {
 		return err
 	}
+	f.Metadata.UID = e.Metadata.UID // A stored Experiment needs no content in its files.
 	return inTrial(framework.Validate(f))
 }
 

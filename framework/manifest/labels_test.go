@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"strings"
 	"testing"
 
@@ -113,4 +114,22 @@ func TestAPodsValueThatYAMLTakesForACommentIsRefused(t *testing.T) {
 		"        - name: c", "          command: [x]", "          env:", "          - name: COLOUR", "            value: #ff0000",
 		"  Worker: {replicas: 1, "+someTemplate+"}")), "f", Options{})
 	wantError(t, err, "f:14:", "put it in quotes")
+}
+
+func TestAStoredExperimentGoesOnWithAFieldThatIsNowRefused(t *testing.T) {
+	text := strings.Replace(overValues("e", "x", "pod: {spec: {containers: [{name: c, command: [x, '${trialParameters.a}'], tty: true, "+
+		`env: [{name: E, valueFrom: {fieldRef: {fieldPath: "metadata.labels['katib.kubeflow.org/experiment']"}}}]}]}}`), "substorm/v1", katibVersion, 1)
+	e := readOne(t, text, Options{}).Experiment
+	template := &e.Spec.TrialTemplate.TrialSpec
+	*template = bytes.Replace(*template, []byte(`"tty":"true"`), []byte(`"lifecycle":{"stopSignal":"SIGINT"},"livenessProbe":{"grpc":{"port":1}}`), 1)
+	trial := &sampleTrials(e, 0)[0]
+	if _, err := Trial(e, trial); err == nil || !strings.Contains(err.Error(), "stopSignal") {
+		t.Errorf("before it is stored: got %v", err)
+	}
+	e.Metadata.UID = "u"
+	f, err := Trial(e, trial)
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, "e", f.Spec.TaskRoles[0].Task.Processes[0].Env["E"])
 }

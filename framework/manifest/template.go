@@ -120,6 +120,7 @@ func (r *reader) podOptions(d *Document, task *spec.Task, opts pod.Options) pod.
 	opts.PodName, opts.Labels = "{{FC_POD_NAME}}", r.trial.withTrialLabels(opts.Labels)
 	opts.InSandbox = len(task.Files)+len(task.Fetch)+len(r.opts.Files) > 0
 	if r.trial != nil {
+		opts.Accepted = r.trial.stored && r.trial.experiment.Metadata.UID != ""
 		opts.MetricsFile = r.trial.mountedFile()
 		opts.MetricsContainer = cmp.Or(r.trial.experiment.Spec.TrialTemplate.PrimaryContainerName, textAt(d.root, "spec.metrics.process"))
 	}

@@ -293,7 +293,7 @@ const template = "template: {spec: {containers: [{name: c, command: [x]}]}}"
 
 func TestTheVerdictOfABatchJob(t *testing.T) {
 	batch := func(fields string) written {
-		return written("apiVersion: batch/v1\nkind: Job\nspec: {" + template + ", " + fields + "}")
+		return written("apiVersion: batch/v1\nkind: Job\nspec: {retryPolicy: {minDelaySeconds: 1}, " + template + ", " + fields + "}")
 	}
 	story(t, "every completion, each retried alone", batch("parallelism: 5, completions: 2"),
 		"worker 0 0, worker 1 139", alone, "worker 1 0", "succeeded")

@@ -92,10 +92,20 @@ func (a *app) readDocuments(cmd *cobra.Command, paths ...string) ([]manifest.Doc
 	if err := refuseOverruled(cmd, all, options); err != nil {
 		return nil, err
 	}
-	if err := checkEach(all, framework.Validate); err != nil {
+	if err := checkEach(all, validateAsStored); err != nil {
 		return nil, err
 	}
 	return all, a.checkExperiments(all)
+}
+
+// storedUID lets a file that a spec names only by its sum pass validation. Reading it has drawn
+// a warning, and only the store can say whether it has the content.
+const storedUID = "stored"
+
+func validateAsStored(f *framework.Framework) error {
+	stored := *f
+	stored.Metadata.UID = storedUID
+	return framework.Validate(&stored)
 }
 
 // frameworksOf returns a document's Framework, or its Experiment's sample trials.
@@ -127,7 +137,9 @@ func (a *app) checkExperiments(documents []manifest.Document) (err error) {
 			c, err = a.newControl(framework.Config{})
 		}
 		if e != nil && err == nil {
-			err = documents[i].Locate(c.experiments.Validate(e))
+			stored := *e
+			stored.Metadata.UID = storedUID
+			err = documents[i].Locate(c.experiments.Validate(&stored))
 		}
 		if err != nil {
 			return err

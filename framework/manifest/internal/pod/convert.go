@@ -35,6 +35,8 @@ type Options struct {
 	Hostname string
 	// Labels are those that the pod's controller adds, as labels or as annotations. Their values may hold $(NAME) for Substorm's variables.
 	Labels map[string]string
+	// Accepted says that the template is of an Experiment that has been stored, whose search must go on. See refusef.
+	Accepted bool
 	// DeadlineField is where the document bounds the whole job, if not in spec.runPolicy.
 	DeadlineField string
 	// WriteOff gives the task the pod's toleration of an unreachable node as its PodGracefulDeletionTimeoutSec.
@@ -151,6 +153,13 @@ func (m *member) sidecar() bool { return m.init && m.RestartPolicy == RestartAlw
 func (c *converter) failf(path, format string, args ...any) {
 	if c.err == nil {
 		c.err = &yamldoc.Error{Line: c.root.LineOf(path), Path: path, Message: fmt.Sprintf(format, args...)}
+	}
+}
+
+// refusef is failf for a field that the task could run without. An earlier release may have accepted it in a stored template.
+func (c *converter) refusef(path, format string, args ...any) {
+	if !c.opts.Accepted {
+		c.failf(path, format, args...)
 	}
 }
 

@@ -59,7 +59,7 @@ func (c *converter) checkHostname(m *member) {
 		switch {
 		case c.hostname() == "" || !strings.Contains(string(arg), "hostname"):
 		case cutsHostname.MatchString(string(arg)):
-			c.failf(m.path, "takes a number from the program hostname, %s", advice)
+			c.refusef(m.path, "takes a number from the program hostname, %s", advice)
 		case c.opts.Hostname != "" && runsHostname.MatchString(string(arg)):
 			c.warnOnce(m.path, "runs hostname, %s", advice)
 		}
@@ -191,7 +191,7 @@ func (c *converter) field(path, fieldPath string) text {
 	case slices.Contains(own, key):
 		return reference(key)
 	case isAdded && added == Unknown:
-		c.failf(path, "%s cannot be given to the tasks of this role; a task's index in its role is in $(FC_TASK_INDEX)", yamldoc.Quote(key))
+		c.refusef(path, "%s cannot be given to the tasks of this role; a task's index in its role is in $(FC_TASK_INDEX)", yamldoc.Quote(key))
 	case isAdded && (!ok || strings.Contains(key, "/")): // A key without a prefix is free for the user to take.
 		return expand(added, func(name string) (text, bool) { return reference(name), true })
 	case !ok && slices.Contains(own, c.opts.Aliases[key]):

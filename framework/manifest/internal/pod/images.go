@@ -41,7 +41,7 @@ func (c *converter) images() {
 func (c *converter) checkPullPolicy(m *member) {
 	switch path := m.path + ".imagePullPolicy"; {
 	case !slices.Contains([]string{"", "Always", "IfNotPresent", "Never"}, m.ImagePullPolicy):
-		c.failf(path, "must be Always, IfNotPresent or Never, not %s", yamldoc.Quote(m.ImagePullPolicy))
+		c.refusef(path, "must be Always, IfNotPresent or Never, not %s", yamldoc.Quote(m.ImagePullPolicy))
 	case m.ImagePullPolicy == "", m.ImagePullPolicy == "IfNotPresent", m.image == "", strings.Contains(m.image, "@"):
 	default:
 		c.warnf(path, "is ignored: an image is pulled only if the task's user does not have it on the agent; for a new version, name a new tag or a digest")

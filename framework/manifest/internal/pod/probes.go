@@ -16,17 +16,19 @@ func (c *converter) probes() {
 		if m.ReadinessProbe != nil {
 			c.ignore(m.path + ".readinessProbe")
 		}
-		if m.LivenessProbe != nil {
-			c.liveness(m, m.path+".livenessProbe", m.LivenessProbe)
+		if path := m.path + ".livenessProbe"; m.LivenessProbe != nil && c.canRun(path, m.LivenessProbe) {
+			c.liveness(m, path, m.LivenessProbe)
 		}
 		switch path := m.path + ".startupProbe"; {
 		case m.StartupProbe == nil:
 		case m.sidecar():
-			m.startupCheck = c.check(m, path, m.StartupProbe)
+			if c.canRun(path, m.StartupProbe) {
+				m.startupCheck = c.check(m, path, m.StartupProbe)
+			}
 		case m.LivenessProbe != nil:
 			c.warnf(path, "is not run, but the liveness probe's failures are forgiven for as long as it could have taken")
 		default:
-			c.failf(path, "is not supported alone, except in a sidecar: nothing would end a container that never starts; write it as the livenessProbe too, or remove it")
+			c.refusef(path, "is not supported alone, except in a sidecar: nothing would end a container that never starts; write it as the livenessProbe too, or remove it")
 		}
 	}
 }
@@ -36,12 +38,29 @@ func (p *probe) period() int    { return int(cmp.Or(p.PeriodSeconds, 10)) }
 func (p *probe) timeout() int   { return int(cmp.Or(p.TimeoutSeconds, 1)) }
 func (p *probe) threshold() int { return int(cmp.Or(p.FailureThreshold, 3)) }
 
+// canRun refuses a probe that no health check can make.
+func (c *converter) canRun(path string, p *probe) bool {
+	switch {
+	case p.GRPC != nil:
+		c.refusef(path+".grpc", "is not supported: a health check cannot speak gRPC; use tcpSocket, or exec with a program such as grpc_health_probe")
+	case p.HTTPGet != nil && cmp.Or(p.HTTPGet.Scheme, "HTTP") != "HTTP":
+		c.refusef(path+".httpGet.scheme", "must be HTTP, since a health check has no TLS; use tcpSocket, or exec with a program such as curl")
+	case p.Exec != nil && p.HTTPGet != nil, p.TCPSocket != nil && (p.Exec != nil || p.HTTPGet != nil):
+		c.refusef(path, "can have only one of exec, httpGet and tcpSocket")
+	default:
+		return true
+	}
+	return false
+}
+
 func (c *converter) liveness(m *member, path string, p *probe) {
 	switch {
 	case m.init:
-		c.failf(path, "is not supported: a failed health check ends the whole task, and cannot restart this container alone; move the probe to a main container, or remove it")
+		c.refusef(path, "is not supported: a failed health check ends the whole task, and cannot restart this container alone; move the probe to a main container, or remove it")
+		return
 	case c.Origins["healthCheck"] != "":
-		c.failf(path, "is not supported beside another container's: a task has one health check; keep one of them")
+		c.refusef(path, "is not supported beside another container's: a task has one health check; keep one of them")
+		return
 	case c.task.HealthCheck != nil:
 		c.warnf(path, "is replaced by the task's healthCheck")
 		return
@@ -61,10 +80,7 @@ func (c *converter) check(m *member, path string, p *probe) *spec.HealthCheck {
 		TimeoutSeconds:         new(p.timeout()),
 		MaxConsecutiveFailures: new(p.threshold() - 1),
 	}
-	actions := slices.DeleteFunc([]bool{p.Exec != nil, p.TCPSocket != nil, p.HTTPGet != nil, p.GRPC != nil}, func(given bool) bool { return !given })
 	switch {
-	case len(actions) > 1:
-		c.failf(path, "can have only one of exec, httpGet, tcpSocket and grpc")
 	case p.Exec != nil:
 		check.Command = c.execProbe(m, path+".exec.command", p.Exec.Command)
 	case p.TCPSocket != nil:
@@ -72,8 +88,6 @@ func (c *converter) check(m *member, path string, p *probe) *spec.HealthCheck {
 		check.Command = spec.Shell(c.connect(path+".tcpSocket", *p.TCPSocket, number))
 	case p.HTTPGet != nil:
 		c.httpProbe(m, path+".httpGet", p.HTTPGet, check)
-	case p.GRPC != nil:
-		c.failf(path+".grpc", "is not supported: a health check cannot speak gRPC; use tcpSocket, or exec with a program such as grpc_health_probe")
 	default:
 		c.failf(path, "needs exec, httpGet or tcpSocket")
 	}
@@ -95,9 +109,6 @@ func (c *converter) noteProbe(at, path string) {
 
 // httpProbe gives check the request. One that an HTTPCheck cannot describe is made by a script.
 func (c *converter) httpProbe(m *member, path string, get *httpGet, check *spec.HealthCheck) {
-	if get.Scheme != "" && get.Scheme != "HTTP" {
-		c.failf(path+".scheme", "must be HTTP, since a health check has no TLS; use tcpSocket, or exec with a program such as curl")
-	}
 	target := "/" + strings.TrimPrefix(get.Path, "/")
 	name, number := c.probePort(m, path+".port", get.Port)
 	if name != "" && get.Host == "" && len(get.HTTPHeaders) == 0 {

@@ -134,7 +134,7 @@ func (c *converter) checkInput(m *member) {
 	switch {
 	case !m.Stdin:
 	case waitsForInput.MatchString(words):
-		c.failf(m.path+".stdin", "is not supported: a process has no input, so %s would end at once; give it work, or write [sleep, infinity]", words)
+		c.refusef(m.path+".stdin", "is not supported: a process has no input, so %s would end at once; give it work, or write [sleep, infinity]", words)
 	default:
 		c.ignore(m.path + ".stdin")
 	}
@@ -151,7 +151,7 @@ func (c *converter) applyFates(path string, fates map[string]fate) {
 		case !listed || entry.Value.Empty():
 		case slices.ContainsFunc(f.idle, func(value string) bool { return strings.EqualFold(value, entry.Value.Text) }):
 		case f.refusal != "":
-			c.failf(field, "is not supported: %s", f.refusal)
+			c.refusef(field, "is not supported: %s", f.refusal)
 		default:
 			c.ignore(field)
 		}

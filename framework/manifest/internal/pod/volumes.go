@@ -110,9 +110,10 @@ func (c *converter) listMounts(m *member, volumes map[string]*volume) {
 		mt := mount{volumeMount: written, path: yamldoc.Index(m.path+".volumeMounts", i), volume: volumes[written.Name]}
 		mt.MountPath = path.Clean(string(c.literal(mt.path+".mountPath", mt.MountPath)))
 		c.applyFates(mt.path, mountFields)
-		switch propagation := c.root.Get(mt.path + ".mountPropagation"); {
-		case propagation != nil && propagation.Text == "Bidirectional":
-			c.failf(mt.path+".mountPropagation", "cannot be Bidirectional: what a container mounts is seen by nobody else; mount it on every agent, and write a hostPath")
+		if propagation := c.root.Get(mt.path + ".mountPropagation"); propagation != nil && propagation.Text == "Bidirectional" {
+			c.refusef(mt.path+".mountPropagation", "cannot be Bidirectional: what a container mounts is seen by nobody else; mount it on every agent, and write a hostPath")
+		}
+		switch {
 		case mt.volume == nil:
 			c.failf(mt.path+".name", "there is no volume %s", yamldoc.Quote(mt.Name))
 		case !path.IsAbs(mt.MountPath) || mt.MountPath == "/":
