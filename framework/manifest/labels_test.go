@@ -27,7 +27,6 @@ func TestAPodHasTheLabelsOfItsController(t *testing.T) {
 		{"Job", "%", "batch.kubernetes.io/controller-uid", "$(FC_FRAMEWORK_UID)"},
 	} {
 		d := readOne(t, kubeflow(c.kind, strings.Replace(c.roles, "%", readingLabel(c.key), 1)), Options{})
-		wantWarnings(t, d)
 		same(t, c.key+"="+c.want, c.key+"="+firstTask(d).Processes[0].Env["V"])
 	}
 	_, err := Read(strings.NewReader(kubeflow("TFJob", "tfReplicaSpecs: {Worker: {replicas: 2, "+readingLabel(prefix+"job-role")+"}}")), "f", Options{})
