@@ -75,17 +75,17 @@ func TestWhatWouldCostTooMuchIsRefusedWithItsLimit(t *testing.T) {
 	}
 	const limit, placeholder = "constraints: {host: 'limit:1'}, ", "${trialParameters.a}"
 	for want, text := range map[string]string{
-		"taskNumber: is too many for the one Aurora job":     tasks(4000, limit+withProcesses(70)),
-		"taskNumber: brings the scripts of all tasks past":   tasks(250_000, withProcesses(70)),
-		"task: brings the scripts of all task roles past":    sharedTask(300, withProcesses(100), ""),
-		"is one of too many":                                 tasks(1, "command: x, env: {"+numbered(20_000, "V#: x")+"}"),
-		"failureRules: has 1001 rules":                       sharedTask(1, "command: x", "failureRules: ["+numbered(1001, "{exitCodes: [1]}")+"]"),
-		"past the limit of 20000 characters and classes":     sharedTask(1, "command: x", "failureRules: ["+numbered(21, "{message: 'a{1000}'}")+"]"),
-		"patterns[0]: brings the spec's regular expressions": sharedTask(1, "command: x", "metrics: {patterns: [(a)(b)"+strings.Repeat(`\pL`, 6000)+"]}"),
-		"roster.files: has 1001 files":                       sharedTask(1, "command: x, roster: {files: {"+numbered(1001, "f#: x")+"}}", "barrier: {}"),
-		"envFrom: has 1001 sources":                          tasks(1, "processes: [{name: p, command: x, envFrom: ["+numbered(1001, "{path: /#}")+"]}]"),
-		"past the limit of 2000 placeholders":                overValues("e", "x", "command: '"+strings.Repeat(placeholder, 2001)+"'"),
-		"that are put into a trial past the limit of 4 MiB":  overValues("e", strings.Repeat("x", 100_000), "command: '"+strings.Repeat(placeholder, 50)+"'"),
+		"taskNumber: is too many for the one Aurora job":    tasks(4000, limit+withProcesses(70)),
+		"taskNumber: brings the scripts of all tasks past":  tasks(250_000, withProcesses(70)),
+		"task: brings the scripts of all task roles past":   sharedTask(300, withProcesses(100), ""),
+		"is one of too many":                                tasks(1, "command: x, env: {"+numbered(20_000, "V#: x")+"}"),
+		"failureRules: has 1001 rules":                      sharedTask(1, "command: x", "failureRules: ["+numbered(1001, "{exitCodes: [1]}")+"]"),
+		"past the limit of 20000 characters and classes":    sharedTask(1, "command: x", "failureRules: ["+numbered(21, "{message: 'a{1000}'}")+"]"),
+		"patterns[0]: brings the regular expressions":       sharedTask(1, "command: x", "metrics: {patterns: [(a)(b)"+strings.Repeat(`\pL`, 6000)+"]}"),
+		"roster.files: has 1001 files":                      sharedTask(1, "command: x, roster: {files: {"+numbered(1001, "f#: x")+"}}", "barrier: {}"),
+		"envFrom: has 1001 sources":                         tasks(1, "processes: [{name: p, command: x, envFrom: ["+numbered(1001, "{path: /#}")+"]}]"),
+		"past the limit of 2000 placeholders":               overValues("e", "x", "command: '"+strings.Repeat(placeholder, 2001)+"'"),
+		"that are put into a trial past the limit of 4 MiB": overValues("e", strings.Repeat("x", 100_000), "command: '"+strings.Repeat(placeholder, 50)+"'"),
 	} {
 		wantError(t, validate(text), "f.yaml:", want)
 	}
@@ -93,5 +93,15 @@ func TestWhatWouldCostTooMuchIsRefusedWithItsLimit(t *testing.T) {
 		if err := validate(text); err != nil {
 			t.Error(err)
 		}
+	}
+}
+
+func TestAQueueFileThatWouldCostTooMuchIsRefused(t *testing.T) {
+	for want, text := range map[string]string{
+		"lists 101 partitions":               "partitions: [" + numbered(101, "{name: p#}") + "]",
+		"past the limit of 20000 characters": "partitions: [{queues: [{name: a}], placementrules: [" + numbered(21, "{name: user, filter: {users: ['a{1000}']}}") + "]}]",
+	} {
+		_, _, err := ReadQueues(strings.NewReader(text), "q.yaml")
+		wantError(t, err, "q.yaml:1:", want)
 	}
 }

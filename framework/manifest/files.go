@@ -58,7 +58,7 @@ func (r *reader) capture(d *Document, field string, entry spec.File) ([]spec.Fil
 	case entry.Path == "":
 		return nil, d.errorf(field, "needs a path")
 	}
-	files, ok := r.captured[entry.Path]
+	files, ok := r.captured[path.Clean(entry.Path)]
 	var err error
 	if !ok {
 		files, err = spec.ReadFiles(cmp.Or(r.opts.Dir, "."), entry.Path)
@@ -77,7 +77,7 @@ func (r *reader) capture(d *Document, field string, entry spec.File) ([]spec.Fil
 			d.warnf(field, "%s no longer has this sha256; it is taken as it is now", entry.Path)
 		}
 	}
-	r.captured[entry.Path] = files
+	r.captured[path.Clean(entry.Path)] = files
 	return files, nil
 }
 

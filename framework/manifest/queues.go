@@ -16,6 +16,8 @@ import (
 // configMapKey is the entry of a ConfigMap that holds the queues.
 const configMapKey = "queues.yaml"
 
+const maxPartitions = 100
+
 // ReadQueuesFile is ReadQueues for the file at path.
 func ReadQueuesFile(path string) (queue.Config, []Warning, error) {
 	file, err := os.Open(path)
@@ -124,6 +126,9 @@ func (f *queuesFile) read() (queue.Config, error) {
 	}
 	if len(file.Partitions) == 0 {
 		return queue.Config{}, f.errorf(queueSite{path: "partitions"}, "must list a partition, with the queues under it")
+	}
+	if len(file.Partitions) > maxPartitions {
+		return queue.Config{}, f.errorf(queueSite{path: "partitions"}, "lists %d partitions; the limit is %d", len(file.Partitions), maxPartitions)
 	}
 	var names []string
 	for i, p := range file.Partitions {

@@ -85,12 +85,17 @@ type names struct {
 	pattern *regexp.Regexp
 }
 
-func parseNames(list []string) (names, error) {
-	if len(list) != 1 || list[0] == everyone || !strings.ContainsAny(list[0], `^$*+?()[{}|`) {
-		return names{list: slices.Clone(list)}, nil
+func isPattern(list []string) bool {
+	return len(list) == 1 && list[0] != everyone && strings.ContainsAny(list[0], `^$*+?()[{}|`)
+}
+
+// parseNames takes a list that has been validated.
+func parseNames(list []string) names {
+	if !isPattern(list) {
+		return names{list: slices.Clone(list)}
 	}
-	pattern, err := regexp.Compile(list[0])
-	return names{pattern: pattern}, err
+	pattern, _ := regexp.Compile(list[0])
+	return names{pattern: pattern}
 }
 
 func (n names) empty() bool { return len(n.list) == 0 && n.pattern == nil }

@@ -27,8 +27,8 @@ type rule struct {
 
 func newRule(r PlacementRule) *rule {
 	made := &rule{name: strings.ToLower(r.Name), value: r.Value, create: r.Create, deny: r.Filter.Deny}
-	made.users, _ = parseNames(r.Filter.Users)
-	made.groups, _ = parseNames(r.Filter.Groups)
+	made.users = parseNames(r.Filter.Users)
+	made.groups = parseNames(r.Filter.Groups)
 	if r.Parent != nil {
 		made.parent = newRule(*r.Parent)
 	}

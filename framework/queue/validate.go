@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/framework/internal/patterns"
 )
 
 // MaxQueues is the most queues that a Config may have, root included.
@@ -22,7 +24,10 @@ func (c Config) Validate() error {
 // that is ignored, or a queue that nobody may submit to.
 func (c Config) Warnings() []*FieldError { return check(c).warnings }
 
-type checker struct{ faults, warnings []*FieldError }
+type checker struct {
+	faults, warnings []*FieldError
+	patterns         patterns.Budget
+}
 
 // site is a place in a Config.
 type site struct{ queue, field string }
@@ -211,10 +216,8 @@ func (c *checker) rule(r PlacementRule, at site) bool {
 			}
 			c.require(r.Parent == nil || !isFullPath(r.Value), at.at("parent"), "a rule with the full path %s takes no parent", r.Value)
 		}
-		_, err := parseNames(r.Filter.Users)
-		c.require(err == nil, at.at("filter.users"), "%v", err)
-		_, err = parseNames(r.Filter.Groups)
-		c.require(err == nil, at.at("filter.groups"), "%v", err)
+		c.names(r.Filter.Users, at.at("filter.users"))
+		c.names(r.Filter.Groups, at.at("filter.groups"))
 		if r.Parent == nil {
 			return true
 		}
@@ -222,6 +225,13 @@ func (c *checker) rule(r PlacementRule, at site) bool {
 	}
 	c.require(false, at, "rules are nested more than %d deep", deepest)
 	return false
+}
+
+func (c *checker) names(list []string, at site) {
+	if isPattern(list) {
+		_, err := c.patterns.Add(list[0])
+		c.require(err == nil, at, "%v", err)
+	}
 }
 
 // destination checks the part of a rule's result that does not depend on the work.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/substorm-dev/substorm/framework/internal/patterns"
 )
 
 // FieldError is what is wrong with one field of a spec.
@@ -22,9 +24,8 @@ func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
 type checker struct {
 	first *FieldError
 	// roles has a Framework's TaskRoles by name.
-	roles map[string]*TaskRole
-	// patternBytes and patternSteps add up the regular expressions.
-	patternBytes, patternSteps int
+	roles    map[string]*TaskRole
+	patterns patterns.Budget
 }
 
 func (c *checker) err() error {
@@ -50,6 +51,13 @@ func (c *checker) between(path string, value *int, low, high int) {
 func (c *checker) text(path, value string) {
 	c.require(!strings.ContainsRune(value, 0), path, "holds a NUL character, which no process can be given")
 	c.require(utf8.ValidString(value), path, "is not valid UTF-8")
+}
+
+// pattern checks a regular expression, and returns the number of its groups.
+func (c *checker) pattern(path, text string) int {
+	groups, err := c.patterns.Add(text)
+	c.require(err == nil, path, "%v", err)
+	return groups
 }
 
 // nameRule is a pattern with its description.

@@ -12,6 +12,7 @@ const module = "github.com/substorm-dev/substorm/"
 // layers runs from the bottom up. A package belongs to the longest entry that it lies
 // within, and imports only from that entry and from the layers below.
 var layers = [][]string{
+	{"framework/internal/patterns"},
 	{"internal", "framework/spec", "realis/aurora"},
 	{"thermos", "framework/queue", "framework/internal/roster", "internal/containertest"},
 	{"realis", "framework/training"},

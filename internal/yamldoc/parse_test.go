@@ -157,7 +157,7 @@ func TestParseErrors(t *testing.T) {
 		{"decimal comma", "a: {cpu: 0,5}", "line 1: a.cpu:", "with a point"},
 		{"tab after a dash", "a:\n-\tx", "line 2:", "not tabs"},
 		{"UTF-16 added to UTF-8", "a: 1\n" + inUTF16("b: 2", binary.LittleEndian), "line 2:", "save the file as UTF-8"},
-		{"fence", "```yaml\na: 1\n```", "line 1:", "not valid YAML"},
+		{"fence", "```yaml\na: 1\n```", "line 1:", "Markdown"},
 		{"Latin-1", "a: 1\nb: caf\xe9", "line 2:", "save the file as UTF-8"},
 		{"cut UTF-16", inUTF16("\ufeffa: 1\nb: 2", binary.LittleEndian) + "x", "line 2:", "save the file as UTF-8"},
 		{"UTF-16 without a mark", inUTF16("a: 1", binary.LittleEndian), "line 1:", "save the file as UTF-8"},

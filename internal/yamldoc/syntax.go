@@ -55,6 +55,8 @@ func remedy(problem, line, previous string) string {
 		return "; indent with spaces, not tabs"
 	case oddSpace.MatchString(line), oddSpace.MatchString(previous):
 		return "; " + oddSpaces
+	case strings.HasPrefix(line, "```"):
+		return "; remove the Markdown fence"
 	case strings.Contains(line, "{{"), strings.Contains(line, "${"):
 		return "; YAML takes an unquoted { for the start of a map, so put the whole value in quotes"
 	case strings.Contains(problem, "unknown anchor"):
