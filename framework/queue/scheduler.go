@@ -228,6 +228,15 @@ func (s *Scheduler) Update(now time.Time, id string, d Demand) error {
 	return err
 }
 
+// SetObstacle says why work could not run even if it were admitted, as when no agent can hold one of its
+// tasks, or with "" that it could. Until then it stands aside: it is not admitted, has no room held for it and
+// preempts nobody. It keeps its place in line. An unknown ID is ignored.
+func (s *Scheduler) SetObstacle(id, reason string) {
+	if e := s.entries[id]; e != nil && e.obstacle != reason {
+		s.change(e, func() { e.obstacle = reason })
+	}
+}
+
 // Remove forgets work, and releases all that it is charged. An unknown ID is ignored.
 func (s *Scheduler) Remove(id string) {
 	e := s.entries[id]
@@ -304,7 +313,12 @@ func (s *Scheduler) book(e *entry, sign int64) {
 		e.enterLane()
 	}
 	s.running.put(e, in && e.holds() && !e.preempted)
-	s.stalled.put(e, in && e.holds() && waits && e.stalled)
+	s.stalled.put(e, in && e.holds() && (waits || e.isAside()) && e.stalled)
+	if e.isAside() && in {
+		e.node.aside.insert(e)
+	} else if e.isAside() {
+		e.node.aside.remove(e)
+	}
 	s.promised.put(e, in && e.promise > 0)
 	s.passed.put(e, in)
 	s.quiet = false

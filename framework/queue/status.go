@@ -69,9 +69,19 @@ type Wait struct {
 // It is cheap enough to call for all waiting work.
 func (s *Scheduler) Explain(id string) (Wait, bool) {
 	e := s.entries[id]
-	if e == nil || !e.waits() {
+	if e == nil || !e.waits() && !e.isAside() {
 		return Wait{}, false
 	}
+	w := Wait{ID: e.ID, Queue: e.node.path, User: e.User, Position: s.positionOf(e), Priority: e.Priority,
+		Since: e.waitingSince, Need: e.lack().resources(), Overdue: !e.due.IsZero() && e.holding > 0, Reason: s.waitsFor(e)}
+	if w.Overdue {
+		w.Reason += "; it is overdue, so room is held for it"
+	}
+	return w, true
+}
+
+// positionOf puts the work that has a promise first, and that which stands aside last.
+func (s *Scheduler) positionOf(e *entry) int {
 	position := 1
 	for other := range s.promised {
 		if other.node == e.node && (e.promise == 0 || other.promise < e.promise) {
@@ -79,20 +89,23 @@ func (s *Scheduler) Explain(id string) (Wait, bool) {
 		}
 	}
 	for _, l := range e.node.lanes {
-		if e.promise == 0 {
+		if e.isAside() {
+			position += l.ranked.top.count()
+		} else if e.promise == 0 {
 			position += l.ranked.ahead(e)
 		}
 	}
-	w := Wait{ID: e.ID, Queue: e.node.path, User: e.User, Position: position, Priority: e.Priority,
-		Since: e.waitingSince, Need: e.need().resources(), Overdue: !e.due.IsZero() && e.holding > 0, Reason: s.waitsFor(e)}
-	if w.Overdue {
-		w.Reason += "; it is overdue, so room is held for it"
+	if e.isAside() {
+		position += e.node.aside.ahead(e)
 	}
-	return w, true
+	return position
 }
 
 func (s *Scheduler) waitsFor(e *entry) string {
 	need := e.need()
+	if e.isAside() {
+		return e.obstacle
+	}
 	if e.promise > 0 {
 		return "waits for preempted work to stop"
 	}
@@ -146,7 +159,7 @@ func (n *node) status(above vector, lines map[*node][]Wait) Status {
 	above = above.least(g.limit)
 	status := Status{Path: n.path, Parent: n.isParent, Created: n.origin == created, Draining: n.origin == removed,
 		Guaranteed: n.guaranteed.resources(), Max: g.max.quota(), MaxApplications: g.max.applications(), Capacity: above.quota(),
-		Limits: n.limitStatuses(), Used: g.used.resources(), Running: int(g.used[dimApplications]), Waiting: n.waiting, Line: lines[n]}
+		Limits: n.limitStatuses(), Used: g.used.resources(), Running: int(g.used[dimApplications]), Waiting: len(lines[n]), Line: lines[n]}
 	slices.SortFunc(status.Line, func(a, b Wait) int { return cmp.Compare(a.Position, b.Position) })
 	var pending vector
 	for _, w := range status.Line {
@@ -162,6 +175,7 @@ func (n *node) status(above vector, lines map[*node][]Wait) Status {
 	for _, child := range children {
 		below := child.status(above, lines)
 		status.Queues, pending = append(status.Queues, below), pending.plus(vectorOf(below.Pending))
+		status.Waiting += below.Waiting
 	}
 	status.Pending = pending.resources()
 	return status

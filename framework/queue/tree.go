@@ -45,6 +45,8 @@ type node struct {
 	accounts map[account]*gate
 	// lanes hold the queue's own waiting work. A parent has some only if it was a leaf when that came.
 	lanes []*lane
+	// aside has the queue's own work that has an obstacle.
+	aside line
 	// members counts the queue's own work, and waiting that which waits here or below.
 	members, waiting int
 	// The root counts the changes to the ledger, and knows which resources any work has had a guarantee of.
@@ -75,7 +77,7 @@ func limitsOf(l Limit) []limit {
 // newNode makes a node that knows its parent, but that its parent does not know. It shares no memory with q.
 func newNode(q Queue, parent *node) *node {
 	n := &node{name: rootName, path: rootName, isParent: true, parent: parent, settings: defaultSettings,
-		guaranteed: vectorOf(q.Guaranteed), byName: map[string]*node{}, accounts: map[account]*gate{}}
+		guaranteed: vectorOf(q.Guaranteed), byName: map[string]*node{}, accounts: map[account]*gate{}, aside: line{order: byAge}}
 	if parent != nil {
 		n.depth = parent.depth + 1
 		n.name, n.isParent = strings.ToLower(q.Name), q.Parent || len(q.Queues) > 0

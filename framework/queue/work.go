@@ -112,6 +112,8 @@ type entry struct {
 
 	want, held vector
 	stalled    bool
+	// obstacle says why no room in the queues would let it run.
+	obstacle string
 	// preempted lasts until it holds nothing.
 	preempted bool
 	// promise is above zero while room is promised to it. Promises are kept in this order.
@@ -130,13 +132,24 @@ type entry struct {
 	}
 }
 
-// need is what e waits for.
-func (e *entry) need() vector {
+// lack is what e wants and does not hold.
+func (e *entry) lack() vector {
 	if e.preempted {
 		return vector{}
 	}
 	return e.want.less(e.held)
 }
+
+// need is what e waits for in line.
+func (e *entry) need() vector {
+	if e.obstacle != "" {
+		return vector{}
+	}
+	return e.lack()
+}
+
+// isAside reports whether e would wait in line but for an obstacle.
+func (e *entry) isAside() bool { return e.obstacle != "" && e.lack() != vector{} }
 
 func (e *entry) waits() bool { return e.need() != vector{} }
 
@@ -154,7 +167,9 @@ func (e *entry) blocker() (int, dimensionSet) {
 }
 
 // attainable reports whether e will fit if the work that is not waiting ends.
-func (e *entry) attainable() bool { return e.need().within(ceilingOf(e.gates, e.holds())) }
+func (e *entry) attainable() bool {
+	return !e.isAside() && e.need().within(ceilingOf(e.gates, e.holds()))
+}
 
 func ceilingOf(gates []*gate, growth bool) vector {
 	// New work that is over a configured bound has been rejected, so only the cluster's capacity is left.

@@ -114,10 +114,7 @@ func (e *Engine) setPlaced(a *account, placed spec.Share) {
 
 func offered(offers []realis.Offer) (total spec.Share) {
 	for _, offer := range offers {
-		r := offer.Resources
-		total = share.Sum(total, spec.Share{Amount: spec.Amount{
-			MilliCPU: int64(math.Round(r.CPU * 1000)), Memory: r.RAMMB * int64(spec.MiB), Disk: r.DiskMB * int64(spec.MiB), GPU: r.GPU,
-		}})
+		total = share.Sum(total, shareOf(offer.Resources))
 	}
 	return total
 }

@@ -34,6 +34,7 @@ type Cluster interface {
 	ScheduleCron(ctx context.Context, job realis.Job) error
 	DescheduleCron(ctx context.Context, key realis.JobKey) error
 	PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll, error)
+	Tasks(ctx context.Context, q realis.Query) ([]realis.Task, error)
 	PollJobs(ctx context.Context, role string) (realis.JobPoll, error)
 	Roles(ctx context.Context) ([]realis.RoleSummary, error)
 	Offers(ctx context.Context) ([]realis.Offer, error)

@@ -31,6 +31,7 @@ type ledger struct {
 	publishedRevision int64
 
 	capacity capacityGauge
+	fit      fitCheck
 }
 
 // account is what the ledger last heard of one Framework.
@@ -41,6 +42,8 @@ type account struct {
 	priority int32
 	status   spec.QueueStatus
 	placed   spec.Share
+	// unplaced is set once it has held a share for a while and run nothing.
+	unplaced bool
 }
 
 // WorkID names a Framework to the queues.
@@ -88,6 +91,7 @@ func (e *Engine) syncLedger(entries []store.Entry) {
 			return
 		}
 		e.ledger = &ledger{scheduler: scheduler, accounts: map[string]*account{}}
+		e.ledger.fit = fitCheck{agents: agents{}, obstacles: map[string]string{}, unproven: map[string][]shape{}}
 	}
 	l, present := e.ledger, make(map[string]bool, len(entries))
 	l.whole = true
@@ -150,6 +154,7 @@ func (l *ledger) restore(a *account, f *spec.Framework) {
 func (l *ledger) close(id string) {
 	l.scheduler.Remove(id)
 	delete(l.accounts, id)
+	delete(l.fit.unproven, id)
 }
 
 // book tells the ledger of a status that has been stored.
@@ -187,6 +192,11 @@ func (e *Engine) book(d *driver, now time.Time) {
 			e.wakeAt(d, now)
 		}
 	}
+	if err == nil {
+		e.checkFit(id, f, a, now)
+	} else {
+		e.judgeFit(id, nil, now)
+	}
 	if rejection, ok := errors.AsType[*queue.Rejection](err); ok && rejection.Reason != q.Rejection {
 		d.news.Placed, d.news.Rejected = rejection.Queue, rejection.Reason
 		e.wakeAt(d, now)
@@ -201,7 +211,7 @@ func (e *Engine) admit(now time.Time) {
 	}
 	l.wake = time.Time{}
 	capacity, soon := e.capacity(now)
-	if soon {
+	if e.measureAgents(now) || soon {
 		return
 	}
 	decisions := l.scheduler.Decide(now, capacity)

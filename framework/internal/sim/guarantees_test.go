@@ -237,7 +237,7 @@ func (p *process) checkQuery(q realis.Query) {
 	}
 	if w.now.After(w.troubledUntil) && !slices.ContainsFunc(w.runs, func(r *run) bool {
 		return (q.Role == "" || q.Role == realis.AllRoles || q.Role == r.framework.Spec.Aurora.Role) &&
-			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || p.maySearchFor(r) || w.now.Before(r.troubledUntil) && r.ailment != healthy)
+			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || p.maySearchFor(r) || q.Role == realis.AllRoles && w.queues != nil || w.now.Before(r.troubledUntil) && r.ailment != healthy)
 	}) {
 		w.fail(quiet, "a query is sent: %+v", q)
 	}

@@ -83,7 +83,7 @@ func (r *run) fits(without spec.Share) bool {
 	need := q.Wants.MilliCPU - q.Holds.MilliCPU - without.MilliCPU
 	inQueue, _ := w.held(q.Name)
 	inAll, tasks := w.held("root")
-	return !slices.ContainsFunc(w.files, func(f queueFile) bool { return f.team(q.Name).removed || !f.allows(q.Name, inQueue+need, inAll+need) }) &&
+	return !r.isOversize() && !slices.ContainsFunc(w.files, func(f queueFile) bool { return f.team(q.Name).removed || !f.allows(q.Name, inQueue+need, inAll+need) }) &&
 		(!w.byOffers() || inAll+need+(tasks+q.Wants.Tasks-q.Holds.Tasks-without.Tasks)*executorCPU <= w.clusterCPU)
 }
 
@@ -98,6 +98,7 @@ func (r *run) auditShare(before *record.Record) {
 	if was == is {
 		return
 	}
+	r.checkPlaceable(was, is)
 	if is.Holds.MilliCPU > was.Holds.MilliCPU {
 		r.checkAdmission(was, is)
 	}

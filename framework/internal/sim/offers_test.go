@@ -47,12 +47,12 @@ func (s *scheduler) mayDip() {
 func (c client) Offers(ctx context.Context) (offers []realis.Offer, err error) {
 	w := c.w
 	check := func() {
-		if w.untroubled() && w.now.Sub(w.lastEntry) > second && !slices.ContainsFunc(w.runs, (*run).waits) {
+		if w.untroubled() && w.now.Sub(w.lastEntry) > second && !slices.ContainsFunc(w.runs, (*run).seeksRoom) {
 			w.fail(quiet, "offers are asked for, and nothing waits")
 		}
 	}
 	err = c.send(ctx, &request{method: "offers", check: check, apply: func(reply func(error)) {
-		offers = []realis.Offer{{Resources: realis.Resources{CPU: float64(c.scheduler.free()) / 1000, RAMMB: 1 << 24, DiskMB: 1 << 24}}}
+		offers = c.scheduler.offers()
 		reply(nil)
 	}})
 	if err != nil {

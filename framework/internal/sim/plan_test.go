@@ -40,7 +40,9 @@ type plan struct {
 	// queues is nil in a world without any. clusterCPU is what its agents have.
 	queues     *queueFile
 	clusterCPU int64
-	slowTasks  bool
+	// agentCPU is zero where the cluster is one agent.
+	agentCPU  int64
+	slowTasks bool
 }
 
 const longestTTL = 20 * second

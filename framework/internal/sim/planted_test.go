@@ -122,6 +122,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Store = keptCharge{c.Store} }}},
 		{"a dying task gives back its share", withinShare, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
 		{"a restart admits before it has counted", withinMax, plant{config: func(c *engine.Config) { c.Store = &hastyLedger{Store: c.Store} }}},
+		{"offers are summed over agents", placeable, plant{config: func(c *engine.Config) { c.Cluster = boundless{c.Cluster.(client)} }}},
 		{"executors are left out", withinOffers, withProperty("executor.vcore", "0")},
 		{"small work passes for ever", noStarving, withProperty("starvation.delay", "1h")},
 		{"what fits is rejected", justCause, plant{queues: func(c *queue.Config) {

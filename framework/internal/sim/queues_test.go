@@ -106,6 +106,9 @@ func (p *plan) addQueues(d dice) {
 	if d.oneIn(2) {
 		p.rates[offersDip] = faults[offersDip].chance
 	}
+	if d.oneIn(12) {
+		p.oversize(d)
+	}
 }
 
 // besiege leaves one large gang among a stream of small work, with no fault to excuse its wait.
@@ -171,6 +174,10 @@ func (w *world) reloadQueues() {
 
 // growCluster makes room for the largest Framework, which would otherwise rightly wait for ever.
 func (w *world) growCluster() {
+	if w.agentCPU > 0 {
+		w.agentCPU = 0
+		w.trouble(0)
+	}
 	for _, r := range w.runs {
 		var cpu int64
 		for _, role := range r.stored.Framework.Spec.TaskRoles {

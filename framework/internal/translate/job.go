@@ -123,7 +123,7 @@ func (t *translation) draft(role int) (job realis.Job, document thermos.Executor
 			// Otherwise Aurora replaces a partitioned task while it still runs.
 			PartitionPolicy: &realis.PartitionPolicy{Reschedule: false},
 			Metadata:        Labels(f, l),
-			Constraints:     constraints(t.task),
+			Constraints:     Constraints(t.task),
 			Fetch:           fetch,
 			Container:       container,
 			Executor:        realis.Executor{Name: thermos.ExecutorName},
@@ -133,7 +133,8 @@ func (t *translation) draft(role int) (job realis.Job, document thermos.Executor
 
 func megabytes(size spec.Bytes) int64 { return int64((size + spec.MiB - 1) / spec.MiB) }
 
-func constraints(task *spec.Task) []realis.Constraint {
+// Constraints returns those of a task as Aurora takes them, in order of name.
+func Constraints(task *spec.Task) []realis.Constraint {
 	var list []realis.Constraint
 	for _, name := range slices.Sorted(maps.Keys(task.Constraints)) {
 		c := task.Constraints[name]

@@ -1,0 +1,99 @@
+package framework_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+var fourSmallAgents = local.Config{Agents: 4, CPUs: 4, Memory: 8 << 30, Disk: 8 << 30, GPUs: 1}
+
+// onSmallAgents has red borrow 12 CPUs, which fills every agent, and guarantees blue half of everything.
+// The queues' capacity is first a max, and then what the cluster offers.
+func onSmallAgents(t *testing.T, test func(w *queued)) {
+	t.Helper()
+	const plenty = 1 << 40
+	for capacity, most := range map[string]queue.Quota{"a max": {queue.MilliCPU: 12_000, queue.Memory: plenty, queue.Disk: plenty, queue.GPU: 4}, "offers": nil} {
+		t.Run(capacity, func(t *testing.T) {
+			config := teams()
+			config.Root.Max, config.Root.Queues[1].Guaranteed = most, queue.Resources{MilliCPU: 10_000}
+			withQueues(t, fourSmallAgents, config, func(w *queued) {
+				w.submit(work("borrower", "red", 12))
+				w.settle()
+				w.wantAurora(12, 12)
+				w.replace() // and so forget what the idle agents offered
+				test(w)
+			})
+		})
+	}
+}
+
+func TestWorkThatNoAgentCanHoldPreemptsNobodyAndBlocksNobody(t *testing.T) {
+	for reason, amend := range map[string]func(*framework.FrameworkSpec, *framework.Task){
+		"5.25 vcore with its executor, and the most that an agent is known to have is 4": func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.CPU = 5 },
+		"4.25 vcore": func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.CPU = 4 },
+		"memory":     func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.Memory = 9 * framework.GiB },
+		"disk":       func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.Disk = 9 * framework.GiB },
+		"2 gpu":      func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.GPU = 2 },
+		"constraints on rack": func(_ *framework.FrameworkSpec, task *framework.Task) {
+			task.Constraints = map[string]framework.Constraint{"rack": {Values: []string{"attic"}}}
+		},
+		"all 5 tasks of a at once, and the agents can hold 4": func(s *framework.FrameworkSpec, task *framework.Task) {
+			s.Barrier, s.TaskRoles[0].TaskNumber, task.Resources.CPU = &framework.Barrier{}, new(5), 2
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			onSmallAgents(t, func(w *queued) {
+				f := work(name, "blue", 1)
+				amend(&f.Spec, &f.Spec.TaskRoles[0].Task)
+				w.submit(f)
+				w.pass(6 * time.Minute)
+				w.want("Queued")
+				w.wantText(w.status().Queue.WaitsFor, reason)
+				w.wantAurora(12, 12)
+
+				w.must(w.Stop(w.ctx, "borrower"))
+				w.submit(work("next", "red", 12))
+				w.pass(10 * time.Second)
+				w.wantState("next", framework.StateAttemptRunning)
+				w.wantUsed(12)
+			})
+		})
+	}
+}
+
+func TestABusyClustersSmallOffersDoNotMakeItsAgentsSmall(t *testing.T) {
+	onSmallAgents(t, func(w *queued) {
+		f := work(name, "blue", 1)
+		f.Spec.TaskRoles[0].Task.Resources.CPU = 3.75
+		w.submit(f)
+		w.pass(45 * time.Second)
+		w.want("Running")
+		w.wantState("borrower", framework.StateQueued)
+	})
+}
+
+func TestWorkThatWasAdmittedBlindGivesItsShareBack(t *testing.T) {
+	config := teams()
+	config.Root.Max = queue.Quota{queue.MilliCPU: 6000, queue.Memory: 1 << 40, queue.Disk: 1 << 40}
+	withQueues(t, fourSmallAgents, config, func(w *queued) {
+		offer := w.scheduler.HoldOffers()
+		f := work(name, "red", 1)
+		f.Spec.TaskRoles[0].Task.Resources.CPU = 5
+		w.submit(f)
+		w.wantUsed(5)
+		offer()
+		w.submit(work("next", "red", 2))
+		w.pass(time.Minute)
+		w.want("Queued retried 1 counted 0")
+		w.wantText(w.status().Queue.WaitsFor, "5.25 vcore")
+		w.wantUsed(2)
+		if running := w.auroraTasks(realis.StatusRunning); len(running) != 2 {
+			w.Errorf("%d tasks are running, want the 2 of the next in line", len(running))
+		}
+	})
+}
