@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/substorm-dev/substorm/internal/zkconn"
 )
 
 // ZooKeeper is where a scheduler announces itself as Aurora's leader does.
@@ -43,15 +45,10 @@ func (s *Scheduler) announce() error {
 	}
 	config.Timeout = cmp.Or(config.Timeout, 15*time.Second)
 	config.Path = path.Clean("/" + cmp.Or(config.Path, "/aurora/scheduler"))
-	outcomes := make(chan error, 1)
+	outcomes, refusals := make(chan error, 1), make(chan error, 1)
 	s.background.Go(func() {
 		for s.ctx.Err() == nil {
-			s.announceInSession(config, func(err error) {
-				select {
-				case outcomes <- err:
-				default:
-				}
-			})
+			s.announceInSession(config, offerTo(outcomes), offerTo(refusals))
 			select {
 			case <-time.After(announceRetry):
 			case <-s.ctx.Done():
@@ -63,10 +60,24 @@ func (s *Scheduler) announce() error {
 		select {
 		case err = <-outcomes:
 		case <-deadline:
+			select {
+			case err = <-refusals: // It says more than the library does.
+			default:
+			}
 			return fmt.Errorf("announcing in ZooKeeper at %s: %w", strings.Join(config.Servers, ","), err)
 		}
 	}
 	return nil
+}
+
+// offerTo returns a function that sends an error if the channel has room.
+func offerTo(errs chan<- error) func(error) {
+	return func(err error) {
+		select {
+		case errs <- err:
+		default:
+		}
+	}
 }
 
 const announceRetry = 200 * time.Millisecond
@@ -74,8 +85,15 @@ const announceRetry = 200 * time.Millisecond
 // announceInSession returns at Close, or when the session must have expired.
 // The library would go on trying to resume it, which a ZooKeeper that has lost
 // its data refuses for ever.
-func (s *Scheduler) announceInSession(config ZooKeeper, outcome func(error)) {
-	conn, events, err := zk.Connect(config.Servers, config.Timeout, zk.WithLogger(zkLogger{s.logger}))
+func (s *Scheduler) announceInSession(config ZooKeeper, outcome, refused func(error)) {
+	dial := func(network, address string, timeout time.Duration) (net.Conn, error) {
+		socket, err := net.DialTimeout(network, address, timeout)
+		if err != nil {
+			return nil, err
+		}
+		return zkconn.Guard(socket, refused), nil
+	}
+	conn, events, err := zk.Connect(config.Servers, config.Timeout, zk.WithLogger(zkLogger{s.logger}), zk.WithDialer(dial))
 	if err != nil {
 		outcome(err)
 		return

@@ -48,6 +48,7 @@ func New(config Config) (*Client, error) {
 			return nil, err
 		}
 		c.pool = newTransport(config, tlsConfig)
+		c.pool.Proxy = c.proxyOf
 		c.transport = c.pool
 	}
 	if c.leaders, err = newLeaders(config, addr); err != nil {
@@ -58,7 +59,7 @@ func New(config Config) (*Client, error) {
 }
 
 func newTransport(config Config, tlsConfig *tls.Config) *http.Transport {
-	transport := &http.Transport{
+	return &http.Transport{
 		DialContext:            config.dialHTTP,
 		TLSClientConfig:        tlsConfig,
 		TLSHandshakeTimeout:    config.ConnectTimeout,
@@ -68,10 +69,6 @@ func newTransport(config Config, tlsConfig *tls.Config) *http.Transport {
 		IdleConnTimeout:        25 * time.Second, // Jetty closes them after 30 by default
 		MaxResponseHeaderBytes: 1 << 20,
 	}
-	if config.Dial == nil {
-		transport.Proxy = http.ProxyFromEnvironment
-	}
-	return transport
 }
 
 // dialHTTP makes a connection that closes with a reset. An orderly close would hold

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 )
@@ -100,6 +101,11 @@ type Config struct {
 	// has the scheme, host and port of a URL in Cluster.
 	ObserverURL string
 
+	// Proxy, if set, chooses the proxy of each request, as it does in [http.Transport].
+	// The default is the environment's HTTP_PROXY or HTTPS_PROXY, or none with Dial. But the default
+	// never shows a proxy the credentials: over plain http they go straight to the scheduler.
+	Proxy func(*http.Request) (*url.URL, error)
+
 	// Dial, if set, makes every connection: to schedulers, observers and ZooKeeper.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 
@@ -174,6 +180,8 @@ func (c Config) validate() error {
 		return invalidf("set Username or Authorize, not both")
 	case c.Transport != nil && c.TLS != TLS{}:
 		return invalidf("TLS has no effect on a Transport of your own; configure that instead")
+	case c.Transport != nil && c.Proxy != nil:
+		return invalidf("Proxy has no effect on a Transport of your own; configure that instead")
 	case c.Backoff.Factor != 0 && !(c.Backoff.Factor >= 1):
 		return invalidf("Backoff.Factor is %v; it must be at least 1", c.Backoff.Factor)
 	case !(c.Backoff.Jitter <= 1):

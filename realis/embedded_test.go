@@ -1,6 +1,7 @@
 package realis_test
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -71,6 +72,35 @@ func TestADrainMovesTasks(t *testing.T) {
 		}
 		if modes := must(c.EndMaintenance(t.Context(), host)); modes[before.Host] != realis.HostNone {
 			t.Errorf("the modes are %v", modes)
+		}
+	})
+}
+
+func TestChangingTheModeOfAnUnknownHostIsAnError(t *testing.T) {
+	simulate(t, func(t *testing.T, _ *local.Scheduler, c *realis.Client) {
+		withSLA := func(x ctx, hosts []string) (map[string]realis.HostMode, error) {
+			return c.SLADrainHosts(x, hosts, realis.SLAPolicy{}, 0)
+		}
+		for _, change := range []func(ctx, []string) (map[string]realis.HostMode, error){c.StartMaintenance, c.DrainHosts, withSLA, c.EndMaintenance} {
+			modes, err := change(t.Context(), []string{"agent-3", "agnet-0"})
+			wantIs(t, err, realis.ErrNotFound)
+			if len(modes) != 1 || modes["agent-3"] == "" || !strings.HasSuffix(err.Error(), "knows no host agnet-0") {
+				t.Errorf("got %v and %v", modes, err)
+			}
+		}
+	})
+}
+
+func TestAWaitForAnUpdateThatChangedNothingSaysSo(t *testing.T) {
+	simulate(t, func(t *testing.T, _ *local.Scheduler, c *realis.Client) {
+		var none realis.UpdateKey
+		for _, err := range []error{
+			second(c.WaitUpdate(t.Context(), none)), second(c.WaitBatch(t.Context(), none)), second(c.PulseUntilDone(t.Context(), none, nil)),
+		} {
+			wantKind(t, err, realis.ErrInvalid)
+			if !strings.Contains(err.Error(), "StartUpdate gives none when there is nothing to change") {
+				t.Errorf("got %v", err)
+			}
 		}
 	})
 }

@@ -50,7 +50,7 @@ var (
 )
 
 // ErrNotFound means that the task, process, file, instance, update or host
-// that a read asked for is not known.
+// that a call asked for is not known.
 var ErrNotFound = errors.New("not found")
 
 // ErrEnded means that what a wait was watching has ended without reaching the wanted state.

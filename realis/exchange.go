@@ -51,7 +51,11 @@ const largeBody = 32 << 10
 func (c *Client) exchange(ctx context.Context, req request, target endpoint, withCredentials bool) outcome {
 	attempt, cancel := context.WithTimeout(ctx, c.config.RequestTimeout)
 	defer cancel()
-	r, err := c.newRequest(attempt, req, target, withCredentials)
+	r, err := c.newRequest(c.confide(attempt), req, target, withCredentials)
+	if err != nil {
+		return outcome{err: err}
+	}
+	way, err := c.routeOf(r)
 	if err != nil {
 		return outcome{err: err}
 	}
@@ -91,7 +95,7 @@ func (c *Client) exchange(ctx context.Context, req request, target endpoint, wit
 	if c.life.Err() != nil {
 		c.dropIdleConnections()
 	}
-	return o
+	return way.blame(o, target, c.leaders.isCurrent(target))
 }
 
 type timeoutError struct{ text string }

@@ -5,6 +5,8 @@ var (
 	ScanTasks = scanTasks
 	ScanJobs  = scanJobs
 
+	EnvironmentProxy = &environmentProxy
+
 	DecodeReply          = decodeReply
 	TaskStatesFromThrift = taskStatesFromThrift
 	JobCountsFromThrift  = jobCountsFromThrift

@@ -260,6 +260,7 @@ func wireTask(id string, instance int32, statuses ...aurora.ScheduleStatus) *aur
 
 // success is the least that a scheduler says when a method succeeds.
 func success(method string) *aurora.Response {
+	statuses := []*aurora.HostStatus{{Host: hosts[0], Mode: aurora.MaintenanceMode_NONE}}
 	results := map[string]aurora.Result_{
 		"getRoleSummary":         {RoleSummaryResult_: &aurora.RoleSummaryResult_{}},
 		"getJobSummary":          {JobSummaryResult_: &aurora.JobSummaryResult_{}},
@@ -277,10 +278,10 @@ func success(method string) *aurora.Response {
 		"listBackups":            {ListBackupsResult_: &aurora.ListBackupsResult_{}},
 		"queryRecovery":          {QueryRecoveryResult_: &aurora.QueryRecoveryResult_{}},
 		"maintenanceStatus":      {MaintenanceStatusResult_: &aurora.MaintenanceStatusResult_{}},
-		"startMaintenance":       {StartMaintenanceResult_: &aurora.StartMaintenanceResult_{}},
-		"drainHosts":             {DrainHostsResult_: &aurora.DrainHostsResult_{}},
-		"slaDrainHosts":          {DrainHostsResult_: &aurora.DrainHostsResult_{}},
-		"endMaintenance":         {EndMaintenanceResult_: &aurora.EndMaintenanceResult_{}},
+		"startMaintenance":       {StartMaintenanceResult_: &aurora.StartMaintenanceResult_{Statuses: statuses}},
+		"drainHosts":             {DrainHostsResult_: &aurora.DrainHostsResult_{Statuses: statuses}},
+		"slaDrainHosts":          {DrainHostsResult_: &aurora.DrainHostsResult_{Statuses: statuses}},
+		"endMaintenance":         {EndMaintenanceResult_: &aurora.EndMaintenanceResult_{Statuses: statuses}},
 		"pulseJobUpdate":         {PulseJobUpdateResult_: &aurora.PulseJobUpdateResult_{Status: aurora.JobUpdatePulseStatus_OK}},
 		"startJobUpdate":         {StartJobUpdateResult_: &aurora.StartJobUpdateResult_{Key: wireSummary(0).Key}},
 	}

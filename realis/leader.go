@@ -90,6 +90,12 @@ func (l *leaders) doubt(e endpoint) {
 	}
 }
 
+func (l *leaders) isCurrent(e endpoint) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.current == e
+}
+
 func (l *leaders) isListed(origin string) bool {
 	return slices.ContainsFunc(l.listed, func(e endpoint) bool { return e.origin() == origin })
 }

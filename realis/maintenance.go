@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/realis/aurora"
@@ -20,20 +21,23 @@ const (
 	HostDrained   HostMode = "DRAINED"   // empty, and takes no task
 )
 
-// HostModes returns the mode of each host. Like the other maintenance calls, it
-// leaves out hosts that the scheduler does not know, and sends nothing for no hosts.
+// HostModes returns the mode of each host. It leaves out hosts that the scheduler
+// does not know. Like the other maintenance calls, it sends nothing for no hosts.
 func (c *Client) HostModes(ctx context.Context, hosts []string) (map[string]HostMode, error) {
 	return c.maintain(ctx, "maintenanceStatus", hosts)
 }
 
 // StartMaintenance makes the scheduler avoid the hosts for new tasks.
+//
+// Like the other calls that change a host's mode, it fails with [ErrNotFound] if the scheduler
+// does not know some of the hosts. The others have been changed, and their modes are returned.
 func (c *Client) StartMaintenance(ctx context.Context, hosts []string) (map[string]HostMode, error) {
-	return c.maintain(ctx, "startMaintenance", hosts)
+	return c.changeModes(ctx, "startMaintenance", hosts)
 }
 
 // DrainHosts starts moving every task off the hosts. See [Client.WaitHosts].
 func (c *Client) DrainHosts(ctx context.Context, hosts []string) (map[string]HostMode, error) {
-	return c.maintain(ctx, "drainHosts", hosts)
+	return c.changeModes(ctx, "drainHosts", hosts)
 }
 
 // SLADrainHosts is like [Client.DrainHosts], but moves a task only when its job's
@@ -49,12 +53,25 @@ func (c *Client) SLADrainHosts(ctx context.Context, hosts []string, policy SLAPo
 		return nil, invalidf("draining hosts: %w", err)
 	}
 	seconds := inUnits(cmp.Or(forceAfter, 15*time.Minute), time.Second)
-	return c.maintain(ctx, "slaDrainHosts", hosts, structArg(2, policy.thrift()), i64Arg(3, seconds))
+	return c.changeModes(ctx, "slaDrainHosts", hosts, structArg(2, policy.thrift()), i64Arg(3, seconds))
 }
 
 // EndMaintenance returns the hosts to service.
 func (c *Client) EndMaintenance(ctx context.Context, hosts []string) (map[string]HostMode, error) {
-	return c.maintain(ctx, "endMaintenance", hosts)
+	return c.changeModes(ctx, "endMaintenance", hosts)
+}
+
+// changeModes notices the hosts that Aurora passes over in silence.
+func (c *Client) changeModes(ctx context.Context, method string, hosts []string, more ...argument) (map[string]HostMode, error) {
+	modes, err := c.maintain(ctx, method, hosts, more...)
+	if err != nil {
+		return nil, err
+	}
+	unknown := slices.DeleteFunc(sortedSet(hosts), func(host string) bool { return modes[host] != "" })
+	if len(unknown) > 0 {
+		return modes, notFoundf("%s: the scheduler knows no host %s", method, joinOr(unknown))
+	}
+	return modes, nil
 }
 
 func (c *Client) maintain(ctx context.Context, method string, hosts []string, more ...argument) (map[string]HostMode, error) {

@@ -178,7 +178,7 @@ func (s Sandbox) open(ctx context.Context, path string, offset, length int64) (*
 	case http.StatusGone:
 		err = markedError{notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID), fs.ErrNotExist}
 	default:
-		err = s.unavailable(statusError(body.status))
+		err = body.badStatus()
 	}
 	if err != nil {
 		_ = body.Close()
@@ -194,7 +194,7 @@ func (s Sandbox) getJSON(ctx context.Context, path string, into any) error {
 	}
 	defer func() { _ = body.Close() }()
 	if body.status != http.StatusOK {
-		return s.unavailable(statusError(body.status))
+		return body.badStatus()
 	}
 	limit := min(s.client.config.MaxReplyBytes, 32<<20)
 	data, err := io.ReadAll(io.LimitReader(body, limit+1))
@@ -260,19 +260,32 @@ func (s Sandbox) get(ctx context.Context, path, span string) (*observerBody, err
 	body.idle = time.AfterFunc(c.config.RequestTimeout, func() {
 		cancel(timeoutError{fmt.Sprintf("silent for %v", c.config.RequestTimeout)})
 	})
-	response, err := s.roundTrip(ctx, base, path, span) //nolint:bodyclose // observerBody.Close closes it
+	response, way, err := s.roundTrip(ctx, base, path, span) //nolint:bodyclose // observerBody.Close closes it
 	body.idle.Stop()
 	if err != nil {
-		err = s.unavailable(cmp.Or(context.Cause(ctx), err))
+		err = s.unavailable(way.explain(cmp.Or(context.Cause(ctx), err)))
 		cancel(nil)
 		return nil, err
 	}
-	body.body, body.status = response.Body, response.StatusCode
+	body.body, body.status, body.way = response.Body, response.StatusCode, way
 	body.length, body.contentRange = response.ContentLength, response.Header.Get("Content-Range")
 	return body, nil
 }
 
-func (s Sandbox) roundTrip(ctx context.Context, base *url.URL, path, span string) (*http.Response, error) {
+func (s Sandbox) roundTrip(ctx context.Context, base *url.URL, path, span string) (*http.Response, route, error) {
+	r, err := s.newRequest(ctx, base, path, span)
+	if err != nil {
+		return nil, route{}, err
+	}
+	way, err := s.client.routeOf(r)
+	if err != nil {
+		return nil, route{}, err
+	}
+	response, err := s.client.transport.RoundTrip(r)
+	return response, way, err
+}
+
+func (s Sandbox) newRequest(ctx context.Context, base *url.URL, path, span string) (*http.Request, error) {
 	c := s.client
 	r, err := http.NewRequestWithContext(ctx, http.MethodGet, base.String()+path, nil)
 	if err != nil {
@@ -284,12 +297,11 @@ func (s Sandbox) roundTrip(ctx context.Context, base *url.URL, path, span string
 		r.Header.Set("Range", span)
 	}
 	port := cmp.Or(base.Port(), map[string]string{"http": "80", "https": "443"}[base.Scheme])
-	if c.leaders.isListed(base.Scheme + "://" + net.JoinHostPort(strings.ToLower(base.Hostname()), port)) {
-		if err := c.authorize(r); err != nil {
-			return nil, err
-		}
+	if !c.leaders.isListed(base.Scheme + "://" + net.JoinHostPort(strings.ToLower(base.Hostname()), port)) {
+		return r, nil
 	}
-	return c.transport.RoundTrip(r)
+	r = r.WithContext(c.confide(ctx))
+	return r, c.authorize(r)
 }
 
 // observerBody is a reply that may take any time in all, so long as it keeps coming.
@@ -299,12 +311,17 @@ type observerBody struct {
 	cancel  context.CancelCauseFunc
 	idle    *time.Timer
 	body    io.ReadCloser
+	way     route
 
 	status       int
 	length       int64
 	contentRange string
 	offset       int64 // of the next byte in the file
 	empty        bool  // the body is an error page, and the range has no bytes
+}
+
+func (b *observerBody) badStatus() error {
+	return b.sandbox.unavailable(route{through: b.way.through}.explain(statusError(b.status)))
 }
 
 func (b *observerBody) Read(p []byte) (int, error) {

@@ -2,6 +2,7 @@ package realis_test
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -292,7 +293,11 @@ func callAsRecorded(x ctx, c client, method string, request []byte, response *au
 }
 
 func hostsAsRecorded(x ctx, call func(ctx, []string) (map[string]realis.HostMode, error), request []byte, statuses []*aurora.HostStatus) (got, want []string, err error) {
-	modes, err := call(x, decode[aurora.AuroraAdminDrainHostsArgs](request).Hosts.HostNames)
+	names := decode[aurora.AuroraAdminDrainHostsArgs](request).Hosts.HostNames
+	modes, err := call(x, names)
+	if errors.Is(err, realis.ErrNotFound) && len(statuses) < len(names) {
+		err = nil // Aurora left a host out.
+	}
 	return pairs(modes), each(statuses, func(s *aurora.HostStatus) string { return say(s.Host, s.Mode) }), err
 }
 

@@ -179,7 +179,7 @@ func wantAnAnswerOrAnError(t *testing.T, c *realis.Client, method string) {
 	err := methods[method].call(t.Context(), c)
 	_, failed := errors.AsType[*realis.CallError](err)
 	_, refused := errors.AsType[*realis.SchedulerError](err)
-	if err != nil && !failed && !refused && method != "startJobUpdate" { // whose call checks the key
+	if err != nil && !failed && !refused && !errors.Is(err, realis.ErrNotFound) && method != "startJobUpdate" { // whose call checks the key
 		t.Errorf("%s: %v", method, err)
 	}
 }

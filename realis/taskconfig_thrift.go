@@ -40,7 +40,7 @@ func (t TaskConfig) thrift(key JobKey) *aurora.TaskConfig {
 		task.Owner = &aurora.Identity{User: &t.Owner}
 	}
 	if e := t.Executor; e != (Executor{}) {
-		task.ExecutorConfig = &aurora.ExecutorConfig{Name: new(cmp.Or(e.Name, thermos.ExecutorName)), Data: &e.Data}
+		task.ExecutorConfig = &aurora.ExecutorConfig{Name: new(cmp.Or(e.Name, thermos.ExecutorName)), Data: new(t.executorData())}
 	}
 	if p := t.PartitionPolicy; p != nil {
 		task.PartitionPolicy = &aurora.PartitionPolicy{Reschedule: p.Reschedule, DelaySecs: new(inUnits(p.Delay, time.Second))}

@@ -1,28 +1,24 @@
 package realis
 
 import (
-	"math"
 	"slices"
 
 	"github.com/substorm-dev/substorm/thermos"
 )
 
-const mebibyte = 1 << 20
-
 // WithThermos returns a copy of the task that runs the given document, and also
-// asks for each port that the document refers to or announces. If only one of
-// the two has resources, the other gets the same.
+// asks for each port that the document refers to or announces.
+//
+// The task's Resources are the one source for Mesos and for Thermos, also if you change
+// them later. The document's own figure for a resource counts only where the task has
+// none, or where you have changed it from the document that the task has now.
 func (t TaskConfig) WithThermos(e thermos.Executor) (TaskConfig, error) {
 	t = t.Clone()
-	switch own, doc := t.Resources, e.Task.Resources; {
-	case doc == thermos.Resources{}:
-		if max(own.RAMMB, own.DiskMB) > math.MaxInt64/mebibyte {
-			return TaskConfig{}, invalidf("the resources %+v are too large to count in bytes", own)
-		}
-		e.Task.Resources = thermos.Resources{CPU: own.CPU, RAM: own.RAMMB * mebibyte, Disk: own.DiskMB * mebibyte, GPU: int(own.GPU)}
-	case own == Resources{}:
-		t.Resources = Resources{CPU: doc.CPU, RAMMB: divideUp(doc.RAM, mebibyte), DiskMB: divideUp(doc.Disk, mebibyte), GPU: int64(doc.GPU)}
+	t.Resources = t.Resources.adopt(e.Task.Resources, t.documentResources())
+	if !t.Resources.countableInBytes() {
+		return TaskConfig{}, invalidf("the resources %+v are too large to count in bytes", t.Resources)
 	}
+	e.Task.Resources = t.Resources.inDocument(e.Task.Resources)
 	data, err := e.Encode()
 	if err != nil {
 		return TaskConfig{}, invalidf("%w", err)
@@ -36,12 +32,12 @@ func (t TaskConfig) WithThermos(e thermos.Executor) (TaskConfig, error) {
 	return t, nil
 }
 
-// Thermos decodes the task's executor data.
+// Thermos decodes the task's executor data, as it would be sent.
 func (t TaskConfig) Thermos() (thermos.Executor, error) {
 	if t.Executor.Data == "" {
 		return thermos.Executor{}, invalidf("the task has no executor data; Tasks leaves it out, TasksWithConfigs does not")
 	}
-	e, err := thermos.Decode(t.Executor.Data)
+	e, err := thermos.Decode(t.executorData())
 	if err != nil {
 		return thermos.Executor{}, invalidf("%w", err)
 	}

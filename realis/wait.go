@@ -151,6 +151,9 @@ func (c *Client) WaitUpdate(ctx context.Context, key UpdateKey, statuses ...Upda
 	if statuses == nil {
 		statuses = []UpdateStatus{UpdateRolledForward}
 	}
+	if _, err := key.thrift(); err != nil {
+		return UpdateSummary{}, err
+	}
 	if _, err := (UpdateQuery{Key: key, Statuses: statuses}).thrift(); err != nil {
 		return UpdateSummary{}, err
 	}

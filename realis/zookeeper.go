@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/substorm-dev/substorm/internal/zkconn"
 )
 
 // withZooKeeper calls use on a session with the first host that grants one. The
@@ -46,10 +48,10 @@ func zkSession(ctx context.Context, config Config, host string, use func(context
 
 	// The library gets this one connection and cannot make another.
 	sockets, ready := make(chan net.Conn, 1), make(chan struct{}, 1)
-	sockets <- socket
+	sockets <- zkconn.Guard(socket, interrupt)
 	close(sockets)
 	conn, _, err := zk.Connect([]string{host}, config.ZooKeeperTimeout,
-		zk.WithHostProvider(&oneHost{host: host}), zk.WithLogger(zkLogger{config.Logger}), zk.WithMaxBufferSize(4<<20),
+		zk.WithHostProvider(&oneHost{host: host}), zk.WithLogger(zkLogger{config.Logger}), zk.WithMaxBufferSize(zkconn.MaxReply),
 		zk.WithDialer(func(string, string, time.Duration) (net.Conn, error) {
 			if s, ok := <-sockets; ok {
 				return s, nil
@@ -73,9 +75,12 @@ func zkSession(ctx context.Context, config Config, host string, use func(context
 
 	select {
 	case <-ready:
-		return true, use(ctx, conn)
+		if err = use(ctx, conn); err != nil {
+			err = cmp.Or(context.Cause(ctx), err) // The library says only that the connection has closed.
+		}
+		return true, err
 	case <-time.After(config.ConnectTimeout):
-		err = fmt.Errorf("no answer within %v", config.ConnectTimeout)
+		err = fmt.Errorf("no answer within %v; is that ZooKeeper's port?", config.ConnectTimeout)
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
