@@ -6,6 +6,7 @@ require (
 	charm.land/lipgloss/v2 v2.1.1
 	github.com/apache/thrift v0.25.0
 	github.com/c-bata/goptuna v0.9.0
+	github.com/git-pkgs/gitignore v1.4.0
 	github.com/go-zookeeper/zk v1.0.4
 	github.com/google/go-cmp v0.7.0
 	github.com/google/jsonschema-go v0.4.3

@@ -145,5 +145,16 @@ func Shell(script string) Command { return spec.Shell(script) }
 // Exec returns a Command that runs a program with exactly these arguments.
 func Exec(program string, args ...string) Command { return spec.Exec(program, args...) }
 
+// CaptureFiles is [ReadFiles], and also returns what the directories left out.
+func CaptureFiles(dir string, names ...string) ([]File, Omissions, error) {
+	return spec.CaptureFiles(dir, names...)
+}
+
+// What [CaptureFiles] leaves out.
+type (
+	Omission  = spec.Omission
+	Omissions = spec.Omissions
+)
+
 // ReadFiles captures files and directories, named relative to dir, for a Task's Files.
 func ReadFiles(dir string, names ...string) ([]File, error) { return spec.ReadFiles(dir, names...) }

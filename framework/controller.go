@@ -20,6 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/secreturl"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -49,7 +50,8 @@ type Config struct {
 	// SharedRoot is a directory that every agent has. A Framework with no sharedDir gets one of its own in it.
 	SharedRoot string
 	// RuntimeEnv has variables for the container runtime on the agents, such as DOCKER_HOST. HOME
-	// replaces the user's home as the place of images and logins. Anyone can read these in a job.
+	// replaces the user's home as the place of images and logins. Anyone can read these in a job,
+	// so an address with a password is refused.
 	RuntimeEnv map[string]string
 	// Advertise is the host, or host:port, at which tasks reach this process to download
 	// their files and pass the barrier. It defaults to this machine's address on the way to the scheduler.
@@ -150,6 +152,9 @@ func New(config Config) (*Controller, error) {
 	for name, value := range config.RuntimeEnv {
 		if !variableName.MatchString(name) || strings.ContainsAny(value, "\x00\n") {
 			return nil, fmt.Errorf("RuntimeEnv: %q must be a variable's name, with a value of one line", name)
+		}
+		if secreturl.HasPassword(value) {
+			return nil, fmt.Errorf("RuntimeEnv: %s holds credentials, and anyone can read a job; put them in the runtime's own settings on the agents", name)
 		}
 	}
 	config.RuntimeEnv = maps.Clone(config.RuntimeEnv)

@@ -208,7 +208,8 @@ func TestRenderGivesTheJobsThatAreSent(t *testing.T) {
 
 func TestNewRefusesBadSettings(t *testing.T) {
 	for _, config := range []framework.Config{
-		{PollInterval: -1}, {SharedRoot: "relative"}, {RuntimeEnv: map[string]string{"-i": ""}}, {RuntimeEnv: map[string]string{"A": "a\nb"}},
+		{PollInterval: -1}, {SharedRoot: "relative"}, {RuntimeEnv: map[string]string{"https_proxy": "http://me:pw@proxy"}},
+		{RuntimeEnv: map[string]string{"-i": ""}}, {RuntimeEnv: map[string]string{"A": "a\nb"}},
 		{Advertise: "0.0.0.0"}, {Advertise: "host:port"}, {Advertise: "host:70000"}, {Advertise: "http://host"}, {Advertise: "a b"},
 	} {
 		if _, err := framework.New(config); err == nil {

@@ -21,7 +21,7 @@ func checkUsers(users []User) error {
 		switch {
 		case u.Name == "" || strings.Contains(u.Name, ":"):
 			return badConfig("Users[%d] needs a name without a colon", i)
-		case u.Password == "":
+		case u.password() == "":
 			return badConfig("user %q has no password", u.Name)
 		case slices.ContainsFunc(users[:i], func(other User) bool { return other.Name == u.Name }):
 			return badConfig("user %q is listed twice", u.Name)
@@ -45,7 +45,7 @@ func (c Config) accounts() (accounts []*account) {
 		users = []User{{Name: "owner", Password: rand.Text()}}
 	}
 	for _, u := range users {
-		accounts = append(accounts, &account{u.Name, slices.Clone(u.Roles), realis.NewSecret(u.Password), sha256.Sum256([]byte(u.Password))})
+		accounts = append(accounts, &account{u.Name, slices.Clone(u.Roles), realis.NewSecret(u.password()), sha256.Sum256([]byte(u.password()))})
 	}
 	return accounts
 }

@@ -78,13 +78,30 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// User is an account for HTTP basic authentication.
+// User is an account for HTTP basic authentication. One from [NewUser] cannot show its password.
 type User struct {
-	Name     string
+	Name string
+	// Password is left out when a User or a Config is printed, logged or marshalled. But fmt
+	// can read any string, such as this one in a Config that is in an unexported field.
 	Password string `json:"-"`
 	// Roles confines the user to the jobs of these Aurora roles, and denies it
 	// the administrator's calls. A user without any may do everything.
 	Roles []string
+
+	// hidden is a function because fmt cannot look into one.
+	hidden func() string
+}
+
+// NewUser returns a user whose password no way of printing can reach.
+func NewUser(name, password string, roles ...string) User {
+	return User{Name: name, Roles: roles, hidden: func() string { return password }}
+}
+
+func (u User) password() string {
+	if u.Password == "" && u.hidden != nil {
+		return u.hidden()
+	}
+	return u.Password
 }
 
 // Format prints the user without its password, whatever the verb.

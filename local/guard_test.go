@@ -122,6 +122,28 @@ func TestPasswordsAreNeverPrinted(t *testing.T) {
 	}
 }
 
+// fmt calls no method of a value that it reaches through an unexported field.
+func TestTheHiddenPasswordOfANewUserWorksAndCannotBePrinted(t *testing.T) {
+	config := local.Config{Users: []local.User{local.NewUser("root", "secret")}}
+	simulate(t, config, func(r rig) {
+		status, _ := r.request(http.MethodPost, "/api", `[1,"snapshot",1,1,{}]`, "Authorization", "Basic cm9vdDpzZWNyZXQ=")
+		equal(r, status, http.StatusOK)
+		holder := struct {
+			scheduler local.Config
+			client    realis.Config
+		}{config, r.ClientConfig()}
+		var printed bytes.Buffer
+		for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q"} {
+			fmt.Fprintf(&printed, verb, holder)
+		}
+		slog.New(slog.NewTextHandler(&printed, nil)).Info("", "holder", holder, "config", config)
+		slog.New(slog.NewJSONHandler(&printed, nil)).Info("", "holder", holder, "config", config)
+		if strings.Contains(printed.String(), "secret") || !strings.Contains(printed.String(), "root") {
+			r.Error(printed.String())
+		}
+	})
+}
+
 func TestWhatIsLeftOutIsRefusedByName(t *testing.T) {
 	simulate(t, local.Config{}, func(r rig) {
 		failsWith(r, r.client.Backup(r.ctx), "does not support performBackup")

@@ -22,7 +22,7 @@ func (r *reader) captureFiles(d *Document, path string, task *spec.Task) error {
 	var size int64
 	for i, entry := range entries {
 		field := yamldoc.Index(path, i)
-		files, err := r.capture(d, field, entry)
+		files, err := r.capture(d, field, entry, entries)
 		if err != nil {
 			return err
 		}
@@ -47,7 +47,8 @@ func (r *reader) captureFiles(d *Document, path string, task *spec.Task) error {
 	return nil
 }
 
-func (r *reader) capture(d *Document, field string, entry spec.File) ([]spec.File, error) {
+// capture returns the files of one of a task's entries.
+func (r *reader) capture(d *Document, field string, entry spec.File, entries []spec.File) ([]spec.File, error) {
 	switch {
 	case r.trial != nil && r.trial.stored:
 		return r.trial.storedFiles(d, field, entry)
@@ -61,7 +62,9 @@ func (r *reader) capture(d *Document, field string, entry spec.File) ([]spec.Fil
 	files, ok := r.captured[path.Clean(entry.Path)]
 	var err error
 	if !ok {
-		files, err = spec.ReadFiles(cmp.Or(r.opts.Dir, "."), entry.Path)
+		var leftOut spec.Omissions
+		files, leftOut, err = spec.CaptureFiles(cmp.Or(r.opts.Dir, "."), entry.Path)
+		warnOfOmissions(d, field, leftOut, entries)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && entry.SHA256 != "":
@@ -81,6 +84,19 @@ func (r *reader) capture(d *Document, field string, entry spec.File) ([]spec.Fil
 	return files, nil
 }
 
+func warnOfOmissions(d *Document, field string, leftOut spec.Omissions, entries []spec.File) {
+	if len(leftOut) == 0 {
+		return
+	}
+	named := make([]string, len(entries))
+	for i, entry := range entries {
+		named[i] = path.Clean(entry.Path)
+	}
+	if leftOut = leftOut.Except(named...); len(leftOut) > 0 {
+		d.warnf(field, "leaves out %s; name one to take it", leftOut)
+	}
+}
+
 // byReference keeps an entry of a printed Framework whose file cannot be had.
 func byReference(d *Document, field string, entry spec.File) []spec.File {
 	d.warnf(field, "%s is not here, so the spec can go only to a controller that already holds its content", entry.Path)
@@ -94,7 +110,7 @@ func whyUnreadable(name string, err error) string {
 	}
 	message := "cannot read " + cause.Path + ": " + cause.Err.Error()
 	if errors.Is(err, fs.ErrNotExist) && (strings.ContainsAny(name, "*?$") || strings.HasPrefix(name, "~")) {
-		message += "; patterns, variables and ~ are not expanded, but a directory brings all that it holds"
+		message += "; patterns, variables and ~ are not expanded, but a directory brings what it holds"
 	} else if errors.Is(err, fs.ErrNotExist) && strings.Contains(name, `\`) {
 		message += "; write a path with forward slashes"
 	}

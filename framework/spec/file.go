@@ -42,21 +42,33 @@ func (f *File) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(f))
 }
 
-// ReadFiles captures files, and directories with all that they hold, named
-// relative to dir. Each keeps its relative path in the sandbox; one from outside
-// dir goes to the top of the sandbox. Within a directory, .git is left out.
+// ReadFiles is [CaptureFiles] without the list of what was left out.
 func ReadFiles(dir string, names ...string) ([]File, error) {
-	var c fileCollector
+	files, _, err := CaptureFiles(dir, names...)
+	return files, err
+}
+
+// CaptureFiles reads files and directories, named relative to dir. Each keeps its
+// relative path in the sandbox; one from outside dir goes to the top of the sandbox.
+//
+// What is named is always taken. A directory leaves out .git, .env, .venv and __pycache__ at
+// any depth, symbolic links that lead out of it, and what .gitignore or .substormignore files
+// exclude by git's rules, from the top of the repository down.
+func CaptureFiles(dir string, names ...string) ([]File, Omissions, error) {
+	c := fileCollector{base: dir}
+	var named []string
 	for _, name := range names {
 		source, target, err := locateFile(dir, name)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		if err := c.add(source, filepath.ToSlash(target)); err != nil {
-			return nil, err
+		target = filepath.ToSlash(target)
+		if err := c.add(source, target, nil); err != nil {
+			return nil, nil, err
 		}
+		named = append(named, target)
 	}
-	return c.files, nil
+	return c.files, c.leftOut.Except(named...), nil
 }
 
 // locateFile returns where to read a file, and where it goes in the sandbox.
@@ -70,51 +82,113 @@ func locateFile(dir, name string) (source, target string, err error) {
 		return name, filepath.Base(filepath.Clean(name)), nil
 	}
 	// Where dir is a symbolic link, .. is the parent of what it points to.
-	if dir, err = filepath.Abs(dir); err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
+	dir, err = realPath(dir)
 	source = filepath.Join(dir, name)
 	return source, filepath.Base(source), err
 }
 
-type fileCollector struct {
-	files []File
-	size  int64
+func realPath(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
 }
 
-// maxFileDepth ends the walk through a cycle of symbolic links.
-const maxFileDepth = 32
+type fileCollector struct {
+	base    string
+	files   []File
+	leftOut Omissions
+	size    int64
+	dirs    int
+}
 
-func (c *fileCollector) add(source, target string) error {
+// These end the walk through a cycle or a maze of symbolic links.
+const (
+	maxFileDepth = 32
+	maxFileDirs  = 20_000
+)
+
+// add takes a file or a directory. rules is nil for one that was named.
+func (c *fileCollector) add(source, target string, rules *ignoreRules) error {
 	info, err := os.Stat(source)
 	switch {
 	case err != nil:
 		return err
+	case info.IsDir() && rules == nil:
+		return c.addNamedDir(source, target)
 	case info.IsDir():
-		return c.addDir(source, target)
+		return c.addDir(source, target, rules)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%s is not a regular file", source)
 	}
 	return c.addFile(source, target, info)
 }
 
-func (c *fileCollector) addDir(source, target string) error {
-	if strings.Count(target, "/") > maxFileDepth {
-		return fmt.Errorf("%s is more than %d directories deep", source, maxFileDepth)
+func (c *fileCollector) addNamedDir(source, target string) error {
+	base, baseErr := realPath(c.base)
+	source, err := realPath(source)
+	if err != nil {
+		return err
+	}
+	if baseErr != nil {
+		base = source // An absolute name needs no base.
+	}
+	rules, err := newIgnoreRules(base, source)
+	if err != nil {
+		return err
+	}
+	return c.addDir(source, target, rules)
+}
+
+func (c *fileCollector) addDir(source, target string, rules *ignoreRules) error {
+	c.dirs++
+	switch {
+	case strings.Count(target, "/") > maxFileDepth:
+		return fmt.Errorf("%s is more than %d directories deep", target, maxFileDepth)
+	case c.dirs > maxFileDirs:
+		return fmt.Errorf("with %s, there are more than %d directories", target, maxFileDirs)
 	}
 	entries, err := os.ReadDir(source)
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if entry.Name() == ".git" {
-			continue
-		}
-		if err := c.add(filepath.Join(source, entry.Name()), path.Join(target, entry.Name())); err != nil {
+		if err := c.addEntry(filepath.Join(source, entry.Name()), path.Join(target, entry.Name()), entry, rules); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// addEntry takes a symbolic link only if it would take what that leads to.
+func (c *fileCollector) addEntry(source, target string, entry fs.DirEntry, rules *ignoreRules) error {
+	reason, err := rules.whyLeftOut(source, entry.IsDir())
+	if err == nil && reason == "" && entry.Type()&fs.ModeSymlink != 0 {
+		source, reason, err = followLink(source, rules)
+	}
+	switch {
+	case err != nil:
+		return err
+	case entry.Name() == ".git":
+		return nil // Nobody expects it, so it is not worth telling.
+	case reason != "":
+		c.leftOut = append(c.leftOut, Omission{Path: target, Reason: reason})
+		return nil
+	}
+	return c.add(source, target, rules)
+}
+
+func followLink(link string, rules *ignoreRules) (source, whyLeftOut string, err error) {
+	info, err := os.Stat(link)
+	if err != nil {
+		return "", "", err
+	}
+	if source, err = filepath.EvalSymlinks(link); err != nil {
+		return "", "", err
+	}
+	whyLeftOut, err = rules.whyLeftOut(source, info.IsDir())
+	return source, whyLeftOut, err
 }
 
 func (c *fileCollector) addFile(source, target string, info fs.FileInfo) error {

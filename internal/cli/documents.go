@@ -45,8 +45,12 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 	if current, err := user.Current(); err == nil {
 		options.Aurora.Role = cmp.Or(options.Aurora.Role, current.Username)
 	}
-	if options.Files, err = framework.ReadFiles(".", a.defaults.files...); err != nil {
+	var leftOut framework.Omissions
+	if options.Files, leftOut, err = framework.CaptureFiles(".", a.defaults.files...); err != nil {
 		return options, usagef("--file: %w", err)
+	}
+	if len(leftOut) > 0 {
+		a.warnf("--file leaves out %s; name one to take it", leftOut)
 	}
 	options.OverrideEnv = map[string]string{}
 	for _, setting := range a.defaults.env {

@@ -29,7 +29,7 @@ var idleFlags = []struct {
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
 	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor"}, "which is not limited to a namespace"},
 	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
-	{append([]string{"observer-port"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
+	{append([]string{"observer-port", "proxy"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
 }
 
 var (
@@ -66,7 +66,7 @@ func checkAccessFlags(cmd *cobra.Command, c cluster) error {
 	if secure != "" && strings.HasPrefix(c.name, "http://") {
 		return usagef("--%s has no effect on %s, which is plain HTTP; write the address with https://", secure, c.name)
 	}
-	name := firstTyped(cmd, append([]string{"username", "password-file", "observer-port"}, tlsFlags...)...)
+	name := firstTyped(cmd, append([]string{"username", "password-file", "observer-port", "proxy"}, tlsFlags...)...)
 	if name != "" && !c.isRemote() {
 		return usagef("--%s is for reaching a cluster, but the work would run on this machine; give --cluster, or leave the flag out", name)
 	}

@@ -21,6 +21,7 @@ type sharedFlags struct {
 	cluster      string
 	access       access
 	insecure     bool
+	proxy        string
 	stateDir     string
 	pollInterval time.Duration
 	retention    time.Duration
@@ -49,6 +50,7 @@ func (s *sharedFlags) register(root *cobra.Command) {
 		f.StringVar(&s.access.Cert, "tls-cert", "", "a PEM `file` with the client's certificate")
 		f.StringVar(&s.access.Key, "tls-key", "", "a PEM `file` with the client's key")
 		f.BoolVar(&s.insecure, "tls-insecure", false, "accept any server's certificate")
+		f.StringVar(&s.proxy, "proxy", "", "the `URL` of a proxy for schedulers and observers, which over plain http can read the credentials")
 		f.StringVar(&s.stateDir, "state-dir", "", "the `directory` for state and local sandboxes (default $XDG_STATE_HOME/substorm or ~/.local/state/substorm)")
 		f.DurationVar(&s.pollInterval, "poll-interval", 0, "the time between looks at the scheduler (default 1s, and less for the embedded one)")
 		f.DurationVar(&s.retention, "scheduler-retention", 0, "how long the scheduler keeps an ended job; it must be given if that is under the default (default 30s)")

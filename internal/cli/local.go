@@ -70,7 +70,7 @@ func (a *app) localConfig(flags localFlags) (local.Config, error) {
 		if flags.open {
 			return config, usagef("--open asks for no credentials, so it cannot be given with --username")
 		}
-		config.Users = []local.User{{Name: a.shared.access.Username, Password: password}}
+		config.Users = []local.User{local.NewUser(a.shared.access.Username, password)}
 	}
 	if flags.announce != "" {
 		config.ZooKeeper, err = parseZooKeeper(flags.announce)

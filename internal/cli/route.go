@@ -39,6 +39,13 @@ func (a *app) routeTo(c cluster) (*route, error) {
 	if c.entry == nil {
 		config.Cluster = c.name
 	}
+	if a.shared.proxy != "" {
+		proxy, err := url.Parse(a.shared.proxy)
+		if err != nil || proxy.Host == "" {
+			return nil, usagef("--proxy must be a URL, such as http://proxy:3128") // It may hold a password.
+		}
+		config.Proxy = http.ProxyURL(proxy)
+	}
 	a.routed = &route{config: config}
 	return a.routed, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/secreturl"
 )
 
 var containerRuntimes = []string{
@@ -26,20 +27,6 @@ var runtimeVariables = []string{
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// hasPassword reports whether a value is an address with credentials. Only for SSH is a user's name
-// alone no secret. The value is not parsed as a URL, since programs take addresses that are not valid ones.
-func hasPassword(value string) bool {
-	scheme, address, found := strings.Cut(value, "://")
-	if !found {
-		scheme, address = "", value
-	}
-	at := strings.LastIndex(address, "@")
-	if at < 0 || strings.HasPrefix(address, "/") {
-		return false
-	}
-	return scheme != "ssh" || strings.Contains(address[:at], ":")
-}
-
 // parseRuntimeEnv reads the values of --runtime-env. Its errors never show a value.
 func parseRuntimeEnv(settings []string) (map[string]string, error) {
 	env := map[string]string{}
@@ -48,7 +35,7 @@ func parseRuntimeEnv(settings []string) (map[string]string, error) {
 		switch {
 		case !found || !variableName.MatchString(name):
 			return nil, fmt.Errorf("--runtime-env must be NAME=VALUE, and number %d is not", i+1)
-		case hasPassword(value):
+		case secreturl.HasPassword(value):
 			return nil, fmt.Errorf("--runtime-env %s holds credentials, and anyone can read a job; put them in the runtime's own settings on the agents", name)
 		}
 		env[name] = value
@@ -62,7 +49,7 @@ func (s *sharedFlags) withRuntime(config framework.Config) framework.Config {
 	config.Aurora.ContainerRuntime = spec.ContainerRuntime(s.runtime.value)
 	config.RuntimeEnv = map[string]string{}
 	for _, name := range runtimeVariables {
-		if value := os.Getenv(name); config.Ephemeral && value != "" && !hasPassword(value) {
+		if value := os.Getenv(name); config.Ephemeral && value != "" && !secreturl.HasPassword(value) {
 			config.RuntimeEnv[name] = value
 		}
 	}

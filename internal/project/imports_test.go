@@ -27,15 +27,17 @@ var layers = [][]string{
 // modules lists all that a program links, besides the standard library, for importing one of these.
 var modules = map[string][]string{
 	"thermos":            nil,
-	"framework/spec":     nil,
-	"framework/queue":    nil,
-	"framework/training": nil,
+	"framework/spec":     specModules,
+	"framework/queue":    specModules,
+	"framework/training": specModules,
 	"realis":             clientModules,
 	"framework":          controllerModules,
 	"framework/doctor":   controllerModules,
 }
 
-var controllerModules = append([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, clientModules...)
+var specModules = []string{"github.com/git-pkgs/gitignore"}
+
+var controllerModules = slices.Concat([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, specModules, clientModules)
 
 var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeeper/zk", "github.com/pkg/errors"}
 

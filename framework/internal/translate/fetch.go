@@ -8,6 +8,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/fetchuri"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/secreturl"
 )
 
 // fetchedName returns the path in the sandbox of what is fetched.
@@ -41,7 +42,11 @@ func (w *wrapper) writeFetch() {
 	w.include("fetch.sh")
 	for i, f := range w.task.Fetch {
 		name := fetchedName(f)
-		w.line("_fetch ", w.use(item(w.at+".fetch", i), word{bash: quote(f.URI) + " " + quote(name)}))
+		arguments := quote(f.URI) + " " + quote(name)
+		if shown := secreturl.Redact(f.URI); shown != f.URI {
+			arguments += " " + quote(shown)
+		}
+		w.line("_fetch ", w.use(item(w.at+".fetch", i), word{bash: arguments}))
 		switch path, local := fetchuri.LocalPath(f.URI); {
 		case w.leftToMesos(f):
 			_, fetched := w.mesosCopy(i)

@@ -7,11 +7,14 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/substorm-dev/substorm/internal/secreturl"
 )
 
 var fetchClient = &http.Client{Transport: &http.Transport{
@@ -30,7 +33,10 @@ func fetchAll(ctx context.Context, uris []URI, dir string) error {
 	defer closeQuietly(root)
 	for _, uri := range uris {
 		if err := fetch(ctx, uri, root); err != nil {
-			return fmt.Errorf("fetch %q: %w", uri.Value, err)
+			if quoting, ok := errors.AsType[*url.Error](err); ok {
+				err = quoting.Err // without the URL, which may hold a secret
+			}
+			return fmt.Errorf("fetch %q: %w", secreturl.Redact(uri.Value), err)
 		}
 	}
 	return nil

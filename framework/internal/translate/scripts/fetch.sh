@@ -7,11 +7,11 @@
 _step() {
 	_why=$("${@:2}" 2>&1 4>&-) && return
 	hash "$2" 2>/dev/null || _why="the agent has no $2"
-	_abandon -361 "cannot $1 $_uri on $SUBSTORM_HOST: ${_why##*$'\n'}"
+	_abandon -361 "cannot $1 $_shown on $SUBSTORM_HOST: ${_why##*$'\n'}"
 }
 
-# _fetch URI NAME begins with one file, which goes to _path.
-_fetch() { _uri=$1 _path=./$2; _doing "fetching $2"; _step fetch mkdir -p "${_path%/*}"; }
+# _fetch URI NAME [SHOWN] begins with one file, which goes to _path. SHOWN is the URI without its secrets.
+_fetch() { _uri=$1 _shown=${3:-$1} _path=./$2; _doing "fetching $2"; _step fetch mkdir -p "${_path%/*}"; }
 
 _copy_from() { _step fetch cp -f "$1" "$_path"; }
 
