@@ -94,6 +94,9 @@ type Trial struct {
 	State                TrialState            `json:"state"`
 	// Message is the cause of an outcome other than success.
 	Message string `json:"message,omitempty"`
+	// Blameless is set for a trial that failed, or has no metrics, through a fault of the cluster such as a lost agent.
+	// The algorithms steer away from the parameters of every other failure.
+	Blameless bool `json:"blameless,omitempty"`
 	// Objective is the value that stands for the trial. It is finite, and only one that has succeeded or was stopped early can have it.
 	Objective      MetricValue `json:"objective,omitempty"`
 	Observation    Observation `json:"observation,omitzero"`

@@ -87,6 +87,7 @@ func (s *step) complete(t *store.Trial, v View) {
 		t.Withdrawn = t.Stopping != ""
 		s.finish(t, spec.TrialKilled, cmp.Or(t.StopReason, "its Framework was stopped"))
 	case outcome.Failed() && !stopped:
+		t.Blameless = isClustersFault(outcome)
 		s.finish(t, spec.TrialFailed, describe(outcome))
 	case v.Removed && v.Metrics.State != spec.MetricsCollected, collecting && !s.Experiment.Metadata.DeletionTimestamp.IsZero():
 		s.finish(t, spec.TrialKilled, deleted+" before its metrics were read")
@@ -95,12 +96,23 @@ func (s *step) complete(t *store.Trial, v View) {
 		s.finish(t, spec.TrialEarlyStopped, t.StopReason+prefixed("; ", s.takeResult(t, v)))
 	default:
 		if lack := s.takeResult(t, v); lack != "" {
+			t.Blameless = v.Metrics.State != spec.MetricsCollected
 			s.finish(t, spec.TrialMetricsUnavailable, lack)
 			return
 		}
 		t.Average = average(v.Reports)
 		s.finish(t, spec.TrialSucceeded, "")
 	}
+}
+
+// isClustersFault reports whether a failure would have struck any parameters alike. A failed pull or
+// a refused quota is not among these, since a parameter may choose the image or the resources.
+func isClustersFault(outcome *spec.CompletionStatus) bool {
+	switch cmp.Or(outcome.OriginalCode, outcome.Code) {
+	case spec.CodeLost, spec.CodeDrained, spec.CodePreempted, spec.CodeKilledExternally, spec.CodeVanished, spec.CodeNoContainerRuntime:
+		return true
+	}
+	return false
 }
 
 func describe(outcome *spec.CompletionStatus) string {

@@ -51,21 +51,32 @@ func (e *evolution) suggest(trials []spec.Trial) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := make([]string, len(e.axes))
-	for j, i := range e.moved {
-		values[i] = e.axes[i].At(point[j])
-	}
-	if len(e.moved) == len(e.axes) {
-		return values, nil
-	}
 	rng, ranked := e.stream(len(trials)), e.rank(trials)
 	rng.Uint64() // is the optimizer's seed
+	models := map[int]model{}
 	for i := range e.axes {
 		if !slices.Contains(e.moved, i) {
-			values[i] = e.axes[i].At(e.lists.fit(ranked, i).choose(rng, e.lists.candidates))
+			models[i] = e.lists.fit(ranked, i)
 		}
 	}
-	return values, nil
+	values := e.safely(ranked, rng, func(refused int) []string {
+		values := make([]string, len(e.axes))
+		if refused > 0 && err == nil {
+			point, err = r.optimizer.Ask()
+		}
+		for i := range e.axes {
+			switch j := slices.Index(e.moved, i); {
+			case j < 0:
+				values[i] = e.axes[i].At(models[i].choose(rng, max(1, e.lists.candidates>>refused)))
+			case refused < draws/3 && err == nil:
+				values[i] = e.axes[i].At(point[j])
+			default: // all that the optimizer can reach may fail
+				values[i] = e.axes[i].At(rng.Float64())
+			}
+		}
+		return values
+	})
+	return values, err
 }
 
 // replay is the optimizer as some trials have left it.
@@ -198,7 +209,7 @@ func (r *replay) bear(t *spec.Trial) error {
 		return err
 	}
 	for j, i := range r.moved {
-		// They differ only where another processor, or version, computed the trial.
+		// They differ where that point was turned down, or another processor or version computed the trial.
 		if value := r.value(t, i); r.axes[i].At(point[j]) != value {
 			point[j], _ = r.axes[i].Position(value)
 		}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -95,18 +94,6 @@ func (p *problem) stream(earlier int) *rand.Rand {
 		key[i], key[8+i] = byte(p.seed>>(8*i)), byte(earlier>>(8*i))
 	}
 	return rand.New(rand.NewChaCha8(key))
-}
-
-// loss returns a trial's objective, signed so that less is better, and whether it has one to learn from.
-func (p *problem) loss(t *spec.Trial) (float64, bool) {
-	if t.Objective == "" || t.FinishOrder > p.known {
-		return 0, false
-	}
-	value, ok := t.Objective.Float()
-	if p.objective.Type == spec.Maximize {
-		value = -value
-	}
-	return value, ok && !math.IsNaN(value)
 }
 
 // value returns what a trial was given for axis i.

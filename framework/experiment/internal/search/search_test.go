@@ -59,6 +59,9 @@ type run struct {
 	before func(*Search, []spec.Trial) *Search
 }
 
+// An objective function may return these, or "" for a failure, in place of a number.
+const lostAgent, killed spec.MetricValue = "lost", "killed"
+
 func numbers(assignments []spec.ParameterAssignment) []float64 {
 	x := make([]float64, len(assignments))
 	for i, a := range assignments {
@@ -92,6 +95,16 @@ func (r run) do(t testing.TB) (trials []spec.Trial) {
 		trial := &trials[running[i]]
 		running, finished = slices.Delete(running, i, i+1), finished+1
 		trial.FinishOrder, trial.Objective = finished, r.objective(numbers(trial.ParameterAssignments))
+		switch trial.Objective {
+		case "":
+			trial.State = spec.TrialFailed
+		case "NaN":
+			trial.State, trial.Objective = spec.TrialMetricsUnavailable, ""
+		case lostAgent:
+			trial.State, trial.Objective, trial.Blameless = spec.TrialFailed, "", true
+		case killed:
+			trial.State, trial.Objective = spec.TrialKilled, ""
+		}
 	}
 	return trials
 }
@@ -166,7 +179,7 @@ func TestMaximisingMirrorsMinimising(t *testing.T) {
 	}
 }
 
-func TestTrialsWithoutANumberTeachNothing(t *testing.T) {
+func TestTrialsThatWereLostOrKilledTeachNothing(t *testing.T) {
 	for _, algorithm := range []string{"tpe", "cmaes"} {
 		suggestions := func(objective func([]float64) spec.MetricValue) []string {
 			r := mixed(algorithm)
@@ -176,7 +189,7 @@ func TestTrialsWithoutANumberTeachNothing(t *testing.T) {
 		untaught := mixed(algorithm)
 		untaught.parallel = untaught.trials
 		want := assigned(untaught.do(t))
-		for _, value := range []spec.MetricValue{"", "NaN", "unavailable"} {
+		for _, value := range []spec.MetricValue{lostAgent, killed} {
 			if !slices.Equal(want, suggestions(func([]float64) spec.MetricValue { return value })) {
 				t.Errorf("%s learns from %q", algorithm, value)
 			}

@@ -49,17 +49,19 @@ func (t *parzen) suggest(trials []spec.Trial) ([]string, error) {
 	for i := range models {
 		models[i] = t.fit(ranked, i)
 	}
-	values := make([]string, len(t.axes))
-	for try := range retries {
-		for i, m := range models {
-			// With fewer candidates, the choice strays further.
-			values[i] = t.axes[i].At(m.choose(rng, max(1, t.candidates>>try)))
+	return t.safely(ranked, rng, func(refused int) []string {
+		values := make([]string, len(t.axes))
+		for try := range retries {
+			for i, m := range models {
+				// With fewer candidates, the choice strays further.
+				values[i] = t.axes[i].At(m.choose(rng, max(1, t.candidates>>(refused+try))))
+			}
+			if !t.repeats(trials, values) {
+				break
+			}
 		}
-		if !t.repeats(trials, values) {
-			break
-		}
-	}
-	return values, nil
+		return values
+	}), nil
 }
 
 func (p *problem) repeats(trials []spec.Trial, values []string) bool {
@@ -80,7 +82,7 @@ type result struct {
 	loss float64
 }
 
-// rank returns the trials that have a result, best first.
+// rank returns the trials from which there is something to learn, best first.
 func (p *problem) rank(trials []spec.Trial) []result {
 	ranked := make([]result, 0, len(trials))
 	for i := range trials {
@@ -116,13 +118,16 @@ func (t *parzen) fit(ranked []result, axis int) model {
 	if len(ranked) < t.startup {
 		return model{}
 	}
-	positions := make([]float64, 0, len(ranked))
+	positions, successes := make([]float64, 0, len(ranked)), 0
 	for _, r := range ranked {
 		if position, ok := t.axes[axis].Position(t.value(r.Trial, axis)); ok {
 			positions = append(positions, position)
+			if r.loss != failed {
+				successes++
+			}
 		}
 	}
-	good := t.good(len(positions))
+	good := min(t.good(successes), successes)
 	if choices := t.axes[axis].Choices(); choices > 0 {
 		return model{t.histogram(positions[:good], choices), t.histogram(positions[good:], choices)}
 	}
