@@ -93,7 +93,8 @@ func (w *wrapper) writeLoad() error {
 	}
 
 	w.line("_load() {")
-	w.line("_env=() _secret=() _mounts=() _dir=")
+	// Python would hold back what it prints to a pipe, so metrics would come late and a kill would lose the end of a log.
+	w.line("_env=(PYTHONUNBUFFERED=1) _secret=() _mounts=() _dir=")
 	if p.hasImage() {
 		w.line(`for _one in HOME USER LOGNAME ${!FC_@} ${!PORT_@} ${!SUBSTORM_@}; do _env+=("$_one=${!_one}"); done`)
 	}

@@ -50,6 +50,7 @@ func TestVariablesAreExactlyThese(t *testing.T) {
 		"FC_TASK_ATTEMPT_ID": "3", "FC_POD_UID": task.ID, "FC_TASK_ATTEMPT_INSTANCE_UID": "3_" + task.ID,
 		"SUBSTORM_HOST": task.Host, "SUBSTORM_SANDBOX": r.sandbox, "SUBSTORM_SHARED_DIR": shared,
 		"PORT_WEB_UI": fmt.Sprint(task.Ports["web-ui"]), "HOME": r.sandbox, "PWD": r.sandbox + "/-", "SUBSTORM_PROCESS_ID": task.ID + "/main",
+		"PYTHONUNBUFFERED": "1",
 	}
 	for _, name := range []string{"FC_CONFIGMAP_UID", "FC_TASKROLE_UID", "FC_TASK_UID"} {
 		if err := uuid.Validate(got[name]); err != nil {
@@ -271,5 +272,23 @@ func TestWhatAnAgentLacksIsNamed(t *testing.T) {
 			r.failsWith(1, "substorm: "+want)
 			r.expect("trace", "")
 		})
+	}
+}
+
+func TestPythonIsUnbufferedUnlessTheSpecSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	secret := filepath.Join(t.TempDir(), "value")
+	if err := os.WriteFile(secret, []byte("0"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const name = "PYTHONUNBUFFERED"
+	for want, task := range map[string]spec.Task{
+		"1": {},
+		"":  {Env: map[string]string{name: ""}},
+		"0": {EnvFromFile: map[string]string{name: secret}},
+	} {
+		if _, got := variablesOf(t, task, firstLaunch, translate.Site{}); got[name] != want {
+			t.Errorf("%s is %q, want %q", name, got[name], want)
+		}
 	}
 }
