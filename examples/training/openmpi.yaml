@@ -12,12 +12,12 @@ spec:
       template:
         spec:
           containers:
-          - {name: launcher, command: [mpirun.openmpi, -n, "4", ./descend]}
+          - {name: launcher, command: [mpirun, -n, "4", ./descend]}
     Worker:
       replicas: 2
       template:
         spec:
           initContainers:
-          - {name: build, command: [mpicc.openmpi, -o, descend, descend.c]}
+          - {name: build, command: [mpicc, -o, descend, descend.c]}
           containers:
           - name: worker

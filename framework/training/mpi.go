@@ -2,14 +2,14 @@ package training
 
 import (
 	"cmp"
-	"maps"
 	"strconv"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // MPIJob is a job whose Launcher runs mpirun, which starts the ranks in the workers without
-// ssh. It succeeds when the Launcher does. RestartPolicy defaults to Never.
+// ssh. It succeeds when the Launcher does, unless mpirun ran every rank in the Launcher while
+// the workers stood idle. RestartPolicy defaults to Never.
 //
 // The agents need python3, and an image only sh and MPI. The workers must be able to reach the Thermos observer
 // on the launcher's agent: a worker runs a command only if its hash is in the launcher's sandbox.
@@ -25,7 +25,7 @@ type MPIJob struct {
 
 	// SlotsPerWorker is 1 when zero.
 	SlotsPerWorker int
-	// Implementation decides the form of the host file. It is OpenMPI when empty.
+	// Implementation decides the form of the file hostfile in [MPIDir]. It is OpenMPI when empty.
 	Implementation MPIImplementation
 	// RunLauncherAsWorker gives the launcher slots too, as it has in a job with no workers.
 	RunLauncherAsWorker bool
@@ -60,29 +60,32 @@ func (j MPIJob) Framework() (*spec.Framework, error) {
 	launchIn(&b.Spec.TaskRole("launcher").Task)
 	if workers := b.Spec.TaskRole("worker"); workers != nil {
 		j.serveIn(b, &workers.Task)
+		j.checkUseOfWorkers(&b.Spec.TaskRole("launcher").Task)
 	}
 	return b.finish()
 }
 
 // describeWorkers tells the launcher who the workers are and how to start a command in them.
 func (j MPIJob) describeWorkers(b *builder) {
-	slots, hostfile := strconv.Itoa(cmp.Or(j.SlotsPerWorker, 1)), MPIDir+"/hostfile"
-	env := templates{"HYDRA_LAUNCHER": "rsh", "I_MPI_HYDRA_BOOTSTRAP": "rsh"}
-	maps.Copy(env, remoteStartVariables(remoteStart, remoteStart))
-	separator := ":"
+	// An image's mpirun may not be of the family that the job names, so each family is given a host file.
+	slots, forOpenMPI, forHydra := strconv.Itoa(cmp.Or(j.SlotsPerWorker, 1)), MPIDir+"/hostfile", MPIDir+"/hostfile.hydra"
 	switch j.Implementation {
 	case "", OpenMPI:
-		separator = " slots="
-		env["OMPI_MCA_orte_default_hostfile"], env["OMPI_MCA_orte_set_default_slots"] = hostfile, slots
-		env["OMPI_MCA_orte_keep_fqdn_hostnames"] = "true"
-	case MPICH:
-		env["HYDRA_HOST_FILE"] = hostfile
-	case IntelMPI:
-		env["I_MPI_HYDRA_HOST_FILE"], env["I_MPI_PERHOST"] = hostfile, slots
+	case MPICH, IntelMPI:
+		forOpenMPI, forHydra = MPIDir+"/hostfile.openmpi", MPIDir+"/hostfile"
 	default:
 		b.require(false, "spec.mpiImplementation", "must be OpenMPI, MPICH or Intel, not %.60q", j.Implementation)
 	}
-	b.set("launcher", env)
+	b.set("launcher", remoteStartVariables(remoteStart, remoteStart))
+	b.set("launcher", templates{
+		// Open MPI 4 reads the first of each pair, and Open MPI 5 the second.
+		"OMPI_MCA_orte_default_hostfile": forOpenMPI, "PRTE_MCA_prte_default_hostfile": forOpenMPI,
+		"OMPI_MCA_orte_set_default_slots": slots, "PRTE_MCA_prte_set_default_slots": slots,
+		"OMPI_MCA_orte_keep_fqdn_hostnames": "true", "PRTE_MCA_prte_keep_fqdn_hostnames": "true",
+
+		"HYDRA_LAUNCHER": "rsh", "HYDRA_HOST_FILE": forHydra,
+		"I_MPI_HYDRA_BOOTSTRAP": "rsh", "I_MPI_HYDRA_HOST_FILE": forHydra, "I_MPI_PERHOST": slots,
+	})
 
 	// Each worker goes by a name of its own: mpirun would take two on one host for one, or for itself.
 	lines := func(before, after string) (text string) {
@@ -95,7 +98,8 @@ func (j MPIJob) describeWorkers(b *builder) {
 		return text
 	}
 	files := templates{
-		hostfile:                      lines("", separator+slots),
+		forOpenMPI:                    lines("", " slots="+slots),
+		forHydra:                      lines("", ":"+slots),
 		MPIDir + "/discover_hosts.sh": "#!/bin/sh\n" + lines("echo ", ":"+slots),
 		MPIDir + "/workers":           "",
 	}

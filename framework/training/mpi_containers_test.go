@@ -37,20 +37,29 @@ int main(void) {
 	return MPI_Finalize();
 }`
 
-// mpiFlavour is one of Debian's builds of MPI.
+// mpiFlavour is a build of MPI. It is Debian's unless it has a prefix of its own.
 type mpiFlavour struct {
+	name                     string
 	implementation           training.MPIImplementation
 	compiler, mpirun, daemon string
+	prefix                   string
 }
 
 // image has MPI's programs, and neither bash nor Python. The volumes bring what those programs load as they run.
 func (m mpiFlavour) image(t *testing.T) (containertest.Image, []spec.Volume) {
 	t.Helper()
 	image := containertest.Busybox(t)
-	image.Install(t, m.mpirun, "/usr/bin/"+m.mpirun)
-	image.Install(t, m.daemon, "/usr/bin/"+m.daemon)
+	libraries, _ := filepath.Glob("/usr/lib/*-linux-gnu")
+	if m.prefix == "" {
+		image.Install(t, m.mpirun, "/usr/bin/"+m.mpirun)
+		image.Install(t, m.daemon, "/usr/bin/"+m.daemon)
+	} else {
+		libraries = append(libraries, m.prefix)
+		image.Env = []string{"PATH=" + m.prefix + "/bin:/usr/bin:/bin"}
+	}
 	program := filepath.Join(t.TempDir(), "sum")
 	compile := exec.Command(m.compiler, "-o", program, "-x", "c", "-")
+	compile.Env = append(os.Environ(), "OMPI_CC=gcc")
 	compile.Stdin = strings.NewReader(sumOfRanks)
 	if out, err := compile.CombinedOutput(); err != nil {
 		containertest.Unavailable(t, "needs MPI's compiler and headers: %s: %v: %s", m.compiler, err, out)
@@ -58,7 +67,6 @@ func (m mpiFlavour) image(t *testing.T) (containertest.Image, []spec.Volume) {
 	image.Install(t, program, "/app/sum")
 	image.Entrypoint, image.Cmd = []string{m.mpirun}, []string{"--version"}
 
-	libraries, _ := filepath.Glob("/usr/lib/*-linux-gnu")
 	var volumes []spec.Volume
 	for _, dir := range append(libraries, "/usr/share/openmpi", "/etc/openmpi") {
 		volumes = append(volumes, spec.Volume{HostPath: dir, MountPath: dir, ReadOnly: true, Optional: true})
@@ -67,13 +75,16 @@ func (m mpiFlavour) image(t *testing.T) (containertest.Image, []spec.Volume) {
 }
 
 func TestInContainersMPIStartsItsRanks(t *testing.T) {
-	flavours := []mpiFlavour{{training.OpenMPI, "mpicc.openmpi", "mpirun.openmpi", "orted"}}
+	flavours := []mpiFlavour{{"OpenMPI4", training.OpenMPI, "mpicc.openmpi", "mpirun.openmpi", "orted", ""}}
+	if prefix := os.Getenv("SUBSTORM_TEST_OPENMPI5"); prefix != "" {
+		flavours = append(flavours, mpiFlavour{"OpenMPI5", training.OpenMPI, prefix + "/bin/mpicc", "mpirun", "prted", prefix})
+	}
 	if os.Getenv("SUBSTORM_TEST_MPICH") != "" {
-		flavours = append(flavours, mpiFlavour{training.MPICH, "mpicc.mpich", "mpiexec.hydra", "hydra_pmi_proxy"})
+		flavours = append(flavours, mpiFlavour{"MPICH", training.MPICH, "mpicc.mpich", "mpiexec.hydra", "hydra_pmi_proxy", ""})
 	}
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		for _, m := range flavours {
-			t.Run(string(m.implementation), func(t *testing.T) {
+			t.Run(m.name, func(t *testing.T) {
 				image, volumes := m.image(t)
 				name := containertest.NewRegistry(t).Add("mpi", image)
 				got := runMPIJob(t, runtime, training.MPIJob{Job: job, Implementation: m.implementation,
@@ -95,6 +106,19 @@ func TestInContainersMPIStartsItsRanks(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestRanksOfOpenMPI5OnOneHostReachEachOther(t *testing.T) {
+	prefix := os.Getenv("SUBSTORM_TEST_OPENMPI5")
+	if prefix == "" {
+		t.Skip("set SUBSTORM_TEST_OPENMPI5 to the prefix of an environment that has conda-forge's openmpi")
+	}
+	source := filepath.Join(t.TempDir(), "sum.c")
+	must(t, os.WriteFile(source, []byte(sumOfRanks), 0o600))
+	j := startMPIJob(t, training.MPIJob{SlotsPerWorker: 2}, withMPIFrom(prefix+"/bin")+`OMPI_CC=gcc mpicc -o "$DIR/sum" `+source+
+		` && mpirun -n 4 "$DIR/sum" >"$DIR/unsorted" && sort "$DIR/unsorted" >"$DIR/out"`, spec.Task{})
+	j.wantCode(0)
+	same(t, "rank 0 in job-worker-0's agent: 6\nrank 1 in job-worker-0's agent: 6\nrank 2 in job-worker-1's agent: 6\nrank 3 in job-worker-1's agent: 6\n", j.read("out"))
 }
 
 // runMPIJob runs a job to its success, and returns the sorted lines of its standard output.

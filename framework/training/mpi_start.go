@@ -20,6 +20,7 @@ const (
 	relayProcess    = "mpi_relay"
 	listenerProcess = "mpi_listener"
 	serverProcess   = "mpi_server"
+	checkProcess    = "mpi_check"
 
 	// mountedBin is where an entry point finds the remote start, since nothing can be added to its PATH.
 	mountedBin = "/opt/substorm-mpi"
@@ -51,7 +52,9 @@ func helper(name, before, args string) spec.Process {
 
 // remoteStartVariables tell each mpirun what to call in place of ssh. Open MPI takes a list, in which its daemons must find one too.
 func remoteStartVariables(program, list string) map[string]string {
-	return map[string]string{"OMPI_MCA_plm_rsh_agent": list, "HYDRA_LAUNCHER_EXEC": program, "I_MPI_HYDRA_BOOTSTRAP_EXEC": program}
+	return map[string]string{
+		"OMPI_MCA_plm_rsh_agent": list, "PRTE_MCA_plm_ssh_agent": list, "HYDRA_LAUNCHER_EXEC": program, "I_MPI_HYDRA_BOOTSTRAP_EXEC": program,
+	}
 }
 
 // spellOut gives a task Processes and an Order that mean what it meant, so that more can be added.
@@ -107,6 +110,21 @@ func launchIn(task *spec.Task) {
 		Command: spec.Shell("[ -p " + inMPIDir("calls") + " ]"), IntervalSeconds: new(1), InitialIntervalSeconds: new(300),
 	}
 	task.Processes = append(task.Processes, relay)
+}
+
+// checkUseOfWorkers ends a launcher with a process that speaks up if no worker was used. That
+// fails the job if mpirun was called, unless the launcher has slots in which all the ranks may have fitted.
+func (j MPIJob) checkUseOfWorkers(launcher *spec.Task) {
+	if len(launcher.Processes) == 0 {
+		return // for validation to refuse
+	}
+	args := "--check"
+	if j.RunLauncherAsWorker {
+		args += " --has-slots"
+	}
+	check := helper(checkProcess, `[ "$SUBSTORM_EXIT_CODE" = 0 ] && [ ! -e `+inMPIDir("worker-used")+" ] || exit 0; ", args)
+	check.Final = true
+	launcher.Processes = append(launcher.Processes, check)
 }
 
 // launching makes a launcher's command run with the remote start on its PATH.

@@ -4,6 +4,7 @@ package training_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
@@ -35,6 +36,12 @@ type realJob struct {
 
 func startMPI(t *testing.T, launcher string, worker spec.Task) realJob {
 	t.Helper()
+	return startMPIJob(t, training.MPIJob{}, launcher, worker)
+}
+
+// startMPIJob takes the job's settings from mpi.
+func startMPIJob(t *testing.T, mpi training.MPIJob, launcher string, worker spec.Task) realJob {
+	t.Helper()
 	t.Parallel()
 	if _, err := exec.LookPath("python3"); err != nil {
 		t.Skip("MPI's remote start needs python3")
@@ -48,10 +55,9 @@ func startMPI(t *testing.T, launcher string, worker spec.Task) realJob {
 
 	j := realJob{t, controller, ctx, t.TempDir()}
 	worker.Env = text{"DIR": j.dir}
-	_, err = controller.Start(ctx, build(t, training.MPIJob{Job: job,
-		Launcher: &training.Replicas{Task: spec.Task{Command: spec.Shell(launcher), Env: worker.Env}},
-		Worker:   &training.Replicas{Count: 2, Task: worker},
-	}))
+	mpi.Job, mpi.Worker = job, &training.Replicas{Count: 2, Task: worker}
+	mpi.Launcher = &training.Replicas{Task: spec.Task{Command: spec.Shell(launcher), Env: worker.Env}, RestartPolicy: cmp.Or(mpi.Launcher, &training.Replicas{}).RestartPolicy}
+	_, err = controller.Start(ctx, build(t, mpi))
 	must(t, err)
 	return j
 }
@@ -111,7 +117,9 @@ func (j realJob) read(name string) string {
 func (j realJob) wantCode(code int) {
 	j.Helper()
 	f, err := j.Wait(j.ctx, "job")
-	must(j.T, err)
+	if f == nil {
+		j.Fatal(err)
+	}
 	if outcome := f.Status.AttemptStatus.CompletionStatus; outcome.Code != code {
 		j.Fatalf("ended with %+v, %+v; want code %d", outcome, outcome.Exit, code)
 	}

@@ -6,7 +6,9 @@
 #   launch.sh --hydra NAME...    only writes MPICH's settings, for a process that will also have these variables
 #
 # That PATH leads a script's calls of mpirun back here, by links.
-_mpi=$SUBSTORM_SANDBOX/.mpi
+# The script goes by its own path, since its caller may have cleared the variables.
+_mpi=${0%/*}
+_mpi=${_mpi%/links}
 _mpiruns="mpirun mpiexec mpirun.openmpi mpiexec.openmpi mpirun.mpich mpiexec.mpich mpiexec.hydra"
 
 # tool runs a standard program, which the user's PATH may lack.
@@ -40,10 +42,33 @@ link_mpiruns() {
 }
 
 run_mpirun() {
-  case $(pwd -P)/ in
-  # mpirun starts ranks in $PWD. No other host has this sandbox, but this path means each daemon's own.
-  "$(cd "$SUBSTORM_SANDBOX" && pwd -P)"/*) [ ! -d /proc/self/cwd ] || export PWD=/proc/self/cwd ;;
+  case ${2-} in
+  '' | -V | -version | --version | -h | -help | --help | -info | --info) exec "$@" ;;
   esac
+  : >"$_mpi/mpirun-called"
+  case $(pwd -P)/ in
+  "$(cd "$_mpi/.." && pwd -P)"/*) [ -d /proc/self/cwd ] || exec "$@" ;;
+  *) exec "$@" ;;
+  esac
+  # mpirun starts ranks in $PWD. No other host has this sandbox, but this path means each daemon's own.
+  export PWD=/proc/self/cwd
+  _program=$(command -v "$1")
+  [ -x "${_program%/*}/prterun" ] || exec "$@"
+  run_open_mpi_5 "$@"
+}
+
+# Open MPI 5 ignores $PWD, so each program on its command line is given the directory, unless the user names one.
+run_open_mpi_5() {
+  for _word; do
+    case $_word in -wdir | --wdir | -wd | --wd | --wdir=* | --set-cwd-to-session-dir | --app) exec "$@" ;; esac
+  done
+  _first=1
+  for _word; do
+    shift
+    set -- "$@" "$_word"
+    if [ "$_first" ] || [ "$_word" = : ]; then set -- "$@" -wdir "$PWD"; fi
+    _first=
+  done
   exec "$@"
 }
 

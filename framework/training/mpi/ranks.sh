@@ -17,8 +17,9 @@ run() {
   scratch=$(tool mktemp -d /dev/shm/substorm-mpi-XXXXXX 2>/dev/null || tool mktemp -d) || exit
   trap 'tool rm -rf "$scratch"' EXIT
   trap 'exit 143' TERM
-  for setting in orte_tmpdir_base btl_vader_backing_directory osc_rdma_backing_directory osc_sm_backing_directory; do
-    eval "export OMPI_MCA_$setting=\"\${OMPI_MCA_$setting-\$scratch}\""
+  for setting in OMPI_MCA_orte_tmpdir_base PRTE_MCA_prte_tmpdir_base OMPI_MCA_btl_vader_backing_directory \
+    OMPI_MCA_osc_rdma_backing_directory OMPI_MCA_osc_sm_backing_directory OMPI_MCA_osc_ucx_backing_directory; do
+    eval "export $setting=\"\${$setting-\$scratch}\""
   done
   "$shell" -c "$text" 3>&-
   echo "$?" >&3

@@ -1,6 +1,7 @@
 """Starts MPI's daemons in the workers of one job, without ssh. Runs on the agent, and needs Python 3.7.
 
   remote_start.py --relay NAME...   in the launcher, whose processes set these variables: takes the calls of rsh.sh
+  remote_start.py --check           in the launcher, after a success that used no worker; --has-slots if ranks may run there
   remote_start.py --listen          in a worker: passes the launcher's commands to ranks.sh
 
 Those scripts may be in a container. A call to or from them is a directory of named pipes in the sandbox,
@@ -36,7 +37,14 @@ from typing import BinaryIO, NoReturn
 SANDBOX = Path(os.environ["SUBSTORM_SANDBOX"])
 MPI_DIR = SANDBOX / ".mpi"
 PIPES = ("request", "out", "err", "exit")
-HOST_FILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE")
+HOST_FILE_VARIABLES = ("OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile", "HYDRA_HOST_FILE", "I_MPI_HYDRA_HOST_FILE")
+
+# These empty files say what the launcher has done. launch.sh makes the first too.
+MPIRUN_CALLED = MPI_DIR / "mpirun-called"
+WORKER_USED = MPI_DIR / "worker-used"
+MPIRUN_NAMES = (b"mpirun", b"mpiexec", b"orterun", b"prterun", b"oshrun")
+# No restart policy runs a job again after this exit code.
+PERMANENT_FAILURE = 210
 
 # A worker may be running its init containers long after it is placed.
 START_SECONDS = 3600
@@ -74,6 +82,9 @@ def make_pipe(path: Path) -> None:
 
 def relay(own: list[str]) -> None:
     write_variables({*os.environ, *own})
+    configure_intel_mpi()
+    if (MPI_DIR / "workers").read_text():
+        threading.Thread(target=watch_for_mpirun, daemon=True).start()
     # The launcher's other processes start once this pipe is there.
     calls = MPI_DIR / "calls"
     make_pipe(calls)
@@ -90,22 +101,34 @@ def write_variables(taken: set[str]) -> None:
     settings = {"HYDRA_CONFIG_FILE": str(MPI_DIR / "hydra.conf"), **open_mpi_settings(taken)}
     settings = {name: value for name, value in settings.items() if name not in os.environ}
     for name in HOST_FILE_VARIABLES:
-        if os.environ.get(name) == f"{MPI_DIR.name}/hostfile":
-            settings[name] = str(MPI_DIR / "hostfile")
+        if os.environ.get(name, "").startswith(f"{MPI_DIR.name}/hostfile"):
+            settings[name] = str(SANDBOX / os.environ[name])
     (MPI_DIR / "env").mkdir(exist_ok=True)
     for name, value in settings.items():
         (MPI_DIR / "env" / name).write_bytes(os.fsencode(value))
+
+
+def configure_intel_mpi() -> None:
+    """Does for Intel MPI what launch.sh does for MPICH. It reads this file in HOME, which is the sandbox."""
+    identity = [name for name in os.environ if name.startswith(("FC_", "PORT_"))]
+    identity += ["SUBSTORM_HOST", "SUBSTORM_SANDBOX", "SUBSTORM_PROCESS_ID", "K_MPI_JOB_ROLE", "HOME", "PWD", "CUDA_VISIBLE_DEVICES"]
+    with suppress(FileExistsError), open(SANDBOX / ".mpiexec.conf", "x") as file:
+        file.write(f"-localhost {os.environ['SUBSTORM_HOST']} -genvexcl {','.join(identity)}\n")
 
 
 def open_mpi_settings(taken: set[str]) -> dict[str, str]:
     settings = {
         # Only the launcher may start a daemon, and the daemon must stay in its worker's process group.
         "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+        "PRTE_MCA_plm_ssh_no_tree_spawn": "1",
         "OMPI_MCA_orte_leave_session_attached": "1",
         # The workers' names are made up.
         "OMPI_MCA_if_base_do_not_resolve": "1",
         # Aurora gives a share of the cores, not particular ones. Every worker would pick the first.
         "OMPI_MCA_hwloc_base_binding_policy": "none",
+        "PRTE_MCA_hwloc_default_binding_policy": "none",
+        # A daemon of Open MPI 5 that forks on another thread can miss the end of a quick rank, and then waits for ever.
+        "PRTE_MCA_odls_base_max_threads": "0",
         # A rootless container engine shows its user as root.
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -115,6 +138,56 @@ def open_mpi_settings(taken: set[str]) -> dict[str, str]:
             if f"OMPI_MCA_{layer}_tcp_if_exclude" not in taken:
                 settings[f"OMPI_MCA_{layer}_tcp_if_include"] = "127.0.0.0/8"
     return settings
+
+
+def watch_for_mpirun() -> None:
+    """Notes an mpirun that does not pass through launch.sh, such as one called by its full path. Only Linux shows it."""
+    pause = 0.02
+    while not MPIRUN_CALLED.exists() and not WORKER_USED.exists():
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if launches_ranks(process) and is_in_this_task(process):
+                    MPIRUN_CALLED.touch()
+        time.sleep(pause)
+        pause = min(1.02 * pause, 2)
+
+
+def launches_ranks(process: Path) -> bool:
+    """Tells mpirun from other programs, and from `mpirun --version`, by the same rule as launch.sh."""
+    if not (process / "comm").read_bytes().startswith(MPIRUN_NAMES):
+        return False
+    words = (process / "cmdline").read_bytes().split(b"\0")[:-1]
+    # Where mpirun is a script, its interpreter comes first.
+    while words and not os.path.basename(words[0]).startswith(MPIRUN_NAMES):
+        del words[0]
+    return len(words) > 1 and words[1].lstrip(b"-") not in (b"V", b"version", b"h", b"help", b"info")
+
+
+def is_in_this_task(process: Path) -> bool:
+    """A process may have cleared its variables or left the sandbox, so its ancestors count too."""
+    mark = os.fsencode(f"SUBSTORM_SANDBOX={SANDBOX}")
+    while process.name != "0":
+        with suppress(PermissionError):
+            if (process / "cwd").samefile(SANDBOX) or mark in (process / "environ").read_bytes().split(b"\0"):
+                return True
+        parent = (process / "stat").read_bytes().rpartition(b")")[2].split()[1]
+        process = process.with_name(parent.decode())
+    return False
+
+
+def check(has_slots: bool) -> None:
+    """Says what it means that the launcher has succeeded without a worker."""
+    if not MPIRUN_CALLED.exists():
+        print("substorm: warning: no rank ran in a worker, and the launcher was not seen to call mpirun", file=sys.stderr)
+    elif has_slots:
+        print("substorm: warning: no rank ran in a worker: mpirun ran them all in the launcher", file=sys.stderr)
+    else:
+        print(
+            "substorm: no rank ran in a worker: mpirun ran them all in the launcher. Look for a --host or --hostfile of its own "
+            f"and for cleared variables. Any mpirun must take its hosts from {MPI_DIR.name}/hostfile, and call substorm-rsh in place of ssh.",
+            file=sys.stderr,
+        )
+        sys.exit(PERMANENT_FAILURE)
 
 
 def answer(pipes: Path) -> None:
@@ -153,7 +226,11 @@ def call(directory: str, arguments: list[str], out: BinaryIO, err: BinaryIO) -> 
     if at is None:
         raise CallError(f"{' '.join(arguments[:3])}: names no worker of this job; they are in {MPI_DIR / 'hostfile'}")
     # As with ssh, the words carry their own quoting.
-    worker, request = arguments[at], [secrets.token_hex(32), directory, " ".join(arguments[at + 1 :])]
+    worker, command = arguments[at], " ".join(arguments[at + 1 :])
+    if "--prtemca" in arguments:
+        hosts = [os.environ["SUBSTORM_HOST"], *(host for host, _ in workers.values())]
+        command = adapt_open_mpi_5(command, worker, shares_host=hosts.count(workers[worker][0]) > 1)
+    request = [secrets.token_hex(32), directory, command]
 
     proof = MPI_DIR / "requests" / digest(worker, *request)
     proof.parent.mkdir(mode=0o755, exist_ok=True)
@@ -162,6 +239,7 @@ def call(directory: str, arguments: list[str], out: BinaryIO, err: BinaryIO) -> 
         reply = deliver(worker, workers[worker], json.dumps(request).encode() + b"\n", err)
     finally:
         proof.unlink()
+    WORKER_USED.touch()
     with reply:
         while True:
             kind, data = read_frame(reply)
@@ -172,6 +250,17 @@ def call(directory: str, arguments: list[str], out: BinaryIO, err: BinaryIO) -> 
             stream = out if kind == STDOUT else err
             stream.write(data)
             stream.flush()
+
+
+def adapt_open_mpi_5(command: str, worker: str, shares_host: bool) -> str:
+    """Changes the command that starts a daemon of Open MPI 5 in two ways for which it has no setting."""
+    # A daemon that detached itself would lose its output and its scratch directory.
+    command = command.replace(" --daemonize ", " ", 1)
+    if not shares_host:
+        return command
+    # Ranks hang in MPI_Init if two daemons report one host name. Only a daemon that believes itself under Slurm takes another.
+    command = command.replace(' --prtemca ess "env" ', ' --prtemca ess "slurm,env" ', 1)
+    return f"export SLURM_JOBID=0 SLURM_NODEID=0 SLURMD_NODENAME={shlex.quote(worker)}; {command}"
 
 
 def deliver(worker: str, address: tuple[str, int], request: bytes, err: BinaryIO) -> BinaryIO:
@@ -316,5 +405,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if sys.argv[1] == "--relay":
         relay(sys.argv[2:])
+    elif sys.argv[1] == "--check":
+        check("--has-slots" in sys.argv)
     else:
         serve()
