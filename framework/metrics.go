@@ -79,11 +79,12 @@ func (c *Controller) metricPoints(ctx context.Context, ref reference, taskID, me
 		return nil
 	}
 	reading := &collection.Readings[at]
-	if at = slices.IndexFunc(reading.Series, func(s store.Series) bool { return s.Name == metric }); at < 0 {
+	series := collect.Find(reading, metric)
+	if series == nil {
 		return nil
 	}
-	return collect.Points(&reading.Series[at], func(after int) ([]MetricPoint, error) {
-		return c.store.MetricPoints(ctx, uid, reading.AuroraTaskID, metric, after)
+	return collect.Points(series, func(after int) ([]MetricPoint, error) {
+		return c.store.MetricPoints(ctx, uid, reading.AuroraTaskID, series.Name, after)
 	}, emit)
 }
 

@@ -39,13 +39,20 @@ func (b *batch) take(p *parser, data []byte, pos *store.Position, window int, en
 }
 
 func (b *batch) add(r report) {
-	i, known := slices.BinarySearchFunc(b.Series, r.name, func(s store.Series, name string) int { return strings.Compare(s.Name, name) })
+	find := func(name string) (int, bool) {
+		return slices.BinarySearchFunc(b.Series, name, func(s store.Series, name string) int { return strings.Compare(s.Name, name) })
+	}
+	i, known := find(r.standsFor)
+	// The first release kept val/acc as acc, and a series that it began goes on so.
+	if r.name != r.standsFor && (!known || b.Series[i].StandsFor != "") {
+		i, known = find(r.name)
+	}
 	if !known {
-		if len(b.Series) == spec.MaxMetrics {
+		if b.isFullFor(r) {
 			b.Crowded = true
 			return
 		}
-		b.Series = slices.Insert(b.Series, i, store.Series{Metric: spec.Metric{Name: strings.Clone(r.name)}})
+		b.Series = slices.Insert(b.Series, i, store.Series{Metric: spec.Metric{Name: strings.Clone(r.name)}, StandsFor: strings.Clone(r.standsFor)})
 	}
 	s := &b.Series[i]
 	s.Count++
@@ -65,6 +72,17 @@ func (b *batch) add(r report) {
 	if isKept(s.Count) {
 		b.points[s.Name] = append(b.points[s.Name], s.Last)
 	}
+}
+
+// isFullFor counts qualified names apart, so that they cannot crowd out those of the spec.
+func (b *batch) isFullFor(r report) bool {
+	alike := 0
+	for i := range b.Series {
+		if isQualified(&b.Series[i]) == (r.name != r.standsFor) {
+			alike++
+		}
+	}
+	return alike == spec.MaxMetrics
 }
 
 func isNaN(v spec.MetricValue) bool { return v == "NaN" }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -45,13 +44,6 @@ func TestAFileReadsAlikeHoweverItIsSavedAndArrives(t *testing.T) {
 	} {
 		p := parserOf(t, spec.Metrics{Format: format})
 		files := []string{clean, clean + "\n", "\ufeff" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r")}
-		for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-			file, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(files[3])
-			if err != nil {
-				t.Fatal(err)
-			}
-			files = append(files, file)
-		}
 		for _, file := range files {
 			for growth := 1; growth <= len(file); growth++ {
 				if got := values(follow(p, []byte(file), 64, growth), "é"); got != "1.25 2e-3 30" {
@@ -91,6 +83,39 @@ func TestMinMaxAndLatest(t *testing.T) {
 		if got := fmt.Sprintf("%s %s %s", s.Min, s.Max, s.Latest); got != want {
 			t.Errorf("%q has the min, max and latest %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestTwoMetricsAreNeverMixedUnderOneName(t *testing.T) {
+	p := parserOf(t, spec.Metrics{Names: []string{"loss"}})
+	for text, want := range map[string]string{
+		"val/loss=5 val/loss=4":                "loss 4 to 5",
+		"train/loss=1 loss=5 train/loss=0":     "loss 5 to 5",
+		"train/loss=1 val/loss=5 train/loss=0": "loss could mean train/loss or val/loss; ask for one by its full name",
+	} {
+		b := follow(p, []byte(text), window, window)
+		a := attemptStatus(b.Reading)
+		got := a.Message
+		for _, m := range a.Metrics {
+			got += fmt.Sprintf("%s %s to %s", m.Name, m.Min, m.Max)
+		}
+		if got != want || (Find(b.Reading, "loss") != nil) != (len(a.Metrics) == 1) {
+			t.Errorf("%q yields %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAReadingOfTheFirstReleaseGoesOn(t *testing.T) {
+	const stored = `{"file": {"offset": 12, "encoding": "UTF-16LE"}, "series": [{"name": "loss", "min": "5", "max": "5", "latest": "5", "count": 1}]}`
+	var r store.Reading
+	if err := json.Unmarshal([]byte(stored), &r); err != nil {
+		t.Fatal(err)
+	}
+	b := newBatch(&r)
+	b.take(parserOf(t, spec.Metrics{Names: []string{"loss"}}), []byte("val/loss=4\n"), &b.File, window, finished)
+	want := []spec.Metric{{Name: "loss", Min: "4", Max: "5", Latest: "4", Count: 2}}
+	if diff := cmp.Diff(want, attemptStatus(b.Reading).Metrics); diff != "" || b.File.Offset != 23 {
+		t.Errorf("the offset is %d, and the metrics differ by %q", b.File.Offset, diff)
 	}
 }
 

@@ -27,7 +27,7 @@ func (p *parser) parseJSON(line []byte, emit func(report)) bool {
 			continue
 		}
 		if value, ok := wholeNumber(unquoted(object[name])); ok {
-			emit(report{name, value, stamp})
+			emit(report{name, name, value, stamp})
 		}
 	}
 	return true

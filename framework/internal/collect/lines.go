@@ -3,8 +3,6 @@ package collect
 import (
 	"bytes"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
@@ -24,12 +22,6 @@ const (
 	interrupted
 )
 
-// The values of Position.Encoding.
-const (
-	utf16LE = "UTF-16LE"
-	utf16BE = "UTF-16BE"
-)
-
 // splitter cuts a file into lines, in the same places however its bytes arrive. It holds
 // none of them: what it does not consume is read again.
 type splitter struct {
@@ -42,24 +34,20 @@ type splitter struct {
 
 // split takes the bytes at a position, no more than the window, and moves the position past those that it consumes.
 func (s splitter) split(data []byte, pos *store.Position, end ending) {
-	if pos.Offset == 0 {
-		pos.Encoding = map[string]string{"\xff\xfe": utf16LE, "\xfe\xff": utf16BE}[string(data[:min(2, len(data))])]
-	}
 	full := len(data) == s.window
-	view, width := narrow(data, pos.Encoding)
 	from := 0
 	emit := func(to int, cut bool) {
 		if !pos.Skipping && to > from {
-			s.line(decode(data[from*width:to*width], pos.Encoding), cut)
+			s.line(data[from:to], cut)
 		}
-		from, pos.Skipping = min(to+1, len(view)), false
+		from, pos.Skipping = min(to+1, len(data)), false
 	}
 	for {
 		stops := "\r\n" // a return redraws a progress bar
 		if pos.Skipping && s.inPieces {
 			stops = "\r\n" + blanks
 		}
-		i := bytes.IndexAny(view[from:], stops)
+		i := bytes.IndexAny(data[from:], stops)
 		if i < 0 {
 			break
 		}
@@ -67,17 +55,17 @@ func (s splitter) split(data []byte, pos *store.Position, end ending) {
 	}
 	switch {
 	case !full && end != moreToCome:
-		emit(len(view), end == interrupted)
+		emit(len(data), end == interrupted)
 	case pos.Skipping:
-		from = len(view)
+		from = len(data)
 	case !full || from > 0:
-	case s.inPieces && bytes.ContainsAny(view, blanks):
-		emit(lastGap(view), false)
+	case s.inPieces && bytes.ContainsAny(data, blanks):
+		emit(lastGap(data), false)
 	default:
-		from, pos.Skipping = len(view), true
+		from, pos.Skipping = len(data), true
 		s.skipped()
 	}
-	pos.Offset += int64(from * width)
+	pos.Offset += int64(from)
 }
 
 // lastGap returns the last blank that is not within a name = value, or else the last at all, or -1.
@@ -91,34 +79,4 @@ func lastGap(text []byte) int {
 			return i
 		}
 	}
-}
-
-// narrow returns a byte for each code unit, in which only ASCII is itself, and the width of a unit.
-func narrow(data []byte, encoding string) (view []byte, width int) {
-	if encoding == "" {
-		return data, 1
-	}
-	view = make([]byte, len(data)/2)
-	for i := range view {
-		low, high := data[2*i], data[2*i+1]
-		if encoding == utf16BE {
-			low, high = high, low
-		}
-		if view[i] = low; high != 0 {
-			view[i] = 0xff
-		}
-	}
-	return view, 2
-}
-
-func decode(line []byte, encoding string) []byte {
-	if encoding == "" {
-		return line
-	}
-	order := unicode.LittleEndian
-	if encoding == utf16BE {
-		order = unicode.BigEndian
-	}
-	text, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(line) // it replaces what is malformed
-	return text
 }

@@ -15,9 +15,10 @@ import (
 
 // report is one value found in a line.
 type report struct {
-	name  string
-	value spec.MetricValue
-	time  time.Time
+	// standsFor is the name for which it is kept.
+	name, standsFor string
+	value           spec.MetricValue
+	time            time.Time
 }
 
 // parser finds the metrics in a line. It never changes.
@@ -48,14 +49,15 @@ func (p *parser) parse(line []byte, cut bool, emit func(report)) bool {
 	}
 	var stamp *time.Time
 	found := func(name string, value spec.MetricValue, end int) {
-		if !p.keeps(name) || cut && mayBeCut(line[end:]) {
+		standsFor := p.wantedAs(name)
+		if !p.keeps(standsFor) || cut && mayBeCut(line[end:]) {
 			return
 		}
 		if stamp == nil {
 			first, _, _ := bytes.Cut(line, []byte(" "))
 			stamp = new(timestamp(first))
 		}
-		emit(report{name, value, *stamp})
+		emit(report{name, standsFor, value, *stamp})
 	}
 	if len(p.patterns) == 0 {
 		p.findPairs(line, found)

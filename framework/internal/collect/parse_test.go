@@ -24,7 +24,7 @@ func wantReports(t *testing.T, m spec.Metrics, cut bool, lines map[string]string
 	for line, want := range lines {
 		var got []string
 		if !p.parse([]byte(line), cut, func(r report) {
-			text := r.name + "=" + string(r.value)
+			text := r.standsFor + "=" + string(r.value)
 			if !r.time.IsZero() {
 				text += "@" + r.time.Format(time.RFC3339Nano)
 			}

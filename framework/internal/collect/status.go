@@ -39,12 +39,10 @@ func Status(c *store.Collection) *spec.MetricsStatus {
 func attemptStatus(r *store.Reading) spec.AttemptMetrics {
 	a := spec.AttemptMetrics{
 		AuroraTaskID: r.AuroraTaskID, FrameworkAttemptID: r.FrameworkAttemptID, TaskAttemptID: r.TaskAttemptID,
-		State: r.State, Metrics: make([]spec.Metric, len(r.Series)),
-	}
-	for i := range r.Series {
-		a.Metrics[i] = r.Series[i].Metric
+		State: r.State,
 	}
 	var notes []string
+	a.Metrics, notes = named(r)
 	if r.Message != "" {
 		notes = append(notes, r.Message)
 	}

@@ -33,12 +33,12 @@ func (p *parser) findPairs(line []byte, found finding) {
 		before, start := line[from:from+i], skipBlanks(line, from+i+1)
 		value, n := number(line[start:])
 		if from = start + n; n > 0 && !goesOn(line[from:]) {
-			found(p.nameAtEnd(bytes.TrimRight(before, blanks)), value, from)
+			found(nameAtEnd(bytes.TrimRight(before, blanks)), value, from)
 		}
 	}
 }
 
-func (p *parser) nameAtEnd(text []byte) string {
+func nameAtEnd(text []byte) string {
 	start := len(text)
 	for start > 0 {
 		r, size := utf8.DecodeLastRune(text[:start])
@@ -48,11 +48,15 @@ func (p *parser) nameAtEnd(text []byte) string {
 		}
 		start -= size
 	}
-	name := strings.TrimLeft(string(text[start:]), qualifiers)
-	if len(p.names) > 0 && !p.keeps(name) { // Katib knows val/acc as acc
-		return name[strings.LastIndexAny(name, qualifiers)+1:]
+	return strings.TrimLeft(string(text[start:]), qualifiers)
+}
+
+// wantedAs returns the name for which the default pattern keeps one that it has found. Katib knows val/acc as acc.
+func (p *parser) wantedAs(name string) string {
+	if len(p.patterns) > 0 || len(p.names) == 0 || p.keeps(name) || len(name) > spec.MaxMetricName {
+		return name
 	}
-	return name
+	return name[strings.LastIndexAny(name, qualifiers)+1:]
 }
 
 // findMatches finds what the user's patterns do. A second group only says where a

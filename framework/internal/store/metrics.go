@@ -72,8 +72,6 @@ type Position struct {
 	Offset int64 `json:"offset"`
 	// Check is the CRC-32 of the bytes just before Offset, by which a rewritten file is known.
 	Check uint32 `json:"check,omitempty"`
-	// Encoding is empty for UTF-8.
-	Encoding string `json:"encoding,omitempty"`
 	// Skipping is set within something that is too long to parse.
 	Skipping bool `json:"skipping,omitempty"`
 }
@@ -81,6 +79,8 @@ type Position struct {
 // Series sums up one metric.
 type Series struct {
 	spec.Metric
+	// StandsFor is the name in the spec for which it was kept: its own, or acc for val/acc. The first release left it empty.
+	StandsFor string `json:"standsFor,omitempty"`
 	// LatestTime is the timestamp of Latest.
 	LatestTime time.Time `json:"latestTime,omitzero"`
 	// These points are kept whether or not they are among those saved. One with no Step has not come.
