@@ -98,6 +98,7 @@ func (a Algorithm) suggest(ctx context.Context, e *spec.Experiment, trials []spe
 
 func cloneTrial(t spec.Trial) spec.Trial {
 	t.ParameterAssignments, t.Observation.Metrics = slices.Clone(t.ParameterAssignments), slices.Clone(t.Observation.Metrics)
+	t.Observation.AtBest = maps.Clone(t.Observation.AtBest)
 	return t
 }
 

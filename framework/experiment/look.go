@@ -3,6 +3,7 @@ package experiment
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -79,6 +80,12 @@ func (d *driver) view(ctx context.Context, t *store.Trial) (v decide.View, _ err
 	if v.Metrics, err = controller.Metrics(ctx, ref); errors.Is(err, framework.ErrNoMetrics) {
 		v.Metrics = &spec.MetricsStatus{State: spec.MetricsUnreadable, Message: framework.ErrNoMetrics.Error()}
 	} else if err != nil {
+		return v, err
+	}
+	v.AtBest, err = d.state.AtBestStep(t, v, func(task, metric string) iter.Seq2[spec.MetricPoint, error] {
+		return controller.MetricPoints(ctx, ref, task, metric)
+	})
+	if err != nil {
 		return v, err
 	}
 	n, task := d.state.NeedsReports(t, v)

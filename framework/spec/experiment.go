@@ -99,8 +99,8 @@ const (
 	Maximize ObjectiveType = "maximize"
 )
 
-// MetricStrategy says which of a metric's values stands for a trial. The default
-// is StrategyMin when minimising and StrategyMax when maximising.
+// MetricStrategy says which of a metric's values stands for a trial. The objective's default is StrategyMin
+// when minimising and StrategyMax when maximising. An additional metric's is its value at the objective's best step.
 type MetricStrategy struct {
 	Name  string             `json:"name"`
 	Value MetricStrategyType `json:"value"`

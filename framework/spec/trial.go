@@ -82,6 +82,9 @@ type ParameterAssignment struct {
 // Observation is what a trial reported.
 type Observation struct {
 	Metrics []Metric `json:"metrics"`
+	// AtBest has, by name, the additional metrics' values at the step that gave the trial
+	// its Objective. It lacks a metric that is not reported in step with the objective.
+	AtBest map[string]MetricValue `json:"atBest,omitempty"`
 }
 
 // Trial is one run of an Experiment's template.

@@ -64,13 +64,7 @@ func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
 func notableTrials(objective *spec.Objective, trials []spec.Trial) []spec.Trial {
 	ranked := slices.DeleteFunc(slices.Clone(trials), func(t spec.Trial) bool { return t.Objective == "" })
 	slices.SortFunc(ranked, func(a, b spec.Trial) int {
-		switch {
-		case objective.Better(a.Objective, b.Objective):
-			return -1
-		case objective.Better(b.Objective, a.Objective):
-			return 1
-		}
-		return a.FinishOrder - b.FinishOrder
+		return cmp.Or(objective.CompareTrials(&a, &b), a.FinishOrder-b.FinishOrder)
 	})
 	unfinished := slices.DeleteFunc(slices.Clone(trials), func(t spec.Trial) bool { return t.State.Finished() })
 	return slices.Concat(ranked[:min(len(ranked), leadingTrials)], unfinished[:min(len(unfinished), leadingTrials)])

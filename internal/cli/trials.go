@@ -132,10 +132,13 @@ func bestLines(e *spec.Experiment, trials []spec.Trial) []string {
 	head, results := best.BestTrialName, []string{objectiveText(e, best.Objective)}
 	if i := slices.IndexFunc(trials, func(t spec.Trial) bool { return t.Name == best.BestTrialName }); i >= 0 {
 		head = fmt.Sprintf("%d (%s)", trials[i].Number, head)
+		if trials[i].State == spec.TrialEarlyStopped {
+			head += ", which was stopped early"
+		}
 	}
 	for _, m := range best.Observation.Metrics {
 		if slices.Contains(e.Spec.Objective.AdditionalMetricNames, m.Name) {
-			results = append(results, shorten(m.Name)+"="+shorten(string(e.Spec.Objective.Value(m))))
+			results = append(results, shorten(m.Name)+"="+shorten(string(e.Spec.Objective.Observed(best.Observation, m.Name))))
 		}
 	}
 	lines := []string{cleanLine(fmt.Sprintf("Best trial: %s, with %s", head, strings.Join(results, " ")))}

@@ -127,7 +127,7 @@ func (t *tuning) tellEnd(trial *spec.Trial) {
 	t.tell(time.Now())
 	s, planned := &t.latest.Spec, plannedTrials(t.latest)
 	switch text := endText(t.latest, trial); {
-	case s.Objective.Better(trial.Objective, t.best):
+	case s.Objective.CanBeBest(trial) && s.Objective.Better(trial.Objective, t.best):
 		t.best = trial.Objective
 		t.say(good, text+", the best so far")
 	case trial.State == spec.TrialKilled && work{e: t.latest}.phase() != "Running": // it goes with the rest

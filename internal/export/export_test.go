@@ -62,15 +62,15 @@ func TestTrialsCSV(t *testing.T) {
 	trials := []spec.Trial{{
 		Number: 1, Name: "t-1", State: spec.TrialSucceeded, Objective: "-1e-3", StartTime: start, CompletionTime: start.Add(1500 * time.Millisecond),
 		ParameterAssignments: []spec.ParameterAssignment{{Name: "state", Value: "=HYPERLINK(\"a\",1)"}, {Name: "=x", Value: "-2"}},
-		Observation:          spec.Observation{Metrics: []spec.Metric{{Name: "loss", Min: "-1e-3", Max: "+9007199254740993", Latest: "NaN"}}},
+		Observation:          spec.Observation{Metrics: []spec.Metric{{Name: "loss", Min: "-1e-3", Max: "+9007199254740993", Latest: "NaN"}, {Name: "@acc", Min: "1", Max: "4", Latest: "3"}}, AtBest: map[string]spec.MetricValue{"@acc": "2"}},
 	}, {Number: 2, Name: "t-2", State: spec.TrialRunning, StartTime: start, Message: "a, b"}}
 	var out strings.Builder
 	if err := TrialsCSV(&out, s, trials); err != nil {
 		t.Fatal(err)
 	}
-	want := `number,name,state,objective,'=x,parameter.state,loss.min,loss.max,loss.latest,'@acc.min,'@acc.max,'@acc.latest,startTime,completionTime,seconds,message
-1,t-1,Succeeded,-1e-3,-2,"'=HYPERLINK(""a"",1)",-1e-3,9007199254740993,NaN,,,,2030-01-02T03:04:05.000Z,2030-01-02T03:04:06.500Z,1.500,
-2,t-2,Running,,,,,,,,,,2030-01-02T03:04:05.000Z,,,"a, b"
+	want := `number,name,state,objective,'=x,parameter.state,loss.min,loss.max,loss.latest,'@acc.min,'@acc.max,'@acc.latest,startTime,completionTime,seconds,message,'@acc.value
+1,t-1,Succeeded,-1e-3,-2,"'=HYPERLINK(""a"",1)",-1e-3,9007199254740993,NaN,1,4,3,2030-01-02T03:04:05.000Z,2030-01-02T03:04:06.500Z,1.500,,2
+2,t-2,Running,,,,,,,,,,2030-01-02T03:04:05.000Z,,,"a, b",
 `
 	if diff := cmp.Diff(want, out.String()); diff != "" {
 		t.Error(diff)

@@ -30,8 +30,8 @@ func Assignment(t *spec.Trial, name string) string {
 	return ""
 }
 
-// Observed returns what a trial reported under a name, or the zero Metric.
-func Observed(t *spec.Trial, name string) spec.Metric {
+// observed returns what a trial reported under a name, or the zero Metric.
+func observed(t *spec.Trial, name string) spec.Metric {
 	for _, m := range t.Observation.Metrics {
 		if m.Name == name {
 			return m
@@ -46,7 +46,7 @@ func TrialsCSV(w io.Writer, s *spec.ExperimentSpec, trials []spec.Trial) error {
 	return writeCSV(w, func(yield func([]string) bool) {
 		more := yield(trialsHeader(s.Parameters, metrics))
 		for i := 0; more && i < len(trials); i++ {
-			more = yield(trialRow(&trials[i], s.Parameters, metrics))
+			more = yield(trialRow(&trials[i], s, metrics))
 		}
 	})
 }
@@ -58,6 +58,9 @@ func trialsHeader(parameters []spec.Parameter, metrics []string) []string {
 		after = append(after, name+".min", name+".max", name+".latest")
 	}
 	after = append(after, "startTime", "completionTime", "seconds", "message")
+	for _, name := range metrics[1:] {
+		after = append(after, name+".value")
+	}
 	for _, p := range parameters {
 		name := p.Name
 		for slices.Contains(before, name) || slices.Contains(after, name) {
@@ -68,16 +71,20 @@ func trialsHeader(parameters []spec.Parameter, metrics []string) []string {
 	return append(before, after...)
 }
 
-func trialRow(t *spec.Trial, parameters []spec.Parameter, metrics []string) []string {
+func trialRow(t *spec.Trial, s *spec.ExperimentSpec, metrics []string) []string {
 	row := []string{strconv.Itoa(t.Number), t.Name, string(t.State), number(t.Objective)}
-	for _, p := range parameters {
+	for _, p := range s.Parameters {
 		row = append(row, Assignment(t, p.Name))
 	}
 	for _, name := range metrics {
-		m := Observed(t, name)
+		m := observed(t, name)
 		row = append(row, number(m.Min), number(m.Max), number(m.Latest))
 	}
-	return append(row, moment(t.StartTime), moment(t.CompletionTime), seconds(t.StartTime, t.CompletionTime), t.Message)
+	row = append(row, moment(t.StartTime), moment(t.CompletionTime), seconds(t.StartTime, t.CompletionTime), t.Message)
+	for _, name := range metrics[1:] {
+		row = append(row, number(s.Objective.Observed(t.Observation, name)))
+	}
+	return row
 }
 
 // number drops a plus sign, for which the value would be guarded and so become text.

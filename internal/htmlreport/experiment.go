@@ -79,10 +79,10 @@ func newStudy(e Experiment) *study {
 	// Among equals, the status has the last word.
 	optimal := cmp.Or(s.status.CurrentOptimalTrial, &spec.OptimalTrial{}).BestTrialName
 	slices.SortStableFunc(s.ranked, func(a, b *spec.Trial) int {
-		switch {
-		case s.objective.Better(a.Objective, b.Objective):
-			return -1
-		case s.objective.Better(b.Objective, a.Objective), b.Name == optimal:
+		switch order := s.objective.CompareTrials(a, b); {
+		case order != 0:
+			return order
+		case b.Name == optimal:
 			return 1
 		case a.Name == optimal:
 			return -1
@@ -242,7 +242,13 @@ func (s *study) table() section {
 
 // strategyOf names the one of a metric's values that stands for a trial.
 func (s *study) strategyOf(name string) string {
-	return string(s.objective.Value(spec.Metric{Name: name, Min: "min", Max: "max", Latest: "latest"}))
+	if strategy := s.objective.Strategy(name); strategy != "" {
+		return string(strategy)
+	}
+	if slices.ContainsFunc(s.ranked, func(t *spec.Trial) bool { return t.Observation.AtBest[name] != "" }) {
+		return "at best step"
+	}
+	return string(spec.StrategyLatest)
 }
 
 func (s *study) row(t *spec.Trial, place int, otherMetrics []string) row {
@@ -259,7 +265,7 @@ func (s *study) row(t *spec.Trial, place int, otherMetrics []string) row {
 		r.Cells = append(r.Cells, parameterCell(p, export.Assignment(t, p.Name)))
 	}
 	for _, name := range otherMetrics {
-		r.Cells = append(r.Cells, numberCell(string(s.objective.Value(export.Observed(t, name)))))
+		r.Cells = append(r.Cells, numberCell(string(s.objective.Observed(t.Observation, name))))
 	}
 	took := between(t.StartTime, cmp.Or(t.CompletionTime, s.Now))
 	message := cell{Class: "prose", Text: long(t.Message)}

@@ -125,7 +125,7 @@ func (s *study) staircase() (corners []point) {
 	var best spec.MetricValue
 	for i := range s.Trials {
 		t := &s.Trials[i]
-		better := hasResult(t) && (best == "" || s.objective.Better(t.Objective, best))
+		better := hasResult(t) && s.objective.CanBeBest(t) && (best == "" || s.objective.Better(t.Objective, best))
 		if better || i == len(s.Trials)-1 {
 			corners = append(corners, point{t.Number, valueOf(best)})
 		}

@@ -24,12 +24,12 @@ func TestExperiments(t *testing.T) {
 			[]string{
 				"Succeeded the budget is spent", "Best trial loss = 0.25 Trial 5, tune-5 rate", "7 succeeded, 1 stopped early, 1 failed, 1 without metrics, 1 killed",
 				"Best so far", "goal 0.1", "Learning curves", "rate (log scale)", "16 64 128", "resnet vision-…er-large mlp",
-				"accuracy (min)", "★ 1 5 ✓", "0.123457", "2 7 ✓", "8 1 ✓", "2 × Failed", "the cause of trial 2",
+				"accuracy (at best step)", "★ 1 5 ✓", "0.123457", "2 7 ✓", "8 1 ✓", "2 × Failed", "the cause of trial 2",
 			},
 		},
 		"maximised": {
 			[]string{"9007199254740992", "9007199254740993", "-3"},
-			func(e *Experiment) { e.Experiment.Spec.Objective.Type = spec.Maximize }, []string{"loss = 9007199254740993 Trial 2", "accuracy (max)"},
+			func(e *Experiment) { e.Experiment.Spec.Objective.Type = spec.Maximize }, []string{"loss = 9007199254740993 Trial 2", "accuracy (at best step)"},
 		},
 		"tied": {
 			[]string{"1", "1.0", "1"},

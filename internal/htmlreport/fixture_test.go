@@ -60,6 +60,7 @@ func experimentOf(results ...string) Experiment {
 		} else {
 			t.State, t.Objective = spec.TrialSucceeded, spec.MetricValue(result)
 			t.Observation.Metrics = []spec.Metric{{Name: "accuracy", Min: "0.123456789012", Max: "0.9", Latest: "0.8"}}
+			t.Observation.AtBest = map[string]spec.MetricValue{"accuracy": "0.123456789012"}
 		}
 		values := []string{
 			string(words(math.Pow(10, -1-4*random.Float64()))), strconv.Itoa(1 + random.IntN(3)),

@@ -78,6 +78,14 @@ var commandCases = cases{
 		w.wantOutput("image", "from the image", "/opt/image/bin:/usr/bin:/bin", "job-a-0", me, "")
 		w.wantOutput("own", "", "/bin", "job-a-0", me, "")
 	},
+	"PythonIsUnbufferedUnlessTheSpecSaysOtherwise": func(w *world) {
+		script := framework.Shell(`echo "<$PYTHONUNBUFFERED>"`)
+		w.run(framework.Task{Image: w.busybox, Processes: []framework.Process{
+			{Name: "default", Command: script}, {Name: "own", Command: script, Env: map[string]string{"PYTHONUNBUFFERED": ""}},
+		}})
+		w.wantOutput("default", "<1>")
+		w.wantOutput("own", "<>")
+	},
 	"ATasksVariablesDoNotSteerTheRuntime": func(w *world) {
 		task := w.script(`echo "$HOME $DOCKER_HOST $CONTAINER_HOST $APPTAINER_BIND $XDG_RUNTIME_DIR $TMPDIR"`)
 		none := w.shared + "/none"

@@ -72,13 +72,15 @@ func (s *step) verdict(end ending) (spec.ExperimentState, spec.ExperimentReason,
 		return spec.ExperimentFailed, end.reason, end.message
 	case s.status.CurrentOptimalTrial == nil:
 		return spec.ExperimentFailed, spec.ReasonFailed, end.message + ", and no trial has a result" + lastFailure
-	case end.reason == spec.ReasonGoalReached:
-		return spec.ExperimentSucceeded, end.reason, end.message
 	}
-	if s.spec.Objective.Goal != nil {
+	if s.spec.Objective.Goal != nil && end.reason != spec.ReasonGoalReached {
 		end.message += fmt.Sprintf(", and the goal of %s is not met", s.goal())
 	}
-	if lacking := s.status.TrialsFailed + s.status.TrialMetricsUnavailable + s.status.TrialsKilled; lacking > 0 {
+	lacking := s.status.TrialsFailed + s.status.TrialMetricsUnavailable
+	if end.reason != spec.ReasonGoalReached { // which kills the trials that wait, as it should
+		lacking += s.status.TrialsKilled
+	}
+	if lacking > 0 {
 		end.message += fmt.Sprintf("; %d of %s gave no result", lacking, trials(len(s.Trials)))
 	}
 	return spec.ExperimentSucceeded, end.reason, end.message

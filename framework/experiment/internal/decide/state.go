@@ -57,6 +57,8 @@ type View struct {
 	// Metrics is set if NeedsMetrics says so, and Reports has as many of the objective's first values as NeedsReports says.
 	Metrics *spec.MetricsStatus
 	Reports []spec.MetricValue
+	// AtBest is what [State.AtBestStep] gives.
+	AtBest map[string]spec.MetricValue
 }
 
 // Input is what a step goes by.

@@ -93,6 +93,7 @@ func (s *step) complete(t *store.Trial, v View) {
 		s.finish(t, spec.TrialKilled, deleted+" before its metrics were read")
 	case collecting:
 	case stopped:
+		t.Blameless = v.Metrics.State != spec.MetricsCollected
 		s.finish(t, spec.TrialEarlyStopped, t.StopReason+prefixed("; ", s.takeResult(t, v)))
 	default:
 		if lack := s.takeResult(t, v); lack != "" {
@@ -139,7 +140,7 @@ func (s *step) takeResult(t *store.Trial, v View) (lack string) {
 	if attempt == nil {
 		return "its primary task did not run"
 	}
-	t.Observation.Metrics = attempt.Metrics
+	t.Observation = spec.Observation{Metrics: attempt.Metrics, AtBest: v.AtBest}
 	metric := s.objectiveIn(attempt)
 	if metric.Count == 0 {
 		return fmt.Sprintf("it reported no %s%s", name, prefixed(": ", attempt.Message))
@@ -191,6 +192,9 @@ func (s *step) finish(t *store.Trial, state spec.TrialState, message string) {
 		return
 	}
 	s.Ledger.FailedInARow = 0
+	if !s.spec.Objective.CanBeBest(&t.Trial) {
+		return
+	}
 	if best := s.status.CurrentOptimalTrial; best == nil || s.spec.Objective.Better(t.Objective, best.Objective) {
 		s.status.CurrentOptimalTrial = &spec.OptimalTrial{
 			BestTrialName: t.Name, ParameterAssignments: t.ParameterAssignments, Objective: t.Objective, Observation: t.Observation,

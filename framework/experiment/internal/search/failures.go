@@ -22,7 +22,8 @@ func (p *problem) loss(t *spec.Trial) (float64, bool) {
 	if t.FinishOrder > p.known {
 		return 0, false
 	}
-	if t.State == spec.TrialFailed || t.State == spec.TrialMetricsUnavailable {
+	diverged := t.State == spec.TrialEarlyStopped && t.Objective == ""
+	if t.State == spec.TrialFailed || t.State == spec.TrialMetricsUnavailable || diverged {
 		return failed, !t.Blameless
 	}
 	value, ok := t.Objective.Float()

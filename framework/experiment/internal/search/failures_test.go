@@ -40,7 +40,7 @@ var minefields = []minefield{
 	{"a pair of values", append(slices.Clone(unitSquare), list("a", "0", "1"), list("b", "0", "1")),
 		func(x []float64) bool { return x[2]+x[3] == 2 }, func(x []float64) float64 { return distanceFrom(.5, .3)(x) + (2-x[2]-x[3])/20 }, ""},
 	{"the end of a range", unitSquare, func(x []float64) bool { return x[0] > .6 }, distanceFrom(.3, .7), "NaN"},
-	{"just past the best", unitSquare, func(x []float64) bool { return x[0] > .6 }, distanceFrom(.9, .7), "NaN"},
+	{"just past the best", unitSquare, func(x []float64) bool { return x[0] > .6 }, distanceFrom(.9, .7), stoppedAtNaN},
 	{"all but a corner", unitSquare, func(x []float64) bool { return x[0] > .35 || x[1] > .5 }, distanceFrom(.1, .2), ""},
 	{"a product", []spec.Parameter{whole("width", "1", "16"), whole("depth", "1", "16"), double("x", "0", "1")},
 		func(x []float64) bool { return x[0]*x[1] > 64 }, func(x []float64) float64 { return 1/x[0] + 1/x[1] + x[2] }, ""},

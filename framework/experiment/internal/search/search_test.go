@@ -60,7 +60,7 @@ type run struct {
 }
 
 // An objective function may return these, or "" for a failure, in place of a number.
-const lostAgent, killed spec.MetricValue = "lost", "killed"
+const lostAgent, killed, stoppedAtNaN spec.MetricValue = "lost", "killed", "stopped"
 
 func numbers(assignments []spec.ParameterAssignment) []float64 {
 	x := make([]float64, len(assignments))
@@ -100,6 +100,8 @@ func (r run) do(t testing.TB) (trials []spec.Trial) {
 			trial.State = spec.TrialFailed
 		case "NaN":
 			trial.State, trial.Objective = spec.TrialMetricsUnavailable, ""
+		case stoppedAtNaN:
+			trial.State, trial.Objective = spec.TrialEarlyStopped, ""
 		case lostAgent:
 			trial.State, trial.Objective, trial.Blameless = spec.TrialFailed, "", true
 		case killed:
