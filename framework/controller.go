@@ -99,6 +99,7 @@ type Controller struct {
 	notices   notices
 	queues    atomic.Pointer[queue.Config]
 	events    relay
+	probe     probe
 	tasks     taskServer
 
 	// Close ends lifetime, and so closes closing.
@@ -133,6 +134,7 @@ type Stats struct {
 
 	// ClusterError says why an Aurora role's last poll failed, and StoreError why the
 	// store does. Each is empty when all is well. Their wording may change.
+	// While Serve has nothing to poll it asks the scheduler all the same, and ClusterError is set until that answers.
 	ClusterError, StoreError string
 }
 
@@ -200,7 +202,13 @@ func New(config Config) (*Controller, error) {
 }
 
 // Stats returns the Controller's counters and its present troubles.
-func (c *Controller) Stats() Stats { return Stats(c.stats.Read()) }
+func (c *Controller) Stats() Stats {
+	stats := Stats(c.stats.Read())
+	if trouble := c.probe.trouble.Load(); trouble != nil {
+		stats.ClusterError = cmp.Or(stats.ClusterError, *trouble)
+	}
+	return stats
+}
 
 // Close stops all driving and ends every Serve, Run, Wait and Watch. Tasks go on
 // running, for another Controller to adopt. It closes neither the Client nor the Store.

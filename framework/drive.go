@@ -187,11 +187,13 @@ func (c *Controller) Serve(ctx context.Context) error {
 	}
 	defer c.swapServing(false)
 
+	c.probe.begin()
 	run.loop.Do(func(e *engine.Engine) { e.Serve(true) })
 	var collecting sync.WaitGroup
 	defer collecting.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	collecting.Go(func() { c.probe.run(ctx, c.config.Client, c.config.PollInterval, c.Stats) })
 	collecting.Go(func() { run.collector.Serve(ctx, c.config.Cluster, func() bool { return c.Stats().Serving }) })
 	select {
 	case <-ctx.Done():

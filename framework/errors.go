@@ -37,7 +37,7 @@ type FailedError struct {
 }
 
 func (e *FailedError) Error() string {
-	text := fmt.Sprintf("%s failed with code %d (%s)", e.Key, e.Outcome.Code, e.Outcome.Phrase)
+	text := fmt.Sprintf("%s failed with %s", e.Key, e.Outcome.CodeText())
 	if t := e.Outcome.Trigger; t != nil {
 		text += fmt.Sprintf(" in %s[%d]", t.TaskRoleName, t.TaskIndex)
 	}

@@ -236,7 +236,8 @@ func (r *logReading) settle(s *logSource, wrote bool) bool {
 	if unknown && (!s.ran || s.ended.IsZero()) {
 		err = nil // no process has started
 	}
-	if age := now.Sub(s.ended); !s.last || err != nil && r.query.Follow && age.Abs() < observerLag {
+	mayImprove := err != nil || unknown && s.mayBeUnobserved()
+	if age := now.Sub(s.ended); !s.last || mayImprove && r.query.Follow && age.Abs() < observerLag {
 		// A quiet task is looked at less and less often, down to once a second.
 		if s.pause = min(2*s.pause+r.interval/4, time.Second); wrote {
 			s.pause = 0

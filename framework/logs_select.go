@@ -32,6 +32,8 @@ type sighting struct {
 	host, taskID string
 	// ran is set once the task is known to have started a process.
 	ran bool
+	// neverLaunched is set for a task that is known to have ended before its executor had it.
+	neverLaunched bool
 	// running and ended are when the controller saw the attempt run and end, or zero.
 	running, ended time.Time
 }
@@ -43,6 +45,7 @@ func sight(frameworkAttempt int, taskRole string, t *TaskStatus) sighting {
 		host:      a.Host, taskID: a.AuroraTaskID, running: a.RunTime,
 		ran: !a.RunTime.IsZero() || a.CompletionStatus != nil && a.CompletionStatus.Exit != nil,
 	}
+	s.neverLaunched = !s.ran && a.CompletionStatus != nil && a.CompletionStatus.LaunchFailures > 0
 	if t.State == StateAttemptCompleted || t.State == StateCompleted {
 		s.ended = t.TransitionTime
 	}
@@ -51,9 +54,10 @@ func sight(frameworkAttempt int, taskRole string, t *TaskStatus) sighting {
 
 func (s sighting) placed() bool { return s.host != "" && s.taskID != "" }
 
-// mayBeUnobserved reports whether the task has output of which its observer may not have learnt yet.
+// mayBeUnobserved reports whether the task may have output of which its observer has not learnt yet.
+// One that was stopped before it was seen running may have written some all the same.
 func (s sighting) mayBeUnobserved() bool {
-	return s.ran && time.Since(cmp.Or(s.ended, s.running)).Abs() < observerLag
+	return !s.neverLaunched && time.Since(cmp.Or(s.ended, s.running)).Abs() < observerLag
 }
 
 func allows(wanted *int, n int) bool { return wanted == nil || *wanted == n }

@@ -174,9 +174,9 @@ func (s Sandbox) open(ctx context.Context, path string, offset, length int64) (*
 	case http.StatusRequestedRangeNotSatisfiable:
 		body.offset, body.empty = max(offset, 0), true
 	case http.StatusNotFound:
-		err = notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID)
+		err = s.whyNoFile(body, path)
 	case http.StatusGone:
-		err = markedError{notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID), fs.ErrNotExist}
+		err = markedError{s.whyNoFile(body, path), fs.ErrNotExist}
 	default:
 		err = body.badStatus()
 	}
@@ -185,6 +185,16 @@ func (s Sandbox) open(ctx context.Context, path string, offset, length int64) (*
 		return nil, err
 	}
 	return body, nil
+}
+
+// whyNoFile reads the observer's error page, whose words alone tell a directory from a path that does not exist.
+func (s Sandbox) whyNoFile(page io.Reader, path string) error {
+	text, _ := io.ReadAll(io.LimitReader(page, 8<<10)) // without it, the file counts as missing
+	if strings.Contains(string(text), "<pre>File does not exist.</pre>") {
+		return notFoundf("%q is a directory, or something else that is no regular file, in the sandbox of task %s; "+
+			"the observer serves one file at a time, so name one, or have the task make an archive", path, s.taskID)
+	}
+	return notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID)
 }
 
 func (s Sandbox) getJSON(ctx context.Context, path string, into any) error {

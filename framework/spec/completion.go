@@ -1,5 +1,7 @@
 package spec
 
+import "fmt"
+
 import "slices"
 
 // CompletionStatus says how an attempt, of a task or of a Framework, ended.
@@ -22,6 +24,17 @@ type CompletionStatus struct {
 
 // MaxLaunchFailures is how many times in a row a task may fail before any of its commands has run.
 const MaxLaunchFailures = 5
+
+// PhraseUnrecognized is FrameworkController's phrase for an exit code that has no meaning of its own.
+const PhraseUnrecognized = "ContainerUnrecognizedFailed"
+
+// CodeText returns the code for people to read, with its phrase where that says more than the number.
+func (c *CompletionStatus) CodeText() string {
+	if c.Phrase == PhraseUnrecognized {
+		return fmt.Sprintf("code %d", c.Code)
+	}
+	return fmt.Sprintf("code %d (%s)", c.Code, c.Phrase)
+}
 
 // Succeeded reports whether the attempt has ended, and well. It is false for nil.
 func (c *CompletionStatus) Succeeded() bool { return c != nil && c.Type.Name == TypeSucceeded }

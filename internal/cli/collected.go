@@ -62,14 +62,14 @@ func metricsLines(f *framework.Framework, m *framework.MetricsStatus) (lines []s
 	}
 	switch {
 	case m.State == framework.MetricsUnreadable:
-		add("the metrics could not all be read: " + shorten(m.Message))
+		add("the metrics could not all be read: " + oneLine(m.Message))
 	case isCollecting(m) && isComplete(f):
 		add("the metrics are not all in; if no controller is reading them, 'substorm serve' or the same 'substorm run' does" + because(m.Message))
 	case len(metrics) == 0 && !isCollecting(m):
 		add("no metrics were reported" + because(m.Message))
 		add(whatIsRead(f.Spec.Metrics, append(slices.Clone(f.Spec.Metrics.Names), "loss")[0]))
 	case m.Message != "":
-		add("metrics: " + shorten(m.Message))
+		add("metrics: " + oneLine(m.Message))
 	}
 	return lines
 }
@@ -113,5 +113,5 @@ func whyMetricsWait(f *framework.Framework, m *framework.MetricsStatus) []reason
 	case m.Message == "":
 		return []reason{{text: "reading the last of its metrics"}}
 	}
-	return []reason{{"metrics", "its metrics are not in yet: " + shorten(m.Message)}}
+	return []reason{{"metrics", "its metrics are not in yet: " + oneLine(m.Message)}}
 }

@@ -137,7 +137,7 @@ func (c *console) flush(progress []string) error {
 	return c.err
 }
 
-// fit cuts progress to the screen: a line that wraps or scrolls away could not be erased.
+// fit breaks progress into lines that the screen holds: one that the terminal wraps or scrolls away could not be erased.
 func (c *console) fit(progress []string) []string {
 	if len(progress) == 0 {
 		return nil
@@ -146,7 +146,14 @@ func (c *console) fit(progress []string) []string {
 	if err != nil || width == 0 || height == 0 {
 		width, height = 80, 24
 	}
-	progress = slices.Clone(progress)
+	var lines []string
+	for _, line := range progress {
+		indentation := ""
+		for part := range strings.SplitSeq(wrap(line, width-1), "\n") {
+			lines, indentation = append(lines, indentation+part), continued
+		}
+	}
+	progress = lines
 	if most := max(2, height*2/3); len(progress) > most {
 		progress = append(progress[:most-1], "  and "+count(len(progress)-most+1, "more line"))
 	}
@@ -154,4 +161,15 @@ func (c *console) fit(progress []string) []string {
 		progress[i] = strings.TrimRight(lipgloss.NewStyle().MaxWidth(width-1).Render(line), " ")
 	}
 	return progress
+}
+
+// continued starts the further lines of one that had to be broken.
+const continued = "    "
+
+// wrap breaks a line that is too wide, and leaves room in each part for continued.
+func wrap(line string, width int) string {
+	if lipgloss.Width(line) <= width {
+		return line
+	}
+	return lipgloss.Wrap(line, max(1, width-len(continued)), "")
 }

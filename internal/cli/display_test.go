@@ -54,7 +54,7 @@ func TestNoTextSteersATerminal(t *testing.T) {
 		c.note(bad, text)
 		c.output(text, framework.LogLine{Text: text})
 		empty, _ := framework.New(framework.Config{})
-		lines := append(a.describe(t.Context(), empty, f, nil, true), listTable([]*framework.Framework{f}, time.Now()).lines()...)
+		lines := append(a.describe(t.Context(), empty, f, nil, "", true), listTable([]*framework.Framework{f}, time.Now()).lines()...)
 		var decoded string
 		for _, err := range []error{c.flush(nil), printLines(&screen, lines), printJSON(&encoded, text), json.Unmarshal(encoded.Bytes(), &decoded)} {
 			if err != nil {
@@ -90,7 +90,7 @@ func TestStatusStaysShortWithManyTasksAndReasons(t *testing.T) {
 		}
 		return t
 	})
-	lines := new(app).describe(t.Context(), nil, f, nil, false)
+	lines := new(app).describe(t.Context(), nil, f, nil, "", false)
 	text := strings.Join(lines, "\n")
 	if len(lines) > 25 || !strings.Contains(text, "w[1000] and 98999 more: not placed: Insufficient: RAM") || !strings.Contains(text, "996 more reasons") {
 		t.Errorf("the status is:\n%s", text)
@@ -114,7 +114,7 @@ func TestProgressIsRedrawnBelowTheOutput(t *testing.T) {
 	var screen bytes.Buffer
 	c := &console{out: &screen, terminal: -1, live: true}
 	bar := c.bar(framework.TaskCounts{Succeeded: 99_999, Failed: 1})
-	for _, progress := range [][]string{{strings.Repeat("-", 100), bar}, {strings.Repeat("-", 100), bar}, nil} {
+	for _, progress := range [][]string{{strings.Repeat("=", 100), bar}, {strings.Repeat("=", 100), bar}, nil} {
 		if progress == nil {
 			c.note(plain, "done")
 		}
@@ -122,7 +122,7 @@ func TestProgressIsRedrawnBelowTheOutput(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	want := strings.Repeat("-", 79) + "\n" + strings.Repeat("█", 19) + "x\n" + "\r\x1b[2A\x1b[J" + "done\n"
+	want := strings.Repeat("=", 75) + "\n    " + strings.Repeat("=", 25) + "\n" + strings.Repeat("█", 19) + "x\n" + "\r\x1b[3A\x1b[J" + "done\n"
 	if diff := cmp.Diff(want, screen.String()); diff != "" {
 		t.Errorf("the screen (-want +got):\n%s", diff)
 	}

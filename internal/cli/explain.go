@@ -99,7 +99,15 @@ func verdictText(outcome *framework.CompletionStatus) string {
 }
 
 func codeText(outcome *framework.CompletionStatus) string {
-	return fmt.Sprintf("code %d (%s)", outcome.Code, shorten(outcome.Phrase))
+	return shorten(outcome.CodeText())
+}
+
+// phraseCell is empty where the phrase says no more than the code.
+func phraseCell(outcome *framework.CompletionStatus) string {
+	if outcome.Phrase == spec.PhraseUnrecognized {
+		return ""
+	}
+	return shorten(outcome.Phrase)
 }
 
 func onHost(host string) string {
@@ -130,7 +138,7 @@ type reason struct {
 }
 
 func pausedBy(trouble string) reason {
-	return reason{"paused", "paused until this passes: " + shorten(trouble)}
+	return reason{"paused", "paused until this passes: " + oneLine(trouble)}
 }
 
 // whyWaiting explains all that a Framework is waiting for.

@@ -69,3 +69,20 @@ func TestARetryIsToldWithAReasonThatNoOutputHas(t *testing.T) {
 		}
 	}
 }
+
+func TestAttemptsThatTheHistoryHasDroppedAreNamed(t *testing.T) {
+	history := framework.History{Attempts: []framework.FrameworkAttemptStatus{{ID: 0}, {ID: 4}, {ID: 5}}}
+	for _, attempt := range [][2]int{{0, 0}, {1, 0}, {1, 1}, {0, 21}, {0, 22}} {
+		task := framework.TaskStatus{Index: attempt[0], AttemptStatus: framework.TaskAttemptStatus{ID: attempt[1]}}
+		history.Tasks = append(history.Tasks, framework.TaskAttempt{TaskRoleName: "w", FrameworkAttemptID: 5, TaskStatus: task})
+	}
+	for want, selector := range map[string]framework.TaskSelector{
+		"Framework attempts 1 to 3; attempts 1 to 20 of w[0]": {},
+		"Framework attempts 1 to 3":                           {Index: new(1)},
+		"":                                                    {FrameworkAttempt: new(5), Attempt: new(0)},
+	} {
+		if got := strings.Join(historyGaps(history, selector), "; "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

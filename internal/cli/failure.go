@@ -152,7 +152,7 @@ func attemptsTable(attempts []framework.TaskAttempt) []string {
 			ran = span(a.CompletionTime.Sub(a.RunTime))
 		}
 		rows.add(strconv.Itoa(t.FrameworkAttemptID), strconv.Itoa(a.ID), shorten(a.Host), ran,
-			strconv.Itoa(a.CompletionStatus.Code), shorten(a.CompletionStatus.Phrase))
+			strconv.Itoa(a.CompletionStatus.Code), phraseCell(a.CompletionStatus))
 	}
 	lines := rows.lines()
 	if omitted > 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -20,7 +21,7 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		if role.Tasks() == 0 {
 			continue
 		}
-		field, problem := sizeMisfit(role.Task.Resources, config.Capacity())
+		field, problem := sizeMisfit(role.Task.Resources, config)
 		if problem == "" {
 			field, problem = constraintMisfit(role, config.Capacity().Agents)
 		}
@@ -70,14 +71,17 @@ func checkGang(f *framework.Framework, agent local.Capacity) error {
 	return nil
 }
 
-func sizeMisfit(r framework.Resources, agent local.Capacity) (field, problem string) {
+func sizeMisfit(r framework.Resources, config local.Config) (field, problem string) {
+	// An agent's memory is rounded down, but the user knows it as it was given.
+	agent := config.Capacity()
+	memory := spec.Bytes(cmp.Or(config.Memory, agent.Memory))
 	const tooLarge = "the task needs %v and its executor %v more, but an agent of the embedded scheduler has %v; ask for less, or raise %s"
 	millis := func(cpus float64) float64 { return math.Round(cpus * 1000) }
 	switch {
 	case millis(float64(r.CPU)+local.ExecutorCPUs) > millis(agent.CPUs):
 		return "resources.cpu", fmt.Sprintf(tooLarge, fmt.Sprintf("%v CPUs", float64(r.CPU)), local.ExecutorCPUs, agent.CPUs, "--cpus")
 	case int64(r.Memory) > agent.Memory-local.ExecutorMemory:
-		return "resources.memory", fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(local.ExecutorMemory), spec.Bytes(agent.Memory), "--memory")
+		return "resources.memory", fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(local.ExecutorMemory), memory, "--memory")
 	case int64(r.Disk) > agent.Disk:
 		return "resources.disk", fmt.Sprintf("the task needs %v, but an agent of the embedded scheduler has %v", r.Disk, spec.Bytes(agent.Disk))
 	case r.GPU > agent.GPUs:

@@ -18,35 +18,48 @@ import (
 	"github.com/substorm-dev/substorm/framework/queue"
 )
 
-// listen serves the health checks and the metrics until stop is called.
-func (s *service) listen(address string) (stop func() error, err error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, usagef("--metrics-listen: %w", err)
+// listen serves the health checks and the metrics, if they have an address, until the command ends.
+func (d *daemon) listen() error {
+	if d.address == "" {
+		return nil
 	}
-	errorLog := slog.NewLogLogger(s.log.Handler(), slog.LevelWarn)
+	listener, err := net.Listen("tcp", d.address)
+	if err != nil {
+		return usagef("--metrics-listen: %w", err)
+	}
+	errorLog := slog.NewLogLogger(d.log.Handler(), slog.LevelWarn)
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(d, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 4,
 	}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		stats := s.frameworks.Stats()
+		stats := d.current.Load().stats()
 		writeHealth(w, stats, stats.StoreError == "")
 	})
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		stats := s.frameworks.Stats()
+		stats := d.current.Load().stats()
 		writeHealth(w, stats, stats.Serving && stats.StoreError == "" && stats.ClusterError == "")
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, ErrorLog: errorLog}
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			s.log.Error("health and metrics are no longer served", "error", err)
+			d.log.Error("health and metrics are no longer served", "error", err)
 		}
 	}()
-	s.log.Info("serving health and metrics", "url", "http://"+listener.Addr().String())
-	return server.Close, nil
+	d.log.Info("serving health and metrics", "url", "http://"+listener.Addr().String())
+	d.atExit(server.Close)
+	return nil
+}
+
+// stats counts credentials that are not known to work as a trouble with the cluster.
+func (s *service) stats() framework.Stats {
+	stats := s.frameworks.Stats()
+	if trouble := s.credentials.Load(); trouble != nil && stats.ClusterError == "" {
+		stats.ClusterError = *trouble
+	}
+	return stats
 }
 
 func writeHealth(w http.ResponseWriter, stats framework.Stats, well bool) {
@@ -72,10 +85,11 @@ func writeHealth(w http.ResponseWriter, stats framework.Stats, well bool) {
 }
 
 // Describe leaves the metrics unchecked, so that registering them reads no state.
-func (s *service) Describe(chan<- *prometheus.Desc) {}
+func (d *daemon) Describe(chan<- *prometheus.Desc) {}
 
 // Collect reads the controller's counters and the store. No label has a Framework's name, so the series are few.
-func (s *service) Collect(out chan<- prometheus.Metric) {
+func (d *daemon) Collect(out chan<- prometheus.Metric) {
+	s := d.current.Load()
 	emit := func(kind prometheus.ValueType, name, help string, value float64, label ...string) {
 		labels := prometheus.Labels{}
 		for pair := range slices.Chunk(label, 2) {
@@ -85,12 +99,10 @@ func (s *service) Collect(out chan<- prometheus.Metric) {
 	}
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
 	truth := map[bool]float64{true: 1}
-	stats := s.frameworks.Stats()
+	stats := s.stats()
 	emit(gauge, "serving", "Whether this process drives the cluster's Frameworks, rather than waiting to take over.", truth[stats.Serving])
-	emit(gauge, "cluster_up", "Whether the last poll of the scheduler succeeded.", truth[stats.ClusterError == ""])
-	emit(gauge, "store_up", "Whether the state can be read and written.", truth[stats.StoreError == ""])
+	emit(gauge, "cluster_up", "Whether the scheduler answered when last asked, and takes the credentials.", truth[stats.ClusterError == ""])
 	emit(gauge, "frameworks_driven", "Frameworks that this process drives.", float64(stats.Frameworks))
-	emit(gauge, "frameworks_unplaceable", "Frameworks that the embedded scheduler can never run.", float64(s.misfits.Load()))
 	emit(counter, "polls_total", "Polls of Aurora roles.", float64(stats.Polls))
 	emit(counter, "poll_errors_total", "Polls that failed.", float64(stats.PollErrors))
 	emit(counter, "poll_seconds_total", "Time spent in polls.", stats.PollTime.Seconds())
@@ -105,13 +117,27 @@ func (s *service) Collect(out chan<- prometheus.Metric) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	s.collectQueues(ctx, func(name, help string, value float64, label ...string) { emit(gauge, name, help, value, label...) })
-	for phase, n := range s.countExperiments(ctx) {
-		emit(gauge, "experiments", "The cluster's Experiments in the state directory.", float64(n), "state", phase)
+	emitGauge := func(name, help string, value float64, label ...string) { emit(gauge, name, help, value, label...) }
+	if s.hasQueueFile {
+		emitGauge("queue_file_up", "Whether the queue file, as it now is, is in force.", truth[!s.queueFileBad.Load()])
 	}
+	err := errors.Join(s.collectQueues(ctx, emitGauge), s.collectExperiments(ctx, emitGauge), s.collectFrameworks(ctx, emitGauge))
+	if err != nil {
+		s.log.Warn("the metrics leave out the series that cannot be read", "error", err)
+	}
+	emitGauge("store_up", "Whether the last reads and writes of the state succeeded.", truth[stats.StoreError == "" && err == nil])
+	if stats.Serving && err == nil {
+		emitGauge("frameworks_unplaceable", "Frameworks that the embedded scheduler can never run.", float64(s.misfits.Load()))
+	}
+}
+
+// gaugeEmitter takes one sample. Its labels are pairs of a name and a value.
+type gaugeEmitter func(name, help string, value float64, label ...string)
+
+func (s *service) collectFrameworks(ctx context.Context, gauge gaugeEmitter) error {
 	frameworks, err := s.frameworks.List(ctx, "")
 	if err != nil {
-		s.log.Warn("the metrics leave out Frameworks that cannot be read", "error", err)
+		return err
 	}
 	byPhase, byState, paused := map[string]int{}, map[string]int{}, 0
 	for _, f := range frameworks {
@@ -129,41 +155,41 @@ func (s *service) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, phase := range phases {
-		emit(gauge, "frameworks", "The cluster's Frameworks in the state directory.", float64(byPhase[phase]), "state", phase)
+		gauge("frameworks", "The cluster's Frameworks in the state directory.", float64(byPhase[phase]), "state", phase)
 	}
-	emit(gauge, "frameworks_paused", "Frameworks whose controller cannot act.", float64(paused))
+	gauge("frameworks_paused", "Frameworks whose controller cannot act.", float64(paused))
 	for _, named := range namedCounts(framework.TaskCounts{}) {
-		emit(gauge, "tasks", "Tasks of the unfinished Frameworks.", float64(byState[named.name]), "state", named.name)
+		gauge("tasks", "Tasks of the unfinished Frameworks.", float64(byState[named.name]), "state", named.name)
 	}
+	return nil
 }
 
-func (s *service) countExperiments(ctx context.Context) map[string]int {
+func (s *service) collectExperiments(ctx context.Context, gauge gaugeEmitter) error {
+	experiments, err := s.experiments.List(ctx, "")
+	if err != nil {
+		return err
+	}
 	byPhase := map[string]int{}
 	for _, phase := range []string{"Pending", "Held", "Running", "Finishing", "Stopping", "Deleting", "Succeeded", "Failed", "Stopped"} {
 		byPhase[phase] = 0
-	}
-	experiments, err := s.experiments.List(ctx, "")
-	if err != nil {
-		s.log.Warn("the metrics leave out Experiments that cannot be read", "error", err)
 	}
 	for _, e := range experiments {
 		if e.Metadata.Cluster == s.cluster || e.Metadata.Cluster == "" {
 			byPhase[experimentPhase(e)]++
 		}
 	}
-	return byPhase
+	for phase, n := range byPhase {
+		gauge("experiments", "The cluster's Experiments in the state directory.", float64(n), "state", phase)
+	}
+	return nil
 }
 
-func (s *service) collectQueues(ctx context.Context, gauge func(name, help string, value float64, label ...string)) {
+func (s *service) collectQueues(ctx context.Context, gauge gaugeEmitter) error {
 	trees, err := s.frameworks.Queues(ctx)
-	if err != nil {
-		s.log.Warn("the metrics leave out the queues, which cannot be read", "error", err)
-	}
 	i := slices.IndexFunc(trees, func(t framework.QueueTree) bool { return t.Cluster == s.cluster })
-	if i < 0 {
-		return
+	if err != nil || i < 0 {
+		return err
 	}
-	gauge("queue_file_up", "Whether the queue file, as it now is, is in force.", map[bool]float64{false: 1}[s.queueFileBad.Load()])
 	walkQueues(&trees[i].Root, func(q *queue.Status) {
 		const frameworks = "Frameworks that hold a share of a queue, or wait for one."
 		gauge("queue_frameworks", frameworks, float64(q.Running), "queue", q.Path, "state", "running")
@@ -178,4 +204,5 @@ func (s *service) collectQueues(ctx context.Context, gauge func(name, help strin
 			}
 		}
 	})
+	return nil
 }

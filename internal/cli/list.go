@@ -43,6 +43,9 @@ func (a *app) listCommand() *cobra.Command {
 				return (withTrials || all.experimentOf(w) == "") && a.checkCluster(w, c.name) == nil && (phase.value == "" || w.phase() == phase.value)
 			})
 			if a.shared.json() {
+				if n := len(slices.DeleteFunc(all.all(), func(w work) bool { return !w.isUndriven() })); n > 0 {
+					a.warnf("no live controller drives %d of these, so their status may be old", n)
+				}
 				return cmp.Or(printList(a.stdout, all.frameworks, all.experiments), unreadable)
 			}
 			if len(all.frameworks)+len(all.experiments) == 0 && unreadable == nil {
@@ -62,24 +65,37 @@ func (a *app) listCommand() *cobra.Command {
 type listing struct {
 	frameworks  []*framework.Framework
 	experiments []*spec.Experiment
-	// known has the key of every Experiment that was read.
-	known map[string]bool
+	// trialOf has the key of each trial's Experiment, by the trial's key.
+	trialOf map[string]string
 }
 
 func (st *state) list(ctx context.Context, namespace string) (*listing, error) {
 	frameworks, err := st.records.List(ctx, namespace)
 	experiments, otherErr := st.experiments.List(ctx, namespace)
-	l := &listing{frameworks, experiments, map[string]bool{}}
+	l := &listing{frameworks, experiments, map[string]string{}}
 	for _, e := range experiments {
-		l.known[e.Key()] = true
+		for key := range st.trialKeys(ctx, e.Key()) {
+			l.trialOf[key] = e.Key()
+		}
 	}
 	return l, errors.Join(err, otherErr)
+}
+
+// trialKeys returns those of an Experiment's trials. A Framework's label alone does not make it one, since anybody can write that.
+func (st *state) trialKeys(ctx context.Context, experiment string) map[string]bool {
+	trials, _ := st.experiments.Trials(ctx, experiment) // those that cannot be read are shown like any other Framework
+	namespace, _, _ := strings.Cut(experiment, "/")
+	keys := map[string]bool{}
+	for i := range trials {
+		keys[namespace+"/"+trials[i].Name] = true
+	}
+	return keys
 }
 
 // experimentOf returns the key of the Experiment that w is a trial of, or "".
 func (l *listing) experimentOf(w work) string {
 	m := w.metadata()
-	if key := m.Namespace + "/" + m.Labels[spec.LabelExperiment]; w.f != nil && l.known[key] {
+	if key := m.Namespace + "/" + m.Labels[spec.LabelExperiment]; w.f != nil && l.trialOf[w.key()] == key {
 		return key
 	}
 	return ""

@@ -170,6 +170,9 @@ func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framewo
 	if unreadable > maxLogWarnings {
 		a.warnf("the output of %s could not be read", count(unreadable-maxLogWarnings, "more task"))
 	}
+	if q.AllAttempts {
+		a.noteTrimmed(ctx, c, f, q.TaskSelector)
+	}
 	if lines == 0 && verdict == nil && !q.AllAttempts && f.Status.RestartCount+f.Status.AttemptStatus.ID > 0 {
 		a.notef("note: there is no such output; --all-attempts takes in the earlier attempts")
 	}
@@ -177,6 +180,43 @@ func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framewo
 		_ = out.use(func(c *console) error { c.endLine(); return nil })
 	}
 	return cmp.Or(out.flush(), verdict)
+}
+
+// noteTrimmed tells of the attempts that --all-attempts has left out, because the history has dropped them.
+func (a *app) noteTrimmed(ctx context.Context, c *framework.Controller, f *framework.Framework, s framework.TaskSelector) {
+	history, _ := c.History(ctx, framework.Ref(f)) // the output has been read, which took the same history
+	gaps := historyGaps(history, s)
+	for _, gap := range gaps[:min(len(gaps), maxLogWarnings)] {
+		a.notef("note: the history no longer has %s, so that output is left out", gap)
+	}
+	if len(gaps) > maxLogWarnings {
+		a.notef("note: attempts of %s are left out too", count(len(gaps)-maxLogWarnings, "more task"))
+	}
+}
+
+// historyGaps names the runs of selected attempts that are missing between those which a history keeps.
+func historyGaps(history framework.History, s framework.TaskSelector) (gaps []string) {
+	note := func(before, after int, wanted *int, format string) {
+		if first, last := before+1, after-1; first <= last && (wanted == nil || first <= *wanted && *wanted <= last) {
+			gaps = append(gaps, fmt.Sprintf(format, first, last))
+		}
+	}
+	for i := 1; i < len(history.Attempts); i++ {
+		note(history.Attempts[i-1].ID, history.Attempts[i].ID, s.FrameworkAttempt, "Framework attempts %d to %d")
+	}
+	latest := map[framework.LogOrigin]int{} // the attempt last seen, by the origin of the task's first
+	for i := range history.Tasks {
+		t := &history.Tasks[i]
+		task := originOf(t)
+		task.Attempt = 0
+		selected := cmp.Or(s.TaskRole, task.TaskRole) == task.TaskRole && (s.Index == nil || *s.Index == task.Index) &&
+			(s.FrameworkAttempt == nil || *s.FrameworkAttempt == task.FrameworkAttempt)
+		if before, seen := latest[task]; seen && selected {
+			note(before, t.AttemptStatus.ID, s.Attempt, "attempts %d to %d of "+taskName(task.TaskRole, task.Index))
+		}
+		latest[task] = t.AttemptStatus.ID
+	}
+	return gaps
 }
 
 // sharedConsole flushes a console now and then, so that quick lines share a write and none waits long.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/realis"
+	"github.com/substorm-dev/substorm/thermos"
 )
 
 // route is the way to a remote cluster.
@@ -24,6 +25,8 @@ type route struct {
 	config realis.Config
 	// local is set once the cluster has turned out to be a 'substorm local'.
 	local bool
+	// withoutCron lists the Aurora roles in which the greeting was denied cron calls.
+	withoutCron []string
 }
 
 func (a *app) routeTo(c cluster) (*route, error) {
@@ -82,8 +85,11 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 	if err != nil {
 		return cmp.Or(ctx.Err(), fmt.Errorf("cannot reach the cluster %s: %w", client.Cluster(), err))
 	}
-	for _, as := range slices.Compact(identities) {
-		if err := tryWriting(bounded, client, as); errors.Is(err, realis.ErrAuth) {
+	for i, as := range identities {
+		if slices.Index(identities, as) < i {
+			continue
+		}
+		if err := r.tryWriting(bounded, client, as); errors.Is(err, realis.ErrAuth) {
 			return fmt.Errorf("the cluster %s does not let this user run jobs in the Aurora role %s; "+
 				"check --role, --username, and SUBSTORM_PASSWORD or --password-file: %w", client.Cluster(), as.Role, err)
 		}
@@ -94,10 +100,21 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 	return ctx.Err()
 }
 
-// tryWriting makes writes that change nothing, since no job has the name. Aurora checks credentials only on writes.
-func tryWriting(ctx context.Context, client *realis.Client, as framework.Aurora) error {
-	key := realis.JobKey{Role: as.Role, Environment: as.Environment, Name: "substorm-access-" + uuid.NewString()}
+func unusedKey(as framework.Aurora) realis.JobKey {
+	return realis.JobKey{Role: as.Role, Environment: as.Environment, Name: "substorm-access-" + uuid.NewString()}
+}
+
+// tryWriting makes writes that change nothing. Aurora checks credentials only on writes.
+func (r *route) tryWriting(ctx context.Context, client *realis.Client, as framework.Aurora) error {
+	key := unusedKey(as)
+	// Aurora checks the permission first, and then refuses the job for its tier.
+	scheduleErr := client.ScheduleCron(ctx, realis.Job{Key: key, Instances: 1, CronSchedule: "0 0 29 2 *", Task: realis.TaskConfig{
+		Tier: key.Name, Resources: realis.Resources{CPU: 0.01, RAMMB: 16, DiskMB: 16}, Executor: realis.Executor{Name: thermos.ExecutorName, Data: "{}"},
+	}})
 	err := client.DescheduleCron(ctx, key)
+	if errors.Is(scheduleErr, realis.ErrAuth) || errors.Is(err, realis.ErrAuth) {
+		r.withoutCron = append(r.withoutCron, as.Role)
+	}
 	if refused, ok := errors.AsType[*realis.SchedulerError](err); ok && refused.HTTPStatus != http.StatusUnauthorized {
 		// The controller can do without cron calls, but not without kills.
 		_, err = client.KillInstances(ctx, key, []int{0}, "Substorm: checking access")

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,10 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 	way, err := r.reach(ctx, r.cluster, identitiesOf(documents)...)
 	if err != nil {
 		return err
+	}
+	if len(way.withoutCron) > 0 {
+		r.warnf("this account may not schedule cron jobs in the Aurora role %s, so the guarantees are weaker: a launch that gets "+
+			"no answer cannot be fenced off, and may run twice; ask for scheduleCronJob and descheduleCronJob", strings.Join(way.withoutCron, " or "))
 	}
 	if r.state, err = r.createState(); err != nil {
 		return err

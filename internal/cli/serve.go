@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -13,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/local"
-	"github.com/substorm-dev/substorm/realis"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -49,85 +47,92 @@ and leaves tasks on a cluster as they are.`,
 	return cmd
 }
 
-// service is one 'substorm serve'.
+// daemon is one 'substorm serve'.
+type daemon struct {
+	*app
+	state *state
+	log   *slog.Logger
+	// address is that of the health checks and the metrics, or empty.
+	address   string
+	queuePath string
+	queues    queueFile
+	// current is nil until the first service has started.
+	current atomic.Pointer[service]
+}
+
+// service is a daemon's controller, with what the health checks and the metrics need to know of it.
 type service struct {
 	control
 	cluster string
 	log     *slog.Logger
 	// misfits counts the Frameworks that the embedded scheduler can never run.
 	misfits      atomic.Int64
+	hasQueueFile bool
 	queueFileBad atomic.Bool
+	// credentials says why the scheduler is not known to accept them. It is nil once it has.
+	credentials atomic.Pointer[string]
 }
 
-func (a *app) serve(c cluster, address, queues string) error {
-	var file queueFile
+func (a *app) serve(c cluster, address, queues string) (err error) {
+	d := &daemon{app: a, log: a.logger("info"), address: address, queuePath: queues}
 	if queues != "" {
-		if file = readQueueFile(queues); file.err != nil {
-			return file.err
+		if d.queues = readQueueFile(queues); d.queues.err != nil {
+			return d.queues.err
 		}
 	}
 	surviveClosedPipes()
 	signals := trapSignals()
-	st, err := a.createState()
-	if err != nil {
+	if d.state, err = a.createState(); err != nil {
 		return err
 	}
-	s := &service{cluster: embeddedCluster, log: a.logger("info")}
-	var background sync.WaitGroup
-	defer background.Wait()
-	ctx, cancel := context.WithCancel(signals.first)
-	defer cancel()
-
+	farewell := "shutting down; tasks go on running"
 	if c.isRemote() {
-		s.cluster = c.name
-		s.control, err = a.serveRemote(ctx, st, c, s.log)
-	} else if s.control, err = a.embed(st, a.agents.config(), servePollInterval, s.log); err == nil {
-		background.Go(func() { s.reportMisfits(ctx, a.agents.config()) })
-	}
-	if err != nil {
-		return err
-	}
-	if queues != "" {
-		if err := s.applyQueues(file); err != nil {
-			return err
-		}
-		background.Go(func() {
-			s.reloadQueues(ctx, queues, file, max(cmp.Or(a.shared.pollInterval, time.Second), 100*time.Millisecond))
-		})
-	}
-	if address != "" {
-		stop, err := s.listen(address)
-		if err != nil {
-			return err
-		}
-		a.atExit(stop)
-	}
-	s.log.Info("started", "cluster", s.cluster, "stateDir", string(st.dir), "version", version())
-	if err := s.experiments.Serve(ctx); err != nil && ctx.Err() == nil {
-		return err
-	}
-	if c.isRemote() {
-		s.log.Info("shutting down; tasks go on running")
+		err = d.serveRemote(signals.first, c)
 	} else {
-		s.log.Info("shutting down; tasks die with the embedded scheduler, and will count as lost")
+		farewell = "shutting down; tasks die with the embedded scheduler, and will count as lost"
+		err = d.serveEmbedded(signals.first)
 	}
+	if err != nil {
+		return err
+	}
+	d.log.Info(farewell)
 	return signals.serviceExit()
 }
 
-// serveRemote does not insist that the cluster answers: a service must be able to restart during an outage.
-func (a *app) serveRemote(ctx context.Context, st *state, c cluster, log *slog.Logger) (control, error) {
-	r, err := a.routeTo(c)
+func (d *daemon) serveEmbedded(ctx context.Context) error {
+	control, err := d.embed(d.state, d.agents.config(), servePollInterval, d.log)
 	if err != nil {
-		return control{}, err
+		return err
 	}
-	if err := r.greet(ctx); errors.Is(err, realis.ErrInvalid) {
-		return control{}, err
-	} else if err != nil && ctx.Err() == nil {
-		log.Warn("the cluster does not answer; its Frameworks are paused until it does", "error", err)
+	s := &service{control: control, cluster: embeddedCluster, log: d.log}
+	return d.run(ctx, s, func(ctx context.Context) { s.reportMisfits(ctx, d.agents.config()) })
+}
+
+// run serves until ctx ends, with a chore in the background.
+func (d *daemon) run(ctx context.Context, s *service, chore func(context.Context)) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	if d.queuePath != "" {
+		if err := s.applyQueues(d.queues); err != nil {
+			return err
+		}
+		s.hasQueueFile = true
+		interval := max(cmp.Or(d.shared.pollInterval, time.Second), 100*time.Millisecond)
+		background.Go(func() { s.reloadQueues(ctx, d.queuePath, d.queues, interval) })
 	}
-	a.remember(st.dir, c)
-	r.config.Logger = log
-	return a.remoteController(st, r)
+	if earlier := d.current.Swap(s); earlier == nil {
+		if err := d.listen(); err != nil {
+			return err
+		}
+		d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
+	}
+	background.Go(func() { chore(ctx) })
+	if err := s.experiments.Serve(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	return nil
 }
 
 // The Frameworks are gone through at misfitInterval, and each that cannot run is logged again after misfitReminder.

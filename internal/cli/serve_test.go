@@ -2,8 +2,12 @@ package cli_test
 
 import (
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -139,4 +143,64 @@ func TestServeKeepsItsQueuesWhenTheirFileGoesBad(t *testing.T) {
 	m.start("stop", "job").exits(0)
 	serve.signal(syscall.SIGTERM)
 	serve.exits(0)
+}
+
+func (m *machine) page(url string) string {
+	m.Helper()
+	reply, err := http.Get(url)
+	m.must(err)
+	body, err := io.ReadAll(reply.Body)
+	m.must(errors.Join(err, reply.Body.Close()))
+	return string(body)
+}
+
+func TestAServeWhoseStateIsRemovedSaysSo(t *testing.T) {
+	m := newMachine(t)
+	_, url := m.serve()
+	m.serves(url+"/readyz", http.StatusOK, "serving")
+	m.must(os.RemoveAll(filepath.Join(m.dir, "state")))
+	m.start("submit", m.spec("job", 1, "true")).exits(0).says(`no live controller`)
+	m.serves(url+"/readyz", http.StatusServiceUnavailable)
+	if ready := m.page(url + "/readyz"); !strings.Contains(ready, "removed or replaced") {
+		t.Errorf("/readyz gives no cause: %s", ready)
+	}
+	m.serves(url+"/metrics", http.StatusOK, "substorm_store_up 0")
+	if made := regexp.MustCompile(`(?m)^substorm_(frameworks\{|frameworks_paused|frameworks_unplaceable|tasks|experiments).*`).FindString(m.page(url + "/metrics")); made != "" {
+		t.Errorf("with no store to read, there is the series %s", made)
+	}
+}
+
+func TestAServeThatStartsBeforeItsLocalSchedulerFindsIt(t *testing.T) {
+	m := newMachine(t)
+	scheduler := localtest.Start(t, local.Config{})
+	m.must(scheduler.SetStage(local.NoLeader))
+	_, url := m.serve("--cluster", scheduler.URL())
+	m.serves(url+"/metrics", http.StatusOK, "substorm_serving 1", "substorm_cluster_up 0")
+	m.serves(url+"/readyz", http.StatusServiceUnavailable, "serving")
+	m.serves(url+"/healthz", http.StatusOK)
+	m.start("submit", m.spec("job", 1, `[ -d "$SUBSTORM_SHARED_DIR" ] || exit 210`)).exits(0)
+
+	m.must(scheduler.SetStage(local.Leading))
+	m.start("wait", "job").exits(0)
+	m.serves(url+"/readyz", http.StatusOK, "serving")
+}
+
+func TestAServeWhoseCredentialsAreRefusedIsNotReady(t *testing.T) {
+	m := newMachine(t)
+	scheduler := localtest.Start(t, local.Config{Users: []local.User{{Name: "ann", Password: "s3cret"}}})
+	m.write("password", "wrong")
+	serve, url := m.serve("--cluster", scheduler.URL(), "--username", "ann", "--password-file", "password")
+	serve.says(`"msg":"serving"`)
+	m.until("/readyz to give the cause", func() bool { return strings.Contains(m.page(url+"/readyz"), "refuses the credentials") })
+	m.serves(url+"/readyz", http.StatusServiceUnavailable)
+}
+
+func TestAnOutsideKillIsToldOnOneLine(t *testing.T) {
+	m := newMachine(t)
+	c := m.cluster()
+	run := m.start("run", m.spec("job", 1, untilReleased), "--cluster", c.url)
+	run.says(`\| up`)
+	_, err := c.client.KillJob(t.Context(), c.tasks()[0].Job, "making\nroom")
+	m.must(err)
+	run.says(`code -101.*retrying.*Killed by \S+ making room`)
 }

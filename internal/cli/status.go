@@ -45,7 +45,7 @@ func (a *app) statusCommand() *cobra.Command {
 				}
 				return nil
 			}
-			return a.showStatus(ctx, st.records, w.f, allTasks)
+			return a.showStatus(ctx, st, w.f, allTasks)
 		},
 	})
 	cmd.Flags().BoolVar(&allTasks, "tasks", false, fmt.Sprintf("list every task of a Framework, even if there are more than %d", fewTasks))
@@ -54,20 +54,21 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 // showStatus reads the tasks of a summary only if there can be something to say of them.
-func (a *app) showStatus(ctx context.Context, c *framework.Controller, f *framework.Framework, allTasks bool) (err error) {
+func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework, allTasks bool) (err error) {
+	c := st.records
 	if n := totalCounts(f); allTasks || n.Total() <= fewTasks || n.Succeeded+n.Stopped < n.Total() {
 		if f, err = c.Get(ctx, framework.Ref(f)); err != nil {
 			return err
 		}
 	}
 	metrics, err := metricsOf(ctx, c, f)
-	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, allTasks)), err)
+	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, st.experimentOf(ctx, f), allTasks)), err)
 }
 
 // describe returns the status of a Framework as clean lines.
-func (a *app) describe(ctx context.Context, c *framework.Controller, f *framework.Framework, metrics *framework.MetricsStatus, allTasks bool) []string {
+func (a *app) describe(ctx context.Context, c *framework.Controller, f *framework.Framework, metrics *framework.MetricsStatus, trialOf string, allTasks bool) []string {
 	now := time.Now()
-	lines := page(headTable(f, now).lines())
+	lines := page(headTable(f, trialOf, now).lines())
 	if n := totalCounts(f).Total(); n > 0 {
 		lines.add(rolesTable(f).lines())
 		if allTasks || n <= fewTasks {
@@ -95,22 +96,40 @@ func (p *page) waiting(w work, reasons []reason) {
 	p.section("Why it is waiting:", lines)
 }
 
+// staleText follows the state of work that has been started, and that nothing keeps up to date.
+func staleText(w work) string {
+	if !w.isUndriven() || !w.hasStarted() {
+		return ""
+	}
+	return " when it was last driven; no live controller"
+}
+
+// experimentOf returns the name of the Experiment that f is a trial of, or "".
+func (st *state) experimentOf(ctx context.Context, f *framework.Framework) string {
+	name := f.Metadata.Labels[spec.LabelExperiment]
+	if name == "" || !st.trialKeys(ctx, f.Metadata.Namespace+"/"+name)[f.Key()] {
+		return ""
+	}
+	return name
+}
+
 func momentText(at, now time.Time) string {
 	return fmt.Sprintf("%s (%s ago)", at.Local().Format(time.DateTime), span(now.Sub(at)))
 }
 
-func headTable(f *framework.Framework, now time.Time) (rows table) {
+func headTable(f *framework.Framework, trialOf string, now time.Time) (rows table) {
 	state, status := phaseOf(f), &f.Status
 	if outcome := status.AttemptStatus.CompletionStatus; state == "Failed" {
 		state += " with " + codeText(outcome)
 	}
+	state += staleText(work{f: f})
 	rows.add("Name:", f.Key())
 	rows.add("State:", state)
 	if f.Spec.Description != "" {
 		rows.add("Description:", shorten(f.Spec.Description))
 	}
-	if name := f.Metadata.Labels[spec.LabelExperiment]; name != "" {
-		rows.add("Trial of:", shorten(name))
+	if trialOf != "" {
+		rows.add("Trial of:", shorten(trialOf))
 	}
 	rows.add("Cluster:", f.Metadata.Cluster)
 	rows.add("Aurora role:", f.Spec.Aurora.Role+"/"+f.Spec.Aurora.Environment)
@@ -159,7 +178,7 @@ func tasksTable(f *framework.Framework) table {
 			t := &role.TaskStatuses[i]
 			a, code, phrase := &t.AttemptStatus, "", ""
 			if outcome := a.CompletionStatus; outcome != nil {
-				code, phrase = strconv.Itoa(outcome.Code), shorten(outcome.Phrase)
+				code, phrase = strconv.Itoa(outcome.Code), phraseCell(outcome)
 			}
 			if t.Kept != nil {
 				phrase += fmt.Sprintf(" (kept from Framework attempt %d)", t.Kept.FrameworkAttemptID)

@@ -42,8 +42,9 @@ func (a *app) describeExperiment(ctx context.Context, c *framework.Controller, e
 func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
 	state, status := experimentPhase(e), &e.Status
 	if status.Finished() && status.Message != "" && state != "Stopped" {
-		state += ": " + shorten(status.Message)
+		state += ": " + oneLine(status.Message)
 	}
+	state += staleText(work{e: e})
 	rows.add("Name:", e.Key())
 	rows.add("Kind:", spec.KindExperiment)
 	rows.add("State:", state)

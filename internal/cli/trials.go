@@ -118,7 +118,7 @@ func endText(e *spec.Experiment, t *spec.Trial) string {
 	}
 	text = fmt.Sprintf("trial %d (%s) %s", t.Number, assignmentsText(e, t.ParameterAssignments), text)
 	if (isFailure(*t) || t.State == spec.TrialKilled) && t.Message != "" {
-		text += ": " + shorten(t.Message)
+		text += ": " + oneLine(t.Message)
 	}
 	return text
 }
@@ -176,7 +176,7 @@ func whyExperimentWaits(e *spec.Experiment) (reasons []reason) {
 	case "Held":
 		reasons = append(reasons, reason{"held", "held by executionType Create; submit it with Start"})
 	case "Finishing":
-		reasons = append(reasons, reason{text: "no more trials start: " + shorten(e.Status.Message)})
+		reasons = append(reasons, reason{text: "no more trials start: " + oneLine(e.Status.Message)})
 	}
 	return reasons
 }

@@ -106,7 +106,8 @@ func (c *crowd) take(i int, f, whole *framework.Framework) {
 		return
 	}
 	if c.tell(time.Now()); c.ration.allows(true) {
-		c.console.note(bad, c.nameOf(f)+" "+verdictText(f.Status.AttemptStatus.CompletionStatus))
+		outcome := f.Status.AttemptStatus.CompletionStatus
+		c.console.note(bad, c.nameOf(f)+" "+verdictText(outcome)+causeText(outcome))
 	}
 }
 

@@ -200,7 +200,7 @@ func (t *tuning) took(now time.Time) string {
 
 func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 	e, took, verdict := t.latest, t.took(time.Now()), error(silentExit(exitFailed))
-	counts, why := trialCountsText(&e.Status), shorten(e.Status.Message)
+	counts, why := trialCountsText(&e.Status), oneLine(e.Status.Message)
 	switch phase := experimentPhase(e); {
 	case !e.Status.Finished() || !e.Metadata.DeletionTimestamp.IsZero() && phase == "Stopped":
 		t.notef("%s was deleted before it was complete", t.name)

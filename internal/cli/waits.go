@@ -35,7 +35,7 @@ type taskWait struct {
 
 type pendingRetry struct {
 	at    time.Time
-	after string
+	after unique.Handle[string]
 }
 
 // waitsOf goes through a whole Framework.
@@ -62,7 +62,7 @@ func (ws taskWaits) note(taskRole string, t *framework.TaskStatus) {
 		w.since = t.TransitionTime
 	}
 	if why == retrying {
-		w.retry = &pendingRetry{t.RetryPolicyStatus.RetryTime, codeText(a.CompletionStatus)}
+		w.retry = &pendingRetry{t.RetryPolicyStatus.RetryTime, unique.Make(codeText(a.CompletionStatus) + causeText(a.CompletionStatus))}
 	}
 	if ws[taskRole] == nil {
 		ws[taskRole] = map[int]taskWait{}
@@ -96,7 +96,7 @@ func whyTaskWaits(t *framework.TaskStatus) (why string, usuallyQuick bool) {
 	case a.Activity != "":
 		return shorten(a.Activity), false
 	case a.PendingReason != "":
-		return "not placed: " + shorten(a.PendingReason), false
+		return "not placed: " + oneLine(a.PendingReason), false
 	case a.CompletionStatus != nil:
 		return "being killed, with a grace period", true
 	case state == framework.StateAttemptCreationRequested:
@@ -144,7 +144,7 @@ func (g *waitGroup) reason(taskRole string, now time.Time) reason {
 		who += fmt.Sprintf(" and %d more", g.n-1)
 	}
 	if g.retry != nil {
-		return reason{text: fmt.Sprintf("%s: next retry %s, after %s", who, whenDue(g.retry.at, now), g.retry.after)}
+		return reason{text: fmt.Sprintf("%s: next retry %s, after %s", who, whenDue(g.retry.at, now), g.retry.after.Value())}
 	}
 	return reason{taskRole + " " + g.why.Value(), who + ": " + g.why.Value()}
 }

@@ -82,6 +82,14 @@ func (w work) isEnding() bool {
 
 func (w work) isUndriven() bool { return !w.isComplete() && w.controller() == "" }
 
+// hasStarted reports whether a controller has set it going, and has not since seen it suspended.
+func (w work) hasStarted() bool {
+	if w.e != nil {
+		return !w.e.Status.StartTime.IsZero()
+	}
+	return !w.f.Status.StartTime.IsZero()
+}
+
 // isTakenUp reports whether a run that finds it has to see it to its end, rather than begin something new.
 func (w work) isTakenUp() bool { return !w.isEnding() && (w.f != nil || !w.isComplete()) }
 

@@ -48,7 +48,7 @@ func lookOf(a *spec.TaskAttemptStatus) look {
 func (l look) isFailure() bool { return l == failed || l == lost }
 
 func codeText(c *spec.CompletionStatus) string {
-	return fmt.Sprintf("code %d (%s)", c.Code, short(c.Phrase))
+	return short(c.CodeText())
 }
 
 func countsText(order []look, counts map[look]int) string {

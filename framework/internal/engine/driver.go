@@ -291,7 +291,8 @@ func (e *Engine) logStep(d *driver, was spec.State, delta *record.Delta) {
 		}
 		if d.log.Enabled(e.ctx, level) {
 			d.log.Log(e.ctx, level, "task attempt ended", "taskRole", t.TaskRoleName, "index", t.Index, "attempt", t.AttemptStatus.ID,
-				"code", outcome.Code, "phrase", outcome.Phrase, "host", t.AttemptStatus.Host, "retry", t.State == spec.StateAttemptCompleted)
+				"code", outcome.Code, "phrase", outcome.Phrase, "diagnostics", outcome.Diagnostics,
+				"host", t.AttemptStatus.Host, "retry", t.State == spec.StateAttemptCompleted)
 		}
 	}
 	for _, attempt := range delta.Ended.Attempts {

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -37,7 +36,7 @@ func (s *step) advance() {
 				return
 			}
 			if previous != nil {
-				outcome.Diagnostics += fmt.Sprintf(" while it waited to retry after code %d (%s)", previous.Code, previous.Phrase)
+				outcome.Diagnostics += " while it waited to retry after " + previous.CodeText()
 			}
 			s.endAttempt(outcome)
 		}
@@ -135,7 +134,7 @@ func (s *step) endAttempt(outcome *spec.CompletionStatus) {
 	if isInterruption(outcome) {
 		s.status.StartTime = time.Time{}
 	}
-	cancelled := outcomeOf(spec.CodeAttemptCompleted, fmt.Sprintf("the Framework attempt ended with code %d (%s)", outcome.Code, outcome.Phrase))
+	cancelled := outcomeOf(spec.CodeAttemptCompleted, "the Framework attempt ended with "+outcome.CodeText())
 	for t := range s.tasks() {
 		s.cancelTask(t, cancelled)
 	}

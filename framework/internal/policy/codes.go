@@ -65,7 +65,7 @@ var codes = map[int]codeInfo{
 func outcomeOf(code int, diagnostics string) *spec.CompletionStatus {
 	info, known := codes[code]
 	if !known {
-		info.phrase = "ContainerUnrecognizedFailed"
+		info.phrase = spec.PhraseUnrecognized
 	}
 	name := spec.TypeFailed
 	if code == spec.CodeSucceeded {

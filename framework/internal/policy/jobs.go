@@ -97,9 +97,9 @@ func (s *step) applyResult(result Result) {
 		s.relaunch(job)
 		s.removeJob(job)
 	case kind == Refused && state == record.Requested:
-		s.failJob(job, spec.CodeJobRefused, "Aurora refused the job: "+result.Message)
+		s.failJob(job, spec.CodeJobRefused, s.explainRefusal(job.TaskRole, result.Message))
 	case kind == OverQuota && state == record.Requested:
-		s.failJob(job, spec.CodeQuotaExceeded, "Aurora refused the job: "+result.Message)
+		s.failJob(job, spec.CodeQuotaExceeded, s.explainRefusal(job.TaskRole, result.Message))
 	case kind == FenceAccepted && state == record.Fencing:
 		s.setJobState(job, record.Fenced)
 	case kind == FenceRefused && state == record.Fencing:

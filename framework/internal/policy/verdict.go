@@ -227,7 +227,7 @@ func (s *step) overBackoffLimit(last *spec.CompletionStatus) *spec.CompletionSta
 		diagnostics = fmt.Sprintf("backoffLimit %d allows %s", *s.spec.RunPolicy.BackoffLimit, describeRetries(allowed))
 	}
 	if last.Phrase != "" {
-		diagnostics += fmt.Sprintf(", so code %d (%s) is not retried", last.Code, last.Phrase)
+		diagnostics += ", so " + last.CodeText() + " is not retried"
 	}
 	outcome := outcomeOf(spec.CodeBackoffLimitExceeded, diagnostics)
 	outcome.Exit, outcome.Trigger = last.Exit, last.Trigger

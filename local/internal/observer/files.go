@@ -19,7 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
 )
 
-// open returns a regular file of the task's sandbox, or nil.
+// open returns a regular file of the task's sandbox, or nil. Of anything else that is there, it returns only the FileInfo.
 func (o observer) open(id, name string) (*os.File, fs.FileInfo) {
 	t := o.find(id)
 	if t == nil {
@@ -42,7 +42,7 @@ func (o observer) open(id, name string) (*os.File, fs.FileInfo) {
 	info, err := file.Stat()
 	if err != nil || !info.Mode().IsRegular() {
 		_ = file.Close()
-		return nil, nil
+		return nil, info
 	}
 	return file, info
 }
@@ -156,6 +156,10 @@ func readRune(in *bufio.Reader) (rune, error) {
 
 func (o observer) serveDownload(w http.ResponseWriter, r *http.Request, id, name string) {
 	file, info := o.open(id, name)
+	if file == nil && info != nil {
+		writeError(w, o.missing, "File does not exist.") // the real observer's words for a directory
+		return
+	}
 	if file == nil {
 		writeError(w, o.missing, "No such file")
 		return

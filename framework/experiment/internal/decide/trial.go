@@ -121,7 +121,7 @@ func describe(outcome *spec.CompletionStatus) string {
 	if t := outcome.Trigger; t != nil {
 		where = fmt.Sprintf(" in %s[%d]", t.TaskRoleName, t.TaskIndex)
 	}
-	return fmt.Sprintf("code %d (%s)%s%s", outcome.Code, outcome.Phrase, where, prefixed(": ", outcome.Diagnostics))
+	return outcome.CodeText() + where + prefixed(": ", outcome.Diagnostics)
 }
 
 func prefixed(prefix, text string) string {

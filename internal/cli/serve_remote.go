@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+const (
+	// greetingPause is the time between two tries at a cluster that has never answered.
+	greetingPause = 250 * time.Millisecond
+	// credentialsInterval paces the check of credentials that have not been accepted yet.
+	credentialsInterval = 5 * time.Second
+)
+
+// serveRemote does not insist that the cluster answers: a service must be able to restart during an outage.
+func (d *daemon) serveRemote(ctx context.Context, c cluster) error {
+	r, err := d.routeTo(c)
+	if err != nil {
+		return err
+	}
+	silence := r.greet(ctx)
+	if errors.Is(silence, realis.ErrInvalid) {
+		return silence
+	}
+	d.remember(d.state.dir, c)
+	if silence != nil && ctx.Err() == nil {
+		d.log.Warn("the cluster does not answer; its Frameworks are paused until it does", "error", silence)
+		if err := d.serveUntilGreeted(ctx, r, silence); err != nil {
+			return err
+		}
+	}
+	if ctx.Err() != nil {
+		return nil
+	}
+	r.config.Logger = d.log
+	control, err := d.remoteController(d.state, r)
+	if err != nil {
+		return err
+	}
+	s := &service{control: control, cluster: c.name, log: d.log}
+	s.credentials.Store(new("the credentials have not been tried yet"))
+	return d.run(ctx, s, func(ctx context.Context) { s.checkCredentials(ctx, r.config) })
+}
+
+// serveUntilGreeted holds the cluster's work, paused, under a controller that makes no connection. Only the
+// greeting finds the observer and the shared directory of a 'substorm local', so nothing may be launched before it.
+func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error) error {
+	cutOff := r.config
+	cutOff.Dial = func(context.Context, string, string) (net.Conn, error) {
+		return nil, fmt.Errorf("it has not answered since this process started (%s)", silence.Error())
+	}
+	client, err := realis.New(cutOff)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = client.Close() }()
+	control, err := d.newControl(framework.Config{Client: client, Store: d.state.store, Logger: d.log})
+	if err != nil {
+		return err
+	}
+	ctx, greeted := context.WithCancel(ctx)
+	defer greeted()
+	return d.run(ctx, &service{control: control, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
+		for pause(ctx, greetingPause) == nil {
+			if r.greet(ctx) == nil {
+				greeted()
+			}
+		}
+	})
+}
+
+// checkCredentials tries a write until the scheduler has accepted the credentials, which no poll puts to the test.
+func (s *service) checkCredentials(ctx context.Context, config realis.Config) {
+	config.Logger, config.RetryFor = slog.New(slog.DiscardHandler), greetingRetries
+	client, err := realis.New(config)
+	if err != nil {
+		s.credentials.Store(new(err.Error()))
+		return
+	}
+	defer func() { _ = client.Close() }()
+	for {
+		// Which roles it may use depends on the work, so only a refusal of the account itself counts.
+		err := client.DescheduleCron(ctx, unusedKey(framework.Aurora{Role: "substorm", Environment: "devel"}))
+		refused, answered := errors.AsType[*realis.SchedulerError](err)
+		switch {
+		case answered && refused.HTTPStatus == http.StatusUnauthorized:
+			s.credentials.Store(new("the cluster refuses the credentials: " + err.Error()))
+		case err == nil || answered:
+			s.credentials.Store(nil)
+			return
+		}
+		if pause(ctx, credentialsInterval) != nil {
+			return
+		}
+	}
+}
