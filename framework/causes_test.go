@@ -39,6 +39,8 @@ func TestARefusalNamesTheFieldAndTheSchedulersFlag(t *testing.T) {
 func TestAnIdleServeKnowsWhetherItsClusterAnswers(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.must(w.scheduler.SetStage(local.NoLeader))
+		w.config.IdleCheckInterval = time.Second
+		w.Controller = w.controller(w.config)
 		w.serve(w.Controller)
 		for _, stage := range []local.Stage{local.NoLeader, local.Leading, local.NoLeader} {
 			if w.Stats().ClusterError == "" && stage == local.Leading {

@@ -65,6 +65,9 @@ type Config struct {
 	// A scheduler that is slow to answer is asked less often. A replacement that Aurora makes
 	// in a job whose history is full can take 60 intervals to be noticed.
 	PollInterval time.Duration
+	// IdleCheckInterval, if set, is how often Serve asks the scheduler while it has no jobs to poll.
+	// Set it if Stats feeds a health check. Otherwise Serve asks only until the first answer.
+	IdleCheckInterval time.Duration
 	// StopTimeout is how long a cancelled Run waits for its tasks to end. The default is 3 minutes.
 	StopTimeout time.Duration
 	// SchedulerRetention is how long the scheduler is known to keep an ended job. A launch that
@@ -134,7 +137,7 @@ type Stats struct {
 
 	// ClusterError says why an Aurora role's last poll failed, and StoreError why the
 	// store does. Each is empty when all is well. Their wording may change.
-	// While Serve has nothing to poll it asks the scheduler all the same, and ClusterError is set until that answers.
+	// Under Serve, ClusterError is also set until the scheduler has answered. See Config.IdleCheckInterval.
 	ClusterError, StoreError string
 }
 
@@ -147,6 +150,9 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 func New(config Config) (*Controller, error) {
 	if config.PollInterval < 0 || config.StopTimeout < 0 || config.SchedulerRetention < 0 {
 		return nil, errors.New("PollInterval, StopTimeout and SchedulerRetention must not be negative")
+	}
+	if config.IdleCheckInterval < 0 {
+		return nil, errors.New("IdleCheckInterval must not be negative")
 	}
 	if config.SharedRoot != "" && !filepath.IsAbs(config.SharedRoot) {
 		return nil, fmt.Errorf("SharedRoot must be an absolute path, not %q", config.SharedRoot)

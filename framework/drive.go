@@ -193,7 +193,7 @@ func (c *Controller) Serve(ctx context.Context) error {
 	defer collecting.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	collecting.Go(func() { c.probe.run(ctx, c.config.Client, c.config.PollInterval, c.Stats) })
+	collecting.Go(func() { c.probe.run(ctx, &c.config, c.Stats) })
 	collecting.Go(func() { run.collector.Serve(ctx, c.config.Cluster, func() bool { return c.Stats().Serving }) })
 	select {
 	case <-ctx.Done():

@@ -1,6 +1,7 @@
 package framework
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -8,10 +9,7 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-const (
-	minProbeInterval = time.Second
-	probeTimeout     = 5 * time.Second
-)
+const probeTimeout = 5 * time.Second
 
 // probe asks the scheduler whether it is there, for a Controller that serves but has no jobs to poll.
 type probe struct {
@@ -21,11 +19,9 @@ type probe struct {
 
 func (p *probe) begin() { p.trouble.Store(new("the scheduler has not answered yet")) }
 
-// run asks once in each interval in which no poll has succeeded, until ctx ends.
-func (p *probe) run(ctx context.Context, client *realis.Client, interval time.Duration, stats func() Stats) {
+// run asks until the scheduler answers, and then at every Config.IdleCheckInterval in which no poll has succeeded.
+func (p *probe) run(ctx context.Context, config *Config, stats func() Stats) {
 	defer p.trouble.Store(nil)
-	// No job has this name, so the answer costs the scheduler nothing.
-	nothing := realis.JobKey{Role: "substorm", Environment: "devel", Name: "substorm-probe"}
 	goodPolls := func() int64 {
 		s := stats()
 		return s.Polls - s.PollErrors
@@ -35,18 +31,28 @@ func (p *probe) run(ctx context.Context, client *realis.Client, interval time.Du
 		if now := goodPolls(); now != seen {
 			seen = now
 		} else {
-			asking, cancel := context.WithTimeout(ctx, probeTimeout)
-			_, err = client.PollTasks(asking, realis.Query{Role: nothing.Role, Jobs: []realis.JobKey{nothing}})
-			cancel()
+			err = ask(ctx, config.Client)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			p.trouble.Store(new(err.Error()))
-		} else {
+		case config.IdleCheckInterval == 0:
+			return
+		default:
 			p.trouble.Store(nil)
 		}
 		select {
-		case <-time.After(max(interval, minProbeInterval)):
+		case <-time.After(cmp.Or(config.IdleCheckInterval, config.PollInterval)):
 		case <-ctx.Done():
 		}
 	}
+}
+
+// ask reads a job that does not exist, which costs the scheduler nothing.
+func ask(ctx context.Context, client *realis.Client) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	nothing := realis.JobKey{Role: "substorm", Environment: "devel", Name: "substorm-probe"}
+	_, err := client.PollTasks(ctx, realis.Query{Role: nothing.Role, Jobs: []realis.JobKey{nothing}})
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -21,6 +22,9 @@ type app struct {
 	shared   sharedFlags
 	defaults specFlags
 	agents   agentFlags
+
+	// idleCheckInterval is set by a serve that answers health checks.
+	idleCheckInterval time.Duration
 
 	// started is set once the arguments have been accepted; an error before then is one of usage.
 	started bool

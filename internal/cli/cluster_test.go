@@ -71,7 +71,7 @@ func startProxy(ts *testscript.TestScript, address string, options []string) str
 	var handler http.Handler = forward
 	for _, option := range options {
 		if method, found := strings.CutPrefix(option, "deny="); found {
-			handler = denying(method, handler)
+			handler = denying(method, http.StatusForbidden, handler)
 		}
 	}
 	proxy := httptest.NewUnstartedServer(handler)
@@ -90,11 +90,11 @@ func startProxy(ts *testscript.TestScript, address string, options []string) str
 	return proxy.URL
 }
 
-func denying(method string, next http.Handler) http.Handler {
+func denying(method string, status int, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
 		if err != nil || bytes.Contains(body[:min(len(body), 32)], []byte(method)) { // a Thrift message starts with its name
-			w.WriteHeader(http.StatusForbidden)
+			w.WriteHeader(status)
 			return
 		}
 		r.Body = io.NopCloser(bytes.NewReader(body))

@@ -143,6 +143,8 @@ func controllerCell(w work) string {
 		return ""
 	case w.isUndriven():
 		return "none"
+	case w.hasFrozenController():
+		return "stopped"
 	case w.paused() != "":
 		return "paused"
 	}

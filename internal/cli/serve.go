@@ -80,6 +80,9 @@ func (a *app) serve(c cluster, address, queues string) (err error) {
 			return d.queues.err
 		}
 	}
+	if address != "" {
+		a.idleCheckInterval = max(time.Second, a.shared.pollInterval)
+	}
 	surviveClosedPipes()
 	signals := trapSignals()
 	if d.state, err = a.createState(); err != nil {

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -53,9 +53,11 @@ func (d *daemon) serveRemote(ctx context.Context, c cluster) error {
 // serveUntilGreeted holds the cluster's work, paused, under a controller that makes no connection. Only the
 // greeting finds the observer and the shared directory of a 'substorm local', so nothing may be launched before it.
 func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error) error {
+	var lastWord atomic.Pointer[string]
+	lastWord.Store(new(silence.Error()))
 	cutOff := r.config
 	cutOff.Dial = func(context.Context, string, string) (net.Conn, error) {
-		return nil, fmt.Errorf("it has not answered since this process started (%s)", silence.Error())
+		return nil, errors.New(*lastWord.Load())
 	}
 	client, err := realis.New(cutOff)
 	if err != nil {
@@ -70,9 +72,12 @@ func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error)
 	defer greeted()
 	return d.run(ctx, &service{control: control, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
 		for pause(ctx, greetingPause) == nil {
-			if r.greet(ctx) == nil {
+			err := r.greet(ctx)
+			if err == nil {
 				greeted()
+				return
 			}
+			lastWord.Store(new(err.Error()))
 		}
 	})
 }

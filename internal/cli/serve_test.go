@@ -5,6 +5,9 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	neturl "net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -187,9 +190,12 @@ func TestAServeThatStartsBeforeItsLocalSchedulerFindsIt(t *testing.T) {
 
 func TestAServeWhoseCredentialsAreRefusedIsNotReady(t *testing.T) {
 	m := newMachine(t)
-	scheduler := localtest.Start(t, local.Config{Users: []local.User{{Name: "ann", Password: "s3cret"}}})
-	m.write("password", "wrong")
-	serve, url := m.serve("--cluster", scheduler.URL(), "--username", "ann", "--password-file", "password")
+	scheduler, err := neturl.Parse(localtest.Start(t, local.Config{}).URL())
+	m.must(err)
+	// Like Aurora, this answers reads whatever the credentials.
+	proxy := httptest.NewServer(denying("Cron", http.StatusUnauthorized, httputil.NewSingleHostReverseProxy(scheduler)))
+	t.Cleanup(proxy.Close)
+	serve, url := m.serve("--cluster", proxy.URL)
 	serve.says(`"msg":"serving"`)
 	m.until("/readyz to give the cause", func() bool { return strings.Contains(m.page(url+"/readyz"), "refuses the credentials") })
 	m.serves(url+"/readyz", http.StatusServiceUnavailable)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -195,4 +196,16 @@ func TestATaskThatEndsWhileItsSchedulerIsStoppedKeepsItsTime(t *testing.T) {
 	if got := m.status("job").AttemptStatus.TaskRole("w").TaskStatuses[0].AttemptStatus.CompletionTime; got.After(ended) {
 		t.Errorf("the task's end is dated %v after it", got.Sub(ended))
 	}
+}
+
+func TestStatusSaysThatItsControllerIsStopped(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux tells")
+	}
+	m := newMachine(t)
+	run := m.start("run", m.spec("job", 1, untilReleased), "--poll-interval", "500ms")
+	run.says(`w: 1 running`)
+	run.signal(syscall.SIGSTOP)
+	m.until("list to say so", func() bool { return strings.Contains(m.start("list").exits(0).output(), " stopped ") })
+	m.start("status", "job").exits(0).says(`its controller, process \d+ on \S+, is stopped`)
 }

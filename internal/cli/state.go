@@ -90,6 +90,7 @@ func (a *app) openStateWith(open func(path string) (*framework.Store, error)) (*
 func (a *app) newControl(config framework.Config) (c control, err error) {
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
 	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
+	config.IdleCheckInterval = a.idleCheckInterval
 	config.Logger = cmp.Or(config.Logger, a.logger(""))
 	if c.frameworks, err = framework.New(config); err != nil {
 		return c, usageError{err}

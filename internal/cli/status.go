@@ -31,6 +31,9 @@ func (a *app) statusCommand() *cobra.Command {
 			case allTrials && a.shared.json():
 				return usagef("an Experiment's JSON has no trials; 'substorm report %s -o json' prints them", a.nameIn(w.e.Metadata))
 			case a.shared.json():
+				for _, r := range whyFrozen(w) {
+					a.warnf("%s: %s", a.nameIn(*w.metadata()), r.text)
+				}
 				if w.isUndriven() {
 					a.warnf("%s: %s", a.nameIn(*w.metadata()), noController(w.metadata()))
 				}
@@ -90,7 +93,7 @@ func (p *page) waiting(w work, reasons []reason) {
 	if w.isUndriven() {
 		lines = append(lines, cleanLine(noController(w.metadata())))
 	}
-	for _, r := range reasons {
+	for _, r := range append(whyFrozen(w), reasons...) {
 		lines = append(lines, cleanLine(r.text))
 	}
 	p.section("Why it is waiting:", lines)

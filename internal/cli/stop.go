@@ -79,7 +79,7 @@ func (a *app) recorderOf(ctx context.Context, st *state, w work) (control, error
 
 // seeEnded waits for work that has been told to stop, and drives it whenever nobody else does.
 func (a *app) seeEnded(ctx context.Context, st *state, w work, noWait bool) (_ work, gone bool, err error) {
-	name, adopted, paused := a.nameIn(*w.metadata()), false, ""
+	name, adopted, frozen, paused := a.nameIn(*w.metadata()), false, false, ""
 	for {
 		// By name, it is gone as soon as it has been removed, even if it never ran.
 		named, lookErr := st.control().find(ctx, w.key())
@@ -104,6 +104,9 @@ func (a *app) seeEnded(ctx context.Context, st *state, w work, noWait bool) (_ w
 		case noWait && killsAccepted(ctx, st, w):
 			a.warnf("%s: the tasks have been told to end; the record stays unfinished until a controller or this command sees them gone", name)
 			return w, false, nil
+		case !frozen && w.hasFrozenController():
+			frozen = true
+			a.warnf("%s: %s", name, whyFrozenText(w))
 		case w.paused() != paused && w.paused() != "":
 			paused = w.paused()
 			a.warnf("%s: %s", name, pausedBy(paused).text)

@@ -158,7 +158,7 @@ func (t *tuning) look(now time.Time) {
 	if (work{e: e}).isUndriven() {
 		reasons = append(reasons, t.whyUndriven(&e.Metadata, now)...)
 	}
-	t.hold(reasons, now)
+	t.hold(append(whyFrozen(work{e: e}), reasons...), now)
 }
 
 func (t *tuning) countsText() string {
