@@ -9,6 +9,7 @@ type (
 	Amount                 = spec.Amount
 	AttemptMetrics         = spec.AttemptMetrics
 	Attribute              = spec.Attribute
+	AfterSuccess           = spec.AfterSuccess
 	Aurora                 = spec.Aurora
 	BackoffRule            = spec.BackoffRule
 	Barrier                = spec.Barrier
@@ -31,6 +32,7 @@ type (
 	Fetch                  = spec.Fetch
 	FieldError             = spec.FieldError
 	File                   = spec.File
+	FinishingStatus        = spec.FinishingStatus
 	Framework              = spec.Framework
 	FrameworkAttemptStatus = spec.FrameworkAttemptStatus
 	FrameworkSpec          = spec.FrameworkSpec
@@ -85,6 +87,10 @@ const (
 
 	BackoffReached  = spec.BackoffReached
 	BackoffExceeded = spec.BackoffExceeded
+
+	AfterSuccessStop      = spec.AfterSuccessStop
+	AfterSuccessAwait     = spec.AfterSuccessAwait
+	AfterSuccessAwaitPeer = spec.AfterSuccessAwaitPeer
 
 	FirstTask = spec.FirstTask
 	AllTasks  = spec.AllTasks

@@ -68,7 +68,7 @@ func TestCompletionTable(t *testing.T) {
 			simulate(t, func(w *world) {
 				w.start(job(c.roles...))
 				endAll(w)
-				w.settle()
+				w.deliberate()
 				w.want(c.want)
 			})
 		})
@@ -76,6 +76,7 @@ func TestCompletionTable(t *testing.T) {
 			simulate(t, func(w *world) {
 				w.start(job(c.roles...))
 				w.restart(func() { endAll(w) })
+				w.settle()
 				w.want(c.want)
 			})
 		})

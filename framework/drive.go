@@ -240,7 +240,7 @@ func (c *Controller) acquire(ctx context.Context) (*running, error) {
 		c.running = &running{session: session, loop: engine.StartLoop(engine.Config{
 			Cluster: c.config.Client, ClusterName: c.config.Cluster, Scheduler: c.scheduler,
 			Store: c.store, Session: session, Finder: c.finder,
-			Translate: c.translate, ReadReport: c.readReport, ReadActivity: c.readActivity,
+			Translate: c.translate, ReadReport: c.readReport, ReadExit: c.readExit, ReadActivity: c.readActivity,
 			Listen: c.tasks.listen, Saved: c.notices.post, Driving: c.notices.setDriven,
 			Queues: c.queues.Load(), QueueEvent: c.events.send,
 			PollInterval: c.config.PollInterval, Retention: c.config.SchedulerRetention,

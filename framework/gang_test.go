@@ -111,7 +111,7 @@ func TestAGangNamesItsFirstFailure(t *testing.T) {
 			w.start(gang(retrying(role("ps", 2), false, -1), completing(role("chief", 1), 1, 1)))
 			w.end("chief", 0, 0)
 			w.end("ps", 0, 1)
-			w.settle()
+			w.deliberate()
 			w.want("Completed 0 by chief[0]")
 		})
 	})
@@ -126,38 +126,6 @@ func TestAGangNamesItsFirstFailure(t *testing.T) {
 			w.deliberate()
 			w.want("Completed 1 by ps[0]")
 		})
-	})
-}
-
-// The chief exits, its server dies of that at once, and Aurora hears of the two a second and two seconds later.
-func TestASuccessIsNotUndoneByTheExitsThatItCaused(t *testing.T) {
-	for _, scope := range []framework.RestartScope{framework.RestartTask, framework.RestartGang} {
-		simulate(t, func(w *world) {
-			f := job(role("ps", 1), completing(role("chief", 1), 1, 1))
-			f.Spec.RestartScope = scope
-			w.start(f)
-			w.restart(func() {
-				died := report.Format(report.Report{Process: "main", ExitCode: 1, Time: time.Now()})
-				w.pass(time.Second)
-				w.end("chief", 0, 0)
-				w.pass(time.Second)
-				w.must(w.scheduler.SetTaskStatus(w.taskID("ps", 0), realis.StatusFailed, died))
-			})
-			w.want("Completed 0 by chief[0]")
-		})
-	}
-}
-
-func TestASuccessThatCausedAnExitIsBeforeTheDeadlineIfTheExitWas(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start(withDeadline(gang(role("ps", 1), completing(role("chief", 1), 1, 1)), 10))
-		w.restart(func() {
-			w.pass(6 * time.Second)
-			w.end("ps", 0, 1)
-			w.pass(2 * time.Second)
-			w.end("chief", 0, 0)
-		})
-		w.want("Completed 0 by chief[0]")
 	})
 }
 

@@ -22,6 +22,11 @@ func (c *Controller) readReport(ctx context.Context, host, taskID string) (*repo
 	return report.ParseFile(content), err
 }
 
+func (c *Controller) readExit(ctx context.Context, host, taskID string) (time.Time, error) {
+	content, err := readWrapperFile(ctx, c.config.Client.Sandbox(host, taskID), report.ExitFile, report.MaxFileBytes)
+	return report.ParseExit(content), err
+}
+
 func (c *Controller) readActivity(ctx context.Context, host, taskID string) (string, error) {
 	content, err := readWrapperFile(ctx, c.config.Client.Sandbox(host, taskID), report.ActivityFile, maxActivityBytes)
 	line, _, _ := strings.Cut(string(content), "\n")

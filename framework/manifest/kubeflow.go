@@ -28,8 +28,8 @@ type kubeflowSpec struct {
 
 type runPolicy struct {
 	spec.RunPolicy
-	CleanPodPolicy   string `json:"cleanPodPolicy"`
-	ManagedBy        string `json:"managedBy"`
+	CleanPodPolicy   training.CleanPodPolicy `json:"cleanPodPolicy"`
+	ManagedBy        string                  `json:"managedBy"`
 	SchedulingPolicy struct {
 		MinAvailable           *int          `json:"minAvailable"`
 		MinResources           *yamldoc.Node `json:"minResources"`
@@ -74,7 +74,7 @@ type replica struct {
 // trainingJob reads the roles of a manifest whose spec has been decoded.
 func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflowSpec, k trainingKind) error {
 	job := training.Job{
-		Metadata: metadata, RunPolicy: common.RunPolicy.RunPolicy,
+		Metadata: metadata, RunPolicy: common.RunPolicy.RunPolicy, CleanPodPolicy: common.RunPolicy.CleanPodPolicy,
 		BarrierTimeoutSeconds: common.RunPolicy.SchedulingPolicy.ScheduleTimeoutSeconds,
 	}
 	d.origins["spec.barrier"] = origin{path: "spec.runPolicy.schedulingPolicy.scheduleTimeoutSeconds"}
@@ -263,17 +263,6 @@ func (p runPolicy) apply(d *Document) error {
 	}
 	if named {
 		d.Framework.Spec.Queue, d.origins["spec.queue"] = s.Queue, origin{path: scheduling + "queue"}
-	}
-	return checkCleanPodPolicy(d, path+"cleanPodPolicy", p.CleanPodPolicy)
-}
-
-func checkCleanPodPolicy(d *Document, path, policy string) error {
-	switch policy {
-	case "", "All", "Running":
-	case "None":
-		d.warnf(path, "is ignored: tasks that still run when the job ends are always stopped; their sandboxes and logs stay")
-	default:
-		return d.errorf(path, "must be All, Running or None, not %s", yamldoc.Quote(policy))
 	}
 	return nil
 }

@@ -22,12 +22,15 @@ type mpiSpec struct {
 func (r *reader) mpiJob(d *Document) error {
 	var s struct {
 		mpiSpec
-		MainContainer  string `json:"mainContainer"`
-		CleanPodPolicy string `json:"cleanPodPolicy"`
+		MainContainer  string                  `json:"mainContainer"`
+		CleanPodPolicy training.CleanPodPolicy `json:"cleanPodPolicy"`
 	}
 	metadata, err := decodeForeign(d, &s)
-	if err = cmp.Or(err, checkCleanPodPolicy(d, "spec.cleanPodPolicy", s.CleanPodPolicy)); err != nil {
+	if err != nil {
 		return err
+	}
+	if s.CleanPodPolicy != "" {
+		s.RunPolicy.CleanPodPolicy, d.origins["spec.runPolicy.cleanPodPolicy"] = s.CleanPodPolicy, origin{path: "spec.cleanPodPolicy"}
 	}
 	return r.mpi(d, metadata, s.mpiSpec, training.MPIJob{}, func(rep *replica) error { return r.prepareMPIRole(d, s.mpiSpec, rep, s.MainContainer) })
 }

@@ -55,8 +55,7 @@ func TestATrainingJobKeepsItsFields(t *testing.T) {
 		[]string{worker.Task.Files[0].Path, worker.Task.Files[1].Path, worker.Task.Env["A"], worker.Task.EnvFromFile["KEY"]})
 	same(t, 1, worker.Task.Constraints["host"].Limit)
 	same(t, false, s.TaskRoles[0].Task.Processes[0].Daemon)
-	wantWarnings(t, d, "f.yaml:5: spec.runPolicy.cleanPodPolicy: is ignored",
-		"f.yaml:14: spec.tfReplicaSpecs.PS.template.spec.restartPolicy: is ignored", "command[1]: job-worker-1 will not resolve")
+	wantWarnings(t, d, "f.yaml:14: spec.tfReplicaSpecs.PS.template.spec.restartPolicy: is ignored", "command[1]: job-worker-1 will not resolve")
 	same(t, "f.yaml:13: spec.tfReplicaSpecs.worker.template.spec.containers[0].resources: each task gets the training default cpu 1, disk 10Gi",
 		d.Notes[1].String())
 }
@@ -88,6 +87,19 @@ func TestPyTorchsFields(t *testing.T) {
 	wantWarnings(t, readOne(t, kubeflow("PyTorchJob", workers), Options{}), "tasks get no MASTER_ADDR", noLimit)
 	wantWarnings(t, readOne(t, kubeflow("PyTorchJob", "pytorchReplicaSpecs: {Master: {restartPolicy: Always, "+someTemplate+"},",
 		"  Worker: {restartPolicy: Always, "+someTemplate+"}}"), Options{}), "Master.restartPolicy: is Always, so", noLimit)
+}
+
+func TestCleanPodPolicyAndTheWaitAfterSuccess(t *testing.T) {
+	roles := "tfReplicaSpecs: {Chief: {" + someTemplate + "}, Evaluator: {" + someTemplate + "}}"
+	for policy, want := range map[string]spec.AfterSuccess{
+		"finishTimeoutSeconds: 30": spec.AfterSuccessAwait, "cleanPodPolicy: None": spec.AfterSuccessAwait,
+		"cleanPodPolicy: Running": spec.AfterSuccessStop, "cleanPodPolicy: All": spec.AfterSuccessStop,
+	} {
+		d := readOne(t, kubeflow("TFJob", roles, "runPolicy: {"+policy+"}"), Options{})
+		same(t, want, d.Framework.Spec.TaskRole("evaluator").FrameworkAttemptCompletionPolicy.AfterSuccess)
+	}
+	_, err := Read(strings.NewReader(kubeflow("TFJob", roles, "runPolicy: {cleanPodPolicy: All, finishTimeoutSeconds: 30}")), "f.yaml", Options{})
+	wantError(t, err, "f.yaml:6: spec.runPolicy.finishTimeoutSeconds:", "cannot be combined with cleanPodPolicy All")
 }
 
 const noLimit = "there is no limit on restarts"
@@ -277,7 +289,7 @@ func TestKubeflowsExamples(t *testing.T) {
 		"mxjob-dist":              {outline: "scheduler server worker+gpu", warnings: slices.Repeat([]string{"binds 9991"}, 3)},
 		"tfjob-dist-mnist":        {outline: "chief ps worker worker"},
 		"xgboostjob":              {outline: "master worker worker", warnings: slices.Insert(slices.Repeat([]string{"binds 9991", "imagePullPolicy"}, 2), 2, noLimit)},
-		"tfjob-multi-worker":      {outline: "worker+gpu worker+gpu", warnings: []string{"cleanPodPolicy"}},
+		"tfjob-multi-worker":      {outline: "worker+gpu worker+gpu"},
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "training", "*"))
 	if err != nil || len(files) != len(outcomes) {

@@ -103,6 +103,7 @@ const (
 	CodeJobRefused           = -200  // Aurora refused the job; Permanent
 	CodeStopped              = -210  // the Framework was stopped or deleted; never retried
 	CodeAttemptCompleted     = -220  // the Framework attempt ended first; never retried
+	CodeCutOff               = -221  // the task had not finished within finishTimeoutSeconds of a deciding success; never retried
 	CodeScaledDown           = -230  // the task was scaled away; never retried
 	CodeSuspended            = -240  // the Framework was suspended
 	CodeBackoffLimitExceeded = -250  // never retried

@@ -206,6 +206,28 @@ type CompletionPolicy struct {
 	// SucceedsWith names the tasks that decide the attempt, whatever their number: it
 	// succeeds when they have, and fails when one of them has failed for good.
 	SucceedsWith SuccessRule `json:"succeedsWith,omitempty"`
+	// AfterSuccess says what becomes of the TaskRole's unfinished tasks once the tasks that decide
+	// the attempt, by SucceedsWith or MinSucceededTaskCount, have succeeded. It is AfterSuccessStop when empty.
+	AfterSuccess AfterSuccess `json:"afterSuccess,omitempty"`
+}
+
+// AfterSuccess is what becomes of tasks that outlive a deciding success. Those that are
+// waited for are cut off after RunPolicy.FinishTimeoutSeconds.
+type AfterSuccess string
+
+const (
+	// AfterSuccessStop kills them. It is for servers, which never end by themselves.
+	AfterSuccessStop AfterSuccess = "Stop"
+	// AfterSuccessAwait waits for them, and counts their failures as before.
+	AfterSuccessAwait AfterSuccess = "Await"
+	// AfterSuccessAwaitPeer waits for those that run. They talk to the deciding
+	// tasks and may die of their leaving, so an exit within ten seconds of it is forgiven.
+	AfterSuccessAwaitPeer AfterSuccess = "AwaitPeer"
+)
+
+// Decides reports whether the success of some of the TaskRole's tasks is that of the attempt.
+func (p *CompletionPolicy) Decides() bool {
+	return p.SucceedsWith != "" || valueOr(p.MinSucceededTaskCount, Never) >= 1
 }
 
 // SuccessRule names some of a TaskRole's tasks.

@@ -87,8 +87,29 @@ type FrameworkAttemptStatus struct {
 	CompletionStatus *CompletionStatus `json:"completionStatus,omitempty"`
 	Barrier          *BarrierStatus    `json:"barrier,omitempty"`
 	TaskRoleStatuses []TaskRoleStatus  `json:"taskRoleStatuses,omitempty"`
+	// Finishing is set once the deciding tasks have succeeded, in a Framework that then waits for others or for news of them.
+	Finishing *FinishingStatus `json:"finishing,omitempty"`
 	// StartGeneration is the Metadata.Generation at StartTime.
 	StartGeneration int64 `json:"startGeneration,omitempty"`
+}
+
+// FinishingStatus is the last part of an attempt whose deciding tasks have succeeded.
+type FinishingStatus struct {
+	// Trigger names the last of them, and StartTime is when it succeeded.
+	Trigger   Trigger   `json:"trigger"`
+	StartTime time.Time `json:"startTime"`
+	// Deadline is when the tasks that are waited for are cut off.
+	Deadline time.Time `json:"deadline"`
+	// StopTime is when the tasks that are not waited for were stopped, if any was running.
+	StopTime time.Time `json:"stopTime,omitzero"`
+}
+
+// Reservations returns what an attempt that has succeeded says of tasks that were cut off or forgiven, or "".
+func (a *FrameworkAttemptStatus) Reservations() string {
+	if a.Finishing == nil || !a.CompletionStatus.Succeeded() {
+		return ""
+	}
+	return a.CompletionStatus.Diagnostics
 }
 
 // TaskRole returns the status of the TaskRole of that name, or nil.
@@ -144,6 +165,8 @@ type TaskStatus struct {
 	DeletionPending   bool              `json:"deletionPending,omitempty"`
 	RetryPolicyStatus RetryPolicyStatus `json:"retryPolicyStatus"`
 	AttemptStatus     TaskAttemptStatus `json:"attemptStatus"`
+	// Forgiven marks a failure that does not count, because it came of the deciding tasks' having ended or no longer mattered.
+	Forgiven bool `json:"forgiven,omitempty"`
 	// Kept is set for a task that succeeded earlier and is not run again. The rest of its status is from then.
 	Kept *Kept `json:"kept,omitempty"`
 }
@@ -176,6 +199,8 @@ type TaskAttemptStatus struct {
 	Activity string `json:"activity,omitempty"`
 	// ArrivalTime is when the task, with its images and files in place, first asked the barrier.
 	ArrivalTime time.Time `json:"arrivalTime,omitzero"`
+	// ExitTime is when the task's commands ended, by its agent's clock. It is known only where an outcome may depend on it.
+	ExitTime time.Time `json:"exitTime,omitzero"`
 	// WriteOffTime is when a task that is PARTITIONED will count as lost. It is zero if there is no limit.
 	WriteOffTime time.Time `json:"writeOffTime,omitzero"`
 

@@ -105,8 +105,9 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 		c.between(path+".frameworkAttemptCompletionPolicy.minSucceededTaskCount", completion.MinSucceededTaskCount, Never, math.MaxInt32)
 		c.require(slices.Contains([]SuccessRule{"", FirstTask, AllTasks}, completion.SucceedsWith),
 			path+".frameworkAttemptCompletionPolicy.succeedsWith", "must be FirstTask or AllTasks, not %q", completion.SucceedsWith)
-		decides := completion.SucceedsWith != "" || valueOr(completion.MinSucceededTaskCount, Never) >= 1
-		c.require(!decides || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
+		c.require(slices.Contains([]AfterSuccess{"", AfterSuccessStop, AfterSuccessAwait, AfterSuccessAwaitPeer}, completion.AfterSuccess),
+			path+".frameworkAttemptCompletionPolicy.afterSuccess", "must be Stop, Await or AwaitPeer, not %q", completion.AfterSuccess)
+		c.require(!completion.Decides() || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
 			"cannot be combined with succeedsWith or minSucceededTaskCount: a kept success would end the next attempt before anything had run")
 		c.task(path+".task", &role.Task)
 		c.roster(path+".task.roster", role.Task.Roster, s.Barrier != nil)

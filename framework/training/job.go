@@ -34,7 +34,20 @@ type Job struct {
 	// BarrierTimeoutSeconds is how long the job may be partly placed before it frees
 	// what it holds and tries again later. It is 600 when nil.
 	BarrierTimeoutSeconds *int
+	// CleanPodPolicy says what becomes of the other tasks when those that decide the job have succeeded.
+	CleanPodPolicy CleanPodPolicy
 }
+
+// CleanPodPolicy has Kubeflow's values. Servers, and all tasks of a job that has failed, are stopped under each of them.
+type CleanPodPolicy string
+
+const (
+	// CleanNone, the default, gives workers and evaluators RunPolicy.FinishTimeoutSeconds to finish.
+	CleanNone CleanPodPolicy = "None"
+	// CleanRunning and CleanAll stop them.
+	CleanRunning CleanPodPolicy = "Running"
+	CleanAll     CleanPodPolicy = "All"
+)
 
 // Replicas is one role of a job, and becomes the TaskRole with its name in lower case.
 // A job lacks the roles that are nil.
@@ -69,7 +82,9 @@ type builder struct {
 	*spec.Framework
 	// single has the TaskRoles that must have one task.
 	single map[string]bool
-	err    error
+	// waits is false if a success stops every task.
+	waits bool
+	err   error
 }
 
 // newBuilder starts a gang of those roles that are present.
@@ -84,6 +99,11 @@ func newBuilder(k kind, job Job, roles ...role) *builder {
 	}
 	b := &builder{kind: k, Framework: f.Clone(), single: map[string]bool{}}
 	b.require(len(roles) > 0, k.field, "needs at least one replica")
+	b.waits = cmp.Or(job.CleanPodPolicy, CleanNone) == CleanNone
+	b.require(b.waits || job.CleanPodPolicy == CleanRunning || job.CleanPodPolicy == CleanAll,
+		"spec.runPolicy.cleanPodPolicy", "must be All, Running or None, not %.60q", job.CleanPodPolicy)
+	b.require(b.waits || job.RunPolicy.FinishTimeoutSeconds == nil, "spec.runPolicy.finishTimeoutSeconds",
+		"cannot be combined with cleanPodPolicy %s, which waits for no task; keep one of them", job.CleanPodPolicy)
 	for i, r := range roles {
 		path, taskRole := k.field+"."+r.name, &b.Spec.TaskRoles[i]
 		b.require(r.Count >= 0, path+".replicas", "must not be negative")
@@ -164,6 +184,18 @@ func (b *builder) succeedWith(rule spec.SuccessRule, names ...string) {
 			r.FrameworkAttemptCompletionPolicy.SucceedsWith = rule
 			return
 		}
+	}
+}
+
+// await says how a TaskRole, if the job has it, is waited for after the job's success. Any other is stopped.
+func (b *builder) await(name string, how spec.AfterSuccess) {
+	r := b.Spec.TaskRole(name)
+	switch {
+	case r == nil:
+	case b.waits:
+		r.FrameworkAttemptCompletionPolicy.AfterSuccess = how
+	default:
+		r.FrameworkAttemptCompletionPolicy.AfterSuccess = spec.AfterSuccessStop
 	}
 }
 

@@ -49,6 +49,7 @@ func (j MPIJob) Framework() (*spec.Framework, error) {
 	b := newBuilder(kind{"spec.mpiReplicaSpecs", "mpi-port", Never}, j.Job,
 		role{"Launcher", j.Launcher, true}, role{"Worker", j.Worker, false})
 	b.require(j.Launcher != nil, b.field+".Launcher", "is required, with one replica")
+	b.require(j.RunPolicy.FinishTimeoutSeconds == nil, "spec.runPolicy.finishTimeoutSeconds", "has no meaning in an MPIJob, whose ranks end with mpirun; remove it")
 	b.require(j.SlotsPerWorker >= 0, "spec.slotsPerWorker", "must not be negative")
 	if b.err != nil {
 		return nil, b.err

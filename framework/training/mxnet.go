@@ -8,7 +8,7 @@ import (
 )
 
 // MXJob is an MXNet job. Its tasks get the DMLC_* variables and MX_CONFIG. It succeeds when
-// the Scheduler does, or without one when every task has. RestartPolicy defaults to Never.
+// the Scheduler does, or without one when the Tuner, or else every task, has. RestartPolicy defaults to Never.
 type MXJob struct {
 	Job
 	// Scheduler is one task.
@@ -25,7 +25,9 @@ func (j MXJob) Framework() (*spec.Framework, error) {
 		role{"Scheduler", j.Scheduler, true}, role{"Server", j.Server, false}, role{"Worker", j.Worker, false},
 		role{"TunerTracker", j.TunerTracker, false}, role{"TunerServer", j.TunerServer, false}, role{"Tuner", j.Tuner, false})
 	b.require(j.Server == nil || j.Scheduler != nil, b.field+".Scheduler", "is required with a Server, which nobody could find otherwise")
-	b.succeedWith(spec.FirstTask, "scheduler")
+	b.succeedWith(spec.AllTasks, "scheduler", "tuner") // a tuner's tracker and servers never end
+	b.await("worker", spec.AfterSuccessAwaitPeer)
+	b.await("tuner", spec.AfterSuccessAwait)
 
 	labels := map[string]string{}
 	for _, r := range b.Spec.TaskRoles {

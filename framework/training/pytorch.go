@@ -53,6 +53,7 @@ func (j PyTorchJob) Framework() (*spec.Framework, error) {
 	for _, r := range b.Spec.TaskRoles {
 		b.set(r.Name, templates{"PYTHONUNBUFFERED": "1", "PET_NPROC_PER_NODE": strconv.Itoa(j.processes(b, r))})
 	}
+	b.await("worker", spec.AfterSuccessAwaitPeer)
 	if j.Master != nil {
 		host, port, world := sole("master", "host"), sole("master", "port"), "{{count}}"
 		// With no number, a script that runs without torchrun needs one rank for each task.

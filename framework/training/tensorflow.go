@@ -10,7 +10,7 @@ type TFJob struct {
 	Chief, Master         *Replicas
 	PS, Worker, Evaluator *Replicas
 
-	// AllWorkers makes a job with no Chief or Master wait for every worker.
+	// AllWorkers makes a job with no Chief or Master wait for every worker. With one, no worker's failure is forgiven.
 	AllWorkers bool
 	// DynamicWorker gives a sparse TF_CONFIG, and lets workers that do not decide the
 	// job's success fail. Tasks restart alone, unless a parameter server can restart.
@@ -26,9 +26,12 @@ func (j TFJob) Framework() (*spec.Framework, error) {
 
 	if j.AllWorkers {
 		b.succeedWith(spec.AllTasks, "chief", "master", "worker")
+		b.await("worker", spec.AfterSuccessAwait)
 	} else {
 		b.succeedWith(spec.FirstTask, "chief", "master", "worker")
+		b.await("worker", spec.AfterSuccessAwaitPeer)
 	}
+	b.await("evaluator", spec.AfterSuccessAwait) // it reads checkpoints, and talks to no other task
 	if j.DynamicWorker {
 		j.makeDynamic(b)
 	} else {

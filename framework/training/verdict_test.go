@@ -140,7 +140,8 @@ func story(t *testing.T, name string, k kind, steps ...string) {
 
 func TestTensorFlowsVerdict(t *testing.T) {
 	j := training.TFJob{Job: job, PS: some(1), Worker: some(3)}
-	story(t, "worker 0 decides", j, "worker 0 0", "succeeded")
+	story(t, "worker 0 decides, and the others finish", j, "worker 0 0", running, "worker 1 0, worker 2 0", "succeeded")
+	story(t, "a worker's own late failure", j, "worker 0 0", running, "worker 1 4", "failed 4 by worker 1")
 	story(t, "no other worker does", j, "worker 1 0, worker 2 0, ps 0 0", running, "worker 0 3", "failed 3 by worker 0")
 	story(t, "a parameter server fails it", j, "ps 0 1", "failed 1 by ps 0")
 	j.AllWorkers = true
@@ -149,6 +150,13 @@ func TestTensorFlowsVerdict(t *testing.T) {
 	j.Chief, j.Evaluator = some(1), some(1)
 	story(t, "the chief", j, "worker 0 0, worker 1 0, worker 2 0, evaluator 0 0", running, "chief 0 0", "succeeded")
 	story(t, "an evaluator fails it", j, "evaluator 0 2", "failed 2 by evaluator 0")
+	story(t, "the evaluator finishes", j, "worker 0 0, worker 1 0, worker 2 0, chief 0 0", running, "evaluator 0 0", "succeeded")
+	story(t, "and does not die of the chief's leaving", j, "chief 0 0, evaluator 0 2", "failed 2 by evaluator 0")
+	story(t, "all workers, beside a chief", j, "chief 0 0, worker 1 1", "failed 1 by worker 1")
+	for _, policy := range []training.CleanPodPolicy{training.CleanRunning, training.CleanAll} {
+		j.CleanPodPolicy = policy
+		story(t, "cleanPodPolicy "+string(policy), j, "chief 0 0", "succeeded")
+	}
 	story(t, "the master", training.TFJob{Job: job, Master: some(1), Worker: some(1)}, "worker 0 0", running, "master 0 0", "succeeded")
 
 	j = training.TFJob{Job: job, PS: some(1), Worker: some(2), DynamicWorker: true}
@@ -163,26 +171,30 @@ func TestTensorFlowsVerdict(t *testing.T) {
 func TestPyTorchsVerdict(t *testing.T) {
 	j := training.PyTorchJob{Job: job, Master: some(1), Worker: some(2)}
 	story(t, "the master", j, "worker 0 0, worker 1 0", running, "master 0 0", "succeeded")
-	story(t, "one incident is one restart, by default", j, "worker 1 1, master 0 1, worker 0 1", restarted, "master 0 0", "succeeded")
+	story(t, "one incident is one restart, by default", j, "worker 1 1, master 0 1, worker 0 1", restarted, "master 0 0, worker 0 0, worker 1 0", "succeeded")
 	j.Master = nil
 	story(t, "all workers", j, "worker 0 0", running, "worker 1 0", "succeeded")
 	j.Elastic = &training.ElasticPolicy{MinReplicas: 1, MaxReplicas: 2}
-	story(t, "any elastic worker, which restarts alone", j, "worker 1 1", alone, "worker 1 0", "succeeded")
+	story(t, "any elastic worker, which restarts alone", j, "worker 1 1", alone, "worker 1 0", alone, "worker 0 0", "succeeded")
+	story(t, "an elastic worker that comes back too late to join", j, "worker 1 lost, worker 0 0", alone, "worker 1 1", "succeeded")
+	story(t, "an elastic worker's own late failure", j, "worker 0 0", running, "worker 1 3", "failed 3 by worker 1")
+	j.Worker = replicas(2, training.Never)
+	story(t, "elastic worker 0 does not die of another's leaving", j, "worker 1 0, worker 0 3", "failed 3 by worker 0")
 }
 
-// Aurora hears of a success late, so workers that die of the master's leaving seem to have failed before it.
 func TestAFinishedJobIsNotRunAgainForItsWorkersExits(t *testing.T) {
 	j := training.PyTorchJob{Job: job, Master: some(1), Worker: some(2)}
-	story(t, "an exit", j, "worker 0 1, worker 1 134, master 0 0", "succeeded")
-	story(t, "a loss is not the master's doing", j, "worker 0 lost, master 0 0", restarted)
-	story(t, "nor is a memory kill", j, "worker 0 memory, master 0 0", restarted)
-	for lead, want := range map[time.Duration]string{3 * time.Second: "succeeded", 4 * time.Second: restarted} {
-		simulate(t, local.Config{}, j, func(s simulation) {
-			id := s.status().AttemptStatus.TaskRole("worker").TaskStatuses[0].AttemptStatus.AuroraTaskID
-			exit := report.Report{Process: "main", ExitCode: 1, Time: time.Now().Add(-lead)}
-			must(s.T, s.scheduler.SetTaskStatus(id, realis.StatusFailed, report.Format(exit)))
-			s.end("master 0 0")
-			s.want(want)
+	for endings, want := range map[string]string{
+		"master 0 0, worker 0 1, worker 1 134": "succeeded",
+		"worker 0 lost, master 0 0":            restarted,
+		"worker 0 memory, master 0 0":          restarted,
+	} {
+		t.Run(endings, func(t *testing.T) {
+			simulate(t, local.Config{}, j, func(s simulation) {
+				s.end(endings)
+				s.settle() // these tasks have no sandbox that could date their exits
+				s.want(want)
+			})
 		})
 	}
 }
@@ -197,6 +209,9 @@ func TestTheOtherKindsVerdicts(t *testing.T) {
 	mx := training.MXJob{Job: job, Scheduler: some(1), Server: some(1), Worker: some(1)}
 	story(t, "MXNet's scheduler", mx, "worker 0 0", running, "scheduler 0 0", "succeeded")
 	story(t, "an MXNet server fails it", mx, "server 0 1", "failed 1 by server 0")
+	story(t, "an MXNet worker finishes", mx, "scheduler 0 0", running, "worker 0 0", "succeeded")
+	story(t, "so does an XGBoost worker", boost, "master 0 0", running, "worker 0 0", "succeeded")
+	story(t, "MXNet's tuner", training.MXJob{Job: job, TunerTracker: some(1), TunerServer: some(1), Tuner: some(1)}, "tuner 0 0", "succeeded")
 	story(t, "a lone MXNet worker", training.MXJob{Job: job, Worker: some(1)}, "worker 0 0", "succeeded")
 }
 
@@ -230,7 +245,7 @@ func TestRestartPolicies(t *testing.T) {
 		}
 	}
 	j := training.XGBoostJob{Job: job, Master: some(1), Worker: replicas(1, training.Always)}
-	story(t, "Always after a success", j, "worker 0 0", alone, "master 0 0", "succeeded")
+	story(t, "Always after a success", j, "worker 0 0", alone, "master 0 0", alone, "worker 0 0", "succeeded")
 	story(t, "the first to fail may not restart", j, "master 0 137, worker 0 1", "failed 137 by master 0")
 	j.RunPolicy.BackoffLimit = new(2)
 	story(t, "backoffLimit counts incidents", j, "worker 0 1, master 0 1", restarted, "worker 0 lost", "failed -250 by worker 0")

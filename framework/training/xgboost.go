@@ -16,6 +16,7 @@ func (j XGBoostJob) Framework() (*spec.Framework, error) {
 		role{"Master", j.Master, true}, role{"Worker", j.Worker, false})
 	b.require(j.Master != nil, b.field+".Master", "is required, with one replica")
 	b.succeedWith(spec.FirstTask, "master")
+	b.await("worker", spec.AfterSuccessAwaitPeer)
 
 	b.setAll(templates{
 		"MASTER_ADDR": sole("master", "host"), "MASTER_PORT": sole("master", "port"), "WORLD_SIZE": "{{count}}", "PYTHONUNBUFFERED": "1",

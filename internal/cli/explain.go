@@ -39,7 +39,7 @@ func phaseOf(f *framework.Framework) string {
 		return "Queued"
 	case state == framework.StateAttemptCompleted:
 		return "Retrying"
-	case outcome != nil:
+	case outcome != nil, f.Status.AttemptStatus.Finishing != nil:
 		return "Finishing"
 	case state == framework.StateAttemptRunning:
 		return "Running"
@@ -166,6 +166,9 @@ func whyWaiting(f *framework.Framework, waits taskWaits, now time.Time) (reasons
 	if text := whyQueued(f); text != "" {
 		reasons = append(reasons, reason{text, text})
 	}
+	if text := whyFinishing(f); text != "" {
+		reasons = append(reasons, reason{"finishing", text})
+	}
 	if b := status.AttemptStatus.Barrier; b != nil && b.Missing > 0 && status.AttemptStatus.CompletionStatus == nil {
 		text := "the barrier waits for " + count(b.Missing, "more task") + " to be placed"
 		if !b.Deadline.IsZero() {
@@ -182,6 +185,27 @@ func whyWaiting(f *framework.Framework, waits taskWaits, now time.Time) (reasons
 		reasons = append(reasons, waits.reasons(role.Name, now)...)
 	}
 	return reasons
+}
+
+// whyFinishing tells of the wait for the tasks that outlive a deciding success.
+func whyFinishing(f *framework.Framework) string {
+	attempt := &f.Status.AttemptStatus
+	if attempt.Finishing == nil || attempt.CompletionStatus != nil {
+		return ""
+	}
+	var awaited []string
+	for _, role := range f.Spec.TaskRoles {
+		status, after := attempt.TaskRole(role.Name), cmp.Or(role.FrameworkAttemptCompletionPolicy.AfterSuccess, framework.AfterSuccessStop)
+		if status != nil && after != framework.AfterSuccessStop && status.Counts.Pending+status.Counts.Running+status.Counts.Retrying > 0 {
+			awaited = append(awaited, role.Name)
+		}
+	}
+	if len(awaited) == 0 {
+		return ""
+	}
+	by := attempt.Finishing.Trigger
+	return fmt.Sprintf("%s has succeeded; the tasks of %s have until %s to finish (runPolicy.finishTimeoutSeconds, %d)", taskName(by.TaskRoleName, by.TaskIndex),
+		strings.Join(awaited, " and "), attempt.Finishing.Deadline.Local().Format(time.TimeOnly), f.Spec.RunPolicy.FinishTimeout())
 }
 
 func whenDue(at, now time.Time) string {

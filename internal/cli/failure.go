@@ -39,6 +39,9 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 	switch {
 	case f.Status.Succeeded():
 		v.console.note(good, fmt.Sprintf("%s succeeded in %s: %s%s", name, took, countsText(totalCounts(f)), retriesText(f)))
+		if text := f.Status.AttemptStatus.Reservations(); text != "" {
+			v.console.note(warning, name+": "+text)
+		}
 		v.flush(nil)
 		return nil
 	case !isComplete(f):
@@ -86,7 +89,7 @@ func culprit(f *framework.Framework) (taskRole string, task *framework.TaskStatu
 		for i := range role.TaskStatuses {
 			t := &role.TaskStatuses[i]
 			outcome := t.AttemptStatus.CompletionStatus
-			if t.State == framework.StateCompleted && outcome.Failed() && !wasCalledOff(outcome) &&
+			if t.State == framework.StateCompleted && outcome.Failed() && !wasCalledOff(outcome) && outcome.Code != spec.CodeCutOff && !t.Forgiven &&
 				(task == nil || t.AttemptStatus.CompletionTime.Before(task.AttemptStatus.CompletionTime)) {
 				taskRole, task = role.Name, t
 			}

@@ -80,6 +80,9 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 	}
 	lines.add(metricsLines(f, metrics))
 	lines.waiting(work{f: f}, whyWaiting(f, waitsOf(f), now))
+	if text := f.Status.AttemptStatus.Reservations(); text != "" {
+		lines.section("Not every task finished:", []string{cleanLine(text)})
+	}
 	if outcome := f.Status.AttemptStatus.CompletionStatus; outcome.Failed() && !wasCalledOff(outcome) {
 		lines.section("Why it failed:", a.whyFailed(ctx, c, f, false))
 	} else if _, task := culprit(f); task != nil {

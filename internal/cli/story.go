@@ -54,7 +54,7 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 	drained := s.drained[origin]
 	delete(s.drained, origin)
 	outcome, role := a.CompletionStatus, w.latest.Spec.TaskRole(t.TaskRoleName)
-	if wasCalledOff(outcome) || outcome.Succeeded() && a.ID == 0 && (role == nil || role.Tasks() > fewTasks) {
+	if wasCalledOff(outcome) || outcome.Code == spec.CodeCutOff || outcome.Succeeded() && a.ID == 0 && (role == nil || role.Tasks() > fewTasks) {
 		return
 	}
 	if s.closePeriod(now); !s.ration.allows(outcome.Failed()) {

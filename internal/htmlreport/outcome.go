@@ -39,7 +39,7 @@ func lookOf(a *spec.TaskAttemptStatus) look {
 	switch a.CompletionStatus.Code {
 	case spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally, spec.CodeVanished:
 		return lost
-	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeQueuePreempted:
+	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeCutOff, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeQueuePreempted:
 		return stopped
 	}
 	return failed

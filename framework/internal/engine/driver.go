@@ -61,6 +61,7 @@ type driver struct {
 	// toVisit has the inquiries that wait their turn, and visiting counts those under way.
 	toVisit  []*inquiry
 	visiting int
+	exits    map[policy.ExitQuery]*exitSearch
 
 	// announced is the QueueStatus up to which events have been sent, and admission the reason for the last grant.
 	announced *spec.QueueStatus
@@ -98,6 +99,7 @@ func (e *Engine) step(d *driver, reads []policy.Read) {
 	e.wakeAt(d, out.Wake)
 	d.noteStep(&in, &out)
 	e.inquire(d, &in, out.Inquiries)
+	e.searchExits(d, &in, out.ExitQueries)
 	e.logStep(d, was, &out.Delta)
 	e.announce(d, &out.Delta, now)
 	e.book(d, now)
@@ -239,6 +241,7 @@ func (e *Engine) input(d *driver, reads []policy.Read, now time.Time) policy.Inp
 	in.Hold = d.writing.busy || d.holdUntil.After(now) || !d.retireBy.IsZero() || e.mustListen(d) || !e.mayWrite(d, now)
 	in.Paused = e.pausedFor(d, now)
 	d.findings(&in)
+	in.Exits = d.foundExits()
 	return in
 }
 
@@ -306,7 +309,7 @@ func (e *Engine) logStep(d *driver, was spec.State, delta *record.Delta) {
 			switch outcome := delta.Ended.Tasks[i].AttemptStatus.CompletionStatus; {
 			case outcome.Succeeded():
 				s.TasksSucceeded++
-			case outcome.Code != spec.CodeAttemptCompleted && outcome.Code != spec.CodeScaledDown:
+			case outcome.Code != spec.CodeAttemptCompleted && outcome.Code != spec.CodeCutOff && outcome.Code != spec.CodeScaledDown:
 				s.TasksFailed++
 			}
 		}

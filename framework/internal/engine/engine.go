@@ -59,6 +59,8 @@ type Config struct {
 	// ReadReport returns the report in a task's sandbox, or nil if it has none. It is called within work, and must
 	// return within TailPatience. Its error is realis.ErrNotFound while the observer does not know the task.
 	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
+	// ReadExit returns when a task's commands succeeded, or zero if its sandbox does not say. It is called as ReadReport is.
+	ReadExit func(ctx context.Context, host, taskID string) (time.Time, error)
 	// ReadActivity returns what a task that is starting says it is doing, or "". It is called within work.
 	ReadActivity func(ctx context.Context, host, taskID string) (string, error)
 	// Listen makes the controller reachable by tasks, at the previous endpoint if

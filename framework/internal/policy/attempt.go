@@ -102,6 +102,9 @@ func (s *step) carryOn() {
 		}
 		return
 	}
+	if s.attempt.Finishing != nil {
+		s.account() // it may just have called off tasks that were never launched
+	}
 	if deadline, set := s.deadline(); !s.deliberating && (!set || !s.due(deadline)) {
 		s.beginDueRetries()
 		s.launchPending()
@@ -133,6 +136,9 @@ func (s *step) endAttempt(outcome *spec.CompletionStatus) {
 	s.attempt.CompletionStatus = outcome
 	if isInterruption(outcome) {
 		s.status.StartTime = time.Time{}
+	}
+	if outcome.Succeeded() || outcome.Code == spec.CodeCutOff {
+		s.cutOff()
 	}
 	cancelled := outcomeOf(spec.CodeAttemptCompleted, "the Framework attempt ended with "+outcome.CodeText())
 	for t := range s.tasks() {

@@ -66,6 +66,7 @@ func (s *step) roll() (missing []task, placed, preparing int) {
 		for i := range role.TaskStatuses {
 			switch t := (task{role.Name, &role.TaskStatuses[i]}); {
 			case t.DeletionPending && t.Index >= s.wanted(role.Name):
+			case s.attempt.Finishing != nil && (t.State == spec.StateCompleted || isDying(t.State)):
 			case t.DeletionPending, t.AttemptStatus.Host == "", t.State == spec.StateAttemptCompleted:
 				missing = append(missing, t)
 			case t.State == spec.StateCompleted:

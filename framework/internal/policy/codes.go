@@ -36,6 +36,7 @@ var codes = map[int]codeInfo{
 	spec.CodeJobRefused:           {"PodCreationPermanentError", permanent},
 	spec.CodeStopped:              {"StopFrameworkRequested", permanent},
 	spec.CodeAttemptCompleted:     {"FrameworkAttemptCompletion", permanent},
+	spec.CodeCutOff:               {"FinishTimeoutExceeded", permanent},
 	spec.CodeScaledDown:           {"DeleteTaskRequested", permanent},
 	spec.CodeSuspended:            {"SuspendFrameworkRequested", transient},
 	spec.CodeBackoffLimitExceeded: {"BackoffLimitExceeded", permanent},

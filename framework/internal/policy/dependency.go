@@ -20,6 +20,9 @@ func (s *step) openGates() *verdict {
 		if len(status.WaitingFor) == 0 {
 			continue
 		}
+		if s.attempt.Finishing != nil && role.FrameworkAttemptCompletionPolicy.AfterSuccess != spec.AfterSuccessAwait {
+			continue // it is no longer wanted
+		}
 		status.WaitingFor = nil
 		for _, dependency := range role.DependsOn {
 			met, culprit := s.check(dependency)
@@ -96,13 +99,13 @@ func (s *step) isMeantToEnd(role *spec.TaskRole) bool {
 		return false
 	}
 	return !slices.ContainsFunc(s.spec.TaskRoles, func(other spec.TaskRole) bool {
-		return decides(&other) || slices.Contains(other.DependsOn, spec.Dependency{Role: role.Name, State: spec.DependencyRunning})
+		return other.FrameworkAttemptCompletionPolicy.Decides() || slices.Contains(other.DependsOn, spec.Dependency{Role: role.Name, State: spec.DependencyRunning})
 	})
 }
 
 // endOf returns when the last of a TaskRole's tasks ended, if all have.
 func (s *step) endOf(role *spec.TaskRole) (end time.Time, over bool) {
-	complete := s.group(s.attempt.TaskRole(role.Name), kindSucceeded, kindFailed, kindCancelled)
+	complete := s.group(s.attempt.TaskRole(role.Name), kindSucceeded, kindFailed, kindForgiven, kindCancelled)
 	if complete.size < role.Tasks() {
 		return time.Time{}, false
 	}
@@ -116,6 +119,7 @@ func (s *step) endOf(role *spec.TaskRole) (end time.Time, over bool) {
 func (s *step) check(dependency spec.Dependency) (met bool, culprit *task) {
 	role := s.spec.TaskRole(dependency.Role)
 	tally := s.tally(role)
+	tally.failed = s.group(s.attempt.TaskRole(role.Name), kindFailed, kindForgiven, kindCancelled)
 	if dependency.State == spec.DependencySucceeded {
 		if tally.failed.size > 0 {
 			return false, new(nth(tally.failed.list(), 1))

@@ -48,10 +48,6 @@ func (s *step) byIncident(other *verdict) *verdict {
 	if other != nil && other.at.Before(began) {
 		return other
 	}
-	if v := s.successDespite(failed); v != nil {
-		v.at = began // it came first, and so before any deadline that they came before
-		return v
-	}
 	// A task that Aurora took away, or that was killed at a limit, is the cause, though its peers may have been quicker to die of it.
 	i := slices.IndexFunc(failed, func(t task) bool {
 		return wasTakenAway(t.AttemptStatus.CompletionStatus) && t.AttemptStatus.CompletionTime.Sub(began) <= incidentWindow
@@ -68,23 +64,6 @@ func (s *step) byIncident(other *verdict) *verdict {
 	}
 	v := inherit(culprit, fmt.Sprintf("%v was the first of the gang to fail", culprit))
 	v.at = began
-	return v
-}
-
-// successDespite returns a deciding success that may have caused these failures, as when workers lose their
-// master. An exit is dated by its wrapper, but a success only by Aurora, which hears of it later, so it would seem to come second.
-func (s *step) successDespite(failed []task) (v *verdict) {
-	for i := range s.spec.TaskRoles {
-		role := &s.spec.TaskRoles[i]
-		v = earlier(v, bySuccesses(role, s.tally(role).succeeded))
-	}
-	cameFirst := func(t task) bool {
-		lead := v.at.Sub(t.AttemptStatus.CompletionTime)
-		return lead >= incidentWindow || lead >= 0 && t.AttemptStatus.CompletionStatus.Exit == nil
-	}
-	if v == nil || slices.ContainsFunc(failed, cameFirst) {
-		return nil
-	}
 	return v
 }
 

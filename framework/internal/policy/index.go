@@ -32,6 +32,7 @@ const (
 	kindSucceeded
 	kindFailed
 	kindOverLimit
+	kindForgiven
 	kindCount
 )
 
@@ -50,9 +51,11 @@ func kindOf(t *spec.TaskStatus) kind {
 		return kindDying
 	case t.DeletionPending:
 		return kindScaledAway
+	case t.Forgiven:
+		return kindForgiven
 	case t.RetryPolicyStatus.OverBackoffLimit:
 		return kindOverLimit
-	case outcome.Code == spec.CodeAttemptCompleted:
+	case outcome.Code == spec.CodeAttemptCompleted, outcome.Code == spec.CodeCutOff:
 		return kindCancelled
 	case outcome.Succeeded():
 		return kindSucceeded
@@ -143,11 +146,11 @@ func (g group) below(n int) group {
 	return g
 }
 
-// tasksThatAre ranges over the attempt's tasks of one kind.
-func (s *step) tasksThatAre(k kind) iter.Seq[task] {
+// tasksThatAre ranges over the attempt's tasks of some kinds.
+func (s *step) tasksThatAre(kinds ...kind) iter.Seq[task] {
 	return func(yield func(task) bool) {
 		for i := range s.attempt.TaskRoleStatuses {
-			for t := range s.group(&s.attempt.TaskRoleStatuses[i], k).all {
+			for t := range s.group(&s.attempt.TaskRoleStatuses[i], kinds...).all {
 				if !yield(t) {
 					return
 				}
@@ -162,7 +165,7 @@ func (s *step) countTasks() {
 		n := &s.indexOf(role).counts
 		role.Counts = spec.TaskCounts{
 			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying],
-			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit],
+			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit] + n[kindForgiven],
 		}
 	}
 }

@@ -119,8 +119,11 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		return false, false
 	case current.Status.Terminal():
 		outcome, at := classify(current, s.Findings[current.ID], subject{t.role, job.Each, s.spec})
+		if outcome.Exit != nil && s.weighsExits() {
+			t.AttemptStatus.ExitTime = at
+		}
 		if !s.isGang() {
-			// Only a gang waits for late news. Others go by the order in which Aurora heard, as a controller that watched would.
+			// Only a gang orders its failures by their exits. Others go by the order in which Aurora heard, as a controller that watched would.
 			at = lastEvent(current).Time
 		}
 		s.completeTask(t, outcome, at)

@@ -37,6 +37,8 @@ type Input struct {
 	Activities map[string]string
 	// Findings is keyed by Aurora task id, and has the Inquiries that have been made about the jobs among the Reads.
 	Findings map[string]Finding
+	// Exits has the answers to ExitQueries. A zero time means that the sandbox does not say, or could not be read.
+	Exits map[ExitQuery]time.Time
 	// HasQueues is set by a controller that has queues.
 	HasQueues bool
 	Queue     QueueNews
@@ -104,6 +106,8 @@ type Output struct {
 	Fences []string
 	// Inquiries are asked for again at every Read of their job until their Finding comes.
 	Inquiries []Inquiry
+	// ExitQueries are listed at every step that decides, for as long as their answers matter.
+	ExitQueries []ExitQuery
 	// Unsettled names the jobs among the Reads that must be read again even if
 	// their active tasks stay the same.
 	Unsettled map[string]bool

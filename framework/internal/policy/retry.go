@@ -24,7 +24,7 @@ const (
 // rule applies a retry policy, of a task or of a Framework. The first match wins.
 func rule(p spec.RetryPolicy, counted int, outcome *spec.CompletionStatus) ruling {
 	switch outcome.Code {
-	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeScaledDown,
+	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeCutOff, spec.CodeScaledDown,
 		spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected:
 		return noRetry
 	}

@@ -20,8 +20,10 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 		policy := role.Task.RetryPolicy
 		switch r := rule(policy, t.RetryPolicyStatus.AccountableRetriedCount, outcome); {
 		case r == noRetry:
+		case s.attempt.Finishing != nil && outcome.Succeeded():
 		case s.exceedsBackoffLimit(s.status.RestartCount + 1):
 			t.RetryPolicyStatus.OverBackoffLimit = true
+		case s.attempt.Finishing != nil && s.afterSuccess(t) != spec.AfterSuccessAwait:
 		default:
 			bounds := delaysAfter(r, outcome)
 			if outcome.Code == spec.CodeQuotaExceeded { // the Framework's other tasks may soon free the quota

@@ -28,7 +28,7 @@ func earlier(a, b *verdict) *verdict {
 func (s *step) judge() *spec.CompletionStatus {
 	var v *verdict
 	if !s.attempt.StartTime.IsZero() {
-		v = s.byIncident(earlier(earlier(s.byBackoffLimit(), s.byCompletionPolicy()), s.openGates()))
+		v = s.byTasks()
 		v = earlier(v, s.byBarrier(v != nil || s.deliberating))
 		if s.deliberating = s.deliberating || v != nil && s.mayBePreceded(v); s.deliberating {
 			return nil
@@ -55,6 +55,26 @@ func (s *step) judge() *spec.CompletionStatus {
 	return v.outcome
 }
 
+// byTasks returns the verdict that the ends of the attempt's tasks come to.
+func (s *step) byTasks() *verdict {
+	s.noteDecidingSuccess()
+	if !s.forgive() {
+		s.deliberating = true
+		return nil
+	}
+	v := s.byIncident(earlier(s.byThresholds(), s.openGates()))
+	switch {
+	case s.attempt.Finishing == nil || s.deliberating:
+		return v
+	case v == nil:
+		return s.byFinishing()
+	}
+	s.explainUnforgiven(v.outcome.Trigger)
+	return v
+}
+
+func (s *step) byThresholds() *verdict { return earlier(s.byBackoffLimit(), s.byCompletionPolicy()) }
+
 // mayBePreceded reports whether a job that has not been read since a task's verdict came to
 // hold may show an earlier one. Jobs are read one after another, and some not for a while.
 func (s *step) mayBePreceded(v *verdict) bool {
@@ -63,11 +83,18 @@ func (s *step) mayBePreceded(v *verdict) bool {
 		return false
 	}
 	// The verdict's time is by another clock, and cannot truly be later than when it was noticed.
-	noticed := s.attempt.TaskRole(trigger.TaskRoleName).TaskStatuses[trigger.TaskIndex].TransitionTime
-	if v.outcome.Code == spec.CodeDependencyFailed { // it may have waited for later ends than its trigger's
-		noticed = latest(noticed, s.lastNoticed())
+	var noticed time.Time
+	if v.outcome.Code == spec.CodeDependencyFailed || s.attempt.Finishing != nil { // it may have waited for later ends than its trigger's
+		noticed = s.lastNoticed()
+	} else {
+		noticed = s.named(trigger).TransitionTime
 	}
 	return !s.readUpTo(v.at) && !s.readUpTo(noticed)
+}
+
+// named returns the task that a verdict of this step names.
+func (s *step) named(t *spec.Trigger) task {
+	return task{t.TaskRoleName, &s.attempt.TaskRole(t.TaskRoleName).TaskStatuses[t.TaskIndex]}
 }
 
 // lastNoticed returns when a task was last seen to end.
@@ -110,7 +137,7 @@ type tally struct{ succeeded, failed group }
 
 func (s *step) tally(role *spec.TaskRole) tally {
 	status := s.attempt.TaskRole(role.Name)
-	return tally{s.group(status, kindSucceeded), s.group(status, kindFailed, kindCancelled)}
+	return tally{s.group(status, kindSucceeded), s.group(status, kindFailed)}
 }
 
 // nth returns the task that was the n-th to end, counting from 1.
@@ -131,11 +158,13 @@ func (s *step) byCompletionPolicy() (v *verdict) {
 		tally, policy := s.tally(role), role.FrameworkAttemptCompletionPolicy
 		v = earlier(v, crossing(tally.failed, *policy.MinFailedTaskCount, "failed", "minFailedTaskCount"))
 		v = earlier(v, decided(role, tally.failed, 1, "failed"))
-		v = earlier(v, bySuccesses(role, tally.succeeded))
+		if s.attempt.Finishing == nil { // otherwise byFinishing has the say on a success
+			v = earlier(v, bySuccesses(role, tally.succeeded))
+		}
 		groups = append(groups, tally.succeeded, tally.failed)
 		wanted, successes, failures = wanted+role.Tasks(), successes+tally.succeeded.size, failures+tally.failed.size
 	}
-	if v != nil || wanted == 0 || successes+failures < wanted {
+	if v != nil || s.attempt.Finishing != nil || wanted == 0 || successes+failures < wanted {
 		return v
 	}
 	message := "every task succeeded"
@@ -163,12 +192,6 @@ func crossing(tasks group, threshold int, verb, field string) *verdict {
 	}
 	t := nth(tasks.list(), threshold)
 	return inherit(t, fmt.Sprintf("%v %s, which reached %s %d", t, verb, field, threshold))
-}
-
-// decides reports whether the success of some of a TaskRole's tasks is that of the attempt.
-func decides(role *spec.TaskRole) bool {
-	policy := role.FrameworkAttemptCompletionPolicy
-	return policy.SucceedsWith != "" || *policy.MinSucceededTaskCount >= 1
 }
 
 func (s *step) finishTimeout() time.Duration { return seconds(s.spec.RunPolicy.FinishTimeout()) }

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 )
 
@@ -73,7 +72,7 @@ func parseLine(line string) (Report, bool) {
 		return Report{}, false
 	}
 	if parts[3] != "" {
-		r.Time = time.Unix(number(parts[3]), number((parts[4] + "000000000")[:9])).UTC()
+		r.Time = moment(parts[3], parts[4])
 	}
 	return r, true
 }

@@ -9,6 +9,8 @@ const (
 	// File has two lines, and then padding. The first is the one that the health check
 	// prints. The second is the same but for its log, which the first may leave out.
 	File = ".substorm/report"
+	// ExitFile says when the commands of a task that may decide its Framework's success have succeeded. See ParseExit.
+	ExitFile = ".substorm/exit"
 	// ActivityFile says in one line what a task is doing before its first command, such as "pulling IMAGE". It is empty or missing otherwise.
 	ActivityFile = ".substorm/activity"
 )

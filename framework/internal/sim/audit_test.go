@@ -34,6 +34,7 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	r.auditShare(before)
 	r.keepBooks(before, delta.Ended)
 	r.checkSizes()
+	r.expectFinish(before)
 	for _, stored := range delta.Jobs {
 		if r.w.jobs[stored.Name] == nil {
 			r.register(p, stored)
@@ -118,6 +119,7 @@ func (r *run) register(p *process, stored *record.Job) {
 			w.fail(counting, "%s is launched, though %v was there to be adopted", j.Name, s.heir.successor)
 		}
 	}
+	j.checkKept()
 	if !r.rescaled { // a dependency that was met once need not stay so when its TaskRole grows
 		r.checkDependencies(j)
 	}

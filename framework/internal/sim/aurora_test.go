@@ -82,6 +82,7 @@ type task struct {
 	// flapped is the way in which it was taken away so quickly, and replaced, that no poll may see either.
 	flapped realis.Status
 	sandbox
+	life
 }
 
 func (t *task) String() string { return t.id }
@@ -274,11 +275,12 @@ func (s *scheduler) enqueue(t *task) {
 func (s *scheduler) start(t *task) {
 	w := s.w
 	s.set(t, realis.StatusRunning, "")
-	b := t.job.run.behaviourOf(t)
+	b := t.job.run.inTraining(t, t.job.run.behaviourOf(t), w.rng)
 	exitedAt, lag := w.now.Add(b.lasts), time.Duration(0)
 	if b.code > 0 {
 		lag = w.rng.span(second, 3*second) // an exit code travels in a health check
 	}
+	lag += t.foresee(b, exitedAt)
 	w.after(b.lasts+lag, func() {
 		t.exit, t.exitedAt = &b, exitedAt
 		s.write(func() {

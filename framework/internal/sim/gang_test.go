@@ -57,7 +57,6 @@ func (r *run) amendForGang(found []ground, finals []ending) []ground {
 		}
 	}
 	var began time.Time
-	byExit := false
 	failed := map[string]int{}
 	for _, e := range finals {
 		if !r.isGang() || e.code == spec.CodeSucceeded {
@@ -66,18 +65,13 @@ func (r *run) amendForGang(found []ground, finals []ending) []ground {
 		failed[e.role]++
 		threshold := *wanted.TaskRole(e.role).FrameworkAttemptCompletionPolicy.MinFailedTaskCount
 		if began.IsZero() && (r.restartsGang(e) || threshold >= 1 && failed[e.role] >= threshold || e.index < deciders(wanted.TaskRole(e.role))) {
-			began, byExit = e.at, e.code > 0
+			began = e.at
 		}
 	}
 	if began.IsZero() {
 		return found
 	}
 	found = slices.DeleteFunc(found, func(g ground) bool { return g.code == spec.CodeSucceeded && g.role == "" })
-	for i, g := range found { // a success that decides may have caused the exits just before it
-		if byExit && g.code == spec.CodeSucceeded && g.at.After(began) && g.at.Sub(began) < 4*second {
-			found[i].at = began
-		}
-	}
 	for _, e := range finals {
 		if e.code != spec.CodeSucceeded && !e.at.Before(began) {
 			e.at = began

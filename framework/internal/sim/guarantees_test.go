@@ -274,6 +274,9 @@ func (r *run) checkLasting(before *record.Record) {
 	for _, role := range was.AttemptStatus.TaskRoleStatuses {
 		for i := range role.TaskStatuses {
 			a, b := &role.TaskStatuses[i], storedTask(r.stored, role.Name, i)
+			if a.Kept != nil && was.AttemptStatus.StartTime.IsZero() {
+				continue // until its attempt starts, a change to the spec can have it run again
+			}
 			if b == nil || b.Generation != a.Generation {
 				if !r.scaledAway(slotKey{role.Name, i, a.Generation}) {
 					r.w.fail(guarantee4, "%s[%d] of %v is gone, and was not scaled away", role.Name, i, r)

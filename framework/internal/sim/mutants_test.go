@@ -70,6 +70,42 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"in.AsOf = sooner(in.AsOf, q.asOf)", "",
 	},
 	{
+		"an exit in the four seconds before a success is forgiven", honestSuccess, "policy/forgive.go",
+		"cameAfter := !at.Before(end.Add(-clockSlack))", "end = end.Add(-incidentWindow)\ncameAfter := !at.Before(end)",
+	},
+	{
+		"a success does not wait for news of earlier failures", honestSuccess, "policy/finishing.go",
+		"heard := f.StartTime.Add(newsDelay)", "heard := f.StartTime",
+	},
+	{
+		"a peer's failure is forgiven however late", honestSuccess, "policy/forgive.go",
+		" && !at.After(cause.Add(peerGrace))", "",
+	},
+	{
+		"a success is dated by when Aurora heard of it", honestFailure, "policy/forgive.go",
+		"if !exit.IsZero() {", "if exit.Equal(s.Now) {",
+	},
+	{
+		"a success stops every other task", workFinished, "policy/finishing.go",
+		"if s.isAwaited(t) {\n\t\t\tawaited = append", "if false {\n\t\t\tawaited = append",
+	},
+	{
+		"a task is cut off in silence", workFinished, "policy/finishing.go",
+		"s.finishedOutcome(awaited)", "s.finishedOutcome(nil)",
+	},
+	{
+		"a tolerated failure kills its siblings", workFinished, "policy/dependency.go",
+		"return s.afterOtherWork(failure, blocked)", "return failure",
+	},
+	{
+		"every attempt runs every role", resultsKept, "policy/attempt.go",
+		"s.keepResults(&previous)", "",
+	},
+	{
+		"a resume takes back a suspension that nobody has seen", timers, "policy/verdict.go",
+		"(s.spec.RunPolicy.Suspend || since)", "s.spec.RunPolicy.Suspend && (since || !since)",
+	},
+	{
 		"one retry too many", retries, "policy/retry.go",
 		"counted < p.MaxRetryCount", "counted <= p.MaxRetryCount",
 	},

@@ -45,7 +45,12 @@ func (t *task) makeSandbox() {
 func (t *task) leave(said report.Report) string {
 	kept := said
 	kept.LogTail, t.kept = "the last words of "+t.id, &kept
-	if t.codeOnlyKept = t.status == realis.StatusPartitioned || t.code == 0 && t.job.run.w.hit(codeLost); t.codeOnlyKept {
+	scale := 1.0
+	if t.down { // the two faults would seldom meet by chance
+		scale = 3
+	}
+	t.codeOnlyKept = t.status == realis.StatusPartitioned || t.code == 0 && t.job.run.w.hitAt(codeLost, scale)
+	if t.codeOnlyKept {
 		return "Unreachable agent re-reregistered"
 	}
 	return report.Format(said)

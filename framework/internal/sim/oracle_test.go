@@ -29,6 +29,8 @@ type books struct {
 	before   map[slotKey]*slot
 	verdict  *ending
 	complete bool
+	// finishing remembers that mayBeFinishing has held in this attempt.
+	finishing bool
 	// passed is set once the attempt has passed its barrier.
 	passed bool
 	// wanted has each spec that the controller has taken up.
@@ -113,7 +115,7 @@ var (
 		spec.CodeKilledExternally, spec.CodeLost, spec.CodePreempted, spec.CodeDrained,
 	}
 	permanentCodes = []int{spec.CodePermanentFailure, 139, spec.CodeMemoryLimit, spec.CodeJobRefused}
-	lastCodes      = []int{spec.CodeStopped, spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected}
+	lastCodes      = []int{spec.CodeStopped, spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected, spec.CodeCutOff}
 )
 
 // retry is the table of FrameworkController's retry rule.
@@ -134,7 +136,7 @@ func (r *run) keepBooks(before *record.Record, ended spec.History) {
 	var cancelled []*spec.TaskAttempt
 	for i := range ended.Tasks {
 		entry := &ended.Tasks[i]
-		if code := entry.AttemptStatus.CompletionStatus.Code; code == spec.CodeAttemptCompleted || code == spec.CodeScaledDown {
+		if code := entry.AttemptStatus.CompletionStatus.Code; code == spec.CodeAttemptCompleted || code == spec.CodeCutOff || code == spec.CodeScaledDown {
 			cancelled = append(cancelled, entry)
 		} else {
 			r.enter(entry)
@@ -281,7 +283,8 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	}
 	limit := r.stored.Framework.Spec.RunPolicy.BackoffLimit
 	refused := granted && limit != nil && r.restarts+1 >= *limit
-	if refused {
+	refused = refused && (entry.RetryPolicyStatus.OverBackoffLimit || !r.mayBeFinishing())
+	if refused || entry.State == spec.StateCompleted && r.mayBeFinishing() {
 		granted, counts = false, false
 	}
 	if s.final != nil || r.verdict != nil || a.ID != s.attempts || got.TotalRetriedCount != s.attempts || got.AccountableRetriedCount != s.counted ||
@@ -318,7 +321,7 @@ func (r *run) enterCancelled(entry *spec.TaskAttempt) {
 	}
 	s := r.slot(key)
 	if s.final != nil || entry.AttemptStatus.ID != s.attempts ||
-		code == spec.CodeScaledDown && !r.scaledAway(key) || code == spec.CodeAttemptCompleted && r.verdict == nil {
+		code == spec.CodeScaledDown && !r.scaledAway(key) || code == spec.CodeAttemptCompleted && r.verdict == nil && !r.mayBeFinishing() {
 		r.w.fail(counting, "attempt %d of %v of %v is cancelled with code %d for no reason", entry.AttemptStatus.ID, key, r, code)
 	}
 	s.final = &ending{key, code, code, r.w.now}
@@ -358,7 +361,7 @@ func (r *run) closeAttempt(attempt *spec.FrameworkAttemptStatus) {
 			r.before[key] = s
 		}
 	}
-	r.slots, r.finals, r.retried, r.refused, r.verdict, r.passed = nil, nil, nil, nil, nil, false
+	r.slots, r.finals, r.retried, r.refused, r.verdict, r.passed, r.finishing = nil, nil, nil, nil, nil, false, false
 }
 
 // enterKept takes the controller's word for which successes an attempt keeps. checkKept judges that choice.

@@ -83,6 +83,7 @@ func newPlan(seed uint64) plan {
 	p.pickScale(newDice(seed, 2))
 	p.pickRetention(newDice(seed, 7))
 	p.pickObservers(newDice(seed, 3))
+	p.pickDeciders(newDice(seed, 40))
 	p.pickRestore(newDice(seed, 8))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
@@ -140,6 +141,8 @@ type workload struct {
 	failRate int  // in percent
 	// growsTo is the size to which its first TaskRole is soon scaled, if not zero.
 	growsTo int
+	// decider is the TaskRole that decides, in a workload that is shaped as a training job.
+	decider string
 }
 
 // The exit code for which every Framework has a failure rule, and the code that the rule gives.

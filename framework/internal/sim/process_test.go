@@ -56,7 +56,7 @@ func (w *world) newProcess(kind string) *process {
 	config := engine.Config{
 		Cluster: client{p}, ClusterName: clusterName,
 		Store: faultyStore{w.store, p}, Session: faultySession{p.session, p},
-		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport,
+		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
 		PollInterval: w.poll, Retention: w.retention, Limits: w.limits,
 		Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	}

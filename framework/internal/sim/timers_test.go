@@ -36,6 +36,7 @@ func (w *world) promptly(from time.Time) time.Time { return from.Add(3*w.poll + 
 
 // decidedBy is the time by which an attempt has the outcome that holds from a given time.
 func (r *run) decidedBy(from time.Time) time.Time {
+	from = from.Add(r.timeToDate())
 	if r.isGang() { // it waits a few seconds to name its first failure
 		from = r.w.promptly(from).Add(4 * second)
 	}
@@ -124,7 +125,7 @@ func (r *run) expectRetry(entry *spec.TaskAttempt) {
 		if r.over || t == nil || t.State != spec.StateAttemptCompleted || t.AttemptStatus.AuroraJob != a.AuroraJob || t.AttemptStatus.ID != a.ID {
 			return true
 		}
-		return len(r.firstGrounds(r.finals, r.status().StartTime)) > 0 || slices.ContainsFunc(r.stored.Jobs, func(j *record.Job) bool {
+		return r.mayBeFinishing() || len(r.firstGrounds(r.finals, r.status().StartTime)) > 0 || slices.ContainsFunc(r.stored.Jobs, func(j *record.Job) bool {
 			return j.Name == a.AuroraJob && j.Instances[a.AuroraInstance] != record.Clear
 		})
 	})
@@ -160,7 +161,7 @@ func (r *run) checkTimers(before *record.Record, someEnded bool) {
 		generation := r.stored.Framework.Metadata.Generation
 		if slices.ContainsFunc(r.grounds(r.finals), isCertain) {
 			r.expect("the verdict", r.decidedBy(w.now), func() bool {
-				return r.decided() || r.attempt > attempt || r.stored.Framework.Metadata.Generation > generation
+				return r.decided() || r.mayBeFinishing() || r.attempt > attempt || r.stored.Framework.Metadata.Generation > generation
 			})
 		}
 	}

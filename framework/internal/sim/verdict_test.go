@@ -85,6 +85,33 @@ func (r *run) grounds(finals []ending) (found []ground) {
 	return found
 }
 
+// mayBeFinishing reports whether the commands that decide the attempt may have succeeded, in a Framework that
+// then weighs the other tasks' ends. From then on the oracle leaves the verdict to checkOutcome.
+func (r *run) mayBeFinishing() bool {
+	weighs := r.isGang() || slices.ContainsFunc(r.roles, func(role spec.TaskRole) bool {
+		return deciders(&role) > 0 || role.FrameworkAttemptCompletionPolicy.AfterSuccess != ""
+	})
+	r.finishing = r.finishing || weighs && r.workDone() != nil
+	return r.finishing
+}
+
+// takeAtItsWord returns the ending by which the retry of an attempt with that outcome is ruled on.
+func (r *run) takeAtItsWord(outcome *spec.CompletionStatus) *ending {
+	e := &ending{code: outcome.Code, kind: outcome.Code}
+	if trigger := outcome.Trigger; trigger != nil {
+		e.role, e.index = trigger.TaskRoleName, trigger.TaskIndex
+	}
+	if outcome.Code == spec.CodeDependencyFailed {
+		for _, code := range []int{1, spec.CodeTransientFailure, spec.CodeTransientConflict, spec.CodePermanentFailure} {
+			has := func(a spec.Attribute, codes ...int) bool { return outcome.Type.Has(a) == slices.Contains(codes, code) }
+			if has(spec.Transient, transientCodes...) && has(spec.Permanent, permanentCodes...) && has(spec.Conflict, spec.CodeTransientConflict) {
+				e.kind = code
+			}
+		}
+	}
+	return e
+}
+
 // deciders counts the tasks that a TaskRole's succeedsWith names.
 func deciders(role *spec.TaskRole) int {
 	return map[spec.SuccessRule]int{spec.FirstTask: 1, spec.AllTasks: role.Tasks()}[role.FrameworkAttemptCompletionPolicy.SucceedsWith]
@@ -130,6 +157,11 @@ func (r *run) judge(outcome *spec.CompletionStatus, start time.Time) {
 		w.note(verdictOfGang)
 	default:
 		w.note(verdictInherited)
+	}
+	r.checkOutcome(outcome)
+	if r.mayBeFinishing() {
+		r.verdict = r.takeAtItsWord(outcome)
+		return
 	}
 	if outcome.Code == spec.CodeStopped && r.stopWanted() || outcome.Code == spec.CodeSuspended && r.suspendWanted() ||
 		r.judgeByQueues(outcome) {

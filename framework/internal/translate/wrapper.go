@@ -1,9 +1,11 @@
 package translate
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -154,7 +156,7 @@ func (w *wrapper) writeHooks() {
 		w.line("_others=", names(others))
 		w.include("outlast.sh")
 	}
-	var ended string
+	ended := w.datesExit()
 	if w.isWatched() {
 		ended += "_unwatch; "
 	}
@@ -168,4 +170,16 @@ func (w *wrapper) writeHooks() {
 	if ended != "" {
 		w.line("_ended() { ", ended, "}")
 	}
+}
+
+// datesExit returns what records a success in report.ExitFile, for a process whose end the task's peers may die of.
+func (w *wrapper) datesExit() string {
+	if !w.framework.Spec.TaskRole(w.launch.TaskRole).FrameworkAttemptCompletionPolicy.Decides() {
+		return ""
+	}
+	ends := w.ends()
+	if !slices.Contains(ends, w.p) || w.p.Daemon {
+		return ""
+	}
+	return fmt.Sprintf(`((_code)) || [ "$_stop$_sick" ] || { _stamp; mkdir -p .substorm; echo %d "$_name" "${_time%%.*N}" >>%s; }; `, len(ends), report.ExitFile)
 }

@@ -102,7 +102,7 @@ func (s *step) complete(t *store.Trial, v View) {
 			return
 		}
 		t.Average = average(v.Reports)
-		s.finish(t, spec.TrialSucceeded, "")
+		s.finish(t, spec.TrialSucceeded, v.Framework.Status.AttemptStatus.Reservations())
 	}
 }
 

@@ -1,0 +1,84 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// exitRetry is the wait between two tries at an ExitQuery.
+const exitRetry = 500 * time.Millisecond
+
+// exitSearch is the answering of one ExitQuery. Unlike an inquiry it belongs to no job, since a success may be long gone when it is needed.
+type exitSearch struct {
+	giveUp, nextTry time.Time
+	// tries keeps a pause of the controller from using up all the patience.
+	tries          int
+	busy, answered bool
+	exit           time.Time
+}
+
+func (d *driver) foundExits() (found map[policy.ExitQuery]time.Time) {
+	for query, search := range d.exits {
+		if !search.answered {
+			continue
+		}
+		if found == nil {
+			found = map[policy.ExitQuery]time.Time{}
+		}
+		found[query] = search.exit
+	}
+	return found
+}
+
+// searchExits takes up the ExitQueries of a step, and forgets those that it no longer has.
+func (e *Engine) searchExits(d *driver, in *policy.Input, queries []policy.ExitQuery) {
+	if len(queries) == 0 && (in.Blind || in.Partial) { // the step may not have decided
+		return
+	}
+	before := d.exits
+	d.exits = nil
+	for _, query := range queries {
+		search := before[query]
+		if search == nil {
+			search = &exitSearch{giveUp: in.Now.Add(exitPatience(query, in.Now))}
+		}
+		if d.exits == nil {
+			d.exits = map[policy.ExitQuery]*exitSearch{}
+		}
+		d.exits[query] = search
+		switch {
+		case search.busy || search.answered:
+		case search.nextTry.After(in.Now):
+			e.wakeBy(d, search.nextTry)
+		default:
+			e.readExit(d, query, search)
+		}
+	}
+}
+
+// exitPatience is long where the answer is all that stands between a failure and a success.
+func exitPatience(query policy.ExitQuery, now time.Time) time.Duration {
+	if query.Succeeded {
+		return CodePatience
+	}
+	return TailPatience + min(max(ObserverLag-now.Sub(query.RunTime), 0), ObserverLag)
+}
+
+func (e *Engine) readExit(d *driver, query policy.ExitQuery, search *exitSearch) {
+	search.busy = true
+	e.spawn(&e.visits, func() func() {
+		exit, err := e.ReadExit(d.ctx, query.Host, query.TaskID)
+		return func() {
+			now := e.Now()
+			search.busy, search.exit, search.nextTry = false, exit, now.Add(exitRetry)
+			search.tries++
+			search.answered = err == nil || errors.Is(err, realis.ErrAuth) || search.tries > 1 && !now.Before(search.giveUp)
+			if !d.dropped && d.record != nil {
+				e.wakeBy(d, now)
+			}
+		}
+	})
+}
