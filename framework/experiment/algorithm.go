@@ -33,8 +33,10 @@ type Request struct {
 	// Number is that of the trial to be made, from 1.
 	Number int
 	// Results are the trials that have an Objective, in the order in which they finished.
-	// Those that failed, were killed or had no metrics are not shown.
 	Results []spec.Trial
+	// Failures are the trials that have none by their own fault, by number. A model that
+	// leaves them out takes their parameters for unexplored, and goes back to them.
+	Failures []spec.Trial
 	// Unfinished are the trials that wait or run, by number.
 	Unfinished []spec.Trial
 }
@@ -81,9 +83,12 @@ func (r *Runner) suggester(e *spec.Experiment) (suggester, error) {
 func (a Algorithm) suggest(ctx context.Context, e *spec.Experiment, trials []spec.Trial, next *spec.Trial) ([]spec.ParameterAssignment, error) {
 	request := Request{Experiment: e.Clone(), Number: next.Number}
 	for _, t := range trials {
-		if t.Objective != "" {
+		switch {
+		case t.Objective != "":
 			request.Results = append(request.Results, cloneTrial(t))
-		} else if !t.State.Finished() {
+		case search.HasFailed(&t):
+			request.Failures = append(request.Failures, cloneTrial(t))
+		case !t.State.Finished():
 			request.Unfinished = append(request.Unfinished, cloneTrial(t))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -28,12 +29,12 @@ func (w *world) own(parallel, trials int, algorithm experiment.Algorithm) *spec.
 	return e
 }
 
-func TestAnAlgorithmSeesOnlyResultsAndUnfinishedTrials(t *testing.T) {
+func TestAnAlgorithmSeesResultsFailuresAndUnfinishedTrials(t *testing.T) {
 	simulate(t, func(w *world) {
 		var shown atomic.Value
 		w.start(w.own(3, 9, func(ctx context.Context, r experiment.Request) (assignments, error) {
 			text := ""
-			for _, t := range append(r.Results, r.Unfinished...) {
+			for _, t := range slices.Concat(r.Results, r.Failures, r.Unfinished) {
 				text += fmt.Sprintf("%s=%s ", t.ParameterAssignments[0].Value, t.Objective)
 				t.ParameterAssignments[0].Value = "spoilt"
 			}
@@ -45,7 +46,7 @@ func TestAnAlgorithmSeesOnlyResultsAndUnfinishedTrials(t *testing.T) {
 		w.succeed(2)
 		w.fail(4)
 		w.succeed(1, "10")
-		if got, want := shown.Load(), "3=30 1=10 5= 6= "; got != want {
+		if got, want := shown.Load(), "3=30 1=10 2= 4= 5= 6= "; got != want {
 			w.Fatalf("it was shown %q, want %q", got, want)
 		}
 	})

@@ -13,6 +13,12 @@ import (
 //  1. A trial that has failed by its own fault is worse than any result. See loss.
 //  2. A candidate that lies among such trials is likely to be drawn again. See safely.
 
+// HasFailed reports whether a trial has ended with no objective by its own fault.
+func HasFailed(t *spec.Trial) bool {
+	diverged := t.State == spec.TrialEarlyStopped && t.Objective == ""
+	return !t.Blameless && (t.State == spec.TrialFailed || t.State == spec.TrialMetricsUnavailable || diverged)
+}
+
 // failed is the loss of a trial that has failed by its own fault. A model that needs
 // finite losses should put the worst of the others in its place.
 var failed = math.Inf(1)
@@ -22,9 +28,8 @@ func (p *problem) loss(t *spec.Trial) (float64, bool) {
 	if t.FinishOrder > p.known {
 		return 0, false
 	}
-	diverged := t.State == spec.TrialEarlyStopped && t.Objective == ""
-	if t.State == spec.TrialFailed || t.State == spec.TrialMetricsUnavailable || diverged {
-		return failed, !t.Blameless
+	if HasFailed(t) {
+		return failed, true
 	}
 	value, ok := t.Objective.Float()
 	if p.objective.Type == spec.Maximize {
