@@ -11,8 +11,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/internal/attribute"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
+	"github.com/substorm-dev/substorm/realis/aurora"
 )
 
 // ErrInvalid means that [Start] refused its [Config] and started nothing.
@@ -39,7 +41,7 @@ type Config struct {
 
 	// CPUs, Memory, Disk and GPUs are what each agent offers, whatever the
 	// machine has. Sizes are in bytes. The defaults are 32 CPUs, 128 GiB of
-	// memory, 1 TiB of disk and no GPUs.
+	// memory, 1 TiB of disk and no GPUs. Each task also takes 0.25 CPU and 128 MiB for its executor.
 	CPUs         float64
 	Memory, Disk int64
 	GPUs         int
@@ -177,35 +179,23 @@ type Timing struct {
 	Second time.Duration
 }
 
-// What the executor takes of an agent for each task, on top of the task's own resources.
-const (
-	ExecutorCPUs   = 0.25
-	ExecutorMemory = 128 * mebibyte
-)
-
 const (
 	mebibyte  = 1 << 20
 	maxAgents = 100_000
 )
 
-// Capacity is the number of agents and what each one offers. Sizes are in bytes.
-// A task also takes [ExecutorCPUs] and [ExecutorMemory].
-type Capacity struct {
-	Agents       int
-	CPUs         float64
-	Memory, Disk int64
-	GPUs         int
+func (c Config) size() agentsize.Size {
+	return agentsize.Size{Agents: c.Agents, CPUs: c.CPUs, Memory: c.Memory, Disk: c.Disk, GPUs: c.GPUs}.WithDefaults()
 }
 
-// Capacity returns the capacity of the scheduler that c would start.
-func (c Config) Capacity() Capacity {
-	return Capacity{
-		Agents: cmp.Or(c.Agents, 4),
-		CPUs:   cmp.Or(c.CPUs, 32),
-		Memory: cmp.Or(c.Memory, 128<<30) / mebibyte * mebibyte,
-		Disk:   cmp.Or(c.Disk, 1<<40) / mebibyte * mebibyte,
-		GPUs:   c.GPUs,
+func (c Config) descriptors() cluster.Descriptors {
+	if c.Simulate {
+		return cluster.Descriptors{}
 	}
+	limit, available := agentsize.Descriptors()
+	return cluster.Descriptors{Limit: limit, Available: available, Need: func(task *aurora.TaskConfig) int {
+		return agentsize.DescriptorsOf(strings.Count(task.ExecutorConfig.GetData(), `"cmdline"`))
+	}}
 }
 
 func badConfig(format string, args ...any) error {
@@ -213,13 +203,13 @@ func badConfig(format string, args ...any) error {
 }
 
 func (c Config) check() error {
-	size, t, f := c.Capacity(), c.Timing, c.Flags
+	size, t, f := c.size(), c.Timing, c.Flags
 	switch {
 	case size.Agents < 1 || size.Agents > maxAgents:
 		return badConfig("Agents is %d, and must be from 1 to %d", c.Agents, maxAgents)
-	case math.IsNaN(size.CPUs) || size.CPUs <= ExecutorCPUs || size.CPUs > 1e9:
-		return badConfig("CPUs is %g, and must be above the executor's %g and at most 1e9", c.CPUs, ExecutorCPUs)
-	case size.Memory <= ExecutorMemory:
+	case math.IsNaN(size.CPUs) || size.CPUs <= agentsize.ExecutorCPUs || size.CPUs > 1e9:
+		return badConfig("CPUs is %g, and must be above the executor's %g and at most 1e9", c.CPUs, agentsize.ExecutorCPUs)
+	case size.Memory <= agentsize.ExecutorMemory:
 		return badConfig("Memory is %d bytes, and must be above the executor's 128 MiB", c.Memory)
 	case size.Disk < mebibyte:
 		return badConfig("Disk is %d bytes, and must be at least 1 MiB", c.Disk)
@@ -253,7 +243,7 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 	s := cluster.Settings{
 		Agents:      c.agents(host),
 		Descriptors: c.descriptors(),
-		Overhead:    cluster.Resources{cluster.MilliCPUs: ExecutorCPUs * 1000, cluster.RAMMB: ExecutorMemory / mebibyte},
+		Overhead:    cluster.Resources{cluster.MilliCPUs: agentsize.ExecutorCPUs * 1000, cluster.RAMMB: agentsize.ExecutorMemory / mebibyte},
 
 		Environments:     environments,
 		MaxTasksPerJob:   cmp.Or(f.MaxTasksPerJob, 4000),
@@ -284,7 +274,7 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 }
 
 func (c Config) agents(host string) []cluster.AgentSpec {
-	size := c.Capacity()
+	size := c.size()
 	agents := make([]cluster.AgentSpec, size.Agents)
 	for i := range agents {
 		name := "agent-" + strconv.Itoa(i)

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/realis/aurora"
@@ -125,7 +126,7 @@ func (a processAgents) Launch(t *aurora.AssignedTask) {
 		Instance: int(t.InstanceId),
 		Ports:    make(map[string]int, len(t.AssignedPorts)),
 		Data:     config.ExecutorConfig.GetData(),
-		RAM:      bytes(reserved[cluster.RAMMB]) + ExecutorMemory,
+		RAM:      bytes(reserved[cluster.RAMMB]) + agentsize.ExecutorMemory,
 		Disk:     bytes(reserved[cluster.DiskMB]),
 		HasImage: container != nil && container.Image != nil,
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
@@ -20,13 +21,13 @@ func (r rig) expectReasons(job realis.Job, want ...string) {
 	equal(r, fmt.Sprint(slices.Sorted(maps.Values(must(r.client.PendingReasons(r.ctx, job.Key.Query()))))), fmt.Sprint(want))
 }
 
-func TestCapacitySaysExactlyWhatFits(t *testing.T) {
+func TestAnAgentHoldsExactlyItsSizeLessTheExecutor(t *testing.T) {
 	config := local.Config{Agents: 2, CPUs: 3.3, Memory: 1 << 30, GPUs: 1}
 	simulate(t, config, func(r rig) {
-		size := config.Capacity()
+		size := agentsize.Size{Agents: config.Agents, CPUs: config.CPUs, Memory: config.Memory, GPUs: config.GPUs}.WithDefaults()
 		whole := newJob("whole", size.Agents+1)
 		whole.Task.Resources = realis.Resources{
-			CPU: size.CPUs - local.ExecutorCPUs, RAMMB: (size.Memory - local.ExecutorMemory) >> 20, DiskMB: size.Disk >> 20, GPU: int64(size.GPUs),
+			CPU: size.CPUs - agentsize.ExecutorCPUs, RAMMB: (size.Memory - agentsize.ExecutorMemory) >> 20, DiskMB: size.Disk >> 20, GPU: int64(size.GPUs),
 		}
 		r.expect(r.create(whole), "0:RUNNING 1:RUNNING 2:PENDING")
 		r.expectReasons(whole, "Insufficient: CPU,Insufficient: RAM,Insufficient: disk,Insufficient: GPU")

@@ -1,146 +1,76 @@
 package realis
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
+	"regexp"
+	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/internal/textfile"
 )
 
 func parseClusters(data []byte) (map[string]ClusterEntry, error) {
-	data = blankExtras([]byte(textfile.Decode(data)))
-	clusters := map[string]ClusterEntry{}
-	if len(bytes.TrimSpace(data)) == 0 {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	text = remove(trailingCommas, remove(comments, text))
+	if strings.TrimSpace(text) == "" {
 		return nil, errors.New("the file is empty; with no clusters, it must hold []")
 	}
 	var entries []struct {
 		ClusterEntry
-		ZKPort json.RawMessage `json:"zk_port"`
+		ZKPort json.Number `json:"zk_port"` // which may be quoted
 	}
-	if err := json.Unmarshal(data, &entries); err != nil {
-		return nil, locateJSONError(data, err)
+	if err := json.Unmarshal([]byte(text), &entries); err != nil {
+		return nil, locateJSONError(text, err)
 	}
-	starts, err := entryOffsets(data)
-	if err != nil {
-		return nil, err
-	}
+	clusters := map[string]ClusterEntry{}
 	for i, e := range entries {
-		port, isPort := parsePort(e.ZKPort)
-		switch _, taken := clusters[e.Name]; {
+		port, portErr := strconv.ParseUint(cmp.Or(e.ZKPort.String(), "0"), 10, 16)
+		_, taken := clusters[e.Name]
+		switch {
 		case e.Name == "":
-			return nil, faultAt(data, starts[i], "entry %d has no name", i+1)
+			return nil, fmt.Errorf("entry %d has no name", i+1)
 		case taken:
-			return nil, faultAt(data, starts[i], "two entries are named %q", e.Name)
-		case !isPort:
-			return nil, faultAt(data, starts[i], "cluster %q: zk_port %s is not a port", e.Name, strings.Join(strings.Fields(string(e.ZKPort)), " "))
+			return nil, fmt.Errorf("two entries are named %q", e.Name)
+		case portErr != nil:
+			return nil, fmt.Errorf("cluster %q: zk_port %s is not a port", e.Name, e.ZKPort)
 		}
-		e.ClusterEntry.ZKPort = port
+		e.ClusterEntry.ZKPort = int(port)
 		clusters[e.Name] = e.ClusterEntry
 	}
 	return clusters, nil
 }
 
-// parsePort reads a whole number, which may be quoted or written as 2181.0. Nothing is 0.
-func parsePort(written json.RawMessage) (port int, ok bool) {
-	text := cmp.Or(strings.Trim(string(written), `" `), "null")
-	var number float64
-	err := json.Unmarshal([]byte(text), &number)
-	return int(number), err == nil && number >= 0 && number <= math.MaxUint16 && number == math.Trunc(number)
-}
-
-// entryOffsets returns where each object of a valid list starts. It refuses a key that
-// one of them has twice, of which Unmarshal would silently take the last.
-func entryOffsets(data []byte) (starts []int64, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	next := func() (token json.Token) {
-		if err == nil {
-			token, err = decoder.Token()
-		}
-		return token
-	}
-	for next(); err == nil && decoder.More(); {
-		isObject := next() != nil
-		starts = append(starts, decoder.InputOffset())
-		for seen := map[json.Token]bool{}; isObject && err == nil; {
-			key := next()
-			if key == json.Delim('}') {
-				break
-			}
-			if seen[key] {
-				return nil, faultAt(data, decoder.InputOffset(), "the entry has the key %q twice; remove one", key)
-			}
-			seen[key], err = true, cmp.Or(err, decoder.Decode(new(json.RawMessage)))
-		}
-	}
-	return starts, err
-}
-
-// faultAt names the line of the byte before offset.
-func faultAt(data []byte, offset int64, format string, args ...any) error {
-	before := data[:max(0, min(offset, int64(len(data)))-1)]
-	return fmt.Errorf("line %d: %w", 1+bytes.Count(before, []byte("\n")), fmt.Errorf(format, args...))
-}
-
-func locateJSONError(data []byte, err error) error {
+func locateJSONError(text string, err error) error {
+	lineAt := func(offset int64) int { return 1 + strings.Count(text[:max(0, offset-1)], "\n") }
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		// The decoder would name only the first byte of a character.
-		switch r, _ := utf8.DecodeRune(data[max(0, syntax.Offset-1):]); {
-		case r == 0 || r == utf8.RuneError:
-			return faultAt(data, syntax.Offset, "this is not UTF-8; save the file as UTF-8")
-		case r >= utf8.RuneSelf || r == '\'':
-			return faultAt(data, syntax.Offset, `unexpected %#U; JSON needs straight double quotes (") and plain spaces`, r)
-		}
-		return faultAt(data, syntax.Offset, "%w", err)
+		return fmt.Errorf("line %d: %w", lineAt(syntax.Offset), err)
 	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if mismatch.Field == "" {
-			return faultAt(data, mismatch.Offset, "the file must be a list of objects")
-		}
-		return faultAt(data, mismatch.Offset, "%s must not be a JSON %s", strings.TrimPrefix(mismatch.Field, "ClusterEntry."), mismatch.Value)
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case !ok:
+		return err
+	case mismatch.Field == "":
+		return fmt.Errorf("line %d: the file must be a list of objects", lineAt(mismatch.Offset))
 	}
-	return err
+	field := strings.TrimPrefix(mismatch.Field, "ClusterEntry.")
+	return fmt.Errorf("line %d: %s must not be a JSON %s", lineAt(mismatch.Offset), field, mismatch.Value)
 }
 
-// blankExtras overwrites trailing commas, which the example in Aurora's own
-// manual has, and comments with spaces, so that line numbers stay right.
-func blankExtras(data []byte) []byte {
-	comma := -1
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '"':
-			for i++; i < len(data) && data[i] != '"'; i++ {
-				if data[i] == '\\' {
-					i++
-				}
-			}
-			comma = -1
-		case c == '#' || bytes.HasPrefix(data[i:], []byte("//")):
-			for ; i < len(data) && data[i] != '\n'; i++ {
-				data[i] = ' '
-			}
-		case bytes.HasPrefix(data[i:], []byte("/*")):
-			length := bytes.Index(data[i+2:], []byte("*/"))
-			if length < 0 {
-				return data
-			}
-			for j, b := range data[i : i+length+len("/**/")] {
-				if b != '\n' {
-					data[i+j] = ' '
-				}
-			}
-		case c == ',':
-			comma = i
-		case (c == '}' || c == ']') && comma >= 0:
-			data[comma], comma = ' ', -1
-		case c > ' ':
-			comma = -1
-		}
-	}
-	return data
+// The example in Aurora's own manual has a trailing comma. Each pattern also
+// matches strings, so that it finds nothing inside one. Its groups are what stays.
+const jsonString = `("(?:\\.|[^"\\])*")`
+
+var (
+	comments       = regexp.MustCompile(jsonString + `|(?:#|//).*`)
+	trailingCommas = regexp.MustCompile(jsonString + `|,(\s*[\]}])`)
+)
+
+func remove(pattern *regexp.Regexp, text string) string {
+	return pattern.ReplaceAllString(text, "$1$2")
 }

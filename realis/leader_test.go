@@ -22,8 +22,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -199,11 +197,8 @@ func TestTLS(t *testing.T) {
 	defer plain.Close()
 	pool := x509.NewCertPool()
 	pool.AddCert(server.certificate.Leaf)
-	saved := func(file string, wide bool) string {
+	saved := func(file string) string {
 		data := []byte("\ufeff" + strings.ReplaceAll(string(must(os.ReadFile(file))), "\n", "\r\n"))
-		if wide {
-			data = must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().Bytes(data))
-		}
 		return writeFile(t, t.TempDir(), "saved.pem", data)
 	}
 
@@ -217,7 +212,7 @@ func TestTLS(t *testing.T) {
 		"a pool of one's own":  {open, realis.TLS{Base: &tls.Config{RootCAs: pool}}, ""},
 		"no verification":      {open, realis.TLS{InsecureSkipVerify: true}, ""},
 		"a client certificate": {mutual, realis.TLS{CA: serverDir, CertFile: user.certFile, KeyFile: user.keyFile}, ""},
-		"files from Windows":   {mutual, realis.TLS{CA: saved(server.certFile, true), CertFile: saved(user.certFile, false), KeyFile: saved(user.keyFile, true)}, ""},
+		"files from Windows":   {mutual, realis.TLS{CA: saved(server.certFile), CertFile: saved(user.certFile), KeyFile: saved(user.keyFile)}, ""},
 		"another CA":           {open, realis.TLS{CA: user.certFile}, "unknown authority"},
 		"a server without TLS": {strings.Replace(plain.URL, "http", "https", 1), realis.TLS{}, "TLS handshake"},
 		"a redirect to http":   {serveTLS(t, redirectTo(plain.URL+"/api"), server), realis.TLS{CA: serverDir}, "from https down to http"},

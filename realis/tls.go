@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -58,7 +59,14 @@ func (t TLS) load() (*tls.Config, error) {
 
 func readPEM(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)
-	return []byte(textfile.Decode(data)), err
+	if err != nil {
+		return nil, err
+	}
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return []byte(text), nil
 }
 
 func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {

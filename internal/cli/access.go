@@ -55,7 +55,11 @@ func (a access) password() (string, error) {
 		if err = errors.Join(err, file.Close()); err != nil {
 			return "", usagef("--password-file: %w", err)
 		}
-		password, _, _ = strings.Cut(textfile.Decode(data), "\n")
+		text, err := textfile.Decode(data)
+		if err != nil {
+			return "", usagef("--password-file: %s: %w", a.PasswordFile, err)
+		}
+		password, _, _ = strings.Cut(text, "\n")
 	}
 	switch {
 	case a.Username != "" && password == "":

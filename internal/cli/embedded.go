@@ -11,6 +11,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local"
 )
 
@@ -29,7 +30,7 @@ type agentFlags struct {
 }
 
 func (f *agentFlags) register(cmd *cobra.Command) {
-	size := local.Config{}.Capacity()
+	size := agentsize.Size{}.WithDefaults()
 	f.cpus, f.memory = coresFlag{spec.Cores(size.CPUs)}, bytesFlag{spec.Bytes(size.Memory)}
 	addWithVariables(cmd.Flags(), func(flags *pflag.FlagSet) {
 		flags.IntVar(&f.agents, "agents", size.Agents, "the embedded scheduler's agents")
@@ -53,10 +54,10 @@ func (a *app) checkAgentFlags(cmd *cobra.Command, c cluster) error {
 		return usagef("--%s describes the embedded scheduler, but the cluster is %s", name, c.name)
 	case f.agents < 1:
 		return usagef("--agents is %d; it must be at least 1", f.agents)
-	case f.cpus.Cores <= local.ExecutorCPUs:
-		return usagef("--cpus is %v; it must be above the %v that each task's executor takes", &f.cpus, local.ExecutorCPUs)
-	case f.memory.Bytes <= local.ExecutorMemory:
-		return usagef("--memory is %v; it must be above the %v that each task's executor takes", &f.memory, spec.Bytes(local.ExecutorMemory))
+	case f.cpus.Cores <= agentsize.ExecutorCPUs:
+		return usagef("--cpus is %v; it must be above the %v that each task's executor takes", &f.cpus, agentsize.ExecutorCPUs)
+	case f.memory.Bytes <= agentsize.ExecutorMemory:
+		return usagef("--memory is %v; it must be above the %v that each task's executor takes", &f.memory, spec.Bytes(agentsize.ExecutorMemory))
 	case f.gpus < 0:
 		return usagef("--gpus is %d; it must not be negative", f.gpus)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local"
 )
 
@@ -23,7 +24,7 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		}
 		field, problem := sizeMisfit(role.Task.Resources, config)
 		if problem == "" {
-			field, problem = constraintMisfit(role, config.Capacity().Agents)
+			field, problem = constraintMisfit(role, sizeOf(config).Agents)
 		}
 		if problem == "" && f.Spec.Aurora.ContainerRuntime == spec.RuntimeMesos && role.Task.HasImage() && !config.IgnoreImages {
 			field, problem = "image", "the embedded scheduler has no Mesos to run an image; "+
@@ -34,14 +35,37 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		}
 	}
 	if f.Spec.Barrier != nil {
-		return checkGang(f, config.Capacity())
+		return cmp.Or(checkGang(f, sizeOf(config)), checkGangDescriptors(f))
 	}
 	return nil
 }
 
+func sizeOf(c local.Config) agentsize.Size {
+	return agentsize.Size{Agents: c.Agents, CPUs: c.CPUs, Memory: c.Memory, Disk: c.Disk, GPUs: c.GPUs}.WithDefaults()
+}
+
+// checkGangDescriptors refuses a Framework whose barrier needs more tasks at once than this process has open files for.
+func checkGangDescriptors(f *framework.Framework) error {
+	limit, available := agentsize.Descriptors()
+	var tasks, need int
+	for i := range f.Spec.TaskRoles {
+		role := &f.Spec.TaskRoles[i]
+		if len(role.DependsOn) > 0 {
+			continue // The others may have ended when it starts.
+		}
+		tasks += role.Tasks()
+		need += role.Tasks() * agentsize.DescriptorsOf(max(1, len(role.Task.Processes)))
+	}
+	if tasks < 2 || need <= available {
+		return nil
+	}
+	return &framework.FieldError{Field: "spec.barrier", Message: fmt.Sprintf(
+		"needs %d tasks at once, and for those the embedded scheduler needs %d open files; raise ulimit -n, which is %d", tasks, need+limit-available, limit)}
+}
+
 // checkGang refuses a Framework whose barrier needs more tasks placed at once than there is room
 // for. Each task is known to fit by itself. It passes a few gangs that only a search could rule out.
-func checkGang(f *framework.Framework, agent local.Capacity) error {
+func checkGang(f *framework.Framework, agent agentsize.Size) error {
 	const mebibyte = float64(spec.MiB)
 	names := [...]string{"CPUs (--cpus)", "memory (--memory)", "disk", "GPUs (--gpus)"}
 	offered := [...]float64{math.Round(agent.CPUs * 1000), float64(agent.Memory) / mebibyte, float64(agent.Disk) / mebibyte, float64(agent.GPUs)}
@@ -50,7 +74,7 @@ func checkGang(f *framework.Framework, agent local.Capacity) error {
 		role := &f.Spec.TaskRoles[i]
 		r, tasks, agents := role.Task.Resources, float64(role.Tasks()), float64(agent.Agents)
 		for kind, need := range [...]float64{
-			math.Round((float64(r.CPU) + local.ExecutorCPUs) * 1000), math.Ceil(float64(r.Memory+local.ExecutorMemory) / mebibyte),
+			math.Round((float64(r.CPU) + agentsize.ExecutorCPUs) * 1000), math.Ceil(float64(r.Memory+agentsize.ExecutorMemory) / mebibyte),
 			math.Ceil(float64(r.Disk) / mebibyte), float64(r.GPU),
 		} {
 			if need == 0 {
@@ -73,15 +97,15 @@ func checkGang(f *framework.Framework, agent local.Capacity) error {
 
 func sizeMisfit(r framework.Resources, config local.Config) (field, problem string) {
 	// An agent's memory is rounded down, but the user knows it as it was given.
-	agent := config.Capacity()
+	agent := sizeOf(config)
 	memory := spec.Bytes(cmp.Or(config.Memory, agent.Memory))
 	const tooLarge = "the task needs %v and its executor %v more, but an agent of the embedded scheduler has %v; ask for less, or raise %s"
 	millis := func(cpus float64) float64 { return math.Round(cpus * 1000) }
 	switch {
-	case millis(float64(r.CPU)+local.ExecutorCPUs) > millis(agent.CPUs):
-		return "resources.cpu", fmt.Sprintf(tooLarge, fmt.Sprintf("%v CPUs", float64(r.CPU)), local.ExecutorCPUs, agent.CPUs, "--cpus")
-	case int64(r.Memory) > agent.Memory-local.ExecutorMemory:
-		return "resources.memory", fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(local.ExecutorMemory), memory, "--memory")
+	case millis(float64(r.CPU)+agentsize.ExecutorCPUs) > millis(agent.CPUs):
+		return "resources.cpu", fmt.Sprintf(tooLarge, fmt.Sprintf("%v CPUs", float64(r.CPU)), agentsize.ExecutorCPUs, agent.CPUs, "--cpus")
+	case int64(r.Memory) > agent.Memory-agentsize.ExecutorMemory:
+		return "resources.memory", fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(agentsize.ExecutorMemory), memory, "--memory")
 	case int64(r.Disk) > agent.Disk:
 		return "resources.disk", fmt.Sprintf("the task needs %v, but an agent of the embedded scheduler has %v", r.Disk, spec.Bytes(agent.Disk))
 	case r.GPU > agent.GPUs:

@@ -3,7 +3,6 @@ package cli_test
 import (
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -102,18 +101,5 @@ func TestLocalServesAnotherUserOnlyWhenOpen(t *testing.T) {
 	m.start("local", "--listen", "127.0.0.1:0", "--username", "ann").exits(2).says("--open asks for no credentials")
 	if status, reply := strangertest.Get(t, strings.TrimPrefix(c.url, "http://"), "/offers"); status != http.StatusOK {
 		t.Error(reply)
-	}
-}
-
-func TestTasksWaitForOpenFiles(t *testing.T) {
-	m := newMachine(t)
-	const tasks = 30
-	file := m.spec("job", tasks, untilReleased)
-	run := m.startCommand(exec.Command("bash", "-c", "ulimit -n 100 && exec substorm run "+file))
-	run.says(`open files \(the embedded scheduler's ulimit -n is 100\)`)
-	m.write("release", "")
-	run.exits(0)
-	if starts := len(m.words("starts")); starts != tasks {
-		t.Errorf("%d tasks started %d times", tasks, starts)
 	}
 }

@@ -1,33 +1,20 @@
-// Package textfile reads small text files however they were saved. It needs only the
+// Package textfile reads small UTF-8 files however they were saved. It needs only the
 // standard library, so that realis can use it.
 package textfile
 
 import (
-	"bytes"
-	"encoding/binary"
+	"errors"
 	"strings"
-	"unicode/utf16"
 )
 
-var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+// Files that were joined, as certificates often are, have a byte-order mark at the start of each.
+var cleaner = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n")
 
-// Decode returns a file's text with no byte-order mark, and with \n ending its lines. With a mark
-// the file may be UTF-16, as PowerShell writes it. Otherwise its bytes are taken as they are.
-func Decode(data []byte) string {
+// Decode returns a file's text with no byte-order mark, and with \n ending its lines.
+func Decode(data []byte) (string, error) {
 	text := string(data)
-	if bytes.HasPrefix(data, []byte{0xff, 0xfe}) {
-		text = fromUTF16(data, binary.LittleEndian)
-	} else if bytes.HasPrefix(data, []byte{0xfe, 0xff}) {
-		text = fromUTF16(data, binary.BigEndian)
+	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
+		return "", errors.New("the file is UTF-16; save it as UTF-8")
 	}
-	// Files that were joined, as certificates often are, have a mark at the start of each.
-	return strings.ReplaceAll(lineEnds.Replace(strings.TrimLeft(text, "\ufeff")), "\n\ufeff", "\n")
-}
-
-func fromUTF16(data []byte, order binary.ByteOrder) string {
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
-	}
-	return string(utf16.Decode(units))
+	return cleaner.Replace(text), nil
 }
