@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,6 +38,21 @@ func TestByDefaultAnotherUserIsRefusedEverywhere(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnotherUsersClientIsToldWhyItIsRefused(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, local.Config{Simulate: true})
+	_, reply := strangertest.Get(t, hostPort(r.URL()), "/api")
+	replay := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, page, _ := strings.Cut(reply, "\r\n\r\n")
+		http.Error(w, page, http.StatusForbidden)
+	}))
+	defer replay.Close()
+	client := must(realis.New(realis.Config{Cluster: replay.URL}))
+	_, err := client.Leader(r.ctx)
+	failsWith(t, err, "embedded scheduler that serves only the Unix user who started it")
+	check(t, client.Close())
 }
 
 func TestTheOwnerNeedsOnlyTheURL(t *testing.T) {

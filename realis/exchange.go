@@ -187,6 +187,9 @@ func (c *Client) judge(req request, target endpoint, response *http.Response) ou
 		}
 		return refuse(CodeAuthFailed, "the credentials were not accepted")
 	case http.StatusForbidden:
+		if bytes.Contains(page, []byte(ownerOnly)) {
+			return refuse(CodeAuthFailed, "it is an embedded scheduler that "+ownerOnly)
+		}
 		return refuse(CodeAuthFailed, "access is denied")
 	case http.StatusRequestEntityTooLarge:
 		return refuse(CodeInvalidRequest, fmt.Sprintf("the request has %d bytes", len(req.body)))
@@ -206,6 +209,9 @@ func (c *Client) judge(req request, target endpoint, response *http.Response) ou
 	}
 	return outcome{err: badReplyf("%w", statusError(status)), reached: true}
 }
+
+// ownerOnly is on the page with which the embedded scheduler turns away another user.
+const ownerOnly = "serves only the Unix user who started it"
 
 // noLeaderHeading is on the page that Aurora's leader filter sends before anything looks at the call.
 const noLeaderHeading = "No Leader Found"

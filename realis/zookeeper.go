@@ -80,7 +80,7 @@ func zkSession(ctx context.Context, config Config, host string, use func(context
 		}
 		return true, err
 	case <-time.After(config.ConnectTimeout):
-		err = fmt.Errorf("no answer within %v; is that ZooKeeper's port?", config.ConnectTimeout)
+		err = fmt.Errorf("no answer within %v, so it is stuck or the port is not ZooKeeper's", config.ConnectTimeout)
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
