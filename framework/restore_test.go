@@ -239,3 +239,32 @@ func TestRestoredWorkThatRunsIsChargedToItsQueue(t *testing.T) {
 		}
 	})
 }
+
+func TestARestoredStoreEndsAnAttemptAsItHadEnded(t *testing.T) {
+	for _, unlaunched := range []bool{false, true} {
+		for want, c := range map[string]struct {
+			end           func(w *backedUp)
+			tasks, active int
+		}{
+			"Completed -210":              {func(w *backedUp) { w.must(w.Stop(w.ctx, name)) }, 2, 0},
+			"Completed -1004":             {func(w *backedUp) { w.backOff() }, 2, 0},
+			"Running retried 1 counted 0": {func(w *backedUp) { w.must(w.Suspend(w.ctx, name)) }, 4, 2},
+		} {
+			t.Run(fmt.Sprintf("%s/unlaunched %t", want, unlaunched), func(t *testing.T) {
+				withBackups(t, local.Config{}, func(w *backedUp) {
+					w.backUpUnlaunched(withDeadline(job(retrying(role("a", 2), true, 3)), 60))
+					if !unlaunched {
+						w.backUp()
+					}
+					c.end(w)
+					w.settle()
+					w.restore()
+					w.adopt()
+					w.pass(10 * time.Second)
+					w.want(want)
+					w.wantAurora(c.tasks, c.active)
+				})
+			})
+		}
+	}
+}

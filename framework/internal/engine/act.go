@@ -175,7 +175,7 @@ func isAboutQuota(message string) bool {
 }
 
 func (e *Engine) kill(d *driver, kill policy.Kill) write {
-	key, message := d.jobKey(kill.Job), "Substorm: no longer needed by Framework "+d.key
+	key, message := d.jobKey(kill.Job), kill.Message
 	return write{job: kill.Job, send: func() (*policy.Result, error) {
 		e.Stats.update(func(s *Counts) { s.Kills++ })
 		var err error

@@ -27,10 +27,7 @@ func (s *step) advance() {
 				s.setState(s.progressState())
 				return
 			}
-			outcome := s.judge()
-			if outcome == nil {
-				outcome = s.bySuccessor()
-			}
+			outcome := s.outcome()
 			if outcome == nil {
 				s.carryOn()
 				return
@@ -48,6 +45,17 @@ func (s *step) advance() {
 		}
 		s.closeAttempt()
 	}
+}
+
+// outcome is what judge says, unless Aurora shows more of the attempt's end than a restored Record does.
+func (s *step) outcome() *spec.CompletionStatus {
+	if lost := s.byLostEnding(); lost != nil {
+		return lost
+	}
+	if judged := s.judge(); judged != nil {
+		return judged
+	}
+	return s.bySuccessor()
 }
 
 // waitIsCutShort reports whether the next attempt would end or be suspended as soon as it began, or has been found at Aurora.

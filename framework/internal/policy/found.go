@@ -194,3 +194,15 @@ func (l lineage) endedByItself() bool {
 		return slices.ContainsFunc(t.Events, func(e realis.TaskEvent) bool { return e.Status == realis.StatusKilling })
 	})
 }
+
+// backdate moves the attempt's clocks back to a task that was found, so that a deadline is not granted anew.
+func (s *step) backdate(t *realis.TaskState) {
+	created := createdAt(t)
+	if created.IsZero() || !created.Before(s.attempt.StartTime) {
+		return
+	}
+	s.attempt.StartTime = created
+	if created.Before(s.status.StartTime) {
+		s.status.StartTime = created
+	}
+}

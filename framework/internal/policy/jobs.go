@@ -227,7 +227,7 @@ func (s *step) askForKillsAndFences() {
 		case record.Fencing:
 			s.out.Fences = append(s.out.Fences, job.Name)
 		case record.Unfenceable:
-			s.out.Kills = append(s.out.Kills, Kill{Job: job.Name, Whole: true})
+			s.out.Kills = append(s.out.Kills, Kill{Job: job.Name, Whole: true, Message: killPrefix + s.r.Framework.Key()})
 		case record.Launched, record.Abandoned:
 			// A kill for a job in any other state could overtake its createJob.
 			var doomed []int
@@ -237,7 +237,7 @@ func (s *step) askForKillsAndFences() {
 				}
 			}
 			if len(doomed) > 0 {
-				s.out.Kills = append(s.out.Kills, Kill{Job: job.Name, Instances: doomed})
+				s.out.Kills = append(s.out.Kills, Kill{Job: job.Name, Instances: doomed, Message: s.killMessage()})
 			}
 		}
 	}

@@ -103,6 +103,12 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		return true, replaced
 	}
 	s.copyDetails(t, current)
+	if job.FoundFor != nil {
+		s.backdate(current)
+	}
+	if s.noteLostEnding(current) {
+		return false, false
+	}
 	var writeOff time.Time
 	if current.Status == realis.StatusPartitioned && job.WriteOffSeconds != nil {
 		writeOff = lastEvent(current).Time.Add(seconds(*job.WriteOffSeconds))

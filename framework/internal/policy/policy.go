@@ -126,6 +126,7 @@ type Kill struct {
 	Job       string
 	Instances []int
 	Whole     bool
+	Message   string
 }
 
 // Step moves r forward, in place, as far as in allows.

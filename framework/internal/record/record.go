@@ -27,6 +27,14 @@ type Ledger struct {
 	Endpoint string `json:"endpoint,omitempty"`
 	// Scheduler identifies the life of an ephemeral scheduler that the jobs were sent to.
 	Scheduler string `json:"scheduler,omitempty"`
+	// LostEnding is how an attempt ended after the backup that this Record comes from, as the kills of its tasks tell.
+	LostEnding Ending `json:"lostEnding,omitzero"`
+}
+
+// Ending is the code of a Framework attempt.
+type Ending struct {
+	Attempt int `json:"attempt"`
+	Code    int `json:"code"`
 }
 
 // Job is one Aurora job: consecutive tasks of one TaskRole.
