@@ -89,10 +89,9 @@ func (o *order) carryOut(ctx context.Context) error {
 		return err
 	}
 	if o.Restart {
-		err = c.Adopt(ctx, "batch-0")
-		if err == nil {
-			err = await(ctx, c, "batch-0", 10*time.Millisecond, func(n framework.TaskCounts) bool { return n.Succeeded > 0 })
-		}
+		go func() { _ = c.Serve(ctx) }() // it ends with Close
+		last := batch(o.Frameworks-1, 0).Metadata.Name
+		err = await(ctx, c, last, 10*time.Millisecond, func(n framework.TaskCounts) bool { return n.Succeeded > 0 })
 	} else {
 		err = o.run(ctx, c, report)
 	}

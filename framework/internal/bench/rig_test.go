@@ -91,7 +91,7 @@ func (r *rig) startEngine() {
 	session, err := r.store.Open(r.Context(), "rig")
 	must(r, err)
 	r.work, r.engine = nil, engine.New(r.Context(), engine.Config{
-		Cluster: r.client, ClusterName: "rig", Store: r.store, Session: session,
+		Cluster: r.client, ClusterName: "rig", Store: r.store, Session: session, Finder: engine.NewFinder(time.Now()),
 		Now: func() time.Time { return r.now }, Spawn: func(work func() func()) { r.work = append(r.work, work) },
 		Translate: func(_ context.Context, f *framework.Framework, l record.Launch, _ string) (realis.Job, error) {
 			return translate.Job(f, l, translate.Site{})

@@ -82,14 +82,20 @@ func BenchmarkFrameworks(b *testing.B) {
 
 // BenchmarkRestart times a new process up to when it has stored the end of the task that it reads last.
 func BenchmarkRestart(b *testing.B) {
-	tasks := 100_000 / *shrink
+	b.Run("one-framework", func(b *testing.B) { restart(b, 1, 100_000 / *shrink, 0) })
+	b.Run("many-frameworks", func(b *testing.B) { restart(b, 10_000 / *shrink, 1, 50_000 / *shrink) })
+}
+
+func restart(b *testing.B, frameworks, tasks, endedJobs int) {
 	var read, restart usage
 	for b.Loop() {
-		l := launch(b, 1, tasks)
+		l := launch(b, frameworks, tasks)
 		l.controller.kill()
-		all := l.tasks(activeTasks)
-		l.end(&all[slices.IndexFunc(all, func(t realis.TaskState) bool { return indexOf(&t) == tasks-1 })], realis.StatusFinished)
-		read, restart = l.withScheduler(order{Read: true}), l.withScheduler(order{State: l.state, Restart: true})
+		all, last := l.tasks(activeTasks), "default/"+batch(frameworks-1, 0).Metadata.Name
+		l.addEndedJobs(endedJobs)
+		isLast := func(t realis.TaskState) bool { return t.Label("substorm.framework") == last && indexOf(&t) == tasks-1 }
+		l.end(&all[slices.IndexFunc(all, isLast)], realis.StatusFinished)
+		read, restart = l.withScheduler(order{Read: true}), l.withScheduler(order{State: l.state, Restart: true, Frameworks: frameworks})
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(read.Elapsed.Seconds(), "read-s")

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"fmt"
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -19,16 +18,7 @@ type load struct {
 }
 
 func (r *rig) run(l load) {
-	rendered, err := framework.Render(batch(0, 1))
-	must(r, err)
-	for i := range l.endedJobs {
-		job := rendered[0]
-		job.Key.Name = fmt.Sprint(job.Key.Name, "-", i)
-		must(r, r.client.CreateJob(r.Context(), job))
-	}
-	for _, task := range r.tasks(activeTasks) {
-		r.end(&task, realis.StatusFinished)
-	}
+	r.addEndedJobs(l.endedJobs)
 	for i := range l.frameworks {
 		_, err := r.user.Submit(r.Context(), batch(i, l.tasksEach))
 		must(r, err)
@@ -156,8 +146,8 @@ func TestARestartReadsOnlyTheJobsThatChanged(t *testing.T) {
 	r.run(load{frameworks: 1, tasksEach: 801})
 	_, jobs := r.baseline()
 	r.startEngine()
-	// They are the census, the count of the role's jobs, and the job.
-	if cost := r.change(jobs[:1]); cost.requests != 3 {
+	// They are the search's three, the count of the role's jobs that prices a glance, and the job.
+	if cost := r.change(jobs[:1]); cost.requests != 5 {
 		t.Errorf("the first pass over %d jobs, of which one has changed, costs %+v", len(jobs), cost)
 	}
 }
@@ -167,9 +157,27 @@ func TestARestartDoesNotReadEachSmallFramework(t *testing.T) {
 	r.run(load{frameworks: 50, tasksEach: 1})
 	_, jobs := r.baseline()
 	r.startEngine()
-	// The first few are read at once, and then come the census and the job.
-	if cost := r.change(jobs[:1]); cost.requests > engine.UsualLimits.Requests+2 {
+	// They are the search's three, and the job.
+	if cost := r.change(jobs[:1]); cost.requests != 4 {
 		t.Errorf("the first pass over %d Frameworks, of which one has changed, costs %+v", len(jobs), cost)
+	}
+}
+
+func TestARestartReadsOneTaskOfEachEndedJob(t *testing.T) {
+	r := newRig(t)
+	theirs, err := framework.Render(batch(1, 300))
+	must(t, err)
+	for _, job := range theirs {
+		must(t, r.client.CreateJob(t.Context(), job))
+	}
+	for _, task := range r.tasks(activeTasks) {
+		r.end(&task, realis.StatusFinished)
+	}
+	r.run(load{frameworks: 1, tasksEach: 100})
+	all, _ := r.baseline()
+	r.startEngine()
+	if cost := r.measure(r.pass); cost.bytes > all.bytes*11/10 {
+		t.Errorf("the first pass beside 300 ended tasks costs %+v, and all active tasks %+v", cost, all)
 	}
 }
 

@@ -3,6 +3,7 @@ package bench
 import (
 	"crypto/rand"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -58,6 +59,22 @@ func (c *cluster) tasks(q realis.Query) []realis.TaskState {
 func (c *cluster) end(task *realis.TaskState, status realis.Status) {
 	c.Helper()
 	must(c, c.scheduler.SetTaskStatus(task.ID, status, ""))
+}
+
+// addEndedJobs leaves the role what is left of some earlier Frameworks of one task.
+func (c *cluster) addEndedJobs(n int) {
+	rendered, err := framework.Render(batch(0, 1))
+	must(c, err)
+	for i := range n {
+		job := rendered[0]
+		job.Key.Name, job.Task.Metadata["substorm.uid"] = fmt.Sprint(job.Key.Name, "-", i), fmt.Sprint("ended-", i)
+		must(c, c.client.CreateJob(c.Context(), job))
+	}
+	for _, task := range c.tasks(activeTasks) {
+		if strings.HasPrefix(task.Label("substorm.uid"), "ended-") {
+			c.end(&task, realis.StatusFinished)
+		}
+	}
 }
 
 func countsOf(f *framework.Framework) (counts framework.TaskCounts) {

@@ -42,6 +42,14 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"job.RequestTime.Before(read.KeptSince)", "false",
 	},
 	{
+		"any ended task vouches for a launch in doubt", guarantee3, "engine/retention.go",
+		"since = sooner(since, oldest)", "if !oldest.IsZero() {\nsince = wanted\n}",
+	},
+	{
+		"a task that was found ended is launched again", ranTwice, "policy/found.go",
+		"if isUnclaimed(job.Instances[i]) && (t.State", "if job.Instances[i] == record.Unclaimed && (t.State",
+	},
+	{
 		"a vanished task is taken for a success", guarantee4, "policy/observe.go",
 		"outcomeOf(spec.CodeVanished,", "outcomeOf(spec.CodeSucceeded,",
 	},
