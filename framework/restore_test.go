@@ -230,8 +230,12 @@ func TestRestoredWorkThatRunsIsChargedToItsQueue(t *testing.T) {
 		w.settle()
 		w.wantState(name, framework.StateAttemptRunning)
 		b.restore()
+		urgent := work("urgent", "red", 3)
+		urgent.Spec.Priority = 100
+		w.submit(urgent)
 		w.serve(w.Controller)
 		w.settle()
+		w.wantState("urgent", framework.StateQueued)
 		w.wantState(name, framework.StateAttemptRunning)
 		w.wantUsed(3)
 		if running := w.auroraTasks(realis.StatusRunning); len(running) != 3 {

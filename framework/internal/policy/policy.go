@@ -158,7 +158,7 @@ func Step(r *record.Record, in Input) Output {
 		}
 		if !s.Partial || len(r.Jobs) == 0 {
 			s.decide()
-		} else if !s.attempt.StartTime.IsZero() && s.attempt.CompletionTime.IsZero() {
+		} else if (!s.attempt.StartTime.IsZero() || s.wasLaunched()) && s.attempt.CompletionTime.IsZero() {
 			s.account() // what these Reads have freed need not wait for the others
 		}
 	} else if in.Paused != "" {
