@@ -64,9 +64,12 @@ func TestACancelledRunSaysWhenTasksAreLeft(t *testing.T) {
 		done := w.run(ctx, job(role("a", 1)))
 		w.scheduler.HoldKills()
 		cancel()
-		err := (<-done).err
-		w.wantError(err, context.Canceled)
-		w.wantText(err.Error(), "may still be running")
+		got := <-done
+		w.wantError(got.err, context.Canceled)
+		w.wantText(got.err.Error(), "may still be running")
+		if got.final == nil || got.final.Status.AttemptStatus.TaskRole("a").Counts.Stopping != 1 {
+			w.Fatalf("Run returned %+v, want the last status, with a task that is stopping", got.final)
+		}
 	})
 }
 

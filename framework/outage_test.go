@@ -65,16 +65,3 @@ func TestWatchOutlastsAShortFailureOfTheStoreAndReportsALongOne(t *testing.T) {
 		w.wantError(<-ended, framework.ErrStoreUnavailable)
 	})
 }
-
-func TestARunWhoseKillsOutlastTheTimeoutReturnsTheLastStatus(t *testing.T) {
-	simulate(t, func(w *world) {
-		ctx, cancel := context.WithCancel(w.ctx)
-		done := w.run(ctx, job(role("a", 1)))
-		w.scheduler.HoldKills()
-		cancel()
-		last := (<-done).final
-		if last == nil || last.Status.AttemptStatus.TaskRole("a").Counts.Stopping != 1 {
-			w.Fatalf("Run returned %+v, want the status with a task that is stopping", last)
-		}
-	})
-}

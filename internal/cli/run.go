@@ -120,7 +120,7 @@ func (r *runner) run(documents []manifest.Document) error {
 	done := make(chan error, 1)
 	go func() {
 		err := view.follow(following)
-		if err == nil {
+		if err == nil && !r.signals.was(errHungUp) {
 			receipts.discard(documents)
 		}
 		done <- err
@@ -135,6 +135,9 @@ func (r *runner) run(documents []manifest.Document) error {
 	case <-r.signals.first.Done():
 	}
 
+	if r.signals.was(errHungUp) && !r.cluster.isRemote() && len(documents) > 1 {
+		r.markHangUp(r.signals.insisted)
+	}
 	if !r.signals.was(errHungUp) || !r.cluster.isRemote() {
 		if r.stopAll() {
 			view.hurry("stopping the tasks; press Ctrl-C again to leave at once")

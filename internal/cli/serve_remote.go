@@ -38,7 +38,7 @@ func (d *daemon) serveRemote(ctx context.Context, c cluster) error {
 		}
 	}
 	if ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // a signal is how serving ends
 	}
 	r.config.Logger = d.log
 	control, err := d.remoteController(d.state, r)

@@ -64,16 +64,18 @@ func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old w
 	if w.e != nil {
 		afresh = fmt.Sprintf("to start afresh, first run 'substorm delete %s', which removes its results", name)
 	}
-	switch err := w.checkUpdate(old); {
-	case err != nil && w.e != nil:
-		return fmt.Errorf("%w\n%s", d.Locate(err), afresh)
-	case err != nil:
-		return fmt.Errorf("%w\n%s is unfinished; %s", d.Locate(err), name, afresh)
-	case old.isComplete():
+	if err := w.checkUpdate(old); err != nil {
+		if w.f != nil {
+			afresh = name + " is unfinished; " + afresh
+		}
+		lines, _ := differenceLines(ctx, st, w) // they only add to the reason
+		return fmt.Errorf("%w\n%s\nthe file and the flags differ from what was submitted in:\n%s", d.Locate(err), afresh, strings.Join(lines, "\n"))
+	}
+	if old.isComplete() {
 		return nil // a finished Experiment goes on with the counts that it is given
 	}
 	return r.refuseChanges(ctx, st, d, "is unfinished",
-		"give the same file and flags as before to take it up, or apply the change with 'substorm submit'; "+afresh)
+		"give the same file and flags as before to take it up, or apply the change with 'substorm submit' of this document alone; "+afresh)
 }
 
 // lacksOnlyMetrics reports whether old is a run of the same Framework as w that was left between its end and the
@@ -92,22 +94,27 @@ func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w work) b
 // shownDifferences bounds the fields that a refusal lists.
 const shownDifferences = 20
 
-// refuseChanges returns an error that lists the fields in which a document differs from the work that has its name.
-func (r *runner) refuseChanges(ctx context.Context, st *state, d manifest.Document, condition, advice string) error {
-	w := workOf(d)
+// differenceLines lists the fields in which w differs from the work that has its name.
+func differenceLines(ctx context.Context, st *state, w work) (lines []string, err error) {
 	differences, err := st.control().diff(ctx, w)
-	if err != nil || len(differences) == 0 {
-		return err
-	}
-	var lines []string
 	for _, difference := range differences[:min(len(differences), shownDifferences)] {
 		lines = append(lines, fmt.Sprintf("%s: %s -> %s", difference.Field, valueText(difference.Old), valueText(difference.New)))
 	}
 	if more := len(differences) - shownDifferences; more > 0 {
 		lines = append(lines, "and "+count(more, "more field"))
 	}
+	return indent(lines), err
+}
+
+// refuseChanges returns an error if a document differs from the work that has its name.
+func (r *runner) refuseChanges(ctx context.Context, st *state, d manifest.Document, condition, advice string) error {
+	w := workOf(d)
+	lines, err := differenceLines(ctx, st, w)
+	if err != nil || len(lines) == 0 {
+		return err
+	}
 	return usagef("%s:%d: %s %s, and run never changes what it takes up; this would change it:\n%s\n%s",
-		d.File, d.Line, r.nameIn(*w.metadata()), condition, strings.Join(indent(lines), "\n"), advice)
+		d.File, d.Line, r.nameIn(*w.metadata()), condition, strings.Join(lines, "\n"), advice)
 }
 
 func valueText(value []byte) string { return cmp.Or(shorten(string(value)), "(not set)") }
@@ -120,23 +127,26 @@ const recordingGap = time.Second
 // recorded in order, so going backwards through the file follows that chain to the run's start.
 func (r *runner) findFinished(ctx context.Context, st *state, documents []manifest.Document, stored []*work) error {
 	var began time.Time
-	first := len(documents)
+	first, found, unfinished := len(documents), slices.Clone(stored), make([]bool, len(documents))
 	for i, d := range slices.Backward(documents) {
-		if old, found := r.earlier[d.Key()]; found && old.isTakenUp() {
+		if found[i] == nil && expires(workOf(d)) {
+			found[i] = st.recallExpired(ctx, d.Key())
+		}
+		if old, isEarlier := r.earlier[d.Key()]; isEarlier && old.isTakenUp() {
 			began, first = earliest(began, old.metadata().CreationTimestamp), i
+		}
+		if since, cutShort := st.dir.cutShortSince(found[i]); cutShort {
+			began, first, unfinished[i] = earliest(began, since), i, true
 		}
 	}
 	if began.IsZero() {
 		return nil
 	}
 	for i, d := range slices.Backward(documents) {
-		if _, found := r.earlier[d.Key()]; found {
+		if _, isEarlier := r.earlier[d.Key()]; isEarlier || unfinished[i] {
 			continue
 		}
-		old := stored[i]
-		if old == nil && expires(workOf(d)) {
-			old = st.recallExpired(ctx, d.Key())
-		}
+		old := found[i]
 		since := began
 		if i < first {
 			since = began.Add(-recordingGap)

@@ -129,3 +129,22 @@ spec:
 	m.start(withRate...).exits(0)
 	m.wantRuns("lr=0.02", "lr=0.02")
 }
+
+func TestAHungUpEmbeddedRunRepeatsOnlyWhatItCutShort(t *testing.T) {
+	m := newMachine(t)
+	m.write("both.yaml", quickAndSlow)
+	m.leaveHalfDone(syscall.SIGHUP)
+	for runs, s := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		again := m.start("run", "both.yaml")
+		again.says(`quick: .*is not run again`)
+		m.until("slow to start again", func() bool { return len(m.words("ran")) == 3+runs })
+		again.signal(s)
+		again.exits(130)
+	}
+	m.wantRuns("quick", "slow", "slow", "slow")
+
+	// Ctrl-C has ended that run for good.
+	m.write("release", "")
+	m.start("run", "both.yaml").exits(0)
+	m.wantRuns("quick", "quick", "slow", "slow", "slow", "slow")
+}

@@ -77,7 +77,8 @@ func (r *receipts) keep(ctx context.Context, w work) {
 func (r *receipts) discard(documents []manifest.Document) {
 	r.noting.Wait()
 	for _, d := range documents {
-		_ = os.Remove(r.state.dir.receipt(d.Key())) // most have none
+		_ = os.Remove(r.state.dir.receipt(d.Key())) // most have neither
+		_ = os.Remove(r.state.dir.hangUpMark(d.Key()))
 	}
 }
 
