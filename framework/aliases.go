@@ -26,6 +26,7 @@ type (
 	Dependency             = spec.Dependency
 	DependencyState        = spec.DependencyState
 	Difference             = spec.Difference
+	Object                 = spec.Object
 	EnvSource              = spec.EnvSource
 	ExecutionType          = spec.ExecutionType
 	FailureRule            = spec.FailureRule

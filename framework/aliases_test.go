@@ -11,9 +11,13 @@ import (
 )
 
 func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
-	source, err := os.ReadFile("aliases.go")
-	if err != nil {
-		t.Fatal(err)
+	var source []byte
+	for _, name := range []string{"aliases.go", "service.go"} {
+		content, err := os.ReadFile(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		source = append(source, content...)
 	}
 	seen := map[reflect.Type]bool{reflect.TypeFor[framework.Store](): true} // opaque
 	var visit func(reflect.Type)
@@ -23,8 +27,8 @@ func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 		}
 		seen[typ] = true
 		switch path := typ.PkgPath(); {
-		case strings.HasSuffix(path, "/framework/spec"):
-			if !regexp.MustCompile(`\s` + typ.Name() + ` += spec\.`).Match(source) {
+		case strings.HasSuffix(path, "/framework/spec"), strings.HasSuffix(path, "/internal/service"):
+			if !regexp.MustCompile(`\s` + typ.Name() + ` += (spec|service)\.`).Match(source) {
 				t.Errorf("%v has no alias", typ)
 			}
 		case strings.Contains(path, "/substorm/") && strings.Contains(path, "/internal/"):
@@ -52,6 +56,9 @@ func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 	}
 	visit(reflect.TypeOf(framework.New))
 	for method := range reflect.TypeFor[*framework.Controller]().Methods() {
+		visit(method.Type)
+	}
+	for method := range reflect.TypeFor[*framework.Service]().Methods() {
 		visit(method.Type)
 	}
 	if !seen[reflect.TypeFor[framework.HTTPCheck]()] || !seen[reflect.TypeFor[framework.MetricPoint]()] {

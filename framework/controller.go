@@ -11,15 +11,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/google/uuid"
-
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/loops"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/secreturl"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -74,6 +72,9 @@ type Config struct {
 	// got no answer and has left no trace is repeated only within this time, or if the scheduler still
 	// has a task that ended before it. The default is 30 s; it must be set if the scheduler keeps less.
 	SchedulerRetention time.Duration
+	// KeptRuns bounds how many runs are kept of each name that this Controller submits, the latest included.
+	// The name remembers it. If it is 0, the name's bound stays as it was, which at first is 10.
+	KeptRuns int
 
 	// OnSubmit checks or amends each Framework that is submitted or scaled, before it
 	// is validated and stored. An error refuses it. It sees the spec as it was given, and
@@ -93,27 +94,11 @@ type Config struct {
 // Controller drives Frameworks. It is safe for concurrent use. It has goroutines
 // only while it is driving or serving.
 type Controller struct {
-	config    Config
-	store     store.Store
-	scheduler string         // identifies an ephemeral scheduler
-	finder    *engine.Finder // nil with an ephemeral scheduler
-	finding   chan struct{}  // is full while findJobs runs
-	stats     engine.Stats
-	notices   notices
-	queues    atomic.Pointer[queue.Config]
-	events    relay
-	probe     probe
-	tasks     taskServer
-
-	// Close ends lifetime, and so closes closing.
-	lifetime context.Context
-	end      context.CancelFunc
-	closing  <-chan struct{}
-	users    sync.WaitGroup
-
-	mu      sync.Mutex
-	serving bool
-	running *running
+	config Config
+	store  *store.Store
+	loops  *loops.Loops
+	// frameworks is the view of service that has only Frameworks.
+	service, frameworks *service.Service
 }
 
 // Stats is what a Controller is doing and has done.
@@ -141,15 +126,12 @@ type Stats struct {
 	ClusterError, StoreError string
 }
 
-// embeddedCluster is the default name of an Ephemeral scheduler.
-const embeddedCluster = "embedded"
-
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // New returns a Controller. It makes no request.
 func New(config Config) (*Controller, error) {
-	if config.PollInterval < 0 || config.StopTimeout < 0 || config.SchedulerRetention < 0 {
-		return nil, errors.New("PollInterval, StopTimeout and SchedulerRetention must not be negative")
+	if config.PollInterval < 0 || config.StopTimeout < 0 || config.SchedulerRetention < 0 || config.KeptRuns < 0 {
+		return nil, errors.New("PollInterval, StopTimeout, SchedulerRetention and KeptRuns must not be negative")
 	}
 	if config.IdleCheckInterval < 0 {
 		return nil, errors.New("IdleCheckInterval must not be negative")
@@ -166,11 +148,7 @@ func New(config Config) (*Controller, error) {
 		}
 	}
 	config.RuntimeEnv = maps.Clone(config.RuntimeEnv)
-	advertised, err := parseAdvertise(config.Advertise)
-	if err != nil {
-		return nil, err
-	}
-	queues, err := ownQueues(config.Queues)
+	queues, err := service.OwnQueues(config.Queues)
 	if err != nil {
 		return nil, err
 	}
@@ -183,47 +161,58 @@ func New(config Config) (*Controller, error) {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
 	if config.Cluster == "" && config.Ephemeral {
-		config.Cluster = embeddedCluster
+		config.Cluster = loops.EmbeddedCluster
 	}
 	if config.Cluster == "" && config.Client != nil {
 		config.Cluster = config.Client.Cluster()
 	}
-	c := &Controller{config: config, store: store.Unwrap(config.Store), finding: make(chan struct{}, 1)}
-	c.lifetime, c.end = context.WithCancel(context.Background())
-	c.closing = c.lifetime.Done()
-	c.tasks = taskServer{
-		client: config.Client, store: c.store, logger: config.Logger, advertised: advertised,
-		notices: &c.notices, pollInterval: config.PollInterval, bind: config.Listen, arrive: c.arrive,
-		guard:      &taskGuard{client: config.Client, ephemeral: config.Ephemeral},
-		sandboxURL: func(host, taskID string) string { return config.Client.Sandbox(host, taskID).URL() },
+	c := &Controller{config: config, store: store.Unwrap(config.Store)}
+	c.loops, err = loops.New(loops.Config{
+		Client: config.Client, Store: c.store, Cluster: config.Cluster, Ephemeral: config.Ephemeral,
+		ContainerRuntime: config.Aurora.ContainerRuntime, RuntimeEnv: config.RuntimeEnv, SharedRoot: config.SharedRoot,
+		Advertise: config.Advertise, Listen: config.Listen,
+		PollInterval: config.PollInterval, IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
+		Queues: queues, OnQueueEvent: config.OnQueueEvent, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
 	}
-	c.queues.Store(queues)
-	c.events.deliver, c.events.logger = config.OnQueueEvent, config.Logger
-	if config.Ephemeral {
-		c.scheduler = uuid.NewString()
-	} else {
-		c.finder = engine.NewFinder(now())
-	}
+	c.service = service.New(service.Config{
+		Store: c.store, Loops: c.loops, Cluster: config.Cluster, Ephemeral: config.Ephemeral, Aurora: config.Aurora, KeptRuns: config.KeptRuns,
+		PollInterval: config.PollInterval, StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
+	})
+	c.frameworks = service.Only(c.service, spec.KindFramework)
 	return c, nil
 }
 
 // Stats returns the Controller's counters and its present troubles.
-func (c *Controller) Stats() Stats {
-	stats := Stats(c.stats.Read())
-	if trouble := c.probe.trouble.Load(); trouble != nil {
-		stats.ClusterError = cmp.Or(stats.ClusterError, *trouble)
-	}
-	return stats
-}
+func (c *Controller) Stats() Stats { return Stats(c.loops.Stats()) }
 
 // Close stops all driving and ends every Serve, Run, Wait and Watch. Tasks go on
 // running, for another Controller to adopt. It closes neither the Client nor the Store.
 // It returns once OnQueueEvent has had every event.
 func (c *Controller) Close() error {
-	c.mu.Lock()
-	c.end()
-	c.mu.Unlock()
-	c.users.Wait()
-	c.events.delivering.Wait()
+	c.loops.Close()
 	return nil
+}
+
+// find returns the Framework that a name means, if the caller may read it.
+func (c *Controller) find(ctx context.Context, name string) (*store.Object, error) {
+	return service.Find(ctx, c.frameworks, name)
+}
+
+// snapshot is find for a whole Framework.
+func (c *Controller) snapshot(ctx context.Context, name string) (f *Framework, revision int64, _ error) {
+	o, err := c.find(ctx, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	whole, revision, err := service.Whole(ctx, c.frameworks, o)
+	f, _ = whole.(*Framework)
+	return f, revision, err
+}
+
+// about says which Framework an error concerns.
+func (c *Controller) about(name string, err error) error {
+	return service.About(c.frameworks, name, err)
 }

@@ -13,7 +13,7 @@ func TestDiffComparesWithWhatWasSubmitted(t *testing.T) {
 		w.wantError(err, framework.ErrNotFound)
 		w.start(job(role("a", 1)))
 		w.must(w.Scale(w.ctx, name, map[string]int{"a": 2}))
-		for tasks, want := range map[int]string{1: "[]", 2: "[]", 3: "[spec.taskRoles[0].taskNumber: 2 -> 3]"} {
+		for tasks, want := range map[int]string{1: "[]", 2: "[]", 3: "[spec.taskRoles[0].taskNumber: 1 -> 3]"} {
 			differences, err := w.Diff(w.ctx, job(role("a", tasks)))
 			if got := fmt.Sprint(differences); err != nil || got != want {
 				w.Errorf("%d tasks gave %s, %v; want %s", tasks, got, err, want)

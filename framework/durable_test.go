@@ -12,13 +12,16 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 )
 
 // database is a second way into the SQLite store of a world.
 type database struct {
-	w  *world
-	db *sql.DB
+	w    *world
+	db   *sql.DB
+	path string
 }
 
 func (w *world) useSQLite() database {
@@ -31,7 +34,15 @@ func (w *world) useSQLite() database {
 	w.Cleanup(func() { w.must(errors.Join(db.Close(), store.Close())) })
 	w.config.Store = store
 	w.Controller = w.controller(w.config)
-	return database{w, db}
+	return database{w, db, path}
+}
+
+// reopen opens the store as another process would.
+func (d database) reopen() *framework.Store {
+	store, err := sqlstore.Open(d.path)
+	d.w.must(err)
+	d.w.Cleanup(func() { d.w.must(store.Close()) })
+	return store
 }
 
 func (d database) exec(statement string) {
@@ -40,17 +51,17 @@ func (d database) exec(statement string) {
 	d.w.must(err)
 }
 
-// damage spoils what a table has of the first Framework.
-func (d database) damage(table string) {
+// damage spoils a section of the first Framework.
+func (d database) damage(section rows.Section) {
 	d.w.Helper()
-	d.exec(`UPDATE ` + table + ` SET doc = x'00' WHERE framework = 1`)
+	d.exec(fmt.Sprint(`UPDATE rows SET data = x'00' WHERE object = 1 AND section = `, section))
 }
 
 // fill fails every change to a Framework, part of the way through its transaction.
 // Package sqlstore tests that a disk with no room fails them in the same way.
 func (d database) fill() (makeRoom func()) {
 	d.w.Helper()
-	d.exec(`CREATE TRIGGER no_room AFTER UPDATE ON statuses BEGIN SELECT RAISE(ABORT, 'no room'); END`)
+	d.exec(`CREATE TRIGGER no_room AFTER UPDATE ON counter BEGIN SELECT RAISE(ABORT, 'no room'); END`)
 	return func() { d.exec(`DROP TRIGGER no_room`) }
 }
 
@@ -111,15 +122,15 @@ func TestACancelledRunWaitsForRoomToRecordTheStop(t *testing.T) {
 }
 
 func TestADamagedRecordSparesTheOthersAndCanBeDeleted(t *testing.T) {
-	for _, table := range []string{"specs", "statuses", "tasks"} {
-		t.Run(table, func(t *testing.T) {
+	for part, section := range map[string]rows.Section{"spec": store.SubmittedRow, "status": store.StatusRow, "tasks": store.TaskRows} {
+		t.Run(part, func(t *testing.T) {
 			simulate(t, func(w *world) {
 				db := w.useSQLite()
 				bad := job(role("a", 1))
 				bad.Metadata.Name, bad.Spec.ExecutionType = "bad", framework.ExecutionCreate
 				w.start(bad)
 				w.must(w.Close())
-				db.damage(table)
+				db.damage(section)
 
 				w.Controller = w.controller(w.config)
 				w.wantText(fmt.Sprint(w.Adopt(w.ctx, "bad")), "is damaged")
@@ -150,7 +161,7 @@ func TestADamagedRecordWithTasksIsKept(t *testing.T) {
 		db := w.useSQLite()
 		w.start(job(role("a", 1)))
 		w.must(w.Close())
-		db.damage("specs")
+		db.damage(store.SubmittedRow)
 		w.Controller = w.controller(w.config)
 		err := w.Delete(w.ctx, name)
 		w.wantError(err, framework.ErrStoreUnavailable)

@@ -1,11 +1,8 @@
 package framework
 
 import (
-	"errors"
-	"fmt"
-	"strings"
-
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
@@ -13,47 +10,66 @@ import (
 var (
 	// ErrNotFound means that the Store has nothing of that name.
 	ErrNotFound = store.ErrNotFound
-	// ErrAlreadyDriven means that a live controller is driving the Framework.
+	// ErrAlreadyDriven means that a live controller is driving the object.
 	ErrAlreadyDriven = store.ErrClaimed
-	// ErrWrongCluster means that the Framework runs on another cluster than the Controller's.
+	// ErrWrongCluster means that the object runs on another cluster than the Controller's.
 	ErrWrongCluster = engine.ErrWrongCluster
-	// ErrFinished means that the Framework is complete or being deleted, and cannot be changed.
-	ErrFinished = errors.New("it is complete or being deleted")
-	// ErrForbidden means that the queues do not let this user change the Framework.
-	ErrForbidden = errors.New("not allowed")
+	// ErrFinished means that the object has finished or is being deleted, and cannot be changed.
+	ErrFinished = service.ErrFinished
+	// ErrForbidden means that the user may not read or change the object.
+	ErrForbidden = service.ErrForbidden
+	// ErrConflict means that a submitted object was read from the Store, and has changed there since.
+	ErrConflict = service.ErrConflict
+	// ErrFailed means that an object of any kind has finished without success. A [*FailedError] wraps it.
+	ErrFailed = service.ErrFailed
+	// ErrInvalid means that a call's arguments make no sense, as a selector that cannot be read does not.
+	ErrInvalid = service.ErrInvalid
+	// ErrExpired means that a watch cannot be resumed from its cursor, and must begin afresh.
+	ErrExpired = store.ErrExpired
+	// ErrNoTask means that a [TaskSelector] or a [LogQuery] names what the Framework does not have.
+	ErrNoTask = service.ErrNoTask
+	// ErrSeveralTasks means that a [TaskSelector] picks more than the one task that is needed.
+	ErrSeveralTasks = service.ErrSeveralTasks
+	// ErrNoMetrics means that a Framework does not ask for its metrics to be collected.
+	ErrNoMetrics = service.ErrNoMetrics
 	// ErrStoreUnavailable means that the Store's file or disk has failed.
 	ErrStoreUnavailable = store.ErrUnavailable
 	// ErrClosed means that the Controller is closed.
-	ErrClosed = errors.New("the controller is closed")
+	ErrClosed = service.ErrClosed
 )
 
-var errNoClient = errors.New("this needs a Controller with a Config.Client")
-
 // FailedError is a Framework that completed without success, which includes being stopped.
-type FailedError struct {
-	// Key is the Framework's namespace/name.
-	Key     string
-	Outcome *CompletionStatus
-}
+// Its Key is the Framework's namespace/name, and its Outcome is the last attempt's.
+type FailedError = service.FailedError
 
-func (e *FailedError) Error() string {
-	text := fmt.Sprintf("%s failed with %s", e.Key, e.Outcome.CodeText())
-	if t := e.Outcome.Trigger; t != nil {
-		text += fmt.Sprintf(" in %s[%d]", t.TaskRoleName, t.TaskIndex)
-	}
-	if e.Outcome.Diagnostics != "" {
-		text += ": " + e.Outcome.Diagnostics
-	}
-	return text
-}
+// ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
+type ErrorCode = service.ErrorCode
 
-// about says which Framework an error concerns.
-func about(key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if strings.HasPrefix(err.Error(), key+": ") {
-		return err
-	}
-	return fmt.Errorf("%s: %w", key, err)
-}
+// The codes. Most stand for the error of the like name. Later versions may add others.
+const (
+	// ErrorInvalid is also that of a [*FieldError].
+	ErrorInvalid = service.ErrorInvalid
+	// ErrorNotFound is also that of a task, a file or metrics that are not there.
+	ErrorNotFound      = service.ErrorNotFound
+	ErrorForbidden     = service.ErrorForbidden
+	ErrorConflict      = service.ErrorConflict
+	ErrorFinished      = service.ErrorFinished
+	ErrorAlreadyDriven = service.ErrorAlreadyDriven
+	ErrorWrongCluster  = service.ErrorWrongCluster
+	// ErrorRejected is a refusal by a queue or by Config.OnSubmit.
+	ErrorRejected = service.ErrorRejected
+	ErrorFailed   = service.ErrorFailed
+	ErrorExpired  = service.ErrorExpired
+	// ErrorDamaged is one object whose record cannot be read.
+	ErrorDamaged          = service.ErrorDamaged
+	ErrorStoreUnavailable = service.ErrorStoreUnavailable
+	// ErrorClusterUnavailable is a scheduler or an observer that cannot be reached.
+	ErrorClusterUnavailable = service.ErrorClusterUnavailable
+	// ErrorCanceled is a context that has ended.
+	ErrorCanceled = service.ErrorCanceled
+	ErrorClosed   = service.ErrorClosed
+	ErrorUnknown  = service.ErrorUnknown
+)
+
+// ErrorCodeOf returns the code of an error from this package or one that builds on it, or "" for nil.
+func ErrorCodeOf(err error) ErrorCode { return service.CodeOf(err) }

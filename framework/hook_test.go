@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -62,7 +63,7 @@ func TestScaleReturnsARefusalThatNamesTheFramework(t *testing.T) {
 			return nil
 		})
 		w.start(job(role("a", 1)))
-		if err := w.Scale(w.ctx, name, map[string]int{"a": 2}); err == nil || err.Error() != "default/job: too many tasks" {
+		if err := w.Scale(w.ctx, name, map[string]int{"a": 2}); framework.ErrorCodeOf(err) != framework.ErrorRejected || !strings.HasSuffix(err.Error(), "too many tasks") {
 			w.Errorf("Scale gave %v", err)
 		}
 	})
@@ -76,7 +77,7 @@ func TestTheHookJudgesAScaleAsTheOwner(t *testing.T) {
 		})
 		_, err := w.Submit(framework.WithUser(w.ctx, framework.User{Name: "ann"}), job(role("a", 1)))
 		w.must(err)
-		w.must(w.Scale(framework.WithUser(w.ctx, framework.User{Name: "admin"}), name, map[string]int{"a": 2}))
+		w.must(w.Scale(framework.WithUser(w.ctx, framework.User{Name: "admin", Admin: true}), name, map[string]int{"a": 2}))
 		f, err := w.Get(w.ctx, name)
 		if err != nil || f.Spec.Aurora.Role != "ann" || f.Spec.TaskRoles[0].Tasks() != 2 {
 			w.Errorf("stored %+v, %v", f, err)

@@ -8,6 +8,8 @@ import (
 	"io"
 	"iter"
 
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/loops"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -81,9 +83,8 @@ func (e *LogError) Unwrap() error { return e.Err }
 // stays in the sandboxes, so a slow reader loses none.
 func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq2[LogLine, error] {
 	return func(yield func(LogLine, error) bool) {
-		ref := parseName(name)
-		if err := c.logs(ctx, ref, q, yield); err != nil && !errors.Is(err, errReaderLeft) {
-			yield(LogLine{}, about(ref.key, err))
+		if err := c.logs(ctx, name, q, yield); err != nil && !errors.Is(err, errReaderLeft) {
+			yield(LogLine{}, c.about(name, err))
 		}
 	}
 }
@@ -92,17 +93,16 @@ func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq
 // relative to the sandbox, and task must select exactly one. A file that is not
 // there is a realis.ErrNotFound.
 func (c *Controller) Fetch(ctx context.Context, name string, task TaskSelector, path string, w io.Writer) (int64, error) {
-	ref := parseName(name)
-	sandbox, err := c.sandboxOf(ctx, ref, task)
+	sandbox, err := c.sandboxOf(ctx, name, task)
 	if err != nil {
-		return 0, about(ref.key, err)
+		return 0, c.about(name, err)
 	}
 	n, err := sandbox.Download(ctx, path, w)
-	return n, about(ref.key, err)
+	return n, c.about(name, err)
 }
 
-func (c *Controller) sandboxOf(ctx context.Context, ref reference, task TaskSelector) (realis.Sandbox, error) {
-	f, _, err := c.snapshot(ctx, ref)
+func (c *Controller) sandboxOf(ctx context.Context, name string, task TaskSelector) (realis.Sandbox, error) {
+	f, _, err := c.snapshot(ctx, name)
 	if err != nil {
 		return realis.Sandbox{}, err
 	}
@@ -127,9 +127,9 @@ func (c *Controller) sandboxOf(ctx context.Context, ref reference, task TaskSele
 // checkReadable refuses a Framework whose sandboxes the Controller's Client cannot be asked for.
 func (c *Controller) checkReadable(f *Framework) error {
 	if c.config.Client == nil {
-		return errNoClient
+		return loops.ErrNoClient
 	}
-	return c.checkCluster(f)
+	return engine.CheckCluster(f.Metadata.Cluster, c.config.Cluster)
 }
 
 func (q LogQuery) check(f *Framework) error {

@@ -41,7 +41,7 @@ type logReading struct {
 	hosts hostHealth
 }
 
-func (c *Controller) logs(ctx context.Context, ref reference, q LogQuery, yield func(LogLine, error) bool) error {
+func (c *Controller) logs(ctx context.Context, name string, q LogQuery, yield func(LogLine, error) bool) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -51,7 +51,7 @@ func (c *Controller) logs(ctx context.Context, ref reference, q LogQuery, yield 
 	var watchErr error
 	watcher.Go(func() {
 		defer close(events)
-		watchErr = c.watch(ctx, ref, func(e Event) bool { return send(ctx, events, e) && q.Follow })
+		watchErr = c.watch(ctx, name, func(e Event) bool { return send(ctx, events, e) && q.Follow })
 	})
 	snapshot, ok := <-events
 	if !ok {
@@ -95,7 +95,7 @@ func (c *Controller) logs(ctx context.Context, ref reference, q LogQuery, yield 
 			looks = max(1, int(logLooksPerSecond*r.interval/time.Second))
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-c.closing:
+		case <-c.loops.Lifetime().Done():
 			return ErrClosed
 		}
 	}

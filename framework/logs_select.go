@@ -3,18 +3,12 @@ package framework
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-)
 
-var (
-	// ErrNoTask means that a [TaskSelector] or a [LogQuery] names what the Framework does not have.
-	ErrNoTask = errors.New("no such task")
-	// ErrSeveralTasks means that a [TaskSelector] picks more than the one task that is needed.
-	ErrSeveralTasks = errors.New("several tasks match")
+	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
 // TaskSelector picks attempts of a Framework's tasks. The zero value is the current attempt of each.
@@ -81,11 +75,7 @@ func (c *Controller) selectAttempts(ctx context.Context, f *Framework, q LogQuer
 	var found []sighting
 	inHistory := map[string]bool{}
 	if q.AllAttempts || q.Attempt != nil || *q.FrameworkAttempt != current.ID {
-		index := -1
-		if q.Index != nil {
-			index = *q.Index
-		}
-		history, err := c.store.History(ctx, f.Metadata.UID, q.TaskRole, index)
+		history, err := c.store.History(ctx, f.Metadata.UID, store.TaskFilter{TaskRole: q.TaskRole, Index: q.Index})
 		if err != nil {
 			return nil, err
 		}
@@ -141,7 +131,7 @@ func (q LogQuery) whyNone(f *Framework) error {
 			most = max(most, role.Tasks())
 		}
 	}
-	waits, current := q.Follow && !isComplete(f), f.Status.AttemptStatus.ID
+	waits, current := q.Follow && !f.Finished(), f.Status.AttemptStatus.ID
 	switch {
 	case q.TaskRole != "" && !slices.Contains(names, q.TaskRole):
 		return fmt.Errorf("%w: there is no task role %q, only %s", ErrNoTask, q.TaskRole, listNames(names))

@@ -2,25 +2,21 @@ package framework
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/collect"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
-
-// ErrNoMetrics means that a Framework does not ask for its metrics to be collected.
-var ErrNoMetrics = errors.New("it has no spec.metrics")
 
 // Metrics returns what has been collected so far of the numbers that a Framework's
 // primary task reports. It reads the Store, and needs no Client.
 func (c *Controller) Metrics(ctx context.Context, name string) (*MetricsStatus, error) {
-	ref := parseName(name)
-	_, collection, err := c.collection(ctx, ref)
+	_, collection, err := c.collection(ctx, name)
 	if err != nil {
-		return nil, about(ref.key, err)
+		return nil, c.about(name, err)
 	}
 	return collect.Status(collection), nil
 }
@@ -28,25 +24,19 @@ func (c *Controller) Metrics(ctx context.Context, name string) (*MetricsStatus, 
 // WaitMetrics returns a Framework's metrics once their State is no longer
 // MetricsCollecting, which is after the Framework is complete. It does not collect them.
 func (c *Controller) WaitMetrics(ctx context.Context, name string) (*MetricsStatus, error) {
-	ref := parseName(name)
-	uid, _, err := c.collection(ctx, ref)
+	uid, _, err := c.collection(ctx, name)
 	if err != nil {
-		return nil, about(ref.key, err)
+		return nil, c.about(name, err)
 	}
-	news, unsubscribe := c.notices.subscribe(uid)
-	defer unsubscribe()
-	for {
-		collection, err := c.store.Collection(ctx, uid)
-		if err == nil && !collection.Open {
-			return collect.Status(collection), nil
-		}
-		if err == nil {
-			err = c.awaitNews(ctx, false, news)
-		}
-		if err != nil {
-			return nil, about(ref.key, err)
-		}
+	var collection *store.Collection
+	err = service.Follow(ctx, c.frameworks, service.Subject{UID: uid}, func() (done bool, err error) {
+		collection, err = c.store.Collection(ctx, uid)
+		return err == nil && !collection.Open, err
+	})
+	if err != nil {
+		return nil, c.about(name, err)
 	}
+	return collect.Status(collection), nil
 }
 
 // MetricPoints gives the values of one metric in one attempt, in step order, as far as they had
@@ -57,15 +47,14 @@ func (c *Controller) WaitMetrics(ctx context.Context, name string) (*MetricsStat
 // the step, and those of the minimum, the maximum, the first NaN or infinity, and the last value.
 func (c *Controller) MetricPoints(ctx context.Context, name, auroraTaskID, metric string) iter.Seq2[MetricPoint, error] {
 	return func(yield func(MetricPoint, error) bool) {
-		ref := parseName(name)
-		if err := c.metricPoints(ctx, ref, auroraTaskID, metric, func(p MetricPoint) bool { return yield(p, nil) }); err != nil {
-			yield(MetricPoint{}, about(ref.key, err))
+		if err := c.metricPoints(ctx, name, auroraTaskID, metric, func(p MetricPoint) bool { return yield(p, nil) }); err != nil {
+			yield(MetricPoint{}, c.about(name, err))
 		}
 	}
 }
 
-func (c *Controller) metricPoints(ctx context.Context, ref reference, taskID, metric string, emit func(MetricPoint) bool) error {
-	uid, collection, err := c.collection(ctx, ref)
+func (c *Controller) metricPoints(ctx context.Context, name string, taskID, metric string, emit func(MetricPoint) bool) error {
+	uid, collection, err := c.collection(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -88,15 +77,15 @@ func (c *Controller) metricPoints(ctx context.Context, ref reference, taskID, me
 	}, emit)
 }
 
-func (c *Controller) collection(ctx context.Context, ref reference) (uid string, _ *store.Collection, _ error) {
-	summary, err := c.summary(ctx, ref)
+func (c *Controller) collection(ctx context.Context, name string) (uid string, _ *store.Collection, _ error) {
+	o, err := c.find(ctx, name)
 	if err != nil {
 		return "", nil, err
 	}
-	if summary.Framework.Spec.Metrics == nil {
+	if o.Framework().Spec.Metrics == nil {
 		return "", nil, ErrNoMetrics
 	}
-	uid = summary.Framework.Metadata.UID
+	uid = o.Head.UID
 	collection, err := c.store.Collection(ctx, uid)
 	return uid, collection, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -381,7 +382,7 @@ func TestOnlyOneOfSeveralControllersReads(t *testing.T) {
 	})
 }
 
-func TestDeletingOrReplacingAFrameworkEndsItsCollection(t *testing.T) {
+func TestTheCollectionOfADeletedOrEarlierRunEnds(t *testing.T) {
 	for _, how := range []string{"delete it running", "delete it complete", "run it again"} {
 		t.Run(how, func(t *testing.T) {
 			simulateMetrics(t, func(l lab) {
@@ -404,7 +405,11 @@ func TestDeletingOrReplacingAFrameworkEndsItsCollection(t *testing.T) {
 				l.wantMetrics(collected, "0.0 Collected x=2")
 				old, err := l.WaitMetrics(l.ctx, ref)
 				l.must(err)
-				l.wantText(fmt.Sprint(old.State, old.Attempts[0].State, old.Attempts[0].Metrics, old.Message), "UnreadableUnreadable[{x 1 1 1 1}]the Framework was removed")
+				cause := "the Framework was removed"
+				if how == "run it again" { // which keeps the earlier run, and so goes on trying
+					cause = "given up after trying for 5m0s"
+				}
+				l.wantText(fmt.Sprint(old.State, old.Attempts[0].State, old.Attempts[0].Metrics, old.Message), "UnreadableUnreadable[{x 1 1 1 1}]"+cause)
 				before, _ := l.counts()
 				l.look()
 				if after, _ := l.counts(); after != before {
@@ -419,7 +424,7 @@ func TestAFailingStoreLosesAndRepeatsNoMetric(t *testing.T) {
 	simulateMetrics(t, func(l lab) {
 		db := l.useSQLite()
 		l.start(measured(framework.Metrics{}))
-		db.exec(`CREATE TRIGGER no_room AFTER INSERT ON points BEGIN SELECT RAISE(ABORT, 'no room'); END`)
+		db.exec(fmt.Sprintf(`CREATE TRIGGER no_room AFTER INSERT ON rows WHEN new.section = %d BEGIN SELECT RAISE(ABORT, 'no room'); END`, store.PointRows))
 		l.succeed("x=1\nx=2\n")
 		l.look()
 		l.wantMetrics(collecting, "0.0 Collecting")
@@ -434,7 +439,7 @@ func TestDamagedMetricsHoldUpNoVerdict(t *testing.T) {
 		db := l.useSQLite()
 		l.start(measured(framework.Metrics{}))
 		l.must(l.Close())
-		db.damage("readings")
+		db.damage(store.ReadingRows)
 		l.Controller = l.controller(l.config)
 		final, returned := l.run(l.ctx, measured(framework.Metrics{}))
 		l.succeed("")

@@ -7,25 +7,26 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
-// flakyStore is a store in which those who follow a Framework cannot read while down is set.
+// flakyStore is a database that cannot be read while down is set.
 type flakyStore struct {
-	store.Store
+	rows.DB
 	down atomic.Bool
 }
 
-func (u *flakyStore) Since(ctx context.Context, uid string, revision int64) (*store.Changes, error) {
-	if u.down.Load() {
-		return nil, store.ErrUnavailable
+func (s *flakyStore) Read(ctx context.Context, body func(rows.Tx) error) error {
+	if s.down.Load() {
+		return rows.ErrUnavailable
 	}
-	return u.Store.Since(ctx, uid, revision)
+	return s.DB.Read(ctx, body)
 }
 
 func (w *world) useFlakyStore() *flakyStore {
-	u := &flakyStore{Store: store.NewMemory()}
-	w.config.Store = store.Wrap(u)
+	u := &flakyStore{DB: rows.NewMemory()}
+	w.config.Store = store.Wrap(store.New(u))
 	w.Controller = w.controller(w.config)
 	return u
 }

@@ -78,7 +78,7 @@ func (w *queued) submit(f *framework.Framework) {
 
 func (w *queued) of(name string) *framework.FrameworkStatus {
 	w.Helper()
-	f, err := w.Get(w.ctx, name)
+	f, err := w.Get(w.Context(), name)
 	w.must(err)
 	return &f.Status
 }

@@ -298,7 +298,7 @@ func TestACompletedNameStartsAfresh(t *testing.T) {
 		w.exit("a", 0, 3)
 		fresh := w.start(job(role("a", 1)))
 		w.must(w.Stop(w.ctx, framework.Ref(old)))
-		w.wantError(w.Delete(w.ctx, framework.Ref(old)), framework.ErrNotFound)
+		w.must(w.Delete(w.ctx, framework.Ref(old)))
 		w.settle()
 		w.want("Running")
 		history, err := w.History(w.ctx, name)

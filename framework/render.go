@@ -5,6 +5,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -18,8 +19,8 @@ const (
 // Render returns the Aurora jobs of a Framework's first attempt without sending
 // them, the same every time. They have stand-ins for the UID and the controller's address.
 func Render(f *Framework) ([]realis.Job, error) {
-	f = f.Clone()
-	if err := complete(f); err != nil {
+	f = withSampleName(f)
+	if err := service.Complete(f); err != nil {
 		return nil, err
 	}
 	f.Metadata.UID = renderedUID

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
@@ -37,42 +38,6 @@ const (
 	EventFrameworkChanged EventType = "FrameworkChanged"
 )
 
-// Wait returns a Framework once it is complete. The error is then nil if it
-// succeeded, and otherwise a [*FailedError]. Wait does not drive the Framework.
-// Once they have begun, Wait and Watch put up with a failing Store for a minute.
-func (c *Controller) Wait(ctx context.Context, name string) (*Framework, error) {
-	ref := parseName(name)
-	summary, err := c.summary(ctx, ref)
-	if err != nil {
-		return nil, about(ref.key, err)
-	}
-	ref.uid = summary.Framework.Metadata.UID
-	news, unsubscribe := c.notices.subscribe(ref.uid)
-	defer unsubscribe()
-	for err == nil && !isComplete(&summary.Framework) {
-		err = c.patiently(ctx, func() (err error) {
-			summary, err = c.summary(ctx, ref)
-			return err
-		})
-		if err == nil && !isComplete(&summary.Framework) {
-			err = c.awaitStatus(ctx, ref.uid, summary.Removed, news)
-		}
-	}
-	if err != nil {
-		return nil, about(ref.key, err)
-	}
-	var final *Framework
-	err = c.patiently(ctx, func() (err error) {
-		// The verdict is in, so a context that ends now must not lose it.
-		final, _, err = c.snapshot(context.WithoutCancel(ctx), ref)
-		return err
-	})
-	if err != nil || final.Status.Succeeded() {
-		return final, about(ref.key, err)
-	}
-	return final, &FailedError{Key: ref.key, Outcome: final.Status.AttemptStatus.CompletionStatus}
-}
-
 // Watch reports a snapshot of a Framework and then its changes. It ends after the
 // event that shows the Framework complete, or with an error.
 //
@@ -81,52 +46,39 @@ func (c *Controller) Wait(ctx context.Context, name string) (*Framework, error) 
 // a task passed through, but misses no attempt's end that the history keeps.
 func (c *Controller) Watch(ctx context.Context, name string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		ref := parseName(name)
-		if err := c.watch(ctx, ref, func(e Event) bool { return yield(e, nil) }); err != nil {
-			yield(Event{}, about(ref.key, err))
+		if err := c.watch(ctx, name, func(e Event) bool { return yield(e, nil) }); err != nil {
+			yield(Event{}, c.about(name, err))
 		}
 	}
 }
 
-func (c *Controller) watch(ctx context.Context, ref reference, emit func(Event) bool) error {
-	f, snapshot, err := c.snapshot(ctx, ref)
+func (c *Controller) watch(ctx context.Context, name string, emit func(Event) bool) error {
+	f, revision, err := c.snapshot(ctx, name)
 	if err != nil {
 		return err
 	}
-	uid, revision, controller, complete := f.Metadata.UID, snapshot.Revision, f.Status.Controller, isComplete(f)
-	news, unsubscribe := c.notices.subscribe(uid)
-	defer unsubscribe()
+	subject, controller, complete := service.Subject{UID: f.Metadata.UID, Key: f.Key()}, f.Status.Controller, f.Finished()
 	if !emit(Event{Type: EventSnapshot, Framework: f}) || complete {
 		return nil
 	}
-	for {
-		var changes *store.Changes
-		err := c.patiently(ctx, func() (err error) {
-			changes, err = c.store.Since(ctx, uid, revision)
-			return err
-		})
+	return service.Follow(ctx, c.frameworks, subject, func() (done bool, _ error) {
+		changes, err := c.store.Since(ctx, subject.UID, revision)
 		if err != nil {
-			return err
+			return false, err
 		}
-		if changes.Revision != revision || changes.Framework.Status.Controller != controller {
-			revision, controller = changes.Revision, changes.Framework.Status.Controller
-			if slices.ContainsFunc(eventsOf(changes), func(e Event) bool { return !emit(e) }) || isComplete(&changes.Framework) {
-				return nil
+		if now := changes.Framework().Status.Controller; changes.Head.Revision != revision || now != controller {
+			revision, controller = changes.Head.Revision, now
+			if slices.ContainsFunc(eventsOf(changes), func(e Event) bool { return !emit(e) }) || changes.Head.Finished {
+				return true, nil
 			}
 		}
-		if err := c.awaitStatus(ctx, uid, changes.Removed, news); err != nil {
-			return err
-		}
-	}
-}
-
-func (c *Controller) patiently(ctx context.Context, read func() error) error {
-	return store.Patiently(read, func() error { return c.awaitNews(ctx, false, nil) })
+		return false, service.ErrIfRemoved(&changes.Head, nil)
+	})
 }
 
 // eventsOf puts changes in the order in which they happened, as far as that is known.
 func eventsOf(changes *store.Changes) (events []Event) {
-	f, attempts := changes.Framework.Clone(), changes.Ended.Attempts
+	f, attempts := changes.Framework(), changes.Ended.Attempts
 	endAttemptsBefore := func(id int) {
 		for ; len(attempts) > 0 && attempts[0].ID < id; attempts = attempts[1:] {
 			events = append(events, Event{Type: EventAttemptEnded, Framework: f, Attempt: &attempts[0]})

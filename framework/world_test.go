@@ -125,7 +125,7 @@ func (w *world) backOff() { w.pass(65 * time.Second) }
 
 func (w *world) status() *framework.FrameworkStatus {
 	w.Helper()
-	f, err := w.Get(w.ctx, name)
+	f, err := w.Get(w.Context(), name)
 	w.must(err)
 	return &f.Status
 }

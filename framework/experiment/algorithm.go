@@ -54,7 +54,8 @@ var (
 type suggester func(ctx context.Context, e *spec.Experiment, trials []spec.Trial, next *spec.Trial) ([]spec.ParameterAssignment, error)
 
 // suggester returns the Experiment's algorithm, or why there is none, as a *spec.FieldError.
-func (r *Runner) suggester(e *spec.Experiment) (suggester, error) {
+// The default seed follows from the UID of the Experiment's first run.
+func (r *Runner) suggester(e *spec.Experiment, firstUID string) (suggester, error) {
 	name := e.Spec.Algorithm.AlgorithmName
 	if own := r.config.Algorithms[name]; own != nil {
 		return own.suggest, nil
@@ -66,7 +67,7 @@ func (r *Runner) suggester(e *spec.Experiment) (suggester, error) {
 		}
 	}
 	seed := fnv.New64a()
-	seed.Write([]byte(e.Metadata.UID))
+	seed.Write([]byte(firstUID))
 	builtin, err := search.New(&e.Clone().Spec, seed.Sum64())
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
-	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
@@ -35,7 +35,7 @@ var errStruck = fmt.Errorf("%w: struck by the test", store.ErrUnavailable)
 
 // mortal is one process's way to the store and the scheduler.
 type mortal struct {
-	store.Store
+	rows.DB
 	network http.RoundTripper
 	fault
 
@@ -80,69 +80,15 @@ func (m *mortal) RoundTrip(r *http.Request) (*http.Response, error) {
 	return m.network.RoundTrip(r)
 }
 
-func (m *mortal) SubmitExperiment(ctx context.Context, key string, decide func(*store.Experiment) (*store.Experiment, error)) error {
-	return m.call(func() error { return m.Store.SubmitExperiment(ctx, key, decide) })
+func (m *mortal) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
+	return m.call(func() error { return m.DB.Write(ctx, d, body) })
 }
 
-func (m *mortal) Submit(ctx context.Context, key string, decide func(*store.Summary) (*store.Submission, error)) error {
-	return m.call(func() error { return m.Store.Submit(ctx, key, decide) })
-}
-
-func (m *mortal) SaveMetrics(ctx context.Context, uid string, r *store.Reading, points map[string][]spec.MetricPoint) error {
-	return m.call(func() error { return m.Store.SaveMetrics(ctx, uid, r, points) })
-}
-
-func (m *mortal) CloseCollection(ctx context.Context, uid string) error {
-	return m.call(func() error { return m.Store.CloseCollection(ctx, uid) })
-}
-
-func (m *mortal) GetExperiment(ctx context.Context, key, uid string) (*store.Experiment, error) {
-	e, err := m.Store.GetExperiment(ctx, key, uid)
-	return e, errors.Join(err, m.read())
-}
-
-func (m *mortal) TrialsSince(ctx context.Context, uid string, revision int64) (*store.Experiment, []store.Trial, error) {
-	e, trials, err := m.Store.TrialsSince(ctx, uid, revision)
-	return e, trials, errors.Join(err, m.read())
-}
-
-func (m *mortal) Since(ctx context.Context, uid string, revision int64) (*store.Changes, error) {
-	changes, err := m.Store.Since(ctx, uid, revision)
-	return changes, errors.Join(err, m.read())
-}
-
-func (m *mortal) Collection(ctx context.Context, uid string) (*store.Collection, error) {
-	collection, err := m.Store.Collection(ctx, uid)
-	return collection, errors.Join(err, m.read())
-}
-
-func (m *mortal) Open(ctx context.Context, description string) (store.Session, error) {
-	return m.OpenExperiments(ctx, description)
-}
-
-func (m *mortal) OpenExperiments(ctx context.Context, description string) (store.ExperimentSession, error) {
-	session, err := m.Store.OpenExperiments(ctx, description)
-	return mortalSession{session, m}, err
-}
-
-type mortalSession struct {
-	store.ExperimentSession
-	of *mortal
-}
-
-func (s mortalSession) Claim(ctx context.Context, name string) error {
-	if err := s.of.read(); err != nil {
+func (m *mortal) Read(ctx context.Context, body func(rows.Tx) error) error {
+	if err := m.read(); err != nil {
 		return err
 	}
-	return s.ExperimentSession.Claim(ctx, name)
-}
-
-func (s mortalSession) Save(ctx context.Context, r *record.Record, d *record.Delta) error {
-	return s.of.call(func() error { return s.ExperimentSession.Save(ctx, r, d) })
-}
-
-func (s mortalSession) SaveExperiment(ctx context.Context, step *store.ExperimentStep) error {
-	return s.of.call(func() error { return s.ExperimentSession.SaveExperiment(ctx, step) })
+	return m.DB.Read(ctx, body)
 }
 
 // successor goes by all earlier results, so a search that forgets or repeats one takes another path.
@@ -183,11 +129,11 @@ func (w *world) strike(m *mortal, serving bool) bool {
 	}
 	w.trial = oneTask(func(f *spec.Framework) { f.Spec.RunPolicy.TTLSecondsAfterFinished = new(0) })
 	e := w.own(1, 2, successor)
-	m.Store, m.network = store.Unwrap(w.config.Store), &w.observer
+	m.DB, m.network = store.Unwrap(w.config.Store).DB(), &w.observer
 	config, access := w.config, w.scheduler.ClientConfig()
 	access.Transport, access.ObserverURL = m, ""
 	var err error
-	config.Store = store.Wrap(m)
+	config.Store = store.Wrap(store.New(m))
 	config.Client, err = realis.New(access)
 	w.must(err)
 	runner, controller := w.runner(config)
@@ -247,27 +193,28 @@ func TestAnAlgorithmLearnsFromATrialThatWasRunAgain(t *testing.T) {
 
 // tally counts the reads of Frameworks.
 type tally struct {
-	store.Store
+	rows.DB
 	reads atomic.Int64
 }
 
-func (c *tally) Since(ctx context.Context, uid string, revision int64) (*store.Changes, error) {
-	c.reads.Add(1)
-	return c.Store.Since(ctx, uid, revision)
+func (c *tally) Unmarshal(data []byte, into any) error {
+	if strings.Contains(string(data), `"taskRoles"`) {
+		c.reads.Add(1)
+	}
+	return c.DB.Unmarshal(data, into)
 }
 
-func TestTrialsThatDoNotChangeAreSeldomRead(t *testing.T) {
+func TestTrialsThatDoNotChangeAreNotRead(t *testing.T) {
 	const trials = 12
 	simulate(t, func(w *world) {
-		counted := &tally{Store: store.Unwrap(w.config.Store)}
-		w.config.Store = store.Wrap(counted)
+		counted := &tally{DB: rows.NewMemory()}
+		w.config.Store = store.Wrap(store.New(counted))
 		w.restart()
 		w.start(search(trials, trials))
 		w.pass(time.Minute)
 		before := counted.reads.Load()
 		w.pass(time.Minute)
-		// The driver and the collector would each read 60 times.
-		if reads := counted.reads.Load() - before; reads > 8*trials || w.get().Status.TrialsRunning != trials {
+		if reads := counted.reads.Load() - before; reads > 0 || w.get().Status.TrialsRunning != trials {
 			w.Fatalf("a quiet minute took %d reads of %d trials", reads, w.get().Status.TrialsRunning)
 		}
 	})
@@ -286,7 +233,7 @@ func TestADamagedExperimentHoldsUpNoOtherAndCanBeDeleted(t *testing.T) {
 		damaged := search(1, 1)
 		damaged.Metadata.Name = "damaged"
 		w.submit(damaged)
-		_, err = db.Exec(`UPDATE experiment_specs SET doc = x'00'`)
+		_, err = db.Exec(`UPDATE rows SET data = x'00' WHERE section = ?`, store.SubmittedRow)
 		w.must(err)
 
 		w.serve(w.Runner)
@@ -295,7 +242,7 @@ func TestADamagedExperimentHoldsUpNoOtherAndCanBeDeleted(t *testing.T) {
 		w.want("Succeeded MaxTrialsReached best 1", "Succeeded=1")
 		list, err := w.List(w.ctx, "")
 		w.wantError(err, framework.ErrStoreUnavailable)
-		w.wantText(fmt.Sprint(len(list), " and ", err), "1 and cannot use")
+		w.wantText(fmt.Sprint(len(list), " and ", err), "1 and the record of default/damaged")
 		w.must(w.Delete(w.ctx, "damaged"))
 		_, err = w.List(w.ctx, "")
 		w.must(err)
@@ -305,7 +252,7 @@ func TestADamagedExperimentHoldsUpNoOtherAndCanBeDeleted(t *testing.T) {
 		w.restart()
 		w.start(search(1, 2))
 		w.restart()
-		_, err = db.Exec(`UPDATE specs SET doc = x'00' WHERE framework = 2`)
+		_, err = db.Exec(`UPDATE rows SET data = x'00' WHERE section = ? AND object = (SELECT max(id) FROM heads)`, store.SubmittedRow)
 		w.must(err)
 		w.must(w.Adopt(w.ctx, name))
 		w.settle()

@@ -7,27 +7,28 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// flakyStore is a store in which those who follow an Experiment cannot read while down is set.
+// flakyStore is a database that cannot be read while down is set.
 type flakyStore struct {
-	store.Store
+	rows.DB
 	down atomic.Bool
 }
 
-func (s *flakyStore) TrialsSince(ctx context.Context, uid string, revision int64) (*store.Experiment, []store.Trial, error) {
+func (s *flakyStore) Read(ctx context.Context, body func(rows.Tx) error) error {
 	if s.down.Load() {
-		return nil, nil, store.ErrUnavailable
+		return rows.ErrUnavailable
 	}
-	return s.Store.TrialsSince(ctx, uid, revision)
+	return s.DB.Read(ctx, body)
 }
 
 func TestWaitOutlastsAShortFailureOfTheStore(t *testing.T) {
 	simulate(t, func(w *world) {
-		s := &flakyStore{Store: store.NewMemory()}
-		w.config.Store = store.Wrap(s)
+		s := &flakyStore{DB: rows.NewMemory()}
+		w.config.Store = store.Wrap(store.New(s))
 		w.restart()
 		w.start(search(1, 1))
 		ended := make(chan error, 1)

@@ -2,46 +2,50 @@ package experiment
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"iter"
-	"math"
 
+	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Get returns an Experiment. Its cost does not grow with the number of trials.
-func (r *Runner) Get(ctx context.Context, name string) (*spec.Experiment, error) {
-	key, uid := parseName(name)
-	stored, err := r.inside.Store.GetExperiment(ctx, key, uid)
-	if err != nil {
-		return nil, about(key, err)
-	}
-	return &stored.Experiment, nil
-}
-
-// List returns a namespace's Experiments, or for "" all, ordered by namespace
-// and name. If some cannot be read, it returns the others with the error.
-func (r *Runner) List(ctx context.Context, namespace string) ([]*spec.Experiment, error) {
-	stored, err := r.inside.Store.ListExperiments(ctx, namespace)
-	experiments := make([]*spec.Experiment, len(stored))
-	for i := range stored {
-		experiments[i] = &stored[i].Experiment
-	}
-	return experiments, err
-}
-
 // Trials returns an Experiment's trials, by number. Each is also a Framework of the same name, unless that was refused or has been removed.
 func (r *Runner) Trials(ctx context.Context, name string) ([]spec.Trial, error) {
-	e, err := r.Get(ctx, name)
+	found, err := service.Find(ctx, r.experiments, name)
 	if err != nil {
-		return nil, err
+		return nil, service.About(r.experiments, name, err)
 	}
-	_, trials, err := r.inside.Store.TrialsSince(ctx, e.Metadata.UID, 0)
-	return public(trials), about(e.Key(), err)
+	_, trials, err := r.trialsSince(ctx, found.Head.UID, 0)
+	return trials, service.About(r.experiments, name, err)
 }
 
-func public(stored []store.Trial) []spec.Trial {
+func (r *Runner) trialsSince(ctx context.Context, uid string, revision int64) (*store.Object, []spec.Trial, error) {
+	stored, entries, err := r.store.Entries(ctx, uid, revision)
+	if err != nil {
+		return nil, nil, err
+	}
+	trials, err := decodeTrials(stored, entries, revision == 0)
+	return stored, public(trials), err
+}
+
+// decodeTrials checks that none is missing, if the entries are meant to be all of them.
+func decodeTrials(stored *store.Object, entries []store.Entry, all bool) ([]decide.Trial, error) {
+	if want := stored.Value.(*spec.Experiment).Status.Trials; all && len(entries) != want {
+		return nil, &store.UnreadableError{Head: stored.Head, Err: fmt.Errorf("it has %d of its %d trials", len(entries), want)}
+	}
+	trials := make([]decide.Trial, len(entries))
+	for i, entry := range entries {
+		if err := json.Unmarshal(entry.Data, &trials[i]); err != nil {
+			return nil, &store.UnreadableError{Head: stored.Head, Err: err}
+		}
+	}
+	return trials, nil
+}
+
+func public(stored []decide.Trial) []spec.Trial {
 	trials := make([]spec.Trial, len(stored))
 	for i := range stored {
 		trials[i] = stored[i].Trial
@@ -61,54 +65,29 @@ type Event struct {
 // Experiment may be in another process. A slow reader holds nothing up, and misses no trial's end.
 func (r *Runner) Watch(ctx context.Context, name string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		if err := r.watch(ctx, name, 0, func(e Event) bool { return yield(e, nil) }); err != nil {
-			yield(Event{}, err)
+		if err := r.watch(ctx, name, func(e Event) bool { return yield(e, nil) }); err != nil {
+			yield(Event{}, service.About(r.experiments, name, err))
 		}
 	}
 }
 
-// watch reports no trial that was stored up to the revision.
-func (r *Runner) watch(ctx context.Context, name string, revision int64, emit func(Event) bool) error {
-	first, err := r.Get(ctx, name)
+func (r *Runner) watch(ctx context.Context, name string, emit func(Event) bool) error {
+	found, err := service.Find(ctx, r.experiments, name)
 	if err != nil {
 		return err
 	}
-	news, unsubscribe := r.inside.Subscribe(first.Metadata.UID)
-	defer unsubscribe()
-	for seen, controller := int64(0), ""; ; {
-		var stored *store.Experiment
-		var trials []store.Trial
-		err := store.Patiently(func() (err error) {
-			stored, trials, err = r.inside.Store.TrialsSince(ctx, first.Metadata.UID, max(revision, seen))
-			return err
-		}, func() error { return r.await(ctx, nil, r.inside.PollInterval) })
+	revision, controller := int64(0), ""
+	return service.Follow(ctx, r.experiments, service.Subject{UID: found.Head.UID, Key: found.Head.Key}, func() (done bool, _ error) {
+		stored, trials, err := r.trialsSince(ctx, found.Head.UID, revision)
 		if err != nil {
-			return about(first.Key(), err)
+			return false, err
 		}
-		if status := stored.Experiment.Status; stored.Revision != seen || status.Controller != controller {
-			seen, controller = stored.Revision, status.Controller
-			if !emit(Event{&stored.Experiment, public(trials)}) || status.Finished() {
-				return nil
+		if e := stored.Value.(*spec.Experiment); stored.Head.Revision != revision || e.Status.Controller != controller {
+			revision, controller = stored.Head.Revision, e.Status.Controller
+			if !emit(Event{e, trials}) || stored.Head.Finished {
+				return true, nil
 			}
 		}
-		if stored.Removed {
-			return about(first.Key(), fmt.Errorf("it was deleted before it had finished: %w", store.ExperimentNotFound(first.Key())))
-		}
-		if err := r.await(ctx, news, r.inside.PollInterval); err != nil {
-			return about(first.Key(), err)
-		}
-	}
-}
-
-// Wait returns an Experiment once it has finished. The error is then nil if it
-// succeeded, and otherwise a [*FailedError]. Wait does not drive the Experiment.
-func (r *Runner) Wait(ctx context.Context, name string) (*spec.Experiment, error) {
-	var final *spec.Experiment
-	if err := r.watch(ctx, name, math.MaxInt64, func(e Event) bool { final = e.Experiment; return true }); err != nil {
-		return nil, err
-	}
-	if status := &final.Status; status.State != spec.ExperimentSucceeded {
-		return final, &FailedError{Key: final.Key(), Reason: status.Reason, Message: status.Message}
-	}
-	return final, nil
+		return false, service.ErrIfRemoved(&stored.Head, nil)
+	})
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -18,15 +21,15 @@ import (
 const originExperiment, originNumber, originReplaces, originParameter = "experiment", "number", "replaces", "parameter."
 
 // markOrigin has a trial's jobs carry all that it takes to make the trial again.
-func markOrigin(f *spec.Framework, e *spec.Experiment, p *decide.Proposal) {
-	origin := url.Values{originExperiment: {e.Metadata.UID}, originNumber: {strconv.Itoa(p.Trial.Number)}}
+func markOrigin(trial *spec.Metadata, first decide.FirstRun, p *decide.Proposal) {
+	origin := url.Values{originExperiment: {first.UID}, originNumber: {strconv.Itoa(p.Trial.Number)}}
 	if p.Replaces != "" {
 		origin.Set(originReplaces, p.Replaces)
 	}
 	for _, a := range p.Trial.ParameterAssignments {
 		origin.Set(originParameter+a.Name, a.Value)
 	}
-	f.Metadata.Annotations = with(f.Metadata.Annotations, translate.MetadataOrigin, origin.Encode())
+	trial.Annotations = with(trial.Annotations, translate.MetadataOrigin, origin.Encode())
 }
 
 // foundTrial is a trial's Framework that has jobs at Aurora.
@@ -47,21 +50,38 @@ type foundTrials struct {
 	last  int
 }
 
-// findTrials searches Aurora once, if the store may be a backup that lacks some of the Experiment's trials.
-func (d *driver) findTrials(ctx context.Context) error {
-	e := d.state.Experiment
-	if d.found != nil || e.Status.Finished() || !d.inside.MayHaveRunUnseen(&e.Metadata) {
+// trialSearch is the one search of Aurora for trials that the store may lack.
+type trialSearch struct {
+	// needed is set until the search has been made, and busy while it is under way.
+	needed, busy bool
+	// failure says why the last try failed. The next is not before retryAt.
+	failure string
+	retryAt time.Time
+	found   *foundTrials
+}
+
+// begin returns the work of searching, or nil if it is not the time for that.
+func (s *trialSearch) begin(config *service.Config, state *decide.State, now time.Time) func(context.Context) func() {
+	if !s.needed || s.busy || now.Before(s.retryAt) {
 		return nil
 	}
-	traces, err := d.inside.FindJobs(ctx, d.state.Ledger.Aurora.Role)
-	if err != nil {
-		return err
+	s.busy = true
+	e, ledger := state.Experiment.Clone(), state.Ledger
+	return func(ctx context.Context) func() {
+		traces, err := config.Loops.FindJobs(ctx, ledger.Aurora.Role)
+		if err != nil {
+			return func() { s.busy, s.failure, s.retryAt = false, err.Error(), time.Now().Add(config.PollInterval) }
+		}
+		return func() { *s = trialSearch{found: trialsAmong(traces, e, ledger.FirstRun(e))} }
 	}
+}
+
+func trialsAmong(traces engine.Traces, e *spec.Experiment, first decide.FirstRun) *foundTrials {
 	found := &foundTrials{byKey: map[trialKey]*foundTrial{}}
 	for uid, trace := range traces {
 		origin, _ := url.ParseQuery(trace.Origin) // what is not an origin names no Experiment
 		number, _ := strconv.Atoi(origin.Get(originNumber))
-		if origin.Get(originExperiment) != e.Metadata.UID {
+		if origin.Get(originExperiment) != first.UID {
 			continue
 		}
 		t := &foundTrial{uid: uid}
@@ -75,8 +95,7 @@ func (d *driver) findTrials(ctx context.Context) error {
 		}
 		found.last = max(found.last, number)
 	}
-	d.found = found
-	return nil
+	return found
 }
 
 // recall returns what Aurora has of the trial that a Proposal is for, or nil.
@@ -96,12 +115,11 @@ func (f *foundTrials) lastNumber() int {
 }
 
 // proposeAgain is propose for a trial that Aurora has. Its Framework dates from before this process, so it is searched for in its turn.
-func (r *Runner) proposeAgain(ctx context.Context, p *decide.Proposal, t *foundTrial, e *spec.Experiment, defaults spec.Aurora) *decide.Proposal {
+func (m trialMaker) proposeAgain(ctx context.Context, p *decide.Proposal, t *foundTrial, e *spec.Experiment) {
 	p.Trial.ParameterAssignments = t.assignments
-	r.propose(ctx, p, nil, e, defaults, nil)
+	m.propose(ctx, p, e, nil)
 	if p.Launch != nil {
-		metadata := &p.Launch.Framework.Metadata
-		metadata.UID, metadata.CreationTimestamp = t.uid, e.Metadata.CreationTimestamp
+		metadata := p.Launch.Object.Meta()
+		metadata.UID, metadata.CreationTimestamp = t.uid, m.first.Created
 	}
-	return p
 }

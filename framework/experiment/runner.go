@@ -6,13 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"sync"
-	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment/internal/search"
-	"github.com/substorm-dev/substorm/framework/internal/hook"
+	"github.com/substorm-dev/substorm/framework/internal/service"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -34,15 +32,14 @@ type Config struct {
 
 // Runner drives Experiments. It is safe for concurrent use, and has goroutines only while it is driving or serving.
 //
-// A name is "namespace/name", a name in the default namespace, or what [Ref] gives.
+// A name is "namespace/name", a name in the default namespace, or what [Ref] gives. "name#2" is the name's second run.
 // The errors are those of package framework, such as [framework.ErrNotFound].
 type Runner struct {
 	config Config
-	inside *hook.Controller
-
-	mu      sync.Mutex
-	closing chan struct{}
-	drivers sync.WaitGroup
+	store  *store.Store
+	// experiments is the view of service that has only Experiments.
+	service, experiments *service.Service
+	close                func()
 }
 
 // New returns a Runner. It makes no request.
@@ -56,84 +53,109 @@ func New(config Config) (*Runner, error) {
 			return nil, fmt.Errorf("Config.Algorithms[%q] must not be nil or have the name of a built-in algorithm", name)
 		}
 	}
-	return &Runner{config: config, inside: hook.Of(config.Controller), closing: make(chan struct{})}, nil
+	r := &Runner{config: config, store: service.ConfigOf(config.Controller.Service()).Store}
+	r.service, r.close = service.With(config.Controller.Service(), spec.KindExperiment, experiments{r})
+	r.experiments = service.Only(r.service, spec.KindExperiment)
+	return r, nil
 }
+
+// Service returns the verbs for every kind, which can submit and drive both Frameworks and Experiments.
+func (r *Runner) Service() *framework.Service { return r.service }
 
 // Close stops all driving of Experiments, and ends every Serve, Run, Wait and Watch. Trials go
 // on running, and no new one starts until another Runner takes over. Close the Controller next.
 func (r *Runner) Close() error {
-	r.mu.Lock()
-	select {
-	case <-r.closing:
-	default:
-		close(r.closing)
-	}
-	r.mu.Unlock()
-	r.drivers.Wait()
+	r.close()
 	return nil
 }
 
-// enter begins something that Close waits for. The context ends with ctx, the Runner or the Controller.
-func (r *Runner) enter(ctx context.Context) (_ context.Context, leave func(), _ error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed() {
-		return nil, nil, framework.ErrClosed
-	}
-	if !r.inside.HasClient {
-		return nil, nil, errors.New("this needs a Controller with a Config.Client")
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	left := make(chan struct{})
-	r.drivers.Go(func() {
-		select {
-		case <-r.closing:
-		case <-r.inside.Closing:
-		case <-left:
-		}
-		cancel()
-		<-left
-	})
-	return ctx, func() { close(left) }, nil
+// Ref returns a name, namespace/name@uid, that means e and no other run of its name.
+// Its status can still be read and waited for during the ten minutes after e's removal.
+func Ref(e *spec.Experiment) string { return e.Metadata.Ref() }
+
+// Submit records an Experiment for a Runner that serves the Store, and returns it as stored.
+// The Controller's OnSubmit sees a sample trial now, and each real one when it is made.
+//
+// If the name belongs to an unfinished Experiment, new counts or a new goal are applied to it. A finished one goes on,
+// as a new run that has its trials, if they differ, or if it was stopped or its algorithm failed; otherwise it is
+// returned as it is. It goes on with the files that it began with, and logs which have changed.
+//
+// Any other change is refused. But an Experiment that finished with no result at
+// all begins afresh, unless only the counts or the goal differ.
+func (r *Runner) Submit(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Submit(ctx, e))
 }
 
-func (r *Runner) closed() bool { return isClosed(r.closing) || isClosed(r.inside.Closing) }
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
+// Diff returns the fields in which e differs from what was last submitted under its name, even after a Stop. It stores nothing.
+func (r *Runner) Diff(ctx context.Context, e *spec.Experiment) ([]spec.Difference, error) {
+	return r.experiments.Diff(ctx, e)
 }
 
-// await returns when there is news, or after a wait in which another process may have stored some.
-func (r *Runner) await(ctx context.Context, news <-chan struct{}, wait time.Duration) error {
-	select {
-	case <-news:
-	case <-time.After(wait):
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-r.closing:
-		return framework.ErrClosed
-	case <-r.inside.Closing:
-		return framework.ErrClosed
-	}
-	return nil
+// Run submits an Experiment, drives it with its trials, and returns it once it has finished.
+// The error is then nil if it succeeded, and otherwise a [*FailedError].
+//
+// Cancelling ctx stops the Experiment, as [Runner.Stop] does. Run waits up to the
+// Controller's StopTimeout for the trials to end, and returns it as it then is, with the context's error.
+// To leave them running instead, call [Runner.Close], or use Start and Wait.
+func (r *Runner) Run(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Run(ctx, e))
 }
 
-func now() time.Time { return time.Now().Round(0).UTC() }
+// Start submits an Experiment as [Runner.Submit] does, and drives it with its trials in the
+// background until it has finished or the Runner is closed. ctx bounds only the call.
+// An unfinished Experiment that no live Runner drives is adopted with its running trials.
+func (r *Runner) Start(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Start(ctx, e))
+}
 
-// Ref returns a name, namespace/name@uid, that means e and no later Experiment of the
-// same name. Its status can still be read and waited for during the ten minutes after e's removal.
-func Ref(e *spec.Experiment) string { return e.Key() + "@" + e.Metadata.UID }
+// Adopt drives an Experiment that is already in the Store, as Start does.
+func (r *Runner) Adopt(ctx context.Context, name string) error { return r.experiments.Adopt(ctx, name) }
 
-// parseName returns a key, and a UID that may be empty.
-func parseName(name string) (key, uid string) {
-	key, uid, _ = strings.Cut(name, "@")
-	if !strings.Contains(key, "/") {
-		key = spec.DefaultNamespace + "/" + key
-	}
-	return key, uid
+// Serve drives every Experiment and every Framework in the Store that belongs to the
+// Controller's cluster or to none yet. Call it in place of [framework.Controller.Serve].
+// While another controller serves the cluster, it waits to take over. It returns nil
+// when ctx ends, leaving the trials running.
+//
+// An Experiment whose algorithm or trials this Runner cannot make is left for
+// another, with the reason in its Status.Paused. This Runner tries it again at growing
+// intervals of up to a minute, since the cause may pass.
+func (r *Runner) Serve(ctx context.Context) error { return r.service.Serve(ctx) }
+
+// Get returns an Experiment. Its cost does not grow with the number of trials.
+func (r *Runner) Get(ctx context.Context, name string) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Get(ctx, name))
+}
+
+// Runs returns the runs of a name that are kept, oldest first.
+func (r *Runner) Runs(ctx context.Context, name string) ([]*spec.Experiment, error) {
+	return service.AllAs[*spec.Experiment](r.experiments.Runs(ctx, name))
+}
+
+// List returns a namespace's Experiments, or for "" all, ordered by namespace
+// and name. If some cannot be read, it returns the others with the error.
+func (r *Runner) List(ctx context.Context, namespace string) ([]*spec.Experiment, error) {
+	page, err := r.experiments.List(ctx, framework.ListOptions{Selector: framework.Selector{Namespace: namespace}})
+	return service.AllAs[*spec.Experiment](page.Objects, err)
+}
+
+// Wait returns an Experiment once it has finished. The error is then nil if it
+// succeeded, and otherwise a [*FailedError]. Wait does not drive the Experiment.
+func (r *Runner) Wait(ctx context.Context, name string) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Wait(ctx, name))
+}
+
+// Stop kills an Experiment's unfinished trials and starts no more. It returns once that is
+// recorded; the Runner that drives the Experiment carries it out. The results stay, and
+// submitting the Experiment again continues it, killed trials first. Stopping a finished one does nothing.
+func (r *Runner) Stop(ctx context.Context, name string) error { return r.experiments.Stop(ctx, name) }
+
+// Delete stops an Experiment, and removes it with its earlier runs, its trials and their Frameworks once
+// their tasks have ended. Like Stop, it returns once that is recorded.
+func (r *Runner) Delete(ctx context.Context, name string) error {
+	return r.experiments.Delete(ctx, name)
+}
+
+// Forget is [framework.Controller.Forget] for an Experiment and its trials.
+func (r *Runner) Forget(ctx context.Context, name string) error {
+	return r.experiments.Forget(ctx, name)
 }

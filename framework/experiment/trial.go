@@ -13,20 +13,22 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/space"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// trialName has Katib's form. It follows from the Experiment and the number, so a restart gives the same.
-func trialName(e *spec.Experiment, number int) string {
-	sum := sha256.Sum256(fmt.Append(nil, e.Metadata.UID, "/", number))
+// trialName has Katib's form. It follows from the Experiment's first run and the number, so a restart gives the same.
+func trialName(e *spec.Experiment, firstUID string, number int) string {
+	sum := sha256.Sum256(fmt.Append(nil, firstUID, "/", number))
 	return e.Metadata.Name + "-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:5]))
 }
 
 // sample is the trial with which an Experiment is checked.
 func sample(e *spec.Experiment) spec.Trial {
-	t := spec.Trial{Name: trialName(e, 0), State: spec.TrialPending}
+	t := spec.Trial{Name: trialName(e, "", 0), State: spec.TrialPending}
 	for _, axis := range space.Axes(e.Spec.Parameters) {
 		t.ParameterAssignments = append(t.ParameterAssignments, spec.ParameterAssignment{Name: axis.Name, Value: axis.At(0)})
 	}
@@ -46,7 +48,7 @@ func (r *Runner) frameworkOf(e *spec.Experiment, t spec.Trial) (*spec.Framework,
 		return nil, errors.New("Config.Trial returned neither a Framework nor an error")
 	}
 	f = f.Clone()
-	f.Metadata.Name, f.Metadata.Namespace = t.Name, e.Metadata.Namespace
+	f.Metadata.Name, f.Metadata.GenerateName, f.Metadata.Namespace = t.Name, "", e.Metadata.Namespace
 	f.Metadata.Labels = with(f.Metadata.Labels, spec.LabelExperiment, e.Metadata.Name)
 	for i := range f.Spec.TaskRoles {
 		task := &f.Spec.TaskRoles[i].Task
@@ -70,53 +72,65 @@ func with(m map[string]string, key, value string) map[string]string {
 }
 
 // admit puts a trial's Framework through the Controller's checks, as the context's user.
-func (r *Runner) admit(ctx context.Context, f *spec.Framework, defaults spec.Aurora) (*store.Submission, error) {
-	key, aurora := f.Key(), &f.Spec.Aurora
-	aurora.Role = cmp.Or(aurora.Role, defaults.Role)
-	aurora.Environment = cmp.Or(aurora.Environment, defaults.Environment)
-	aurora.Tier = cmp.Or(aurora.Tier, defaults.Tier)
-	aurora.ContainerRuntime = cmp.Or(aurora.ContainerRuntime, defaults.ContainerRuntime)
-	admitted, err := safely(func() (*store.Submission, error) { return r.inside.Admit(ctx, f) })
-	switch {
-	case err != nil && strings.HasPrefix(err.Error(), key+": "):
-		return nil, cmp.Or(errors.Unwrap(err), err)
-	case err != nil:
+func (r *Runner) admit(ctx context.Context, f *spec.Framework, defaults spec.Aurora) (*service.Admitted, error) {
+	key := f.Key()
+	service.FillAurora(&f.Spec.Aurora, defaults)
+	admitted, err := safely(func() (*service.Admitted, error) { return service.Admit(ctx, r.service, f) })
+	if err != nil {
 		return nil, err
-	case admitted.Framework.Key() != key:
+	}
+	if admitted.Object.Key() != key {
 		return nil, errors.New("OnSubmit must not rename a trial")
 	}
-	return admitted, admitted.Check(key, func(string) bool { return false })
+	for _, file := range kind.Of(admitted.Object).Files {
+		if file.Content == nil {
+			return nil, fmt.Errorf("the file %s has no content", file.Path)
+		}
+	}
+	return admitted, nil
 }
 
-// asOwner returns a context whose calls are made as the user who submitted the Experiment.
-func asOwner(ctx context.Context, e *spec.Experiment) context.Context {
-	return framework.WithUser(ctx, framework.User{Name: e.Metadata.User, Groups: e.Metadata.Groups})
+// trialMaker has what it takes to make the trials of one Experiment.
+type trialMaker struct {
+	runner   *Runner
+	suggest  suggester
+	first    decide.FirstRun
+	defaults spec.Aurora
 }
 
 // propose completes p, which has the trial that is wanted. It may run the user's code, and stores nothing.
-func (r *Runner) propose(ctx context.Context, p *decide.Proposal, suggest suggester, e *spec.Experiment, defaults spec.Aurora, trials []spec.Trial) *decide.Proposal {
+func (m trialMaker) propose(ctx context.Context, p *decide.Proposal, e *spec.Experiment, trials []spec.Trial) {
 	t := &p.Trial
-	t.Name = trialName(e, t.Number)
+	t.Name = trialName(e, m.first.UID, t.Number)
 	var err error
 	if t.ParameterAssignments == nil {
-		t.ParameterAssignments, err = safely(func() ([]spec.ParameterAssignment, error) { return suggest(ctx, e, trials, t) })
+		t.ParameterAssignments, err = safely(func() ([]spec.ParameterAssignment, error) { return m.suggest(ctx, e, trials, t) })
 	}
-	if err != nil {
-		if p.NotYet, p.Exhausted = errors.Is(err, ErrNotYet), errors.Is(err, ErrExhausted); !p.NotYet && !p.Exhausted {
-			p.AlgorithmError = cmp.Or(err.Error(), "it gave no reason")
+	switch {
+	case errors.Is(err, ErrNotYet):
+		p.NotYet = true
+	case errors.Is(err, ErrExhausted):
+		p.Exhausted = true
+	case err != nil:
+		p.AlgorithmError = cmp.Or(err.Error(), "it gave no reason")
+	default:
+		if p.Launch, err = m.launch(ctx, e, p); err != nil {
+			p.Refusal = err.Error()
 		}
-		return p
 	}
-	f, err := r.frameworkOf(e, *t)
-	if err == nil {
-		p.Launch, err = r.admit(asOwner(ctx, e), f, defaults)
-	}
+}
+
+// launch makes a trial's Framework on behalf of the user who submitted the Experiment.
+func (m trialMaker) launch(ctx context.Context, e *spec.Experiment, p *decide.Proposal) (*store.Submission, error) {
+	f, err := m.runner.frameworkOf(e, p.Trial)
 	if err != nil {
-		p.Launch, p.Refusal = nil, err.Error()
-		return p
+		return nil, err
 	}
-	markOrigin(p.Launch.Framework, e, p)
-	policy := &p.Launch.Framework.Spec.RunPolicy
-	p.TTL, policy.TTLSecondsAfterFinished = policy.TTLSecondsAfterFinished, nil
-	return p
+	owner := framework.User{Name: e.Metadata.User, Groups: e.Metadata.Groups}
+	admitted, err := m.runner.admit(framework.WithUser(ctx, owner), f, m.defaults)
+	if err != nil {
+		return nil, err
+	}
+	markOrigin(admitted.Object.Meta(), m.first, p)
+	return &admitted.Submission, nil
 }

@@ -191,8 +191,11 @@ func TestAnExperimentWithNoResultFailsAndMayBeReplaced(t *testing.T) {
 		old := w.nth(1).Name
 		w.start(search(2, 2))
 		w.want("Running MaxTrialsReached", "Running Running")
-		_, err := w.controller.Get(w.ctx, old)
-		w.wantError(err, framework.ErrNotFound)
+		earlier, err := w.Trials(w.ctx, name+"#1")
+		w.must(err)
+		if earlier[0].Name != old || earlier[0].State != spec.TrialFailed || w.nth(1).Name == old {
+			w.Errorf("the first run's trials are now %+v", earlier)
+		}
 	})
 }
 

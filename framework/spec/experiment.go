@@ -19,9 +19,6 @@ type Experiment struct {
 	Status ExperimentStatus `json:"status,omitzero"`
 }
 
-// Key returns "namespace/name", by which a controller knows the Experiment.
-func (e *Experiment) Key() string { return (&Framework{Metadata: e.Metadata}).Key() }
-
 // Clone returns a copy that shares nothing with e but the Content of its Files.
 func (e *Experiment) Clone() *Experiment {
 	c := *e

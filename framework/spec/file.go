@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -211,4 +213,16 @@ func (c *fileCollector) addFile(source, target string, info fs.FileInfo) error {
 	}
 	c.files = append(c.files, File{Path: target, Executable: info.Mode()&0o100 != 0, Content: content})
 	return nil
+}
+
+// ChangedFiles returns the paths, in order, that only one of two lists has, or whose content or mode differs. The files must have their SHA256.
+func ChangedFiles(old, next []File) []string {
+	versions := map[string][]File{}
+	for _, f := range slices.Concat(old, next) {
+		versions[f.Path] = append(versions[f.Path], f)
+	}
+	maps.DeleteFunc(versions, func(_ string, v []File) bool {
+		return len(v) == 2 && v[0].SHA256 == v[1].SHA256 && v[0].Executable == v[1].Executable
+	})
+	return slices.Sorted(maps.Keys(versions))
 }

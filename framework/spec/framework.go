@@ -1,7 +1,5 @@
 package spec
 
-import "time"
-
 // The type of a native Framework document, and the namespace of one that names none.
 const (
 	APIVersion       = "substorm/v1"
@@ -18,39 +16,6 @@ type Framework struct {
 	Spec       FrameworkSpec `json:"spec"`
 	// Status is written by the controller and ignored on submission.
 	Status FrameworkStatus `json:"status,omitzero"`
-}
-
-// Key returns "namespace/name", by which a controller knows the Framework.
-func (f *Framework) Key() string {
-	if f.Metadata.Namespace == "" {
-		return DefaultNamespace + "/" + f.Metadata.Name
-	}
-	return f.Metadata.Namespace + "/" + f.Metadata.Name
-}
-
-// Metadata identifies a Framework or an Experiment. The fields from UID on are written by the
-// controller and ignored on submission.
-type Metadata struct {
-	Name        string            `json:"name"`
-	Namespace   string            `json:"namespace,omitempty"`
-	Labels      map[string]string `json:"labels,omitempty"`
-	Annotations map[string]string `json:"annotations,omitempty"`
-
-	// UID tells apart Frameworks that have had the same name.
-	UID string `json:"uid,omitempty"`
-	// Generation counts the changes to what is wanted, from 1.
-	Generation int64 `json:"generation,omitempty"`
-	// SuspendedGeneration is the Generation that last turned RunPolicy.Suspend on. An attempt that
-	// started before it is suspended, even if the Framework has been resumed since.
-	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
-	// User is who submitted it, and Groups are theirs.
-	User   string   `json:"user,omitempty"`
-	Groups []string `json:"groups,omitempty"`
-	// Cluster is where it runs. It is empty until that is known, and then never changes.
-	Cluster           string    `json:"cluster,omitempty"`
-	CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
-	// DeletionTimestamp is set while a deleted Framework waits for its tasks to end.
-	DeletionTimestamp time.Time `json:"deletionTimestamp,omitzero"`
 }
 
 // FrameworkSpec is what is wanted of a Framework.

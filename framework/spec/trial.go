@@ -31,6 +31,8 @@ type ExperimentStatus struct {
 	// TrialsPlanned is how many there will be by maxTrialCount or a grid's size, or 0 if neither bounds them.
 	TrialsPlanned int `json:"trialsPlanned,omitempty"`
 
+	// Queue is where a trial was last placed. Its admins may change the Experiment.
+	Queue string `json:"queue,omitempty"`
 	// Paused says why the Experiment cannot go on for now.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Experiment, if there is one.

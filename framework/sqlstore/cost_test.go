@@ -1,13 +1,16 @@
 package sqlstore
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"modernc.org/sqlite"
 
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -17,14 +20,18 @@ import (
 type cost struct{ read, written int }
 
 func costOf(s *storetest.T, work func()) cost {
-	db := s.Store.(*database)
+	db := databaseIn(s)
 	take := func() (c cost) {
-		for _, connection := range append(db.readers.idle, db.writer.idle...) {
-			s.OK(connection.sql.Raw(func(raw any) error {
+		// Holding each connection until the end makes the pool give out the next.
+		for _, p := range append(slices.Repeat([]*pool{db.readers}, readers), db.writer) {
+			connection, err := p.Conn(s.Context())
+			s.OK(err)
+			defer func() { s.OK(connection.Close()) }()
+			s.OK(connection.Raw(func(raw any) error {
 				for counter, total := range map[sqlite.DBStatusOp]*int{
 					sqlite.DBStatusCacheHit: &c.read, sqlite.DBStatusCacheMiss: &c.read, sqlite.DBStatusCacheWrite: &c.written,
 				} {
-					n, _, err := raw.(sqlite.DBStatus).Status(counter, true)
+					n, _, err := raw.(*preparingConn).Conn.(sqlite.DBStatus).Status(counter, true)
 					s.OK(err)
 					*total += n
 				}
@@ -58,24 +65,39 @@ func running(s *storetest.T, tasks int) *storetest.Driver {
 	return d
 }
 
+// within is a database whose every write is a part of one transaction.
+type within struct {
+	rows.DB
+	tx rows.Tx
+}
+
+func (w within) Write(_ context.Context, _ rows.Durability, body func(rows.Tx) error) error {
+	return body(w.tx)
+}
+
 // finished adds Frameworks that have ended, and have a long time to live.
 func finished(s *storetest.T, n int) {
-	s.OK(s.Store.(*database).write(s.Context(), survivesCrash, func(t *tx) error {
+	s.OK(s.Store.DB().Write(s.Context(), rows.SurvivesCrash, func(t rows.Tx) error {
+		batch := &storetest.T{TB: s, Store: store.New(within{s.Store.DB(), t})}
 		for i := range n {
 			f := storetest.Framework(fmt.Sprint("finished-", i))
 			f.Spec.RunPolicy.TTLSecondsAfterFinished = new(3600)
 			f.Status = spec.FrameworkStatus{State: spec.StateCompleted, CompletionTime: storetest.Epoch}
-			insert(t, f).want(t, &store.Submission{Framework: f})
+			s.OK(batch.Put(f))
 		}
 		return nil
 	}))
 }
 
-func poll(s *storetest.T) {
-	_, err := s.Store.Unfinished(s.Context())
-	s.OK(err)
-	_, err = s.Store.Expire(s.Context(), storetest.Epoch)
-	s.OK(err)
+// poller returns what a controller does at each tick.
+func poller(s *storetest.T) func() {
+	tracker := store.Tracker{Wants: func(*store.Head) bool { return true }}
+	return func() {
+		_, err := tracker.Update(s.Context(), s.Store)
+		s.OK(err)
+		_, err = s.Store.Expire(s.Context(), storetest.Epoch)
+		s.OK(err)
+	}
 }
 
 func since(s *storetest.T, revision int64) {
@@ -95,14 +117,22 @@ func TestCostFollowsTheChangeAndNotTheSize(t *testing.T) {
 			d.AddJob("retry")
 			d.Retry("worker", tasks/2).Save()
 		})}
-		// A Summary holds the spec, so from here on both stores have the same one.
-		revision := s.Get("default/a").Revision
+		// An Object holds the spec, so from here on both stores have the same one.
+		revision := s.Get("default/a").Head.Revision
 		s.OK(s.Put(storetest.Framework("a")))
 		costs["Get"] = costOf(s, func() { s.Get("default/a") })
 		costs["Since"] = costOf(s, func() { since(s, revision-1) })
-		costs["a poll"] = costOf(s, func() { poll(s) })
+		costs["a poll"] = costOf(s, poller(s))
 		costs["History"] = costOf(s, func() {
-			_, err := s.Store.History(t.Context(), "uid-a", "worker", 3)
+			_, err := s.Store.History(t.Context(), "uid-a", store.TaskFilter{TaskRole: "worker", Index: new(3)})
+			s.OK(err)
+		})
+		costs["the feed"] = costOf(s, func() {
+			_, err := s.Store.FeedSince(t.Context(), revision)
+			s.OK(err)
+		})
+		costs["a page"] = costOf(s, func() {
+			_, err := s.Store.List(t.Context(), store.ListQuery{Limit: 2})
 			s.OK(err)
 		})
 		return costs
@@ -141,9 +171,10 @@ func TestTheFileStaysFlatUnderChurn(t *testing.T) {
 	}
 
 	s := openAt(t, path)
+	s.Session("one that clears away dead claims")
 	_, err := s.Store.Expire(t.Context(), now.Add(time.Hour))
 	s.OK(err)
-	for _, table := range []string{"frameworks", "specs", "statuses", "files", "tasks", "ended_attempts", "ended_tasks"} {
+	for _, table := range []string{"heads", fmt.Sprint("rows WHERE section != ", store.HorizonRow)} {
 		storetest.Equal(t, number(s, `SELECT count(*) FROM `+table), 0)
 	}
 }
@@ -176,9 +207,9 @@ func BenchmarkSize(b *testing.B) {
 		}
 		run("SaveOneRetry", save)
 		save()
-		revision := s.Get("default/a").Revision
+		revision := s.Get("default/a").Head.Revision
 		run("SinceOneRetry", func() { since(s, revision-1) })
-		run("IdlePoll", func() { poll(s) })
+		run("IdlePoll", poller(s))
 		run("Load", func() { s.Load("uid-a") })
 	}
 }

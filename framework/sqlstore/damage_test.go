@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
 )
@@ -59,7 +61,14 @@ func TestDamagedFilesAreRefusedUntouched(t *testing.T) {
 		t.Run(fmt.Sprint("page ", page, " zeroed"), func(t *testing.T) {
 			content := bytes.Clone(whole)
 			clear(content[page*pageSize:][:pageSize])
-			refused(t, place(t, content), "damaged")
+			path := place(t, content)
+			opened, err := Open(path)
+			if err == nil {
+				err = Check(t.Context(), opened)
+				must(t, opened.Close())
+			}
+			unavailable(t, err, path, "damaged")
+			storetest.Equal(t, bytes.Equal(contents(t, path), content), true)
 		})
 	}
 	t.Run("text", func(t *testing.T) { refused(t, place(t, []byte("kind: Framework\n")), "not an SQLite database") })
@@ -76,7 +85,6 @@ func TestOtherDatabasesAreRefusedUntouched(t *testing.T) {
 		{whole, `PRAGMA user_version = 999`, "format 999, from a newer Substorm"},
 		{whole, `PRAGMA user_version = 0`, "no format 0"},
 		{whole, `PRAGMA user_version = -1`, "no format -1"},
-		{whole, `DROP TABLE fences`, "no column fences."},
 	} {
 		t.Run(c.statements, func(t *testing.T) {
 			path := place(t, c.from)
@@ -97,50 +105,54 @@ func TestALogLeftByANewerProgramStaysAsItIs(t *testing.T) {
 }
 
 func TestOneDamagedRowSparesTheOtherFrameworks(t *testing.T) {
-	file := storetest.File("x", "content")
-	for _, c := range []struct{ table, change string }{
-		{"specs", `SET doc = CAST('{' AS BLOB)`},
-		{"statuses", `SET doc = CAST(replace(CAST(doc AS TEXT), '"pending":2', '"pending":3') AS BLOB)`},
-		{"tasks", `SET doc = x''`},
-		{"tasks", `SET role = 'lost' || idx`},
-		{"jobs", `SET doc = x'00'`},
-		{"ended_tasks", `SET doc = x'00'`},
-		{"ended_attempts", `SET doc = x'00'`},
-		{"files", `SET content = CAST(upper(content) AS BLOB)`},
+	const erase = `data = x''`
+	for _, c := range []struct {
+		section rows.Section
+		change  string
+	}{
+		{store.SubmittedRow, `data = CAST('{' AS BLOB)`},
+		{store.RequestsRow, erase},
+		{store.StatusRow, `data = CAST(replace(CAST(data AS TEXT), '"pending":2', '"pending":3') AS BLOB)`},
+		{store.StatusRow, `section = 99`},
+		{store.TaskRows, erase},
+		{store.TaskRows, `name = 'lost' || idx`},
+		{store.JobRows, erase},
+		{store.EndedTaskRows, erase},
+		{store.EndedAttemptRows, erase},
 	} {
-		t.Run(c.table, func(t *testing.T) {
+		t.Run(fmt.Sprint("section ", c.section), func(t *testing.T) {
 			path := newPath(t)
 			s := openAt(t, path)
 			drivers := map[string]*storetest.Driver{}
 			for _, name := range []string{"a", "bad", "c"} {
-				d := s.Drive(storetest.Framework(name, file)).Restart().Resize("worker", 2).Retry("worker", 0)
+				s.OK(s.Put(storetest.Framework(name)))
+				d := s.Drive(storetest.Framework(name)).Restart().Resize("worker", 2).Retry("worker", 0)
 				d.AddJob("j")
 				d.Save()
 				drivers[name] = d
 			}
-			tamper(t, path, `UPDATE `+c.table+` `+c.change+` WHERE framework = 2`)
+			tamper(t, path, fmt.Sprintf(`UPDATE rows SET %s WHERE object = 2 AND section = %d`, c.change, c.section))
 
 			s = openAt(t, path)
 			_, loadErr := s.Store.Load(t.Context(), "uid-bad")
-			_, historyErr := s.Store.History(t.Context(), "uid-bad", "", -1)
-			_, fileErr := s.Store.File(t.Context(), "uid-bad", file.SHA256)
-			err := errors.Join(loadErr, historyErr, fileErr)
-			unavailable(t, err, path, "default/bad (UID uid-bad) is damaged")
+			_, historyErr := s.Store.History(t.Context(), "uid-bad", store.TaskFilter{})
+			err := errors.Join(loadErr, historyErr)
+			wantFailure(t, err, "default/bad (UID uid-bad) is damaged")
 			unreadable, _ := errors.AsType[*store.UnreadableError](err)
-			storetest.Equal(t, unreadable.UID, "uid-bad")
+			storetest.Equal(t, unreadable.Head.UID, "uid-bad")
 
-			list, err := s.Store.List(t.Context(), "")
-			if c.table == "specs" || c.table == "statuses" {
-				unavailable(t, err, path, "default/bad")
-				storetest.Equal(t, list, []*store.Summary{s.Get("default/a"), s.Get("default/c")})
-				unavailable(t, s.Put(storetest.Framework("bad")), path, "default/bad")
+			page, err := s.Store.List(t.Context(), store.ListQuery{})
+			if c.section <= store.StatusRow {
+				wantFailure(t, err, "default/bad")
+				storetest.Equal(t, page.Objects, []*store.Object{s.Get("default/a"), s.Get("default/c")})
+				wantFailure(t, s.Put(storetest.Framework("bad")), "default/bad")
 			} else {
 				s.OK(err)
-				storetest.Equal(t, len(list), 3)
+				storetest.Equal(t, len(page.Objects), 3)
 			}
-			entries, err := s.Store.Unfinished(t.Context())
+			active, err := s.Store.Active(t.Context())
 			s.OK(err)
-			storetest.Equal(t, len(entries), 3)
+			storetest.Equal(t, len(active.Heads), 3)
 			drivers["a"].Retry("worker", 1).Check()
 			drivers["c"].Retry("worker", 1).Check()
 		})
@@ -151,9 +163,40 @@ func TestAnUnreadableFrameworkCanBeRemoved(t *testing.T) {
 	path := newPath(t)
 	s := openAt(t, path)
 	s.OK(s.Put(storetest.Framework("a")))
-	tamper(t, path, `UPDATE specs SET doc = x''; DELETE FROM statuses`)
+	tamper(t, path, `UPDATE rows SET data = x''`)
 	s.OK(s.Store.Remove(t.Context(), "uid-a", storetest.Epoch))
 	f := storetest.Framework("a")
 	f.Metadata.UID = "again"
 	s.Drive(f).Check()
+}
+
+func TestADamagedFileIsAnErrorUntilItIsSubmittedAgain(t *testing.T) {
+	file := storetest.File("x", strings.Repeat("x", 2*store.ContentPiece))
+	for _, change := range []string{
+		`UPDATE rows SET data = CAST(upper(data) AS BLOB) WHERE idx = 1`, `DELETE FROM rows WHERE idx = 1`, `DELETE FROM rows WHERE idx >= 0`,
+	} {
+		path := newPath(t)
+		s := openAt(t, path)
+		s.OK(s.Put(storetest.Framework("a", file)))
+		tamper(t, path, fmt.Sprint(change, " AND section = ", store.ContentRows))
+		_, err := s.Store.File(t.Context(), "uid-a", file.SHA256)
+		wantFailure(t, err, "default/a (UID uid-a) is damaged")
+
+		s.OK(s.Put(storetest.Framework("b", file)))
+		content, err := s.Store.File(t.Context(), "uid-a", file.SHA256)
+		s.OK(err)
+		storetest.Equal(t, bytes.Equal(content, file.Content), true)
+	}
+}
+
+func TestADamagedFenceHoldsUpNoOther(t *testing.T) {
+	path := newPath(t)
+	s := openAt(t, path)
+	session, sound := s.Session("driver", "x"), store.Fence{Name: "sound", Due: storetest.Epoch}
+	s.OK(session.AddFence(t.Context(), "x", store.Fence{Name: "bad"}))
+	s.OK(session.AddFence(t.Context(), "x", sound))
+	tamper(t, path, `UPDATE rows SET data = x'' WHERE name LIKE '%bad%'`)
+	fences, err := s.Store.DueFences(t.Context(), "", storetest.Epoch)
+	wantFailure(t, err, "bad")
+	storetest.Equal(t, fences, []store.Fence{sound})
 }

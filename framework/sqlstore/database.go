@@ -5,24 +5,26 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math/rand/v2"
+	"os"
 	"sync"
-	"time"
+	"sync/atomic"
 
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
+	"github.com/segmentio/encoding/json"
 
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
-// database is the store.Store in one file.
+// database is the rows.DB in one file.
 type database struct {
 	// name is the path as its user gave it, and path has its links resolved.
-	name, path      string
-	file            fs.FileInfo // what was at path when it was opened
-	format          format
+	name, path string
+	// file is what was at path when the database was opened.
+	file            fs.FileInfo
 	readers, writer *pool
 	locks           *sessionLocks
+	closed          atomic.Bool
 	closing         sync.Once
 }
 
@@ -32,119 +34,100 @@ const (
 	logLimit = 8 << 20
 )
 
-func newDatabase(name, path string, f format) *database {
-	return &database{
-		name: name, path: path, format: f,
-		readers: newPool(uri(path, "rw", patient, "query_only(ON)", "synchronous(FULL)"), readers),
-		writer: newPool(uri(path, "rw", patient, "foreign_keys(ON)", "synchronous(FULL)",
-			fmt.Sprintf("journal_size_limit(%d)", logLimit)), 1),
-		locks: newSessionLocks(path),
+func newDatabase(name, path string) (*database, error) {
+	db := &database{name: name, path: path, locks: newSessionLocks(path)}
+	var err error
+	if db.file, err = os.Stat(path); err != nil {
+		return nil, err
 	}
+	if db.readers, err = newPool(uri(path, "rw", patient, "query_only(ON)"), readers); err != nil {
+		return nil, err
+	}
+	db.writer, err = newPool(uri(path, "rw", brief, "synchronous(FULL)", fmt.Sprintf("journal_size_limit(%d)", logLimit)), 1)
+	if err != nil {
+		return nil, errors.Join(err, db.readers.Close())
+	}
+	return db, nil
+}
+
+func databaseOf(s *framework.Store) (*database, error) {
+	db, ok := store.Unwrap(s).DB().(*database)
+	if !ok {
+		return nil, errors.New("the store was not opened by package sqlstore")
+	}
+	return db, nil
 }
 
 func (db *database) Close() (err error) {
 	db.closing.Do(func() {
-		err = explain(db.name, errors.Join(db.readers.close(), db.writer.close(), db.locks.close()))
+		db.closed.Store(true)
+		err = explain(db.name, errors.Join(db.readers.Close(), db.writer.Close(), db.locks.close()))
 	})
 	return err
 }
 
-// read runs body on one snapshot. It waits for no writer.
+// Unmarshal is several times as fast as encoding/json, which would take most of the time of a restart.
+func (db *database) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
+
+func (db *database) Read(ctx context.Context, body func(rows.Tx) error) error {
+	return db.read(ctx, func(t *tx) error { return body(t) })
+}
+
+// read waits for no writer.
 func (db *database) read(ctx context.Context, body func(*tx) error) error {
-	if err := db.checkInPlace(); err != nil {
-		return explain(db.name, err)
-	}
-	use := func(c *conn) error { return c.transact(ctx, beginRead, db.ifKnown(body)) }
-	err := db.readers.with(ctx, use)
+	use := func(p *pool) error { return p.transact(ctx, reading, db.checked(body)) }
+	err := use(db.readers)
 	if noRoomToShare(err) {
-		err = readAlone(ctx, db.path, use)
+		err = readAlone(db.path, use)
 	}
-	return explain(db.name, err)
+	return db.explain(err)
 }
 
-// query is read for a body that has a result.
-func query[T any](ctx context.Context, db *database, body func(*tx) (T, error)) (T, error) {
-	var result, none T
-	if err := db.read(ctx, func(t *tx) (err error) { result, err = body(t); return err }); err != nil {
-		return none, err
-	}
-	return result, nil
+func (db *database) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
+	return db.explain(db.writer.transact(ctx, access{durability: d}, db.checked(func(t *tx) error { return body(t) })))
 }
 
-// write runs body while no other connection of any process writes.
-func (db *database) write(ctx context.Context, d durability, body func(*tx) error) error {
-	if err := db.checkInPlace(); err != nil {
-		return explain(db.name, err)
-	}
-	return explain(db.name, db.writer.with(ctx, func(c *conn) error {
-		if err := c.setSynchronous(d); err != nil {
-			return err
-		}
-		return c.transact(ctx, beginWrite, db.ifKnown(body))
-	}))
-}
-
-// ifKnown keeps body from a database that a newer program has upgraded since it was opened.
-func (db *database) ifKnown(body func(*tx) error) func(*tx) error {
+// checked keeps body from a database that has been removed, or that a newer program has upgraded, since it was opened.
+func (db *database) checked(body func(*tx) error) func(*tx) error {
 	return func(t *tx) error {
-		if db.format.version(t); t.err != nil {
+		t.locks, t.alive = db.locks, map[string]bool{}
+		t.fail(db.checkInPlace())
+		t.version()
+		if t.err != nil {
 			return t.err
 		}
 		return body(t)
 	}
 }
 
-// code returns the extended result code of an error from SQLite, or 0.
-func code(err error) int {
-	if e, ok := errors.AsType[*sqlite.Error](err); ok {
-		return e.Code()
-	}
-	return 0
+func (db *database) BeginSession(context.Context) (string, error) {
+	id, err := db.locks.begin()
+	return id, db.explain(err)
 }
 
-func primaryCode(err error) int { return code(err) & 0xff }
+func (db *database) EndSession(id string) error { return explain(db.name, db.locks.end(id)) }
 
-// noRoomToShare reports whether SQLite could not write the index file through which
-// connections share the log. The first to connect must, even only to read.
-func noRoomToShare(err error) bool {
-	return code(err) == sqlite3.SQLITE_IOERR_SHMOPEN || code(err) == sqlite3.SQLITE_IOERR_SHMSIZE
-}
-
-// readAlone calls use with a connection that shuts all others out, and so needs no
-// index file. It waits by reconnecting, because two such connections that waited in
-// SQLite would each hold a lock that the other needs.
-func readAlone(ctx context.Context, path string, use func(*conn) error) error {
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(rand.N(20 * time.Millisecond)) {
-		err := withConn(ctx, uri(path, "rw", "locking_mode(EXCLUSIVE)", "query_only(ON)"), use)
-		if primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
-			return err
-		}
-	}
-}
-
-// explain turns an error from the database or its files into one for users.
-func explain(name string, err error) error {
-	if refused, ok := errors.AsType[refusal](err); ok {
-		return refused.error
-	}
-	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+// Compact rewrites the file if a quarter of it or more is unused. Other writers wait meanwhile.
+func (db *database) Compact(ctx context.Context) error {
+	var pages, free int64
+	err := db.read(ctx, func(t *tx) error {
+		t.get(`PRAGMA page_count`, nil, &pages)
+		t.get(`PRAGMA freelist_count`, nil, &free)
+		return nil
+	})
+	if err != nil || free < pages/4 {
 		return err
 	}
-	switch {
-	case primaryCode(err) == sqlite3.SQLITE_NOTADB:
-		err = errors.New("it is not an SQLite database, or its start is damaged")
-	case primaryCode(err) == sqlite3.SQLITE_CORRUPT:
-		err = damaged(err.Error())
-	case primaryCode(err) == sqlite3.SQLITE_BUSY:
-		err = fmt.Errorf("another process, perhaps a stopped one, keeps it locked: %w", err)
-	case primaryCode(err) == sqlite3.SQLITE_CANTOPEN, primaryCode(err) == sqlite3.SQLITE_READONLY:
-		err = fmt.Errorf("this user must be able to read and write both it and its directory: %w", err)
-	case code(err) == sqlite3.SQLITE_IOERR_WRITE, noRoomToShare(err):
-		err = fmt.Errorf("a write failed; is the disk full, or a quota used up? %w", err)
-	}
-	return fmt.Errorf("%w %s: %w", store.ErrUnavailable, name, err)
+	// The copy that VACUUM works on is as large as the store, so it must not be in memory.
+	return db.explain(withPool(uri(db.path, "rw", patient, "synchronous(FULL)"), func(p *pool) error {
+		_, err := p.ExecContext(ctx, `PRAGMA temp_store = FILE; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)`)
+		return err
+	}))
 }
 
-func damaged(how string) error {
-	return fmt.Errorf("it is damaged (%s): restore a backup, or move it away to start afresh", how)
+func (db *database) explain(err error) error {
+	if _, refused := errors.AsType[refusal](err); err != nil && !refused && db.closed.Load() {
+		return rows.ErrClosed
+	}
+	return explain(db.name, err)
 }

@@ -1,4 +1,4 @@
-// Package sqlstore keeps Frameworks in an SQLite file, so that a controller can die
+// Package sqlstore keeps Frameworks and Experiments in an SQLite file, so that a controller can die
 // at any moment and another carry on.
 //
 // Every change is on disk before the controller acts on it. Any number of processes

@@ -5,12 +5,15 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
+	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -19,24 +22,29 @@ var addFixture = flag.Bool("add-fixture", false, "write the fixture of the curre
 // TestFixtures opens a database written in each format there has been. Users have
 // such files, so a fixture is never written again or edited to make this pass.
 func TestFixtures(t *testing.T) {
-	for version := 1; version <= len(current); version++ {
+	for version := 1; version <= format; version++ {
 		name := fmt.Sprint("testdata/format-", version)
-		if *addFixture && version == len(current) {
+		if *addFixture && version == format {
 			writeFixture(t, name)
 		}
 		t.Run(fmt.Sprint(version), func(t *testing.T) {
 			s := openAt(t, place(t, contents(t, name+".db")))
-			for _, problem := range lacking(t, contents(t, name+".json"), dump(s)) {
+			for _, problem := range lostFrom(t, name, s) {
 				t.Error(problem)
 			}
 
 			d := s.Adopt(s.Session("successor", "default/running"), "uid-running")
+			revision := s.Head("uid-running").Revision
 			d.Retry("worker", 1).Resize("worker", 4).Check()
+			changes, err := s.Store.Since(t.Context(), "uid-running", revision)
+			s.OK(err)
+			storetest.Equal(t, []int{len(changes.Tasks), len(changes.Ended.Tasks)}, []int{2, 1})
 			s.Drive(storetest.Framework("new")).Resize("worker", 1).Check()
 			goOnMeasuringAndSearching(s)
-			_, err := s.Store.Expire(t.Context(), storetest.Epoch.Add(48*time.Hour))
+			s.OK(Check(t.Context(), store.Wrap(s.Store)))
+			_, err = s.Store.Expire(t.Context(), storetest.Epoch.Add(48*time.Hour))
 			s.OK(err)
-			storetest.Equal(t, s.Load("uid-finished").Removed, true)
+			storetest.Equal(t, s.Load("uid-finished").Head.Removed, true)
 			_, err = s.Store.Load(t.Context(), "uid-removed")
 			s.Is(err, store.ErrNotFound)
 		})
@@ -52,15 +60,12 @@ func goOnMeasuringAndSearching(s *storetest.T) {
 	s.OK(s.Store.SaveMetrics(s.Context(), "uid-every-field", &reading, map[string][]spec.MetricPoint{"loss": {next}}))
 	storetest.Equal(s, s.MetricPoints("uid-every-field", reading.AuroraTaskID, "loss", 0), append(points, next))
 
-	e, trials := s.Trials("uid-every-trial-field", 0)
-	session, err := s.Store.OpenExperiments(s.Context(), "successor")
-	s.OK(err)
-	s.OK(session.Claim(s.Context(), store.ExperimentClaim(e.Experiment.Key())))
-	added := []store.Trial{{Trial: spec.Trial{Number: 2}}}
-	e.Experiment.Status.Trials++
-	s.OK(session.SaveExperiment(s.Context(), &store.ExperimentStep{Experiment: &e.Experiment, Ledger: e.Ledger, Trials: added}))
-	_, all := s.Trials("uid-every-trial-field", 0)
-	storetest.Equal(s, all, append(trials, added...))
+	parent, entries := s.Entries("uid-every-trial-field", 0)
+	added := []store.Entry{storetest.Entry(2, "second")}
+	step := &store.Step{Object: parent.Value, Private: parent.Private, Entries: added}
+	s.OK(s.Session("successor", parent.Head.Key).SaveStep(s.Context(), step))
+	_, all := s.Entries("uid-every-trial-field", 0)
+	storetest.Equal(s, all, append(entries, added...))
 }
 
 func writeFixture(t *testing.T, name string) {
@@ -74,8 +79,6 @@ func writeFixture(t *testing.T, name string) {
 	must(t, os.WriteFile(name+".db", contents(t, path), 0o644))
 	must(t, os.WriteFile(name+".json", dump(openAt(t, path)), 0o644))
 }
-
-var fixtureUIDs = []string{"uid-every-field", "uid-running", "uid-finished", "uid-removed", "uid-submitted"}
 
 func populate(s *storetest.T) {
 	s.Drive(storetest.FilledFramework("every-field")).Fill().Complete(storetest.Epoch).Save()
@@ -111,70 +114,33 @@ func populate(s *storetest.T) {
 	s.Drive(storetest.Framework("removed")).Resize("worker", 1).Complete(storetest.Epoch).Save()
 	s.OK(s.Store.Remove(s.Context(), "uid-removed", storetest.Epoch))
 	s.OK(s.Put(storetest.Framework("submitted")))
-	s.PopulateExperiments()
-	s.OK(s.Store.SetBoard(s.Context(), store.Board{Cluster: "east", Content: []byte("{}")}))
-	s.OK(s.Store.AddFence(s.Context(), store.Fence{Cluster: "east", Role: "www-data", Environment: "devel", Name: "running.lost", Due: storetest.Epoch}))
+	requests := storetest.Filled[store.Requests](9)
+	s.OK(s.Submit("default/submitted", &store.Submission{Requests: requests}))
+
+	again := storetest.Framework("twice")
+	s.Drive(again).Complete(storetest.Epoch).Save()
+	again.Metadata.UID = "uid-twice-again"
+	s.OK(s.Submit(again.Key(), &store.Submission{Object: again, KeptRuns: 3}))
+
+	s.FilledParent("every-trial-field")
+	tuned := s.Parent(storetest.Experiment("tuned", storetest.File("train.py", "print(2)\n")))
+	tuned.Launch(storetest.Framework("tuned-1"))
+	s.OK(s.Put(storetest.Experiment("untuned")))
+	s.OK(s.Store.Remove(s.Context(), "uid-untuned", storetest.Epoch))
+
+	session := s.Session("server", store.ServeClaim("east"))
+	root := queue.Status{Path: "root", Line: []queue.Wait{{ID: "uid-submitted", Queue: "root", Position: 1, Since: storetest.Epoch}}}
+	s.OK(session.PublishQueues(s.Context(), "east", &queue.Config{Root: queue.Queue{Name: "root"}}, root))
+	fence := store.Fence{Cluster: "east", Role: "www-data", Environment: "devel", Name: "running.lost", Due: storetest.Epoch}
+	s.OK(d.Session.AddFence(s.Context(), "default/finished", fence))
 }
 
-// dump returns, as JSON, all that can be read from a store that populate has filled.
-func dump(s *storetest.T) []byte {
-	type framework struct {
-		Snapshot *store.Snapshot
-		Recent   *store.Changes
-		History  spec.History
-		Files    map[string][]byte
-		Metrics  *store.Collection
-		Points   [][]spec.MetricPoint
-	}
-	var (
-		all struct {
-			Listed      []string
-			Unfinished  []store.Entry
-			Uncollected []store.Entry
-			Fences      []store.Fence
-			Boards      []store.Board
-			NextExpiry  time.Time
-			Frameworks  []framework
-			Experiments storetest.ExperimentDump
-		}
-		ctx = s.Context()
-	)
-	list, err := s.Store.List(ctx, "")
-	s.OK(err)
-	for _, summary := range list {
-		all.Listed = append(all.Listed, summary.Framework.Key())
-	}
-	all.Unfinished, err = s.Store.Unfinished(ctx)
-	s.OK(err)
-	all.Uncollected, err = s.Store.Uncollected(ctx)
-	s.OK(err)
-	all.Fences, err = s.Store.DueFences(ctx, "east", storetest.Epoch)
-	s.OK(err)
-	all.Boards, err = s.Store.Boards(ctx)
-	s.OK(err)
-	all.NextExpiry, err = s.Store.Expire(ctx, storetest.Epoch)
-	s.OK(err)
-	for _, uid := range fixtureUIDs {
-		f := framework{Snapshot: s.Load(uid), Files: map[string][]byte{}}
-		f.Recent, err = s.Store.Since(ctx, uid, f.Snapshot.Revision-1)
-		s.OK(err)
-		f.Recent.Framework = spec.Framework{} // which the Snapshot has
-		f.History, err = s.Store.History(ctx, uid, "", -1)
-		s.OK(err)
-		for _, file := range f.Snapshot.Record.Framework.Spec.TaskRoles[0].Task.Files {
-			f.Files[file.Path], err = s.Store.File(ctx, uid, file.SHA256)
-			s.OK(err)
-		}
-		f.Metrics = s.Collection(uid)
-		for _, r := range f.Metrics.Readings {
-			f.Points = append(f.Points, s.MetricPoints(uid, r.AuroraTaskID, "loss", 0))
-		}
-		all.Frameworks = append(all.Frameworks, f)
-	}
-	all.Experiments = s.DumpExperiments()
-	text, err := json.MarshalIndent(all, "", " ")
-	s.OK(err)
-	return append(text, '\n')
+// retired matches the one field that was dropped on purpose: metrics are now read as UTF-8 only.
+var retired = regexp.MustCompile(`^\S*\.Readings\[\d+\]\.\w+\.encoding is <nil>`)
+
+// lostFrom lists what a fixture's JSON has and the store does not give.
+func lostFrom(t *testing.T, name string, s *storetest.T) []string {
+	return slices.DeleteFunc(lacking(t, contents(t, name+".json"), dump(s)), retired.MatchString)
 }
 
 // lacking lists what one JSON text has and another lacks. The other may have more fields.

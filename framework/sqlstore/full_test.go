@@ -36,7 +36,7 @@ func fillUp(s *storetest.T, d *storetest.Driver, path string, makeRoom func()) i
 	unavailable(s, s.Put(storetest.Framework("b", storetest.File("big", strings.Repeat("x", 3<<20)))), path, "full")
 	storetest.Equal(s, steps(s), d.Ledger.JobCount-1)
 	storetest.Equal(s, s.Holder("default/a"), "driver")
-	_, err = s.Store.Get(s.Context(), "default/b")
+	_, err = s.Store.Get(s.Context(), store.Ref{Key: "default/b"})
 	s.Is(err, store.ErrNotFound)
 	_, err = s.Store.Expire(s.Context(), storetest.Epoch)
 	s.OK(err)
@@ -51,10 +51,8 @@ func TestADatabaseThatCannotGrow(t *testing.T) {
 	s := openAt(t, path)
 	d := s.Drive(storetest.Framework("a"))
 	limit := func(pages int) {
-		s.OK(s.Store.(*database).write(t.Context(), survivesCrash, func(t *tx) error {
-			t.script(fmt.Sprint(`PRAGMA max_page_count = `, pages))
-			return nil
-		}))
+		_, err := databaseIn(s).writer.ExecContext(t.Context(), fmt.Sprint(`PRAGMA max_page_count = `, pages))
+		s.OK(err)
 	}
 	limit(number(s, `PRAGMA page_count`) + 4)
 	stored := fillUp(s, d, path, func() { limit(1 << 30) })

@@ -5,8 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/framework"
 )
 
 const logSuffix = "-wal"
@@ -16,16 +17,16 @@ func hasLog(path string) bool {
 	return err == nil && info.Size() > 0
 }
 
-// findings describe a sound database.
+// findings describe a database that can be used.
 type findings struct {
 	version int
 	// logged is true in write-ahead mode.
 	logged bool
 }
 
-// inspect makes sure that the file is a sound store, in format f or an earlier one,
-// without changing it.
-func inspect(ctx context.Context, path string, f format) (findings, error) {
+// inspect makes sure that the file is a store, in this format or an earlier one, without changing it.
+// It reads the whole of one that is about to be upgraded, and only the start of any other.
+func inspect(ctx context.Context, path string) (findings, error) {
 	var found findings
 	info, err := os.Stat(path)
 	switch {
@@ -42,39 +43,36 @@ func inspect(ctx context.Context, path string, f format) (findings, error) {
 	if !missing(path+logSuffix) || !missing(path+"-journal") {
 		mode = "ro"
 	}
-	use := func(c *conn) error {
-		return c.transact(ctx, beginRead, func(t *tx) error {
-			found = identify(t, f)
+	use := func(p *pool) error {
+		return p.transact(ctx, reading, func(t *tx) error {
+			found = identify(t)
 			if whole {
 				checkSize(t, info.Size())
 			}
-			checkPages(t)
-			checkColumns(t, f[:found.version])
+			if found.version < format {
+				checkPages(t)
+			}
 			return nil
 		})
 	}
-	err = withConn(ctx, uri(path, mode, patient, "query_only(ON)"), use)
+	err = withPool(uri(path, mode, patient, "query_only(ON)"), use)
 	if noRoomToShare(err) {
-		err = readAlone(ctx, path, use)
+		err = readAlone(path, use)
 	}
 	return found, err
 }
 
-func identify(t *tx, f format) findings {
-	var (
-		id   int
-		mode string
-	)
+func identify(t *tx) findings {
+	var id int
 	if t.get(`PRAGMA application_id`, nil, &id) && id != applicationID {
 		t.fail(errors.New("it is an SQLite database, but not Substorm's"))
 	}
-	version := f.version(t)
+	version := t.version()
 	if version < 1 {
 		t.fail(damaged(fmt.Sprintf("there is no format %d", version)))
 	}
-	if !t.get(`PRAGMA journal_mode`, nil, &mode) {
-		return findings{}
-	}
+	var mode string
+	t.get(`PRAGMA journal_mode`, nil, &mode)
 	return findings{version: version, logged: mode == "wal"}
 }
 
@@ -93,29 +91,15 @@ func checkPages(t *tx) {
 	}
 }
 
-// checkColumns compares the database with an empty one in its format.
-func checkColumns(t *tx, f format) {
-	have := columns(t)
-	if t.err != nil {
-		return
+// Check reads every page of a store that Open returned, and reports the first damage to its structure. It takes
+// time in proportion to the file. Without it, such damage is reported by the first call that meets it.
+func Check(ctx context.Context, s *framework.Store) error {
+	db, err := databaseOf(s)
+	if err != nil {
+		return err
 	}
-	var want []string
-	t.fail(withConn(t.ctx, ":memory:", func(c *conn) error {
-		if err := f.migrate(t.ctx, c); err != nil {
-			return err
-		}
-		return c.transact(t.ctx, beginRead, func(model *tx) error { want = columns(model); return nil })
-	}))
-	for _, column := range want {
-		if !slices.Contains(have, column) {
-			t.fail(damaged("it has no column " + column))
-		}
-	}
-}
-
-func columns(t *tx) (names []string) {
-	var name string
-	t.each(`SELECT s.name || '.' || c.name FROM sqlite_schema s, pragma_table_info(s.name) c WHERE s.type = 'table'`,
-		nil, args{&name}, func() { names = append(names, name) })
-	return names
+	return db.read(ctx, func(t *tx) error {
+		checkPages(t)
+		return nil
+	})
 }

@@ -9,7 +9,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/gofrs/flock"
+
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
 
 // sessionLocks tells live sessions from dead ones. A session is alive while a file
@@ -20,79 +22,64 @@ type sessionLocks struct {
 	dir string
 
 	mu   sync.Mutex
-	held map[string]*os.File // nil once closed
+	held map[string]*flock.Flock // nil once closed
 }
-
-type lockKind bool
-
-const (
-	// shared locks only probe, so that probes do not take each other for a session.
-	shared    lockKind = false
-	exclusive lockKind = true
-)
 
 const lockSuffix = ".session"
 
 func lockDir(database string) string { return database + "-locks" }
 
 func newSessionLocks(database string) *sessionLocks {
-	return &sessionLocks{dir: lockDir(database), held: map[string]*os.File{}}
+	return &sessionLocks{dir: lockDir(database), held: map[string]*flock.Flock{}}
 }
 
-func (l *sessionLocks) path(id string) string { return filepath.Join(l.dir, id+lockSuffix) }
+func (l *sessionLocks) path(id string) string {
+	return filepath.Join(l.dir, filepath.Base(id)+lockSuffix)
+}
 
 // begin returns the id of a new, live session.
 func (l *sessionLocks) begin() (string, error) {
+	l.sweep()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held == nil {
-		return "", refusal{store.ErrClosed}
+		return "", refusal{rows.ErrClosed}
 	}
 	if err := os.MkdirAll(l.dir, 0o700); err != nil {
 		return "", err
 	}
 	for {
 		id := rand.Text()
-		file, err := os.OpenFile(l.path(id), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o644)
-		if err != nil {
-			return "", err
-		}
+		lock := flock.New(l.path(id), flock.SetFlag(os.O_RDWR|os.O_CREATE|os.O_EXCL), flock.SetPermissions(0o644))
 		// Until it is locked, another's sweep may take the file for a dead session's.
-		locked, err := tryLock(file, exclusive)
-		if locked && !missing(file.Name()) {
-			l.held[id] = file
+		locked, err := lock.TryLock()
+		if locked && !missing(lock.Path()) {
+			l.held[id] = lock
 			return id, nil
 		}
-		if err := errors.Join(err, discard(file)); err != nil {
+		if err := errors.Join(err, discard(lock)); err != nil {
 			return "", err
 		}
 	}
-}
-
-// holds reports whether this store has begun the session, and not ended it.
-func (l *sessionLocks) holds(id string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.held[id] != nil
 }
 
 func (l *sessionLocks) end(id string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	file := l.held[id]
-	if file == nil {
+	lock := l.held[id]
+	if lock == nil {
 		return nil
 	}
 	delete(l.held, id)
-	return discard(file)
+	return discard(lock)
 }
 
 func (l *sessionLocks) close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var errs []error
-	for _, file := range l.held {
-		errs = append(errs, discard(file))
+	for _, lock := range l.held {
+		errs = append(errs, discard(lock))
 	}
 	l.held = nil
 	return errors.Join(errs...)
@@ -100,17 +87,22 @@ func (l *sessionLocks) close() error {
 
 // alive reports whether a session of any process is alive. If not, it removes its file.
 func (l *sessionLocks) alive(id string) (bool, error) {
-	file, err := os.Open(l.path(filepath.Base(id)))
-	if errors.Is(err, fs.ErrNotExist) {
+	l.mu.Lock()
+	own := l.held[id] != nil
+	l.mu.Unlock()
+	if own {
+		return true, nil
+	}
+	// The probe takes a shared lock, so that two probes do not take each other for the session.
+	probe := flock.New(l.path(id), flock.SetFlag(os.O_RDONLY))
+	free, err := probe.TryRLock()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
-	} else if err != nil {
-		return false, err
+	case free:
+		return false, discard(probe)
 	}
-	free, err := tryLock(file, shared)
-	if free {
-		return false, discard(file)
-	}
-	return true, errors.Join(err, file.Close())
+	return true, err
 }
 
 // sweep removes the files of dead sessions. One that it misses does no harm.
@@ -123,13 +115,24 @@ func (l *sessionLocks) sweep() {
 	}
 }
 
-// discard closes a lock file and removes it if it can: while it is still locked,
+// discard lets go of a lock and removes its file if it can: while it is still locked,
 // which begin relies on, except on Windows, where nobody can remove an open file.
-func discard(file *os.File) error {
-	removeErr := os.Remove(file.Name())
-	err := file.Close()
+func discard(lock *flock.Flock) error {
+	removeErr := os.Remove(lock.Path())
+	err := lock.Close()
 	if removeErr != nil {
-		_ = os.Remove(file.Name())
+		_ = os.Remove(lock.Path())
 	}
 	return err
+}
+
+func (t *tx) Alive(session string) bool {
+	alive, known := t.alive[session]
+	if !known {
+		var err error
+		alive, err = t.locks.alive(session)
+		t.fail(err)
+		t.alive[session] = alive
+	}
+	return alive
 }

@@ -37,18 +37,18 @@ func TestAStoreOnANetworkFileSystemBelongsToOneMachine(t *testing.T) {
 func TestAStoreWhoseFilesAreGoneFails(t *testing.T) {
 	for cause, remove := range map[string]func(path string) string{"removed or replaced": filepath.Dir, "take this process for dead": lockDir} {
 		path := filepath.Join(t.TempDir(), "state", "state.db")
-		old, err := open(t.Context(), path, current)
+		old, err := Open(path)
 		must(t, err)
-		session, err := old.Open(t.Context(), "old")
+		session, err := store.Unwrap(old).Open(t.Context(), "old")
 		must(t, err)
 		must(t, session.Claim(t.Context(), "a"))
 		must(t, os.RemoveAll(remove(path)))
-		_, err = old.List(t.Context(), "")
+		_, err = store.Unwrap(old).Active(t.Context())
 		wantFailure(t, err, cause)
 
-		fresh, err := open(t.Context(), path, current)
+		fresh, err := Open(path)
 		must(t, err)
-		successor, err := fresh.Open(t.Context(), "new")
+		successor, err := store.Unwrap(fresh).Open(t.Context(), "new")
 		must(t, err)
 		must(t, successor.Claim(t.Context(), "a"))
 		wantFailure(t, session.Claim(t.Context(), "b"), cause)

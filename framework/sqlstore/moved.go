@@ -26,8 +26,8 @@ func (db *database) checkInPlace() error {
 func (l *sessionLocks) removed() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, file := range l.held {
-		return missing(file.Name())
+	for _, lock := range l.held {
+		return missing(lock.Path())
 	}
 	return false
 }

@@ -10,6 +10,8 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/gofrs/flock"
+
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
@@ -18,51 +20,48 @@ import (
 // any missing directories, for this user alone. Beside the file it keeps others whose
 // names begin with the file's.
 //
-// A store in an earlier format is upgraded. A file that is newer, damaged, empty or
+// A store in an earlier format is upgraded. A file that is newer, cut short, empty or
 // not a store is refused and left as it is. So is one on a network file system
 // that another machine was the first to open.
 func Open(path string) (*framework.Store, error) {
-	db, err := open(context.Background(), path, current)
+	db, err := open(context.Background(), path)
 	if err != nil {
 		return nil, err
 	}
-	return store.Wrap(db), nil
+	return store.Wrap(store.New(db)), nil
 }
 
-func open(ctx context.Context, name string, f format) (*database, error) {
+func open(ctx context.Context, name string) (*database, error) {
 	if name == "" {
 		return nil, fmt.Errorf("%w: its path is empty", store.ErrUnavailable)
 	}
 	if err := thisMachine().own(name); err != nil {
 		return nil, explain(name, err)
 	}
-	path, err := locate(ctx, name, f)
+	path, err := locate(ctx, name)
 	if err != nil {
 		return nil, explain(name, err)
 	}
-	found, err := inspect(ctx, path, f)
-	if err == nil && (found.version < len(f) || !found.logged) {
-		err = setUp(path, func() error { return upgrade(ctx, path, f) })
+	found, err := inspect(ctx, path)
+	if err == nil && (found.version < format || !found.logged) {
+		err = setUp(path, func() error { return upgrade(ctx, path) })
 	}
 	if err != nil {
 		return nil, explain(name, err)
 	}
-	db := newDatabase(name, path, f)
-	if db.file, err = os.Stat(path); err != nil {
-		return nil, explain(name, err)
-	}
-	return db, nil
+	db, err := newDatabase(name, path)
+	return db, explain(name, err)
 }
 
 // locate creates the database if need be, and returns the one path by which every
 // process knows it, however each has named it.
-func locate(ctx context.Context, name string, f format) (string, error) {
+func locate(ctx context.Context, name string) (string, error) {
 	path, err := filepath.Abs(name)
 	if err != nil {
 		return "", err
 	}
 	if missing(path) {
-		if err := setUp(path, func() error { return create(ctx, path, f) }); err != nil {
+		if err := setUp(path, func() error { return create(ctx, path) }); err != nil {
 			return "", err
 		}
 	}
@@ -79,25 +78,20 @@ func setUp(path string, change func() error) error {
 	if err := makeDir(lockDir(path)); err != nil {
 		return err
 	}
-	guard, err := os.OpenFile(filepath.Join(lockDir(path), "setup"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
+	defer cancel()
+	guard := flock.New(filepath.Join(lockDir(path), "setup"), flock.SetFlag(os.O_RDWR|os.O_CREATE))
+	if _, err := guard.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("another process is still creating or upgrading it")
+	} else if err != nil {
 		return err
 	}
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(5 * time.Millisecond) {
-		switch locked, err := tryLock(guard, exclusive); {
-		case err != nil:
-			return errors.Join(err, guard.Close())
-		case locked:
-			return errors.Join(change(), unlock(guard), guard.Close())
-		case time.Now().After(deadline):
-			return errors.Join(errors.New("another process is still creating or upgrading it"), guard.Close())
-		}
-	}
+	return errors.Join(change(), guard.Close())
 }
 
 // create builds the database elsewhere and moves it into place, so that nobody ever
 // finds half of one, and an empty file can only be one that has been truncated.
-func create(ctx context.Context, path string, f format) error {
+func create(ctx context.Context, path string) error {
 	if !missing(path) {
 		return nil
 	}
@@ -108,11 +102,11 @@ func create(ctx context.Context, path string, f format) error {
 	if err := os.WriteFile(draft, nil, 0o600); err != nil {
 		return err
 	}
-	err := withConn(ctx, uri(draft, "rw", "journal_mode(MEMORY)", "synchronous(OFF)"), func(c *conn) error {
-		if err := f.migrate(ctx, c); err != nil {
+	err := withPool(uri(draft, "rw", "journal_mode(MEMORY)", "synchronous(OFF)"), func(p *pool) error {
+		if err := migrate(ctx, p); err != nil {
 			return err
 		}
-		return useLog(ctx, c)
+		return useLog(ctx, p)
 	})
 	if err != nil {
 		return err
@@ -126,19 +120,19 @@ func create(ctx context.Context, path string, f format) error {
 	return flushDir(filepath.Dir(path))
 }
 
-func upgrade(ctx context.Context, path string, f format) error {
-	return withConn(ctx, uri(path, "rw", patient, "synchronous(FULL)"), func(c *conn) error {
-		if err := useLog(ctx, c); err != nil {
+func upgrade(ctx context.Context, path string) error {
+	return withPool(uri(path, "rw", patient, "synchronous(FULL)"), func(p *pool) error {
+		if err := useLog(ctx, p); err != nil {
 			return err
 		}
-		return f.migrate(ctx, c)
+		return migrate(ctx, p)
 	})
 }
 
 // useLog puts a database in write-ahead mode for good. A copy made by VACUUM INTO is not.
-func useLog(ctx context.Context, c *conn) error {
+func useLog(ctx context.Context, p *pool) error {
 	var mode string
-	if err := c.sql.QueryRowContext(ctx, `PRAGMA journal_mode = WAL`).Scan(&mode); err != nil {
+	if err := p.QueryRowContext(ctx, `PRAGMA journal_mode = WAL`).Scan(&mode); err != nil {
 		return err
 	}
 	if mode != "wal" {

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
 )
@@ -44,7 +46,7 @@ func TestAnyPathNamesOneFile(t *testing.T) {
 			t.Chdir(name)
 			s = openAt(t, name)
 			t.Chdir(t.TempDir())
-			storetest.Equal(t, s.Get("default/a").Framework.Metadata.UID, "uid-a")
+			storetest.Equal(t, s.Get("default/a").Framework().Metadata.UID, "uid-a")
 		})
 	}
 }
@@ -113,41 +115,23 @@ func TestFirstOpenersInOneProcessShareOneStore(t *testing.T) {
 		})
 	}
 	must(t, group.Wait())
-	storetest.Equal(t, number(openAt(t, path), `SELECT count(*) FROM frameworks`), 6)
+	storetest.Equal(t, number(openAt(t, path), `SELECT count(*) FROM heads`), 6)
 }
 
-func TestOnlyClaimsSkipTheWaitForTheDisk(t *testing.T) {
+func TestOnlyWritesThatAskForItSkipTheWaitForTheDisk(t *testing.T) {
 	const normal, full = 1, 2
-	s := openAt(t, newPath(t))
-	last := func() (synchronous int) {
-		s.OK(s.Store.(*database).writer.with(t.Context(), func(c *conn) error {
-			return c.sql.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&synchronous)
-		}))
-		return synchronous
+	db := databaseIn(openAt(t, newPath(t)))
+	synchronous := func(d rows.Durability, outcome error) (level int) {
+		err := db.Write(t.Context(), d, func(inner rows.Tx) error {
+			inner.(*tx).get(`PRAGMA synchronous`, nil, &level)
+			return outcome
+		})
+		storetest.Equal(t, errors.Is(err, outcome), true)
+		return level
 	}
-	d := s.Drive(storetest.Framework("a"))
-	for _, write := range []func() error{
-		func() error { return s.Put(storetest.Framework("b")) },
-		d.Try,
-		func() error { return s.Store.AddFence(t.Context(), store.Fence{}) },
-		func() error { return s.Store.Remove(t.Context(), "uid-b", storetest.Epoch) },
-	} {
-		s.OK(d.Session.Claim(t.Context(), "x"))
-		storetest.Equal(t, last(), normal)
-		s.OK(write())
-		storetest.Equal(t, last(), full)
+	for _, outcome := range []error{nil, errors.New("refused")} {
+		storetest.Equal(t, synchronous(rows.SurvivesPowerLoss, outcome), full)
+		storetest.Equal(t, synchronous(rows.SurvivesCrash, outcome), normal)
+		storetest.Equal(t, synchronous(rows.SurvivesPowerLoss, outcome), full)
 	}
-}
-
-func TestABackupOfALiveStoreOpensWithNoClaims(t *testing.T) {
-	path, backup := newPath(t), newPath(t)
-	d := openAt(t, path).Drive(storetest.Framework("a")).Resize("worker", 3)
-	d.Save()
-	tamper(t, path, `VACUUM INTO '`+backup+`'`)
-
-	s := openAt(t, backup)
-	storetest.Equal(t, number(s, `SELECT journal_mode = 'wal' FROM pragma_journal_mode`), 1)
-	restored := s.Adopt(s.Session("driver", "default/a"), "uid-a")
-	storetest.Equal(t, restored.Record, d.Record)
-	restored.Retry("worker", 0).Check()
 }

@@ -2,73 +2,133 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
+	"database/sql/driver"
 	"errors"
-	"sync"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
 
-// pool lends a bounded number of connections, which it makes when first needed.
-// Unlike database/sql's, it keeps each one's prepared statements across transactions.
-type pool struct {
-	uri   string
-	slots chan struct{}
+// lockWait is how long to wait for another process to finish writing.
+const lockWait = 30 * time.Second
 
-	mu     sync.Mutex
-	idle   []*conn
-	closed bool
-}
+var patient = fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds())
 
-func newPool(uri string, size int) *pool {
-	return &pool{uri: uri, slots: make(chan struct{}, size)}
-}
+// brief is for a writer that asks again and again, since a wait within SQLite cannot be cancelled.
+const brief = "busy_timeout(50)"
 
-func (p *pool) with(ctx context.Context, use func(*conn) error) error {
-	select {
-	case p.slots <- struct{}{}:
-		defer func() { <-p.slots }()
-	case <-ctx.Done():
-		return ctx.Err()
+// uri returns SQLite's name for the file at an absolute path, whatever characters it has.
+func uri(path, mode string, pragmas ...string) string {
+	path = filepath.ToSlash(path)
+	if !strings.HasPrefix(path, "/") {
+		path = "/" + path // a drive letter
 	}
-	c, err := p.take(ctx)
+	// Temporary tables stay in memory so that reading needs no room on any disk.
+	// On macOS only fullfsync gets past the drive's cache.
+	pragmas = append([]string{"temp_store(MEMORY)", "fullfsync(ON)"}, pragmas...)
+	query := url.Values{"mode": {mode}, "_pragma": pragmas}
+	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
+}
+
+// pool is some connections to one file.
+type pool struct{ *sql.DB }
+
+// newPool makes no connection until one is needed.
+func newPool(uri string, size int) (*pool, error) {
+	connector, err := sqlite.NewConnector(uri)
+	if err != nil {
+		return nil, err
+	}
+	p := &pool{DB: sql.OpenDB(preparingConnector{connector})}
+	p.SetMaxOpenConns(size)
+	p.SetMaxIdleConns(size)
+	return p, nil
+}
+
+// withPool calls use with a connection of its own.
+func withPool(uri string, use func(*pool) error) error {
+	p, err := newPool(uri, 1)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.idle = append(p.idle, c)
-	}()
-	return use(c)
+	return errors.Join(use(p), p.Close())
 }
 
-func (p *pool) take(ctx context.Context) (*conn, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return nil, refusal{store.ErrClosed}
-	}
-	last := len(p.idle) - 1
-	if last < 0 {
-		return connect(ctx, p.uri)
-	}
-	c := p.idle[last]
-	p.idle = p.idle[:last]
-	return c, nil
+// refusal carries an error that is about the request, not the database, out of a transaction.
+type refusal struct{ error }
+
+// access says what a transaction may do.
+type access struct {
+	readOnly   bool
+	durability rows.Durability
 }
 
-// close waits for the connections that are in use. Call it once.
-func (p *pool) close() error {
-	for range cap(p.slots) {
-		p.slots <- struct{}{}
-		defer func() { <-p.slots }()
+var reading = access{readOnly: true}
+
+// transact commits what body does, unless the transaction fails or body returns an error, which comes
+// back as a refusal. Cancelling ctx never interrupts the commit, so it leaves no doubt about the outcome.
+func (p *pool) transact(ctx context.Context, a access, body func(*tx) error) error {
+	deadline := time.Now().Add(lockWait)
+	for {
+		began, err := p.try(ctx, a, body)
+		if began || primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return err
+		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var errs []error
-	for _, c := range p.idle {
-		errs = append(errs, c.close())
+}
+
+func (p *pool) try(ctx context.Context, a access, body func(*tx) error) (began bool, _ error) {
+	conn, err := p.Conn(ctx)
+	if err != nil {
+		return false, err
 	}
-	p.idle, p.closed = nil, true
-	return errors.Join(errs...)
+	t, committed := &tx{ctx: ctx, conn: conn}, false
+	defer func() { t.release(a, began && !committed) }()
+	if a.durability == rows.SurvivesCrash {
+		t.exec(`PRAGMA synchronous = NORMAL`)
+	}
+	if a.readOnly {
+		t.exec(`BEGIN`)
+	} else {
+		// A writer takes the lock as it begins, because one that read first could not wait for it.
+		t.exec(`BEGIN IMMEDIATE`)
+	}
+	if t.err != nil {
+		return false, t.err
+	}
+	began = true
+	err = body(t)
+	if err != nil && t.usable() {
+		return true, refusal{err}
+	}
+	t.exec(`COMMIT`)
+	committed = t.err == nil
+	return true, t.err
+}
+
+// release gives the connection back to its pool as it was taken, or else closes it.
+func (t *tx) release(a access, rollBack bool) {
+	// One that could not share the log holds a lock that would shut out readAlone.
+	fit := !noRoomToShare(t.err)
+	if rollBack {
+		// The plain error means that SQLite has rolled back by itself, as it may on a full disk.
+		_, err := t.conn.ExecContext(context.Background(), `ROLLBACK`)
+		fit = fit && (err == nil || code(err) == sqlite3.SQLITE_ERROR)
+	}
+	if fit && a.durability == rows.SurvivesCrash {
+		_, err := t.conn.ExecContext(context.Background(), `PRAGMA synchronous = FULL`)
+		fit = err == nil
+	}
+	if !fit {
+		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+	_ = t.conn.Close()
 }

@@ -126,20 +126,20 @@ func TestAClaimOutlastsAPauseButNotItsProcess(t *testing.T) {
 	mine := s.Session("successor")
 	must(t, c.cmd.Process.Signal(syscall.SIGSTOP))
 	s.Is(mine.Claim(t.Context(), "default/a"), store.ErrClaimed)
-	storetest.Equal(t, s.Get("default/a").Framework.Status.Controller, "driver")
-	s.Is(s.Store.Remove(t.Context(), "uid-a", storetest.Epoch), store.ErrStale)
+	storetest.Equal(t, s.Get("default/a").Framework().Status.Controller, "driver")
+	s.Is(s.Store.Remove(t.Context(), "uid-a", storetest.Epoch), store.ErrInUse)
 
 	// Unlike kill, this leaves the task's input open.
 	must(t, c.cmd.Process.Kill())
 	_, err = c.cmd.Process.Wait()
 	must(t, err)
-	storetest.Equal(t, s.Get("default/a").Framework.Status.Controller, "")
+	storetest.Equal(t, s.Get("default/a").Framework().Status.Controller, "")
 	s.OK(mine.Claim(t.Context(), "default/a"))
 	must(t, syscall.Kill(task, 0))
 
 	s.OK(s.Session("sweeper").Close())
 	storetest.Equal(t, sessionFiles(t, path), 1)
-	storetest.Equal(t, number(s, `SELECT count(*) FROM claims`), 1)
+	storetest.Equal(t, number(s, fmt.Sprint(`SELECT count(*) FROM rows WHERE section = `, store.ClaimRows)), 1)
 	s.OK(s.Store.Close())
 	storetest.Equal(t, sessionFiles(t, path), 0)
 }
@@ -165,9 +165,9 @@ func TestProcessesRaceToCreateClaimAndSubmit(t *testing.T) {
 		awaitParent()
 		s := openAt(t, path)
 		for range rounds {
-			s.OK(s.Store.Submit(t.Context(), "default/a", func(current *store.Summary) (*store.Submission, error) {
+			s.OK(submit(t.Context(), s, func(current *store.Object) (*store.Submission, error) {
 				if current == nil {
-					return &store.Submission{Framework: storetest.Framework("a")}, nil
+					return &store.Submission{Object: storetest.Framework("a")}, nil
 				}
 				return storetest.RaiseGeneration(current)
 			}))
@@ -198,10 +198,15 @@ func TestProcessesRaceToCreateClaimAndSubmit(t *testing.T) {
 		c.finish()
 	}
 	storetest.Equal(t, won, map[string]int{"true": 1, "false": processes - 1})
-	storetest.Equal(t, openAt(t, path).Get("default/a").Framework.Metadata.Generation, processes*rounds)
+	storetest.Equal(t, openAt(t, path).Get("default/a").Framework().Metadata.Generation, processes*rounds)
 }
 
-// step is one Save that touches every table that a Save can.
+func submit(ctx context.Context, s *storetest.T, decide func(*store.Object) (*store.Submission, error)) error {
+	_, err := s.Store.Submit(ctx, "default/a", decide)
+	return err
+}
+
+// step is one Save that touches every section that a Save can.
 func step(d *storetest.Driver) error {
 	d.Resize("worker", d.Ledger.JobCount+1).Retry("worker", d.Ledger.JobCount)
 	d.AddJob(fmt.Sprint("job-", d.Ledger.JobCount))
@@ -254,7 +259,7 @@ func TestAWriterThatWaitsCanBeCancelledAndBlocksNoReader(t *testing.T) {
 	if path, ok := inChild(); ok {
 		s := openAt(t, path)
 		s.OK(s.Put(storetest.Framework("a")))
-		s.OK(s.Store.Submit(t.Context(), "default/a", func(current *store.Summary) (*store.Submission, error) {
+		s.OK(submit(t.Context(), s, func(current *store.Object) (*store.Submission, error) {
 			fmt.Println("writing")
 			awaitParent()
 			return storetest.RaiseGeneration(current)
@@ -265,15 +270,15 @@ func TestAWriterThatWaitsCanBeCancelledAndBlocksNoReader(t *testing.T) {
 	c := spawn(t, path)
 	c.expect("writing")
 	s := openAt(t, path)
-	storetest.Equal(t, s.Get("default/a").Framework.Metadata.Generation, 1)
+	storetest.Equal(t, s.Get("default/a").Framework().Metadata.Generation, 1)
 	_, err := s.Store.Expire(t.Context(), storetest.Epoch)
 	s.OK(err)
 
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	s.Is(s.Store.Submit(ctx, "default/a", storetest.RaiseGeneration), context.DeadlineExceeded)
+	s.Is(submit(ctx, s, storetest.RaiseGeneration), context.DeadlineExceeded)
 	c.proceed()
-	s.OK(s.Store.Submit(t.Context(), "default/a", storetest.RaiseGeneration))
-	storetest.Equal(t, s.Get("default/a").Framework.Metadata.Generation, 3)
+	s.OK(submit(t.Context(), s, storetest.RaiseGeneration))
+	storetest.Equal(t, s.Get("default/a").Framework().Metadata.Generation, 3)
 	c.finish()
 }

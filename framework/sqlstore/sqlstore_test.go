@@ -15,7 +15,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestConforms(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) store.Store { return openAt(t, newPath(t)).Store })
+	storetest.Run(t, func(t *testing.T) *store.Store { return openAt(t, newPath(t)).Store })
 }
 
 func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "state.db") }
@@ -38,16 +38,18 @@ func must(t testing.TB, err error) {
 // tamper runs SQL on a database as another program would.
 func tamper(t testing.TB, path, statements string) {
 	t.Helper()
-	must(t, withConn(t.Context(), uri(path, "rwc", patient), func(c *conn) error {
-		_, err := c.sql.ExecContext(t.Context(), statements)
+	must(t, withPool(uri(path, "rwc", patient), func(p *pool) error {
+		_, err := p.ExecContext(t.Context(), statements)
 		return err
 	}))
 }
 
+func databaseIn(s *storetest.T) *database { return s.Store.DB().(*database) }
+
 // number returns the result of a query.
 func number(s *storetest.T, query string) (n int) {
 	s.Helper()
-	s.OK(s.Store.(*database).read(s.Context(), func(t *tx) error { t.get(query, nil, &n); return nil }))
+	s.OK(databaseIn(s).read(s.Context(), func(t *tx) error { t.get(query, nil, &n); return nil }))
 	return n
 }
 

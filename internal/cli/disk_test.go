@@ -13,7 +13,7 @@ func TestAnInterruptionOutlastsAStateThatCannotBeWritten(t *testing.T) {
 	run := m.start("run", m.spec("job", 1, untilReleased))
 	run.says(`\| up`)
 	state := filepath.Join(m.dir, "state")
-	m.must(tamper(state, `CREATE TRIGGER no_room AFTER UPDATE ON statuses BEGIN SELECT RAISE(ABORT, 'no room'); END`))
+	m.must(tamper(state, `CREATE TRIGGER no_room AFTER UPDATE ON counter BEGIN SELECT RAISE(ABORT, 'no room'); END`))
 	run.signal(syscall.SIGINT)
 	run.says(`the tasks go on until the stop can be recorded.*no room`)
 	m.must(tamper(state, `DROP TRIGGER no_room`))
@@ -41,7 +41,7 @@ func TestNoCommandWaitsForADamagedRecord(t *testing.T) {
 	run := m.start("run", file)
 	run.says(`\| up`)
 	run.kill()
-	m.must(tamper(filepath.Join(m.dir, "state"), `UPDATE tasks SET doc = x'00'`))
+	m.must(tamper(filepath.Join(m.dir, "state"), `UPDATE rows SET data = x'00' WHERE name = 'w'`))
 	for _, args := range [][]string{{"run", file}, {"stop", "job"}, {"delete", "job"}} {
 		m.start(args...).exits(3).says(`default/job .* is damaged`)
 	}

@@ -22,7 +22,7 @@ func (a *app) submitCommand() *cobra.Command {
 to drive. With no --cluster, whichever serve takes one first gives it its cluster.
 
 On an unfinished Framework of the same name, the new spec is applied. A complete
-one is replaced by a fresh one. An Experiment goes on from the trials that it has,
+one is kept, and the next run begins. An Experiment goes on from the trials that it has,
 so raise its maxTrialCount to search further.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			documents, err := a.readDocuments(cmd, args...)
@@ -50,7 +50,7 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 	if err != nil {
 		return err
 	}
-	before := map[string]work{} // by ref
+	before := map[string]work{} // by key
 	for _, d := range documents {
 		old, err := control.find(ctx, d.Key())
 		if errors.Is(err, framework.ErrNotFound) {
@@ -61,7 +61,7 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 		if err != nil {
 			return err
 		}
-		before[old.ref()] = old
+		before[d.Key()] = old
 	}
 	a.showRemarks(documents)
 	a.remember(st.dir, c)
@@ -73,15 +73,15 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 		}
 		submitted = append(submitted, w)
 		name := a.nameIn(*w.metadata())
-		switch old, known := before[w.ref()]; {
-		case !known:
+		switch old, known := before[documents[i].Key()]; {
+		case known && old.ref() != w.ref() && w.e != nil && w.e.Status.Trials > 0:
+			a.sayf("%s goes on from its %s", name, count(w.e.Status.Trials, "trial"))
+		case !known || old.ref() != w.ref():
 			a.sayf("%s submitted", name)
 		case w.e != nil && w.isComplete():
 			a.sayf("%s %s", name, alreadyFinished(name))
 		case old.metadata().Generation == w.metadata().Generation:
 			a.sayf("%s is unchanged", name)
-		case old.isComplete():
-			a.sayf("%s goes on from its %s", name, count(w.e.Status.Trials, "trial"))
 		default:
 			a.sayf("%s updated", name)
 		}

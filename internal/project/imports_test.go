@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"framework/internal", "local"},
 	{"framework", "internal/clustertest"},
 	{"framework/sqlstore", "framework/experiment", "framework/doctor", "internal/export"},
-	{"framework/manifest", "internal/htmlreport"},
+	{"framework/manifest", "framework/internal/backuptest", "internal/htmlreport"},
 	{"internal/cli", "internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},
 }

@@ -19,15 +19,14 @@ import (
 // settle waits until there is nothing but what belongs to the residents, of which there are 1 or 0.
 func (w *world) settle(residents int) {
 	// The store keeps removed records for ten minutes. Backdating them has serve drop them now, as it would then.
-	_, err := w.db.Exec(`UPDATE frameworks SET removed = '2000' || substr(removed, 5) WHERE removed IS NOT NULL;
-		UPDATE experiments SET removed = '2000' || substr(removed, 5) WHERE removed IS NOT NULL`)
+	_, err := w.db.Exec(`UPDATE heads SET due = '2000' || substr(due, 5) WHERE removed`)
 	w.must(err)
 	strays := func(names []string) []string {
 		return slices.DeleteFunc(names, func(name string) bool { return residents > 0 && strings.Contains(name, "resident") })
 	}
 	w.must(until(func() error {
 		return errors.Join(
-			none("records", strays(w.column(`SELECT key FROM frameworks UNION SELECT key FROM experiments WHERE removed IS NULL`))),
+			none("records", strays(w.column(`SELECT key FROM heads`))),
 			none("tasks", strays(w.activeTasks())),
 			none("processes", strays(append(w.processesIn(w.path("agents")), w.processesIn(w.path("state"))...))),
 		)
@@ -80,13 +79,12 @@ func (w *world) column(query string) (values []string) {
 	return values
 }
 
-// rows counts those of each table that has any. It leaves out fences, which are meant to stay for an hour.
+// rows counts the store's heads, and the rows of each section that has any. It leaves out fences (101), which
+// are meant to stay for an hour, and the feed's horizon (107), which is one row for good.
 func (w *world) rows() map[string]int {
 	counts := map[string]int{}
-	for _, table := range w.column(`SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'fences'`) {
-		if n := len(w.column(`SELECT '' FROM ` + table)); n > 0 {
-			counts[table] = n
-		}
+	for _, sort := range w.column(`SELECT 'heads' FROM heads UNION ALL SELECT 'section ' || section FROM rows WHERE section NOT IN (101, 107)`) {
+		counts[sort]++
 	}
 	return counts
 }

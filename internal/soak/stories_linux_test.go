@@ -82,7 +82,7 @@ func (u user) expires(name string) error {
 	}
 	// A removed record can still be read by its UID, however late this looks.
 	var uid string
-	if err := u.w.db.QueryRow(`SELECT uid FROM frameworks WHERE key = ?`, u.key(name)).Scan(&uid); err != nil {
+	if err := u.w.db.QueryRow(`SELECT uid FROM heads WHERE key = ?`, u.key(name)).Scan(&uid); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(u.w.Context(), patience)

@@ -2,8 +2,6 @@
 package backuptest
 
 import (
-	"database/sql"
-	"errors"
 	"path/filepath"
 	"testing"
 
@@ -36,12 +34,7 @@ func (f File) Open(t *testing.T) *framework.Store {
 func (f File) Backup(t *testing.T) File {
 	t.Helper()
 	backup := New(t)
-	db, err := sql.Open("sqlite", string(f))
-	if err == nil {
-		_, err = db.ExecContext(t.Context(), "VACUUM INTO ?", string(backup))
-		err = errors.Join(err, db.Close())
-	}
-	if err != nil {
+	if err := sqlstore.Backup(t.Context(), f.Open(t), string(backup)); err != nil {
 		t.Fatal(err)
 	}
 	return backup

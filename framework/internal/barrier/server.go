@@ -17,7 +17,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"net/http"
 	"strconv"
 	"strings"
@@ -41,7 +40,7 @@ const (
 // Store is what a Server reads.
 type Store interface {
 	Load(ctx context.Context, uid string) (*store.Snapshot, error)
-	Since(ctx context.Context, uid string, revision int64) (*store.Changes, error)
+	Head(ctx context.Context, ref store.Ref) (*store.Head, error)
 }
 
 // Server answers tasks. It has goroutines only while some are asking.
@@ -202,11 +201,11 @@ func (s *Server) follow(ctx context.Context, uid string, w *watch, v *view) {
 // refresh returns a view of the stored revision, which is v if that still is one.
 func (s *Server) refresh(ctx context.Context, uid string, v *view) (*view, error) {
 	if v != nil {
-		changes, err := s.Store.Since(ctx, uid, math.MaxInt64)
+		head, err := s.Store.Head(ctx, store.Ref{UID: uid})
 		if err != nil {
 			return nil, err
 		}
-		if changes.Revision == v.revision {
+		if head.Revision == v.revision {
 			return v, nil
 		}
 	}
@@ -214,8 +213,8 @@ func (s *Server) refresh(ctx context.Context, uid string, v *view) (*view, error
 	if err != nil {
 		return nil, err
 	}
-	if snapshot.Removed || snapshot.Record.Framework.Spec.Barrier == nil {
+	if snapshot.Head.Removed || snapshot.Record.Framework.Spec.Barrier == nil {
 		return nil, store.ErrNotFound
 	}
-	return newView(&snapshot.Record.Framework, snapshot.Revision, s.SandboxURL), nil
+	return newView(&snapshot.Record.Framework, snapshot.Head.Revision, s.SandboxURL), nil
 }

@@ -75,25 +75,25 @@ func serve(f *spec.Framework) *site {
 }
 
 func (s *site) Load(ctx context.Context, uid string) (*store.Snapshot, error) {
-	if _, err := s.Since(ctx, uid, 0); err != nil {
+	if _, err := s.Head(ctx, store.Ref{UID: uid}); err != nil {
 		return nil, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.loads++
-	return &store.Snapshot{Record: &record.Record{Framework: *s.framework}, Revision: s.revision}, nil
+	return &store.Snapshot{Record: &record.Record{Framework: *s.framework}, Head: store.Head{Revision: s.revision}}, nil
 }
 
-func (s *site) Since(_ context.Context, uid string, _ int64) (*store.Changes, error) {
+func (s *site) Head(_ context.Context, ref store.Ref) (*store.Head, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.broken:
 		return nil, errors.New("secret")
-	case uid != s.framework.Metadata.UID:
+	case ref.UID != s.framework.Metadata.UID:
 		return nil, store.ErrNotFound
 	}
-	return &store.Changes{Summary: store.Summary{Revision: s.revision}}, nil
+	return &store.Head{Revision: s.revision}, nil
 }
 
 func (s *site) save(f *spec.Framework) {

@@ -46,7 +46,8 @@ func TestOneFrameworksWritesComeInBatches(t *testing.T) {
 func TestFencesAreRemovedInBatches(t *testing.T) {
 	r := newRig(t)
 	for i := range 70 {
-		must(t, r.store.AddFence(t.Context(), store.Fence{Cluster: "rig", Role: auroraRole, Environment: "devel", Name: fmt.Sprint("job", i), Due: r.now}))
+		must(t, r.session.Claim(t.Context(), "default/owner"))
+		must(t, r.session.AddFence(t.Context(), "default/owner", store.Fence{Cluster: "rig", Role: auroraRole, Environment: "devel", Name: fmt.Sprint("job", i), Due: r.now}))
 	}
 	for minute, want := range []int{64, 6, 0} {
 		if cost := r.measure(r.pass); cost.requests != want {

@@ -51,12 +51,13 @@ func (b meteredBody) Read(p []byte) (int, error) {
 // rig runs the real engine, client and scheduler one poll interval at a time, on a clock of its own.
 type rig struct {
 	cluster
-	meter  meter
-	user   *framework.Controller
-	store  store.Store
-	engine *engine.Engine
-	now    time.Time
-	work   []func() func()
+	meter   meter
+	user    *framework.Controller
+	store   *store.Store
+	session *store.Session
+	engine  *engine.Engine
+	now     time.Time
+	work    []func() func()
 }
 
 func newRig(tb testing.TB, changes ...func(*local.Config)) *rig {
@@ -86,10 +87,11 @@ func newRig(tb testing.TB, changes ...func(*local.Config)) *rig {
 // startEngine starts one in place of the last, as after a crash.
 func (r *rig) startEngine() {
 	if r.engine != nil {
-		must(r, r.engine.Session.Close())
+		must(r, r.session.Close())
 	}
 	session, err := r.store.Open(r.Context(), "rig")
 	must(r, err)
+	r.session = session
 	r.work, r.engine = nil, engine.New(r.Context(), engine.Config{
 		Cluster: r.client, ClusterName: "rig", Store: r.store, Session: session, Finder: engine.NewFinder(time.Now()),
 		Now: func() time.Time { return r.now }, Spawn: func(work func() func()) { r.work = append(r.work, work) },

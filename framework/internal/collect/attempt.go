@@ -164,6 +164,5 @@ func (r *reader) save(ctx context.Context, b *batch) error {
 	if r.stored = b.Reading; b.State == spec.MetricsUnreadable {
 		r.Logger.Warn("giving up metrics", "task", b.AuroraTaskID, "reason", b.Message)
 	}
-	r.Saved(r.uid)
 	return nil
 }

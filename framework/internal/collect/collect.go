@@ -19,11 +19,10 @@ import (
 // Config is all that a Collector touches. Every field is required.
 type Config struct {
 	Client  *realis.Client
-	Store   store.Store
-	Session store.Session
-	// Subscribe tells of the changes that this process stores to a Framework, and Saved is told of those to its metrics.
+	Store   *store.Store
+	Session *store.Session
+	// Subscribe tells of the changes to a Framework.
 	Subscribe func(uid string) (news <-chan struct{}, unsubscribe func())
-	Saved     func(uid string)
 
 	PollInterval time.Duration
 	Logger       *slog.Logger
@@ -56,14 +55,12 @@ func (c *Collector) Collect(ctx context.Context, uid string) error {
 	defer leave()
 	for logged := ""; ; {
 		err := c.try(ctx, uid)
-		_, damaged := errors.AsType[*store.UnreadableError](err)
 		switch {
 		case err == nil || errors.Is(err, store.ErrNotFound):
-			c.Saved(uid)
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case damaged:
+		case store.IsDamage(err):
 			c.Logger.Warn("not collecting metrics", "reason", err)
 			return err
 		case !errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrStale) && err.Error() != logged:
@@ -115,25 +112,22 @@ func (c *Collector) try(ctx context.Context, uid string) error {
 		return err
 	}
 	f := &following{Collector: c, uid: uid}
-	if f.self, err = c.Store.Holder(ctx, claim); err == nil {
-		err = f.run(ctx, collection.Readings)
-	}
+	err = f.run(ctx, collection.Readings)
 	if failure := c.Session.Release(context.WithoutCancel(ctx), claim); failure != nil {
 		c.Logger.Warn("releasing the claim on metrics", "uid", uid, "error", failure)
 	}
 	return err
 }
 
-// Serve collects, until ctx ends, for every Framework of a cluster that it finds while leading reports true.
-func (c *Collector) Serve(ctx context.Context, cluster string, leading func() bool) {
+// Serve collects for every Framework of a cluster, until ctx ends.
+func (c *Collector) Serve(ctx context.Context, cluster string) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
+	open := store.Tracker{Wants: func(h *store.Head) bool { return h.Collecting && h.Cluster == cluster }}
 	for begun := map[string]bool{}; ; {
-		if leading() {
-			// The engine reports a Store that fails.
-			if entries, err := c.Store.Uncollected(ctx); err == nil {
-				begun = c.begin(ctx, cluster, entries, begun, &calls)
-			}
+		// The engine reports a Store that fails.
+		if heads, err := open.Update(ctx, c.Store); err == nil {
+			begun = c.begin(ctx, heads, begun, &calls)
 		}
 		select {
 		case <-c.nudges:
@@ -144,14 +138,17 @@ func (c *Collector) Serve(ctx context.Context, cluster string, leading func() bo
 	}
 }
 
-func (c *Collector) begin(ctx context.Context, cluster string, entries []store.Entry, begun map[string]bool, calls *sync.WaitGroup) map[string]bool {
-	open := make(map[string]bool, len(entries))
-	for _, e := range entries {
-		if open[e.UID] = e.Cluster == cluster; open[e.UID] && !begun[e.UID] {
-			calls.Go(func() { _ = c.Collect(ctx, e.UID) }) // it has logged what matters
+// begin starts on the Frameworks that have not been begun, and returns the UIDs of them all.
+func (c *Collector) begin(ctx context.Context, heads []*store.Head, begun map[string]bool, calls *sync.WaitGroup) map[string]bool {
+	all := make(map[string]bool, len(heads))
+	for _, h := range heads {
+		uid := h.UID
+		all[uid] = true
+		if !begun[uid] {
+			calls.Go(func() { _ = c.Collect(ctx, uid) }) // it has logged what matters
 		}
 	}
-	return open
+	return all
 }
 
 // Nudge has Serve look for new Frameworks at once. It does not wait.

@@ -11,18 +11,11 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// QuietPolls is how many poll intervals may pass between looks at a Framework that this process
-// drives. There is news of each change to one, and thousands of them would otherwise keep the Store busy.
-const QuietPolls = 20
-
 // following finds the attempts of one Framework's primary task in the Store, and has a reader for each.
 // After any error it is thrown away, and another begins from what is stored.
 type following struct {
 	*Collector
-	uid string
-	// self is how the Store describes this process, and ours is set while that drives the Framework.
-	self     string
-	ours     bool
+	uid      string
 	source   *source
 	revision int64
 	complete bool
@@ -74,17 +67,12 @@ func (f *following) run(ctx context.Context, stored []store.Reading) error {
 		if f.complete && !slices.ContainsFunc(f.attempts, func(a *attempt) bool { return !a.done }) {
 			return f.close(ctx)
 		}
-		wait := f.PollInterval // another process may be driving it
-		if f.ours {
-			wait *= QuietPolls
-		}
 		select {
 		case o := <-outcomes:
 			if o.of.done = true; o.err != nil && slices.Contains(f.attempts, o.of) {
 				return o.err
 			}
 		case <-news:
-		case <-time.After(wait):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -94,17 +82,16 @@ func (f *following) run(ctx context.Context, stored []store.Reading) error {
 // look takes in what has been stored of the Framework since the last look.
 func (f *following) look(ctx context.Context) (removed bool, err error) {
 	changes, err := f.Store.Since(ctx, f.uid, f.revision)
-	if err != nil || changes.Removed {
+	if err != nil || changes.Head.Removed {
 		return err == nil, err
 	}
-	s := &changes.Framework.Spec
+	s := &changes.Framework().Spec
 	if f.source == nil {
 		if f.source, err = newSource(s); err != nil {
 			return false, err
 		}
 	}
-	f.revision, f.complete = changes.Revision, changes.Framework.Status.State == spec.StateCompleted
-	f.ours = !f.complete && changes.Framework.Status.Controller == f.self
+	f.revision, f.complete = changes.Head.Revision, changes.Head.Finished
 	if seconds := s.Metrics.TimeoutSeconds; seconds != nil {
 		f.timeout = time.Duration(*seconds) * time.Second
 	}

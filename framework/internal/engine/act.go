@@ -195,7 +195,7 @@ func (e *Engine) fence(d *driver, job string) write {
 	template, owner := translate.Fence(d.jobKey(job)), d.record.Framework.Metadata
 	return write{job: job, send: func() (*policy.Result, error) {
 		due := e.Now().Add(policy.LateWrite)
-		if err := e.noteFence(d.ctx, template.Key, due); err != nil {
+		if err := e.noteFence(d, template.Key, due); err != nil {
 			return nil, err
 		}
 		template.Task.Metadata = translate.FenceLabels(&owner, due)

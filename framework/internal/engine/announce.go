@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"bytes"
-	"encoding/json"
+	"errors"
+	"reflect"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
@@ -12,32 +12,15 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Board is the content of a store.Board. Places in line are published here, once a poll
-// interval, because one admission would otherwise rewrite the status of everything behind it.
-type Board struct {
-	Config queue.Config `json:"config"`
-	Root   queue.Status `json:"root"`
+// publication is what other processes can read of the queues. Its config is nil if there are none.
+type publication struct {
+	config *queue.Config
+	root   queue.Status
 }
 
-// A Board's lines can be long, and every change and every look at a waiting Framework reads it. So these two decode only their part.
-
-// ConfigOnBoard returns the Config of an encoded Board.
-func ConfigOnBoard(content []byte) (config *queue.Config, err error) {
-	err = json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(content, []byte(`{"config":`)))).Decode(&config)
-	return config, err
-}
-
-// WaitOnBoard finds one piece of waiting work in an encoded Board. No text within it can match, since its quotes are escaped.
-func WaitOnBoard(content []byte, id string) (wait queue.Wait, found bool) {
-	quoted, _ := json.Marshal(id) // a string always can be
-	i := bytes.Index(content, append([]byte(`{"id":`), quoted...))
-	found = i >= 0 && json.NewDecoder(bytes.NewReader(content[i:])).Decode(&wait) == nil
-	return wait, found
-}
-
-// publish stores the Board if it has changed. An Engine that serves with no queues takes it down.
+// publish stores the queues if they have changed. An Engine that serves with no queues takes them down.
 func (e *Engine) publish() {
-	board := store.Board{Cluster: e.ClusterName}
+	var next publication
 	if l := e.ledger; l != nil {
 		if e.hasPublished && l.publishedRevision == l.scheduler.Revision() {
 			return
@@ -48,14 +31,16 @@ func (e *Engine) publish() {
 			return
 		}
 		l.published, l.publishedRevision = e.Now(), l.scheduler.Revision()
-		board.Content, _ = json.Marshal(Board{*e.Queues, l.scheduler.Status()}) // it holds nothing that JSON cannot
+		next = publication{e.Queues, l.scheduler.Status()}
 	}
-	if e.hasPublished && bytes.Equal(board.Content, e.published) {
+	if e.hasPublished && next.config == e.published.config && reflect.DeepEqual(next.root, e.published.root) {
 		return
 	}
-	err := e.Store.SetBoard(e.ctx, board)
-	e.noteStoreError(err)
-	e.published, e.hasPublished = board.Content, err == nil
+	err := e.Session.PublishQueues(e.ctx, e.ClusterName, next.config, next.root)
+	if !errors.Is(err, store.ErrClaimLost) { // which the next sync finds too
+		e.noteStoreError(err)
+	}
+	e.published, e.hasPublished = next, err == nil
 }
 
 // announce reports how a stored step has changed a Framework's QueueStatus.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // restPerHundred keeps a stream of submissions or completions from having all the Frameworks listed for each.
@@ -21,7 +22,7 @@ func (e *Engine) sync(now time.Time) {
 	if expiry.After(now) {
 		e.nextSync = sooner(e.nextSync, expiry)
 	}
-	entries, listErr := e.Store.Unfinished(e.ctx)
+	entries, listErr := e.unfinished.Update(e.ctx, e.Store)
 	e.noteStoreError(errors.Join(err, listErr))
 	if listErr != nil {
 		return
@@ -53,17 +54,21 @@ func (e *Engine) sync(now time.Time) {
 	e.removeDueFences(now)
 }
 
-// ServeClaim is the name that the controller which serves a cluster has claimed.
-func ServeClaim(cluster string) string { return "serve " + cluster }
-
-func (e *Engine) serveClaim() string { return ServeClaim(e.ClusterName) }
+func (e *Engine) serveClaim() string { return store.ServeClaim(e.ClusterName) }
 
 // lead reports whether this is the one controller that serves the cluster, and tries to become it.
 func (e *Engine) lead() bool {
+	if e.leading && errors.Is(e.Session.Check(e.ctx, e.serveClaim()), store.ErrClaimLost) {
+		e.Logger.Warn("no longer serving, since the claim on the cluster was lost", "cluster", e.ClusterName)
+		e.stepDown()
+		e.retire(func(d *driver) bool { return !d.pinned })
+		return false
+	}
 	if e.serving && !e.leading {
 		err := e.claim(e.serveClaim())
 		if e.leading = err == nil; e.leading {
 			e.Logger.Info("serving", "cluster", e.ClusterName)
+			e.Leading(true)
 		} else if !errors.Is(err, store.ErrClaimed) {
 			e.noteStoreError(err)
 		} else if !e.Stats.Read().Standby {
@@ -74,13 +79,21 @@ func (e *Engine) lead() bool {
 	return e.leading
 }
 
-func (e *Engine) serve(entry store.Entry) error {
-	if entry.Cluster != "" && entry.Cluster != e.ClusterName {
-		return WrongCluster(entry.Cluster, e.ClusterName)
+// stepDown ends this Engine's time as the one that serves the cluster.
+func (e *Engine) stepDown() {
+	e.leading, e.hasPublished = false, false
+	e.closeLedger()
+	e.Stats.update(func(s *Counts) { s.Serving = false })
+	e.Leading(false)
+}
+
+func (e *Engine) serve(entry *store.Head) error {
+	if err := CheckCluster(entry.Cluster, e.ClusterName); err != nil {
+		return err
 	}
-	if isDamage(e.refused[entry.UID]) {
+	if store.IsDamage(e.refused[entry.UID]) {
 		// This look takes no claim, which would stand in the way of deleting it.
-		if _, err := e.Store.Load(e.ctx, entry.UID); isDamage(err) {
+		if _, err := e.Store.Load(e.ctx, entry.UID); store.IsDamage(err) {
 			return err
 		}
 	}
@@ -91,8 +104,11 @@ func (e *Engine) serve(entry store.Entry) error {
 	return err
 }
 
-// WrongCluster describes an ErrWrongCluster.
-func WrongCluster(its, ours string) error {
+// CheckCluster returns an ErrWrongCluster if both clusters are known, and differ.
+func CheckCluster(its, ours string) error {
+	if its == "" || ours == "" || its == ours {
+		return nil
+	}
 	return fmt.Errorf("%w: %s, not %s", ErrWrongCluster, its, ours)
 }
 
@@ -112,7 +128,7 @@ func (e *Engine) take(key string, prepare func() error) (*driver, error) {
 	var snapshot *store.Snapshot
 	if err == nil {
 		// The first step tries again after any other failure.
-		if snapshot, err = e.Store.Load(e.ctx, uid); !isDamage(err) {
+		if snapshot, err = e.Store.Load(e.ctx, uid); !store.IsDamage(err) {
 			err = nil
 		}
 	}
@@ -127,50 +143,35 @@ func (e *Engine) take(key string, prepare func() error) (*driver, error) {
 	e.taken++
 	e.wakeAt(d, e.Now())
 	d.ctx, d.cancel = context.WithCancel(e.ctx)
-	if snapshot != nil && !snapshot.Removed {
+	if snapshot != nil && !snapshot.Head.Removed {
 		e.remember(d, snapshot.Record)
 	}
 	e.drivers, e.byKey[key] = append(e.drivers, d), d
 	e.Stats.update(func(s *Counts) { s.Frameworks = len(e.drivers) })
-	e.Driving(uid, true)
 	d.log.Info("driving", "uid", uid)
 	return d, nil
 }
 
-func isDamage(err error) bool {
-	_, damaged := errors.AsType[*store.UnreadableError](err)
-	return damaged
-}
-
 // bind ties a Framework to this cluster, before anything is sent there, and returns its UID.
 func (e *Engine) bind(key string) (uid string, err error) {
-	err = e.Store.Submit(e.ctx, key, func(current *store.Summary) (*store.Submission, error) {
-		if current == nil {
-			return nil, store.ErrNotFound
-		}
-		metadata := &current.Framework.Metadata
-		uid = metadata.UID
-		switch metadata.Cluster {
-		case e.ClusterName:
-			return nil, nil
-		case "":
-			metadata.Cluster = e.ClusterName
-			metadata.Generation++
-			return &store.Submission{Framework: &current.Framework, Digest: current.Digest}, nil
-		}
-		return nil, WrongCluster(metadata.Cluster, e.ClusterName)
-	})
-	return uid, err
+	h, err := e.Session.Bind(e.ctx, key, e.ClusterName)
+	switch {
+	case err != nil:
+		return "", err
+	case h.Kind != spec.KindFramework:
+		return "", store.ErrNotFound
+	}
+	return h.UID, CheckCluster(h.Cluster, e.ClusterName)
 }
 
 // refresh takes up a change to what is wanted.
 func (e *Engine) refresh(d *driver) {
-	summary, err := e.Store.Get(e.ctx, d.key)
-	if err != nil || summary.Framework.Metadata.UID != d.uid {
+	summary, err := e.Store.Get(e.ctx, store.Ref{Key: d.key})
+	if err != nil || summary.Head.UID != d.uid {
 		e.forget(d, e.Now())
 		return
 	}
-	d.record.Framework.Metadata, d.record.Framework.Spec = summary.Framework.Metadata, summary.Framework.Spec
+	d.record.Framework.Metadata, d.record.Framework.Spec = summary.Framework().Metadata, summary.Framework().Spec
 	e.wakeAt(d, e.Now())
 }
 
@@ -192,7 +193,6 @@ func (e *Engine) drop(d *driver) {
 	}
 	delete(e.byKey, d.key)
 	e.release(d.key)
-	e.Driving(d.uid, false)
 	e.Stats.update(func(s *Counts) { s.Frameworks = len(e.drivers) })
 	close(d.released)
 }

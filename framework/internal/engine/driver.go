@@ -147,7 +147,7 @@ func (e *Engine) continueRetiring(d *driver, now time.Time) {
 
 func (e *Engine) load(d *driver, now time.Time) bool {
 	snapshot, err := e.Store.Load(e.ctx, d.uid)
-	if err == nil && snapshot.Removed {
+	if err == nil && snapshot.Head.Removed {
 		err = store.ErrNotFound
 	}
 	if err != nil {
@@ -179,9 +179,6 @@ func (e *Engine) remember(d *driver, r *record.Record) {
 func (e *Engine) save(d *driver, out *policy.Output, now time.Time) bool {
 	err := e.Session.Save(e.ctx, d.record, &out.Delta)
 	if err == nil {
-		if e.Saved != nil {
-			e.Saved(d.uid)
-		}
 		return true
 	}
 	// The step may have been stored all the same. Either way its launches are never sent.
@@ -202,7 +199,7 @@ func (e *Engine) storeFailed(d *driver, err error, now time.Time) {
 	switch {
 	case errors.Is(err, store.ErrStale):
 		e.forget(d, now)
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrClaimed), !d.retireBy.IsZero(), isDamage(err) && !d.pinned:
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrClaimed), !d.retireBy.IsZero(), store.IsDamage(err) && !d.pinned:
 		d.log.Warn("letting go", "reason", err)
 		e.drop(d)
 	default:

@@ -41,14 +41,35 @@ type Cluster interface {
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
-// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Saved, Driving, Queues, QueueEvent, Retention and Limits may be zero.
+// Store is the part of a store.Store that an Engine uses.
+type Store interface {
+	store.FeedReader
+	Get(ctx context.Context, ref store.Ref) (*store.Object, error)
+	Load(ctx context.Context, uid string) (*store.Snapshot, error)
+	Expire(ctx context.Context, now time.Time) (next time.Time, err error)
+	DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error)
+	RemoveFence(ctx context.Context, fence store.Fence) error
+}
+
+// Session is the part of a store.Session that an Engine uses. Each of its writes needs a claim.
+type Session interface {
+	Claim(ctx context.Context, name string) error
+	Check(ctx context.Context, name string) error
+	Release(ctx context.Context, name string) error
+	Bind(ctx context.Context, key, cluster string) (*store.Head, error)
+	Save(ctx context.Context, r *record.Record, d *record.Delta) error
+	AddFence(ctx context.Context, key string, fence store.Fence) error
+	PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error
+}
+
+// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Leading, Queues, QueueEvent, Retention and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
 	// Scheduler identifies the life of a scheduler that dies with this process.
 	Scheduler string
-	Store     store.Store
-	Session   store.Session
+	Store     Store
+	Session   Session
 	Finder    *Finder
 
 	Now func() time.Time
@@ -66,10 +87,8 @@ type Config struct {
 	// Listen makes the controller reachable by tasks, at the previous endpoint if
 	// it can, until release is called. It is called within work.
 	Listen func(ctx context.Context, previous string) (endpoint string, release func(), err error)
-	// Saved is told of each Framework that has been stored.
-	Saved func(uid string)
-	// Driving is told when a Framework is taken up, and when it has been let go of.
-	Driving func(uid string, driven bool)
+	// Leading is told when this Engine becomes the one that serves the cluster, and when it ceases to be.
+	Leading func(bool)
 	// Queues must be valid. They admit nothing unless this Engine serves the cluster.
 	Queues     *queue.Config
 	QueueEvent func(spec.QueueEvent)
@@ -102,6 +121,9 @@ type Engine struct {
 	Config
 	ctx context.Context
 
+	// unfinished lists the Frameworks in the store that are not complete.
+	unfinished store.Tracker
+
 	drivers []*driver // oldest first
 	byKey   map[string]*driver
 	taken   int // numbers the drivers
@@ -118,9 +140,9 @@ type Engine struct {
 	removingFences   bool
 	lastStoreError   time.Time
 
-	// ledger is set while leading with Queues. published is the Board as last stored.
+	// ledger is set while leading with Queues. published is what was last stored of them.
 	ledger                    *ledger
-	published                 []byte
+	published                 publication
 	hasPublished, mustPublish bool
 
 	reads, writes, visits, peeking slots
@@ -132,13 +154,14 @@ type Engine struct {
 // New returns an idle Engine. Its requests end when ctx does.
 func New(ctx context.Context, config Config) *Engine {
 	config.Limits = cmp.Or(config.Limits, UsualLimits)
-	if config.Driving == nil {
-		config.Driving = func(string, bool) {}
+	if config.Leading == nil {
+		config.Leading = func(bool) {}
 	}
 	requests := slots{limit: config.Limits.Requests}
 	return &Engine{
 		Config: config, ctx: ctx, byKey: map[string]*driver{},
-		reads: requests, writes: requests, visits: slots{limit: visitsInAll}, peeking: slots{limit: 2 * peekedTasks},
+		unfinished: store.Tracker{Wants: func(h *store.Head) bool { return h.Kind == spec.KindFramework && !h.Finished }},
+		reads:      requests, writes: requests, visits: slots{limit: visitsInAll}, peeking: slots{limit: 2 * peekedTasks},
 	}
 }
 
@@ -234,8 +257,7 @@ func (e *Engine) Serve(on bool) (retiring []<-chan struct{}) {
 		return nil
 	}
 	if e.leading {
-		e.leading, e.hasPublished = false, false
-		e.closeLedger()
+		e.stepDown()
 		e.release(e.serveClaim())
 	}
 	e.Stats.update(func(s *Counts) { s.Serving = false })

@@ -15,8 +15,8 @@ import (
 
 const fenceCheckInterval = time.Minute
 
-func (e *Engine) noteFence(ctx context.Context, key realis.JobKey, due time.Time) error {
-	return e.Store.AddFence(ctx, store.Fence{
+func (e *Engine) noteFence(d *driver, key realis.JobKey, due time.Time) error {
+	return e.Session.AddFence(d.ctx, d.key, store.Fence{
 		Cluster: e.ClusterName, Role: key.Role, Environment: key.Environment, Name: key.Name, Due: due,
 	})
 }
@@ -46,7 +46,7 @@ func (e *Engine) removeDueFences(now time.Time) {
 }
 
 // RemoveFences removes fences from Aurora and their notes from the store, and stops at the first failure.
-func RemoveFences(ctx context.Context, cluster Cluster, notes store.Store, fences []store.Fence) error {
+func RemoveFences(ctx context.Context, cluster Cluster, notes Store, fences []store.Fence) error {
 	for _, fence := range fences {
 		key := realis.JobKey{Role: fence.Role, Environment: fence.Environment, Name: fence.Name}
 		err := cluster.DescheduleCron(ctx, key)

@@ -26,7 +26,7 @@ type ledger struct {
 	// whole is set while every unfinished Framework of the cluster has an account.
 	whole bool
 	wake  time.Time
-	// published is when the Board was last brought up to date, and publishedRevision the scheduler's revision then.
+	// published is when the published queues were last brought up to date, and publishedRevision the scheduler's revision then.
 	published         time.Time
 	publishedRevision int64
 
@@ -83,7 +83,7 @@ func (e *Engine) closeLedger() {
 }
 
 // syncLedger opens an account for each of the cluster's unfinished Frameworks, and closes the others.
-func (e *Engine) syncLedger(entries []store.Entry) {
+func (e *Engine) syncLedger(entries []*store.Head) {
 	if e.ledger == nil {
 		scheduler, err := queue.New(*e.Queues)
 		if err != nil {
@@ -103,13 +103,13 @@ func (e *Engine) syncLedger(entries []store.Entry) {
 		if present[id] = true; d != nil && l.accounts[id] != nil {
 			continue
 		}
-		summary, err := e.Store.Get(e.ctx, entry.Key)
-		if err == nil && summary.Framework.Metadata.UID == entry.UID {
-			e.openAccount(&summary.Framework, d != nil)
+		summary, err := e.Store.Get(e.ctx, store.Ref{Key: entry.Key})
+		if err == nil && summary.Head.UID == entry.UID {
+			e.openAccount(summary.Framework(), d != nil)
 			if d != nil && d.record != nil {
 				e.wakeAt(d, e.Now()) // so that it is booked
 			}
-		} else if _, damaged := errors.AsType[*store.UnreadableError](err); !damaged {
+		} else if !store.IsDamage(err) {
 			l.whole = false
 		}
 	}

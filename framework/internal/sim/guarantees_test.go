@@ -77,7 +77,7 @@ func (r *run) reload() {
 	case err != nil:
 		panic(err)
 	default:
-		r.stored, r.removed = snapshot.Record, snapshot.Removed
+		r.stored, r.removed = snapshot.Record, snapshot.Head.Removed
 	}
 }
 

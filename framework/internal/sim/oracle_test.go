@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -407,7 +408,7 @@ func (r *run) checkBooks() {
 	if r.reload(); r.removed {
 		return
 	}
-	history, err := r.w.store.History(background, r.uid, "", -1)
+	history, err := r.w.store.History(background, r.uid, store.TaskFilter{})
 	if err != nil || len(history.Attempts) != r.attempt+1 || !slices.EqualFunc(history.Tasks, r.history, func(a, b spec.TaskAttempt) bool {
 		return a.AttemptStatus.AuroraTaskID == b.AttemptStatus.AuroraTaskID && a.AttemptStatus.CompletionStatus.Code == b.AttemptStatus.CompletionStatus.Code
 	}) {

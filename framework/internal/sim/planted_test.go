@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,7 +19,7 @@ import (
 type plant struct {
 	config  func(*engine.Config)
 	queues  func(*queue.Config)
-	session func(*world, store.Session) store.Session
+	session func(*world, engine.Session) engine.Session
 }
 
 // hastyReader takes a task that is being killed for gone.
@@ -49,7 +48,7 @@ func (c optimist) CreateJob(ctx context.Context, job realis.Job) error {
 }
 
 // forgetful loses the count of restarts when it loads a Framework.
-type forgetful struct{ store.Store }
+type forgetful struct{ engine.Store }
 
 func (s forgetful) Load(ctx context.Context, uid string) (*store.Snapshot, error) {
 	snapshot, err := s.Store.Load(ctx, uid)
@@ -61,7 +60,7 @@ func (s forgetful) Load(ctx context.Context, uid string) (*store.Snapshot, error
 
 // usurper takes a claim from a controller that seems dead, as a lease would allow.
 type usurper struct {
-	store.Session
+	engine.Session
 	w *world
 }
 
@@ -78,27 +77,31 @@ func (s usurper) Claim(ctx context.Context, name string) error {
 
 // hastyLedger misses the oldest Framework at its first look, and so admits before it has counted all that runs.
 type hastyLedger struct {
-	store.Store
+	engine.Store
 	looked bool
 }
 
-func (s *hastyLedger) Unfinished(ctx context.Context) ([]store.Entry, error) {
-	entries, err := s.Store.Unfinished(ctx)
-	if !s.looked && len(entries) > 0 {
-		entries = entries[1:]
+func (s *hastyLedger) Active(ctx context.Context) (store.Feed, error) {
+	feed, err := s.Store.Active(ctx)
+	if !s.looked && len(feed.Heads) > 0 {
+		feed.Heads, feed.Revision = feed.Heads[1:], -1 // from which the feed cannot go on, so it looks again
 	}
 	s.looked = true
-	return entries, err
+	return feed, err
 }
 
 // keptCharge never shows a queue as idle again.
-type keptCharge struct{ store.Store }
+type keptCharge struct {
+	engine.Session
+	published bool
+}
 
-func (s keptCharge) SetBoard(ctx context.Context, board store.Board) error {
-	if boards, err := s.Boards(ctx); err == nil && len(boards) > 0 && !bytes.Contains(board.Content, []byte(`"used"`)) {
+func (s *keptCharge) PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error {
+	if s.published && root.Running == 0 {
 		return nil
 	}
-	return s.Store.SetBoard(ctx, board)
+	s.published = true
+	return s.Session.PublishQueues(ctx, cluster, config, root)
 }
 
 func withProperty(key, value string) plant {
@@ -116,10 +119,10 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"a day of history is taken for granted", guarantee3, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
 		{"a restored store is trusted", ranTwice, plant{config: func(c *engine.Config) { c.Finder = nil }}},
 		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
-		{"a paused controller loses its claims", guarantee5, plant{session: func(w *world, s store.Session) store.Session { return usurper{s, w} }}},
+		{"a paused controller loses its claims", guarantee5, plant{session: func(w *world, s engine.Session) engine.Session { return usurper{s, w} }}},
 		{"the census comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.CensusEvery *= 3 }}},
 		{"a query names every job", cheapQueries, plant{config: func(c *engine.Config) { c.Limits.FewJobs = 1000 }}},
-		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Store = keptCharge{c.Store} }}},
+		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Session = &keptCharge{Session: c.Session} }}},
 		{"a dying task gives back its share", withinShare, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
 		{"a restart admits before it has counted", withinMax, plant{config: func(c *engine.Config) { c.Store = &hastyLedger{Store: c.Store} }}},
 		{"offers are summed over agents", placeable, plant{config: func(c *engine.Config) { c.Cluster = boundless{c.Cluster.(client)} }}},

@@ -27,7 +27,7 @@ type process struct {
 	name      string
 	server    bool // it is started again when it ends
 	engine    *engine.Engine
-	session   store.Session
+	session   *store.Session
 	scheduler *scheduler
 	claims    map[string]bool
 	calls     []*call
@@ -50,12 +50,14 @@ func (w *world) newProcess(kind string) *process {
 	if err != nil {
 		panic(err)
 	}
-	if p.session = session; w.plant.session != nil {
-		p.session = w.plant.session(w, session)
+	p.session = session
+	claims := engine.Session(session)
+	if w.plant.session != nil {
+		claims = w.plant.session(w, session)
 	}
 	config := engine.Config{
 		Cluster: client{p}, ClusterName: clusterName,
-		Store: faultyStore{w.store, p}, Session: faultySession{p.session, p},
+		Store: faultyStore{w.store, p}, Session: faultySession{claims, p},
 		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
 		PollInterval: w.poll, Retention: w.retention, Limits: w.limits,
 		Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),

@@ -58,15 +58,19 @@ func (w *world) mayRestore() {
 	}
 	w.desert(w.rng.span(second, pick(w.rng, 2*second, 30*second)))
 	notes := w.fenceNotes()
-	w.store, w.restored = store.NewMemory(), true
+	w.store, w.restored = newStore(), true
+	session, err := w.store.Open(background, "restore")
+	check(err)
+	check(session.Claim(background, "notes"))
 	for _, note := range notes {
-		check(w.store.AddFence(background, note))
+		check(session.AddFence(background, "notes", note))
 	}
 	for _, r := range w.runs {
 		if r.removed = r.removed || r.superseded; !r.removed {
-			r.restore()
+			r.restore(session)
 		}
 	}
+	check(session.Close())
 	w.setClock()
 	user, err := framework.New(framework.Config{Store: store.Wrap(w.store), Cluster: clusterName})
 	check(err)
@@ -74,21 +78,21 @@ func (w *world) mayRestore() {
 }
 
 // restore writes a Framework's backup into the new store.
-func (r *run) restore() {
+func (r *run) restore(session *store.Session) {
 	s, wanted := r.w.store, r.backup.Framework.Clone()
 	wanted.Status = spec.FrameworkStatus{State: spec.StateAttemptCreationPending}
-	check(s.Submit(background, r.key, func(*store.Summary) (*store.Submission, error) { return &store.Submission{Framework: wanted}, nil }))
+	for range wanted.Metadata.Generation {
+		_, err := s.Submit(background, r.key, func(*store.Object) (*store.Submission, error) { return &store.Submission{Object: wanted}, nil })
+		check(err)
+	}
 	whole := &record.Delta{Jobs: r.backup.Jobs}
 	for _, role := range r.backup.Framework.Status.AttemptStatus.TaskRoleStatuses {
 		for i := range role.TaskStatuses {
 			whole.Tasks = append(whole.Tasks, record.TaskRef{TaskRole: role.Name, Index: i})
 		}
 	}
-	session, err := s.Open(background, "restore")
-	check(err)
 	check(session.Claim(background, r.key))
 	check(session.Save(background, r.backup, whole))
-	check(session.Close())
 	r.over = false
 	r.reload()
 	r.wasHeld = r.wasHeld || r.held()

@@ -3,6 +3,7 @@ package sim
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -55,7 +56,13 @@ func TestSimulation(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	const mostReports = 10
 	counts, failed := newCounts(), 0
-	for seed := *firstSeed; seed < *firstSeed+*seeds && failed < mostReports; seed++ {
+	// The rarest paths occur only a few times in the usual number of seeds, so a run that lacks one goes on for a while.
+	lacksAPath := func() bool {
+		return failed == 0 && *seeds >= usualSeeds && slices.Contains(slices.Collect(maps.Values(counts)), 0)
+	}
+	var ran uint64
+	for ; (ran < *seeds || ran < 5*usualSeeds && lacksAPath()) && failed < mostReports; ran++ {
+		seed := *firstSeed + ran
 		if v := examine(t, seed, options{counts: counts}); v != nil && strings.HasPrefix(v.check, *hunted) {
 			if failed++; *hunted != "" {
 				failed = mostReports
@@ -67,11 +74,11 @@ func TestSimulation(t *testing.T) {
 	for _, name := range sortedNames(counts) {
 		fmt.Fprintf(&table, "\n%9d  %s", counts[name], name)
 		if counts[name] == 0 && failed == 0 && *seeds >= usualSeeds {
-			t.Errorf("in %d seeds, this never happened: %s", *seeds, name)
+			t.Errorf("in %d seeds, this never happened: %s", ran, name)
 		}
 	}
 	if failed == 0 {
-		t.Logf("in %d seeds:%s", *seeds, &table)
+		t.Logf("in %d seeds:%s", ran, &table)
 	}
 }
 

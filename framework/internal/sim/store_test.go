@@ -4,13 +4,24 @@ import (
 	"context"
 	"time"
 
+	"github.com/segmentio/encoding/json"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
+// quickDB has the SQLite store's decoder, since the checks read each Framework again after every Save.
+type quickDB struct{ rows.DB }
+
+func (quickDB) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
+
+func newStore() *store.Store { return store.New(quickDB{rows.NewMemory()}) }
+
 // faultyStore is a process's view of the store.
 type faultyStore struct {
-	store.Store
+	*store.Store
 	p *process
 }
 
@@ -45,14 +56,6 @@ func (p *process) guardedWrite(write func() error) error {
 	return p.storeTrouble(false)
 }
 
-func (s faultyStore) Submit(ctx context.Context, key string, decide func(*store.Summary) (*store.Submission, error)) error {
-	return s.p.guardedWrite(func() error { return s.Store.Submit(ctx, key, decide) })
-}
-
-func (s faultyStore) AddFence(ctx context.Context, fence store.Fence) error {
-	return s.p.guardedWrite(func() error { return s.Store.AddFence(ctx, fence) })
-}
-
 func (s faultyStore) RemoveFence(ctx context.Context, fence store.Fence) error {
 	return s.p.guardedWrite(func() error { return s.Store.RemoveFence(ctx, fence) })
 }
@@ -61,12 +64,16 @@ func (s faultyStore) Expire(ctx context.Context, now time.Time) (time.Time, erro
 	return guarded(s.p, func() (time.Time, error) { return s.Store.Expire(ctx, now) })
 }
 
-func (s faultyStore) Get(ctx context.Context, key string) (*store.Summary, error) {
-	return guarded(s.p, func() (*store.Summary, error) { return s.Store.Get(ctx, key) })
+func (s faultyStore) Get(ctx context.Context, ref store.Ref) (*store.Object, error) {
+	return guarded(s.p, func() (*store.Object, error) { return s.Store.Get(ctx, ref) })
 }
 
-func (s faultyStore) Unfinished(ctx context.Context) ([]store.Entry, error) {
-	return guarded(s.p, func() ([]store.Entry, error) { return s.Store.Unfinished(ctx) })
+func (s faultyStore) Active(ctx context.Context) (store.Feed, error) {
+	return guarded(s.p, func() (store.Feed, error) { return s.Store.Active(ctx) })
+}
+
+func (s faultyStore) FeedSince(ctx context.Context, revision int64) (store.Feed, error) {
+	return guarded(s.p, func() (store.Feed, error) { return s.Store.FeedSince(ctx, revision) })
 }
 
 func (s faultyStore) DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error) {
@@ -75,14 +82,14 @@ func (s faultyStore) DueFences(ctx context.Context, cluster string, now time.Tim
 
 func (s faultyStore) Load(ctx context.Context, uid string) (*store.Snapshot, error) {
 	if r := s.p.w.runOf(uid); r.ailment == recordDamaged {
-		return nil, &store.UnreadableError{Key: r.key, UID: uid, Err: store.ErrUnavailable}
+		return nil, &store.UnreadableError{Head: store.Head{Key: r.key, UID: uid}, Err: store.ErrUnavailable}
 	}
 	return guarded(s.p, func() (*store.Snapshot, error) { return s.Store.Load(ctx, uid) })
 }
 
 // faultySession also has every Save that takes effect audited.
 type faultySession struct {
-	store.Session
+	engine.Session
 	p *process
 }
 
@@ -95,6 +102,25 @@ func (s faultySession) Claim(ctx context.Context, name string) error {
 		s.p.claims[name], s.p.claimedAt = true, s.p.w.now
 	}
 	return err
+}
+
+func (s faultySession) Check(ctx context.Context, name string) error {
+	if err := s.p.storeTrouble(false); err != nil {
+		return err
+	}
+	return s.Session.Check(ctx, name)
+}
+
+func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.Head, err error) {
+	err = s.p.guardedWrite(func() (err error) {
+		h, err = s.Session.Bind(ctx, key, cluster)
+		return err
+	})
+	return h, err
+}
+
+func (s faultySession) AddFence(ctx context.Context, key string, fence store.Fence) error {
+	return s.p.guardedWrite(func() error { return s.Session.AddFence(ctx, key, fence) })
 }
 
 func (s faultySession) Release(ctx context.Context, name string) error {

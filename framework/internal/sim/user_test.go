@@ -39,20 +39,20 @@ func (w *world) put(f *spec.Framework) (*spec.Framework, error) {
 	}
 	f = f.Clone()
 	f.SetDefaults()
-	return f, w.store.Submit(background, f.Key(), func(current *store.Summary) (*store.Submission, error) {
+	_, err := w.store.Submit(background, f.Key(), func(latest *store.Object) (*store.Submission, error) {
 		switch {
-		case current == nil || current.Framework.Status.State == spec.StateCompleted:
+		case latest == nil || latest.Head.Finished:
 			f.Metadata.UID, f.Metadata.CreationTimestamp, f.Metadata.Cluster = uuid.NewString(), w.now, w.userCluster
 			f.Metadata.User = userName
 			f.Status = spec.FrameworkStatus{State: spec.StateAttemptCreationPending}
-		case !current.Framework.Metadata.DeletionTimestamp.IsZero():
+		case !latest.Value.Meta().DeletionTimestamp.IsZero():
 			return nil, framework.ErrFinished
 		default:
-			f.Metadata = current.Framework.Metadata
+			f.Metadata = *latest.Value.Meta()
 		}
-		f.Metadata.Generation++
-		return &store.Submission{Framework: f}, nil
+		return &store.Submission{Object: f}, nil
 	})
+	return f, err
 }
 
 func (w *world) submit(l *workload, incarnation int) {

@@ -50,7 +50,7 @@ type world struct {
 	// restored is set once the store has been replaced with a backup.
 	restored bool
 
-	store      store.Store
+	store      *store.Store
 	user       *framework.Controller
 	cluster    *scheduler // nil when each process has its own
 	schedulers []*scheduler
@@ -84,7 +84,7 @@ func simulate(t *testing.T, seed uint64, o options) (w *world) {
 		now := time.Now().UTC()
 		w = &world{
 			options: o, plan: newPlan(seed), rng: newDice(seed, 1), epoch: now, now: now,
-			store: store.NewMemory(), jobs: map[string]*job{},
+			store: newStore(), jobs: map[string]*job{},
 		}
 		defer w.close()
 		w.live()

@@ -99,6 +99,9 @@ func FilledFramework(name string) *spec.Framework {
 	f := Framework(name)
 	f.Metadata, f.Spec = Filled[spec.Metadata](1), Filled[spec.FrameworkSpec](2)
 	f.Metadata.Namespace, f.Metadata.Name, f.Metadata.UID = "filled", name, "uid-"+name
+	f.Metadata.Run, f.Metadata.Generation, f.Metadata.Owner = 1, 1, ""
+	// A deleted Framework would be removed as it completes.
+	f.Metadata.DeletionTimestamp = time.Time{}
 	return f
 }
 

@@ -59,9 +59,14 @@ var historyCases = []testCase{
 	}},
 }
 
+// history takes -1 for every index.
 func (t *T) history(uid, taskRole string, index int) spec.History {
 	t.Helper()
-	history, err := t.Store.History(t.Context(), uid, taskRole, index)
+	filter := store.TaskFilter{TaskRole: taskRole}
+	if index >= 0 {
+		filter.Index = &index
+	}
+	history, err := t.Store.History(t.Context(), uid, filter)
 	t.OK(err)
 	return history
 }

@@ -50,14 +50,9 @@ func (t *T) MetricPoints(uid, task, metric string, after int) (all []spec.Metric
 	}
 }
 
-func (t *T) uncollected() (uids []string) {
+func (t *T) uncollected() []string {
 	t.Helper()
-	entries, err := t.Store.Uncollected(t.Context())
-	t.OK(err)
-	for _, e := range entries {
-		uids = append(uids, e.UID)
-	}
-	return uids
+	return t.active(func(h store.Head) bool { return h.Collecting })
 }
 
 var metricsCases = []testCase{
@@ -65,11 +60,7 @@ var metricsCases = []testCase{
 		for _, f := range []*spec.Framework{Measured("b"), Framework("plain"), Measured("a")} {
 			t.OK(t.Put(f))
 		}
-		entries, err := t.Store.Uncollected(t.Context())
-		t.OK(err)
-		Equal(t, entries, []store.Entry{
-			{Key: "default/b", UID: "uid-b", Cluster: "east", Generation: 1}, {Key: "default/a", UID: "uid-a", Cluster: "east", Generation: 1},
-		})
+		Equal(t, t.uncollected(), []string{"uid-b", "uid-a"})
 		Equal(t, t.Collection("uid-b"), &store.Collection{Open: true})
 		for _, uid := range []string{"uid-b", "uid-b", "uid-plain", "uid-unknown"} {
 			t.OK(t.Store.CloseCollection(t.Context(), uid))
@@ -138,26 +129,25 @@ var metricsCases = []testCase{
 		for _, name := range []string{"a", "deleted"} {
 			f := Measured(name)
 			f.Spec.RunPolicy.TTLSecondsAfterFinished = new(60)
-			d := t.Drive(f)
 			if name == "deleted" {
 				f.Metadata.DeletionTimestamp = Epoch
-				t.OK(t.Put(f))
 			}
-			d.Complete(Epoch).Save()
+			t.Drive(f).Complete(Epoch).Save()
 		}
 		next, err := t.Store.Expire(t.Context(), Epoch.Add(time.Minute))
 		t.OK(err)
-		Equal(t, next, time.Time{})
-		Equal(t, []bool{t.Load("uid-a").Removed, t.Load("uid-deleted").Removed}, []bool{false, true})
+		Equal(t, next, Epoch.Add(store.RemovedFor))
+		Equal(t, []bool{t.Load("uid-a").Head.Removed, t.Load("uid-deleted").Head.Removed}, []bool{false, true})
 		t.OK(t.Store.CloseCollection(t.Context(), "uid-a"))
 		_, err = t.Store.Expire(t.Context(), Epoch.Add(time.Minute))
 		t.OK(err)
-		Equal(t, t.Load("uid-a").Removed, true)
+		Equal(t, t.Load("uid-a").Head.Removed, true)
 		Equal(t, t.Collection("uid-a"), &store.Collection{})
 	}},
 	{"metrics go with their Framework", func(t *T) {
 		t.OK(t.Put(Measured("a")))
 		t.OK(t.Measure("uid-a", "task", 1, Points(1, 2)))
+		t.OK(t.Store.Remove(t.Context(), "uid-a", Epoch))
 		successor := Measured("a")
 		successor.Metadata.UID = "uid-successor"
 		t.OK(t.Put(successor))

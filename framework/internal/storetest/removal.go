@@ -17,17 +17,17 @@ var removalCases = []testCase{
 		t.OK(t.Store.Remove(t.Context(), "uid-a", Epoch))
 		t.OK(t.Store.Remove(t.Context(), "uid-a", Epoch.Add(time.Hour)))
 		t.OK(t.Store.Remove(t.Context(), "never", Epoch))
-		_, err := t.Store.Get(t.Context(), "default/a")
+		_, err := t.Store.Get(t.Context(), store.Ref{Key: "default/a"})
 		t.Is(err, store.ErrNotFound)
 		Equal(t, t.keys(""), nil)
 		t.lacksFile("uid-a", file)
 
-		t.expire(Epoch.Add(store.RemovedFor))
+		t.expire(Epoch.Add(store.RemovedFor - 1))
 		Equal(t, t.Load("uid-a").Record, before.Record)
-		changes := t.since("uid-a", before.Revision)
-		Equal(t, changes.Removed && changes.Revision > before.Revision && t.Load("uid-a").Removed, true)
+		changes := t.since("uid-a", before.Head.Revision)
+		Equal(t, changes.Head.Removed && changes.Head.Revision > before.Head.Revision && t.Load("uid-a").Head.Removed, true)
 		Equal(t, ended(t.history("uid-a", "", -1)), []string{"0/worker/0#0"})
-		t.expire(Epoch.Add(store.RemovedFor + 1))
+		t.expire(Epoch.Add(store.RemovedFor))
 		t.forgotten("uid-a")
 
 		t.OK(t.Put(Framework("a")))
@@ -36,11 +36,11 @@ var removalCases = []testCase{
 	}},
 	{"Remove spares a Framework that has jobs or is being driven", func(t *T) {
 		d := t.Drive(Framework("a"))
-		t.Is(t.Store.Remove(t.Context(), "uid-a", Epoch), store.ErrStale)
+		t.Is(t.Store.Remove(t.Context(), "uid-a", Epoch), store.ErrInUse)
 		d.AddJob("j")
 		d.Save()
 		t.OK(d.Session.Close())
-		t.Is(t.Store.Remove(t.Context(), "uid-a", Epoch), store.ErrStale)
+		t.Is(t.Store.Remove(t.Context(), "uid-a", Epoch), store.ErrInUse)
 		d.Session, d.Delta.RemovedJobs = t.Session("next", "default/a"), []string{"j"}
 		d.Save()
 		t.OK(d.Session.Close())
@@ -62,17 +62,18 @@ var removalCases = []testCase{
 		Equal(t, t.expire(done.Add(-1)), done)
 		Equal(t, len(t.keys("")), 6)
 		Equal(t, t.expire(done), done.Add(time.Minute))
-		Equal(t, t.Load("uid-zero").Removed, true)
+		Equal(t, t.Load("uid-zero").Head.Removed, true)
 		t.lacksFile("uid-zero", file)
 		t.hasFiles("uid-minute", file)
 
 		// One that is removed late can still be read for the full time.
 		late := done.Add(time.Hour)
-		Equal(t, t.expire(late), done.Add(24*time.Hour))
-		t.expire(late.Add(store.RemovedFor))
-		Equal(t, t.Load("uid-minute").Removed, true)
+		Equal(t, t.expire(late), late.Add(store.RemovedFor))
+		t.expire(late.Add(store.RemovedFor - 1))
+		Equal(t, t.Load("uid-minute").Head.Removed, true)
+		Equal(t, t.expire(late.Add(store.RemovedFor)), done.Add(24*time.Hour))
 		t.OK(t.Store.Remove(t.Context(), "uid-day", late))
-		Equal(t, t.expire(late), time.Time{})
+		Equal(t, t.expire(late.Add(store.RemovedFor)), time.Time{})
 		Equal(t, t.expire(done.AddDate(50, 0, 0)), time.Time{})
 		Equal(t, t.keys(""), []string{"default/huge", "default/none", "default/running"})
 	}},
@@ -80,7 +81,6 @@ var removalCases = []testCase{
 		f := Framework("a")
 		t.Drive(f).Complete(Epoch).Save()
 		for _, ttl := range []*int{new(60), nil, new(5)} {
-			f.Metadata.Generation++
 			f.Spec.RunPolicy.TTLSecondsAfterFinished = ttl
 			t.OK(t.Put(f))
 			var want time.Time
@@ -107,9 +107,10 @@ var removalCases = []testCase{
 			t.OK(err)
 			return fences
 		}
+		session := t.Session("driver", "default/a")
 		a, b, c := fence("east", "a", time.Second), fence("east", "b", time.Second), fence("east", "c", 1)
 		for _, f := range []store.Fence{fence("east", "a", 0), b, c, fence("west", "b", 0), a} {
-			t.OK(t.Store.AddFence(t.Context(), f))
+			t.OK(session.AddFence(t.Context(), "default/a", f))
 		}
 		Equal(t, due(0), nil)
 		Equal(t, due(1), []store.Fence{c})
@@ -119,14 +120,17 @@ var removalCases = []testCase{
 		}
 		Equal(t, due(time.Hour), []store.Fence{c, b})
 	}},
-	{"each cluster has one board, until it is removed", func(t *T) {
-		board := func(cluster, text string) store.Board { return store.Board{Cluster: cluster, Content: []byte(text)} }
-		for _, b := range []store.Board{board("west", "1"), board("east", "2"), board("west", "3"), board("north", "4"), {Cluster: "north"}} {
-			t.OK(t.Store.SetBoard(t.Context(), b))
-		}
-		boards, err := t.Store.Boards(t.Context())
-		t.OK(err)
-		Equal(t, boards, []store.Board{board("east", "2"), board("west", "3")})
+	{"Forget takes a Framework that has jobs, unless it is being driven", func(t *T) {
+		d := t.Drive(Framework("a"))
+		d.AddJob("j")
+		d.Save()
+		err := t.Store.Forget(t.Context(), "uid-a", Epoch)
+		t.Is(err, store.ErrClaimed)
+		t.says(err, "driver")
+		t.OK(d.Session.Close())
+		t.OK(t.Store.Forget(t.Context(), "uid-a", Epoch))
+		t.OK(t.Store.Forget(t.Context(), "never", Epoch))
+		Equal(t, t.Head("uid-a").Removed, true)
 	}},
 }
 
@@ -143,7 +147,7 @@ func (t *T) forgotten(uid string) {
 	for _, err := range []error{
 		errorOf(t.Store.Load(t.Context(), uid)),
 		errorOf(t.Store.Since(t.Context(), uid, 0)),
-		errorOf(t.Store.History(t.Context(), uid, "", -1)),
+		errorOf(t.Store.History(t.Context(), uid, store.TaskFilter{})),
 		errorOf(t.Store.File(t.Context(), uid, "0")),
 	} {
 		t.Is(err, store.ErrNotFound)

@@ -37,7 +37,7 @@ var saveCases = []testCase{
 		clear(content)
 		clear(file.Content)
 		changes := t.since("uid-a", 0)
-		for _, r := range []*record.Record{d.Record, t.Load("uid-a").Record, {Framework: *f}, {Framework: t.Get(f.Key()).Framework}, {Framework: changes.Framework}} {
+		for _, r := range []*record.Record{d.Record, t.Load("uid-a").Record, {Framework: *f}, {Framework: *t.Get(f.Key()).Framework()}, {Framework: *changes.Framework()}} {
 			scribble(&r.Framework.Metadata)
 			scribble(&r.Framework.Spec)
 			scribble(&r.Jobs)
@@ -116,19 +116,19 @@ var saveCases = []testCase{
 		d := t.Drive(Framework("a")).Resize("worker", 1)
 		refused := func(want error) {
 			t.Helper()
-			revision := t.Load("uid-a").Revision
+			revision := t.Load("uid-a").Head.Revision
 			t.Is(d.Try(), want)
-			Equal(t, t.Load("uid-a").Revision, revision)
+			Equal(t, t.Load("uid-a").Head.Revision, revision)
 		}
 		owner := d.Session
 		d.Session = t.Session("other", "default/b")
-		refused(store.ErrClaimed)
+		refused(store.ErrClaimLost)
 		t.OK(owner.Release(t.Context(), "default/a"))
 		d.Session = owner
-		refused(store.ErrClaimed)
+		refused(store.ErrClaimLost)
 		t.OK(owner.Claim(t.Context(), "default/a"))
 		t.OK(owner.Close())
-		refused(store.ErrClaimed)
+		refused(store.ErrClaimLost)
 
 		d.Session = t.Session("next", "default/a")
 		f := Framework("a")
@@ -145,9 +145,9 @@ var saveCases = []testCase{
 	{"Since gives what came after a revision", func(t *T) {
 		d := t.Drive(Framework("a")).Resize("worker", 12).Resize("chief", 1).Retry("worker", 5)
 		d.Save()
-		first := t.Get("default/a").Revision
+		first := t.Get("default/a").Head.Revision
 		d.Retry("chief", 0).Retry("worker", 10).Save()
-		second := t.Get("default/a").Revision
+		second := t.Get("default/a").Head.Revision
 		d.Task("worker", 2).State = spec.StateAttemptRunning
 		d.Save()
 
@@ -155,12 +155,12 @@ var saveCases = []testCase{
 		Equal(t, ended(t.since("uid-a", first).Ended), []string{"0/chief/0#0", "0/worker/10#0"})
 		now := t.Get("default/a")
 		Equal(t, t.since("uid-a", second), &store.Changes{
-			Summary: *now,
-			Tasks:   []spec.TaskAttempt{{TaskRoleName: "worker", TaskStatus: *d.Task("worker", 2)}},
+			Object: now,
+			Tasks:  []spec.TaskAttempt{{TaskRoleName: "worker", TaskStatus: *d.Task("worker", 2)}},
 		})
-		Equal(t, t.since("uid-a", now.Revision), &store.Changes{Summary: *now})
+		Equal(t, t.since("uid-a", now.Head.Revision), &store.Changes{Object: now})
 		d.Restart().Save()
-		Equal(t, ended(t.since("uid-a", now.Revision).Ended), []string{"0"})
+		Equal(t, ended(t.since("uid-a", now.Head.Revision).Ended), []string{"0"})
 	}},
 }
 

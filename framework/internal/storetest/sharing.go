@@ -34,9 +34,9 @@ var sharingCases = []testCase{
 	{"Controller follows the live claim on an unfinished Framework", func(t *T) {
 		shows := func(want string) {
 			t.Helper()
-			Equal(t, t.Get("default/a").Framework.Status.Controller, want)
+			Equal(t, t.Get("default/a").Framework().Status.Controller, want)
 			Equal(t, t.Load("uid-a").Record.Framework.Status.Controller, want)
-			Equal(t, t.since("uid-a", 0).Framework.Status.Controller, want)
+			Equal(t, t.since("uid-a", 0).Framework().Status.Controller, want)
 			Equal(t, t.keys(""), []string{"default/a"})
 		}
 		d := t.Drive(Framework("a"))
@@ -74,10 +74,10 @@ var sharingCases = []testCase{
 		t.OK(t.Put(Framework("a")))
 		var group errgroup.Group
 		for range 20 {
-			group.Go(func() error { return t.Store.Submit(t.Context(), "default/a", RaiseGeneration) })
+			group.Go(func() error { return errorOf(t.Store.Submit(t.Context(), "default/a", RaiseGeneration)) })
 		}
 		t.OK(group.Wait())
-		Equal(t, t.Get("default/a").Framework.Metadata.Generation, 21)
+		Equal(t, t.Get("default/a").Framework().Metadata.Generation, 21)
 	}},
 	{"a reader never sees half a Save", func(t *T) {
 		d := t.Drive(Framework("a")).Resize("worker", 2)
@@ -127,18 +127,18 @@ var sharingCases = []testCase{
 }
 
 // RaiseGeneration is a decide for Submit that adds 1 to the current Framework's Generation.
-func RaiseGeneration(current *store.Summary) (*store.Submission, error) {
-	current.Framework.Metadata.Generation++
-	return &store.Submission{Framework: &current.Framework}, nil
+func RaiseGeneration(latest *store.Object) (*store.Submission, error) {
+	return &store.Submission{Requests: latest.Requests}, nil
 }
 
-func everyCall(ctx context.Context, s store.Store, d *Driver) []error {
+func everyCall(ctx context.Context, s *store.Store, d *Driver) []error {
 	key, uid := d.Framework.Key(), d.UID()
 	return []error{
-		s.Submit(ctx, key, RaiseGeneration), s.Remove(ctx, uid, Epoch), errorOf(s.Expire(ctx, Epoch)),
-		errorOf(s.Get(ctx, key)), errorOf(s.List(ctx, "")), errorOf(s.Unfinished(ctx)), errorOf(s.Load(ctx, uid)),
-		errorOf(s.Since(ctx, uid, 0)), errorOf(s.History(ctx, uid, "", -1)), errorOf(s.File(ctx, uid, "0")),
-		s.AddFence(ctx, store.Fence{}), errorOf(s.DueFences(ctx, "", Epoch)), s.RemoveFence(ctx, store.Fence{}),
+		errorOf(s.Submit(ctx, key, RaiseGeneration)), s.Remove(ctx, uid, Epoch), s.Forget(ctx, uid, Epoch), errorOf(s.Expire(ctx, Epoch)),
+		errorOf(s.Get(ctx, store.Ref{Key: key})), errorOf(s.List(ctx, store.ListQuery{})), errorOf(s.Runs(ctx, key)),
+		errorOf(s.Active(ctx)), errorOf(s.FeedSince(ctx, 0)), errorOf(s.Load(ctx, uid)),
+		errorOf(s.Since(ctx, uid, 0)), errorOf(s.History(ctx, uid, store.TaskFilter{})), errorOf(s.File(ctx, uid, "0")),
+		d.Session.AddFence(ctx, key, store.Fence{}), errorOf(s.DueFences(ctx, "", Epoch)), s.RemoveFence(ctx, store.Fence{}),
 		errorOf(s.Open(ctx, "late")), errorOf(s.Holder(ctx, key)),
 		d.Session.Claim(ctx, "x"), d.Session.Save(ctx, d.Record, &d.Delta), d.Session.Release(ctx, key),
 	}

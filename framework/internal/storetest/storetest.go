@@ -1,5 +1,5 @@
-// Package storetest is the conformance suite that every store.Store passes, with
-// the helpers that it is written in.
+// Package storetest is the conformance suite that every kind of database passes beneath
+// the store, with the helpers that it is written in.
 package storetest
 
 import (
@@ -18,8 +18,11 @@ import (
 )
 
 // Run tests the contract of store.Store. open returns an empty store, which Run closes.
-func Run(t *testing.T, open func(*testing.T) store.Store) {
-	for _, group := range [][]testCase{submitCases, saveCases, historyCases, removalCases, sharingCases, metricsCases, experimentCases} {
+func Run(t *testing.T, open func(*testing.T) *store.Store) {
+	for _, group := range [][]testCase{
+		submitCases, runCases, fileCases, saveCases, historyCases, removalCases,
+		sharingCases, fencingCases, feedCases, metricsCases, parentCases,
+	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) { c.run(Use(t, open(t))) })
 		}
@@ -37,11 +40,11 @@ var Epoch = time.Date(2030, 1, 2, 3, 4, 5, 6, time.UTC)
 // T is a test with its store. Its helpers end the test on any error.
 type T struct {
 	testing.TB
-	Store store.Store
+	Store *store.Store
 }
 
 // Use returns a T, and closes the store when the test ends.
-func Use(tb testing.TB, s store.Store) *T {
+func Use(tb testing.TB, s *store.Store) *T {
 	t := &T{TB: tb, Store: s}
 	tb.Cleanup(func() { t.OK(s.Close()) })
 	return t
@@ -66,7 +69,7 @@ func (t *T) Is(err, want error) {
 // Equal ends the test unless two values are equal, taking an empty list for none.
 func Equal[V any](t testing.TB, got, want V) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.IgnoreUnexported(store.Object{})); diff != "" {
 		t.Fatalf("-want +got:\n%s", diff)
 	}
 }
@@ -74,7 +77,7 @@ func Equal[V any](t testing.TB, got, want V) {
 // Framework returns a new Framework in the default namespace, whose UID is "uid-" and its name.
 func Framework(name string, files ...spec.File) *spec.Framework {
 	f := &spec.Framework{
-		Metadata: spec.Metadata{Name: name, UID: "uid-" + name, Generation: 1, Cluster: "east", CreationTimestamp: Epoch},
+		Metadata: spec.Metadata{Name: name, UID: "uid-" + name, Run: 1, Generation: 1, Cluster: "east", CreationTimestamp: Epoch},
 		Spec: spec.FrameworkSpec{
 			Aurora:    spec.Aurora{Role: "www-data"},
 			TaskRoles: []spec.TaskRole{{Name: "worker", Task: spec.Task{Command: spec.Shell("true"), Files: files}}},
@@ -91,19 +94,30 @@ func File(path, content string) spec.File {
 	return spec.File{Path: path, Content: append([]byte{}, content...), Size: int64(len(content)), SHA256: hex.EncodeToString(sum[:])}
 }
 
-// Put submits f, whatever is under its key, with the digest "digest".
-func (t *T) Put(f *spec.Framework) error {
-	return t.Store.Submit(t.Context(), f.Key(), func(*store.Summary) (*store.Submission, error) {
-		return &store.Submission{Framework: f, Digest: "digest"}, nil
-	})
+// Submit applies a Submission, whatever is under the key.
+func (t *T) Submit(key string, s *store.Submission) error {
+	return errorOf(t.Store.Submit(t.Context(), key, func(*store.Object) (*store.Submission, error) { return s, nil }))
 }
 
-// Get returns the Framework under a key.
-func (t *T) Get(key string) *store.Summary {
+// Put submits an object with the digest "digest".
+func (t *T) Put(o spec.Object) error {
+	return t.Submit(o.Key(), &store.Submission{Object: o, Digest: "digest"})
+}
+
+// Get returns the latest run of a key.
+func (t *T) Get(key string) *store.Object {
 	t.Helper()
-	s, err := t.Store.Get(t.Context(), key)
+	o, err := t.Store.Get(t.Context(), store.Ref{Key: key})
 	t.OK(err)
-	return s
+	return o
+}
+
+// Head returns the head of the object with a UID.
+func (t *T) Head(uid string) store.Head {
+	t.Helper()
+	h, err := t.Store.Head(t.Context(), store.Ref{UID: uid})
+	t.OK(err)
+	return *h
 }
 
 // Load returns the Framework with a UID.
@@ -123,7 +137,7 @@ func (t *T) Holder(name string) string {
 }
 
 // Session opens a Session and claims names.
-func (t *T) Session(description string, names ...string) store.Session {
+func (t *T) Session(description string, names ...string) *store.Session {
 	t.Helper()
 	s, err := t.Store.Open(t.Context(), description)
 	t.OK(err)
@@ -137,7 +151,7 @@ func (t *T) Session(description string, names ...string) store.Session {
 type Driver struct {
 	*record.Record
 	Delta   record.Delta
-	Session store.Session
+	Session *store.Session
 	t       *T
 }
 
@@ -149,7 +163,7 @@ func (t *T) Drive(f *spec.Framework) *Driver {
 }
 
 // Adopt loads a Framework that the Session has claimed.
-func (t *T) Adopt(s store.Session, uid string) *Driver {
+func (t *T) Adopt(s *store.Session, uid string) *Driver {
 	t.Helper()
 	return &Driver{Record: t.Load(uid).Record, Session: s, t: t}
 }
@@ -193,7 +207,7 @@ func (d *Driver) Retry(taskRole string, index int) *Driver {
 
 // Restart puts the Framework's attempt in the history and begins its next, with no TaskRoles.
 func (d *Driver) Restart() *Driver {
-	d.Delta.Ended.Attempts = append(d.Delta.Ended.Attempts, store.BriefAttempt(*d.Attempt()))
+	d.Delta.Ended.Attempts = append(d.Delta.Ended.Attempts, *d.Attempt())
 	d.Framework.Status.RetryPolicyStatus.TotalRetriedCount++
 	*d.Attempt() = spec.FrameworkAttemptStatus{ID: d.Attempt().ID + 1}
 	return d

@@ -38,8 +38,8 @@ func (f fixed) Load(context.Context, string) (*store.Snapshot, error) {
 	return &store.Snapshot{Record: &record.Record{Framework: *f.Framework}}, nil
 }
 
-func (fixed) Since(context.Context, string, int64) (*store.Changes, error) {
-	return &store.Changes{}, nil
+func (fixed) Head(context.Context, store.Ref) (*store.Head, error) {
+	return &store.Head{}, nil
 }
 
 // releasing lets whichever task asks pass, as worker 0 on the first of these hosts.

@@ -3,7 +3,6 @@ package decide
 import (
 	"iter"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -12,7 +11,7 @@ type Points func(auroraTaskID, metric string) iter.Seq2[spec.MetricPoint, error]
 
 // AtBestStep returns, by name, the additional metrics' values at the step that gave a trial its objective. It reads
 // nothing until the metrics are in. It leaves out a metric that is reported more or less often than the objective, since the steps then differ.
-func (s *State) AtBestStep(t *store.Trial, v View, points Points) (map[string]spec.MetricValue, error) {
+func (s *State) AtBestStep(t *Trial, v View, points Points) (map[string]spec.MetricValue, error) {
 	objective, attempt := &s.Experiment.Spec.Objective, v.attempt()
 	if attempt == nil || v.Metrics.State != spec.MetricsCollected || len(objective.AdditionalMetricNames) == 0 {
 		return nil, nil

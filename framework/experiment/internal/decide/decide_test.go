@@ -21,8 +21,9 @@ type game struct {
 	seed   uint64
 	state  *State
 	stored struct {
-		Experiment store.Experiment
-		Trials     []store.Trial
+		Experiment spec.Experiment
+		Ledger     Ledger
+		Trials     []Trial
 	}
 	views    map[int]View
 	proposal *Proposal
@@ -31,7 +32,7 @@ type game struct {
 
 func newGame(tb testing.TB, seed uint64) *game {
 	g := &game{TB: tb, Rand: rand.New(rand.NewPCG(seed, 0)), seed: seed, views: map[int]View{}, now: time.Unix(1e9, 0).UTC()}
-	e := &g.stored.Experiment.Experiment
+	e := &g.stored.Experiment
 	e.Metadata.Generation = 1
 	e.Spec.Objective = spec.Objective{Type: []spec.ObjectiveType{spec.Minimize, spec.Maximize}[g.IntN(2)], ObjectiveMetricName: "loss"}
 	if g.IntN(2) == 0 {
@@ -46,7 +47,7 @@ func newGame(tb testing.TB, seed uint64) *game {
 // change sets new counts, as a user would.
 func (g *game) change() {
 	maybe := func(n int) *int { return []*int{nil, &n}[g.IntN(2)] }
-	e := &g.stored.Experiment.Experiment
+	e := &g.stored.Experiment
 	e.Metadata.Generation++
 	e.Spec.ParallelTrialCount, e.Spec.MaxTrialCount, e.Spec.MaxFailedTrialCount = new(1+g.IntN(4)), new(1+g.IntN(12)), maybe(g.IntN(6))
 	e.Spec.ExecutionType, e.Spec.Objective.Goal = spec.ExecutionStart, nil
@@ -57,17 +58,17 @@ func (g *game) change() {
 		e.Spec.ExecutionType = spec.ExecutionStop
 	}
 	if e.Status.Finished() {
-		Reopen(&g.stored.Experiment)
+		Reopen(&e.Status, &g.stored.Ledger)
 	}
 	g.state = g.load()
 }
 
 func (g *game) load() *State {
 	c := g.stored
-	c.Experiment, c.Trials = store.Experiment{}, nil
+	c.Experiment, c.Ledger, c.Trials = spec.Experiment{}, Ledger{}, nil
 	encoded, err := json.Marshal(g.stored)
 	g.check(err == nil && json.Unmarshal(encoded, &c) == nil, "the state cannot be stored: %v", err)
-	return New(&c.Experiment, c.Trials)
+	return New(&c.Experiment, c.Ledger, c.Trials)
 }
 
 func (g *game) check(ok bool, format string, about ...any) {
@@ -78,7 +79,7 @@ func (g *game) check(ok bool, format string, about ...any) {
 }
 
 // move lets a trial's Framework go a step further.
-func (g *game) move(t *store.Trial) {
+func (g *game) move(t *Trial) {
 	v := g.views[t.Number]
 	if v.Framework == nil {
 		return
@@ -118,7 +119,7 @@ func (g *game) step() {
 	}
 	out := g.state.Step(in)
 	if save := out.Save; save != nil {
-		g.stored.Experiment.Experiment.Status, g.stored.Experiment.Ledger = save.Experiment.Status, save.Ledger
+		g.stored.Experiment.Status, g.stored.Ledger = g.state.Experiment.Status, g.state.Ledger
 		for _, t := range save.Trials {
 			if t.Number > len(g.stored.Trials) {
 				g.stored.Trials = append(g.stored.Trials, t)
@@ -128,7 +129,7 @@ func (g *game) step() {
 		if save.Launch != nil {
 			number := in.Proposal.Trial.Number
 			g.check(number > len(before) || (g.views[number].Died || before[number-1].Withdrawn) && save.Replaces == before[number-1].FrameworkUID, "trial %d is run twice", number)
-			g.views[number] = View{Framework: save.Launch.Framework, Metrics: &spec.MetricsStatus{State: spec.MetricsCollecting}}
+			g.views[number] = View{Framework: save.Launch.Object.(*spec.Framework), Metrics: &spec.MetricsStatus{State: spec.MetricsCollecting}}
 		}
 	}
 	g.check(len(g.state.Trials) == 0 || reflect.DeepEqual(g.state.Trials, g.stored.Trials), "a change was not stored")
@@ -142,17 +143,17 @@ func (g *game) step() {
 			g.proposal.Exhausted = g.IntN(20) == 0
 		}
 		if g.IntN(15) > 0 {
-			g.proposal.Launch = &store.Submission{Framework: &spec.Framework{
+			g.proposal.Launch = &store.Submission{Object: &spec.Framework{
 				Metadata: spec.Metadata{UID: g.now.String()}, Status: spec.FrameworkStatus{State: spec.StateQueued},
 			}}
 		}
 	}
 }
 
-func (g *game) audit(before []store.Trial) {
-	e, trials := &g.stored.Experiment.Experiment, g.stored.Trials
+func (g *game) audit(before []Trial) {
+	e, trials := &g.stored.Experiment, g.stored.Trials
 	sign := map[spec.ObjectiveType]float64{spec.Minimize: 1, spec.Maximize: -1}[e.Spec.Objective.Type]
-	limits := func(trials []store.Trial) (best float64, goal, failed bool, counts map[spec.TrialState]int) {
+	limits := func(trials []Trial) (best float64, goal, failed bool, counts map[spec.TrialState]int) {
 		best, counts = math.Inf(1), map[spec.TrialState]int{}
 		for _, t := range trials {
 			if counts[t.State]++; t.Objective != "" {
@@ -264,9 +265,9 @@ func BenchmarkStep(b *testing.B) {
 				if number > finished {
 					trial.State, g.views[number] = spec.TrialPending, View{Framework: &spec.Framework{}}
 				}
-				g.stored.Trials = append(g.stored.Trials, store.Trial{Trial: trial})
+				g.stored.Trials = append(g.stored.Trials, Trial{Trial: trial})
 			}
-			state := New(&g.stored.Experiment, g.stored.Trials)
+			state := New(&g.stored.Experiment, g.stored.Ledger, g.stored.Trials)
 			for b.Loop() {
 				state.Step(Input{Now: g.now, Views: g.views})
 			}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -94,9 +93,8 @@ func trials(n int) string {
 }
 
 // Reopen takes back the verdict of a finished Experiment, and gives its algorithm another chance.
-func Reopen(e *store.Experiment) {
-	status := &e.Experiment.Status
+func Reopen(status *spec.ExperimentStatus, ledger *Ledger) {
 	status.State, status.Reason, status.Message, status.CompletionTime = spec.ExperimentRunning, "", "", time.Time{}
-	e.Ledger.Exhausted, e.Ledger.AlgorithmError, e.Ledger.FailedInARow = false, "", 0
-	e.Ledger.ReopenedAt = e.Ledger.FinishOrder
+	ledger.Exhausted, ledger.AlgorithmError, ledger.FailedInARow = false, "", 0
+	ledger.ReopenedAt = ledger.FinishOrder
 }

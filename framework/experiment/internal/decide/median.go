@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -82,7 +81,7 @@ func average(reports []spec.MetricValue) *float64 {
 
 // judge holds a running trial to its threshold, once. It goes by the first reports
 // alone, so the answer does not depend on when they were read.
-func (s *step) judge(t *store.Trial, reports []spec.MetricValue) {
+func (s *step) judge(t *Trial, reports []spec.MetricValue) {
 	if t.Threshold == nil || t.Stopping != "" || len(reports) < s.median.startStep {
 		return
 	}

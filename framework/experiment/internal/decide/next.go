@@ -18,9 +18,8 @@ type Proposal struct {
 	Trial spec.Trial
 	// Replaces is the UID of the Framework that the trial had, if it is not new.
 	Replaces string
-	// Launch is the trial's Framework, and TTL what is withheld from it. Refusal says why there is none.
+	// Launch is the trial's Framework. Refusal says why there is none.
 	Launch  *store.Submission
-	TTL     *int
 	Refusal string
 
 	NotYet, Exhausted bool
@@ -39,7 +38,7 @@ func (s *step) wanted() *spec.Trial {
 }
 
 // again returns the first trial that has been cut short through no fault of its own and can start anew, or nil.
-func (s *step) again() *store.Trial {
+func (s *step) again() *Trial {
 	for _, number := range s.dead {
 		if t := &s.Trials[number-1]; s.unwanted(t) == "" {
 			return t
@@ -52,7 +51,7 @@ func (s *step) again() *store.Trial {
 }
 
 // owed returns the first withdrawn trial that is within the budget, or nil.
-func (s *step) owed() *store.Trial {
+func (s *step) owed() *Trial {
 	if limit := s.spec.MaxTrialCount; len(s.withdrawn) == 0 || limit != nil && s.withdrawn[0] > *limit {
 		return nil
 	}
@@ -108,30 +107,30 @@ func (s *step) consider(p *Proposal) {
 	case p.Exhausted || p.AlgorithmError != "":
 		s.Ledger.Exhausted, s.Ledger.AlgorithmError = p.Exhausted, p.AlgorithmError
 	default:
-		t := store.Trial{Trial: p.Trial, Threshold: s.median.threshold()}
+		t := Trial{Trial: p.Trial, Threshold: s.median.threshold()}
 		t.State, t.CreationTime = spec.TrialPending, s.Now
 		s.Trials, s.Unfinished = append(s.Trials, t), append(s.Unfinished, t.Number)
 		s.start(&s.Trials[t.Number-1], p)
 	}
 }
 
-func (s *step) restart(t *store.Trial) {
+func (s *step) restart(t *Trial) {
 	if t.Withdrawn {
 		s.withdrawn, s.Unfinished = without(s.withdrawn, t.Number), with(s.Unfinished, t.Number)
 		s.status.TrialsKilled--
 	}
 	s.dead = without(s.dead, t.Number)
-	*t = store.Trial{Trial: restarted(t.Trial), Threshold: s.median.threshold()}
+	*t = Trial{Trial: restarted(t.Trial), Threshold: s.median.threshold()}
 }
 
 // start gives a trial the Proposal's Framework.
-func (s *step) start(t *store.Trial, p *Proposal) {
+func (s *step) start(t *Trial, p *Proposal) {
 	if s.changed = append(s.changed, t.Number); p.Launch == nil {
 		s.finish(t, spec.TrialFailed, "it was refused: "+p.Refusal)
 		return
 	}
 	s.launch, s.replaces = p.Launch, p.Replaces
-	t.FrameworkUID, t.TTL = p.Launch.Framework.Metadata.UID, p.TTL
+	t.FrameworkUID = p.Launch.Object.Meta().UID
 }
 
 func with(ascending []int, number int) []int {

@@ -15,13 +15,13 @@ import (
 // State is an Experiment with its trials. Between steps it equals what is stored.
 type State struct {
 	Experiment *spec.Experiment
-	Ledger     store.ExperimentLedger
-	// Trials are by number, and Unfinished has the numbers of those that are, ascending.
-	Trials     []store.Trial
+	Ledger     Ledger
+	// Trials are by number. Unfinished lists the numbers of those that wait or run, in order.
+	Trials     []Trial
 	Unfinished []int
 
 	median medianRule
-	// withdrawn has the numbers of the trials that are, ascending.
+	// withdrawn lists the numbers of the withdrawn trials, in order.
 	withdrawn []int
 	// combinations is the size of a grid, and math.MaxInt for any other search.
 	combinations int
@@ -30,11 +30,11 @@ type State struct {
 }
 
 // New returns the State of a valid Experiment.
-func New(e *store.Experiment, trials []store.Trial) *State {
-	s := &State{Experiment: &e.Experiment, Ledger: e.Ledger, Trials: trials}
+func New(e *spec.Experiment, ledger Ledger, trials []Trial) *State {
+	s := &State{Experiment: e, Ledger: ledger, Trials: trials}
 	s.Experiment.Status.Controller = ""
-	s.combinations = combinations(&e.Experiment.Spec)
-	s.median, _ = newMedianRule(e.Experiment.Spec.EarlyStopping)
+	s.combinations = combinations(&e.Spec)
+	s.median, _ = newMedianRule(e.Spec.EarlyStopping)
 	for i := range trials {
 		if t := &trials[i]; !t.State.Finished() {
 			s.Unfinished = append(s.Unfinished, t.Number)
@@ -78,9 +78,18 @@ type Input struct {
 // Output is what a step has decided.
 type Output struct {
 	// Save is nil if nothing has changed. If it cannot be stored, the State must be loaded anew.
-	Save *store.ExperimentStep
+	Save *Save
 	// Wanted asks for a Proposal. It has a Number and a FinishedBefore, and ParameterAssignments unless the algorithm is to choose them.
 	Wanted *spec.Trial
+}
+
+// Save is what is to be stored, besides the State's Experiment and Ledger.
+type Save struct {
+	// Trials are those that are new or have changed.
+	Trials []Trial
+	// Launch is the new Framework of one of the Trials, in place of the one whose UID is Replaces, if any.
+	Launch   *store.Submission
+	Replaces string
 }
 
 type step struct {
@@ -105,7 +114,7 @@ func (s *State) Step(in Input) (out Output) {
 	st := &step{State: s, Input: in, spec: &s.Experiment.Spec, status: &s.Experiment.Status}
 	for _, number := range slices.Clone(s.Unfinished) {
 		if view, seen := in.Views[number]; seen {
-			st.update(number, func(t *store.Trial) { st.observe(t, view) })
+			st.update(number, func(t *Trial) { st.observe(t, view) })
 		}
 	}
 	st.consider(in.Proposal)
@@ -116,7 +125,7 @@ func (s *State) Step(in Input) (out Output) {
 
 	out.Wanted = st.wanted()
 	if len(st.changed) > 0 || ledger != s.Ledger || !reflect.DeepEqual(status, *st.status) {
-		out.Save = &store.ExperimentStep{Experiment: s.Experiment, Ledger: s.Ledger, Launch: st.launch, Replaces: st.replaces}
+		out.Save = &Save{Launch: st.launch, Replaces: st.replaces}
 		slices.Sort(st.changed)
 		for _, number := range slices.Compact(st.changed) {
 			out.Save.Trials = append(out.Save.Trials, s.Trials[number-1])
@@ -126,7 +135,7 @@ func (s *State) Step(in Input) (out Output) {
 }
 
 // update notes whether change does anything to an unfinished trial. All else in one changes only with its State.
-func (s *step) update(number int, change func(*store.Trial)) {
+func (s *step) update(number int, change func(*Trial)) {
 	t := &s.Trials[number-1]
 	state, started, stopping, threshold := t.State, t.StartTime, t.Stopping, t.Threshold
 	if change(t); t.State != state || !t.StartTime.Equal(started) || t.Stopping != stopping || t.Threshold != threshold {
@@ -135,14 +144,14 @@ func (s *step) update(number int, change func(*store.Trial)) {
 }
 
 // withdraw stops a trial that is no longer wanted. One that runs is left to finish, unless the Experiment is stopped.
-func (s *step) withdraw(t *store.Trial) {
+func (s *step) withdraw(t *Trial) {
 	if reason := s.unwanted(t); reason != "" && t.Stopping == "" {
 		t.Stopping, t.StopReason = spec.TrialKilled, reason
 	}
 }
 
-// unwanted returns why an unfinished trial is, or "".
-func (s *step) unwanted(t *store.Trial) string {
+// unwanted returns why an unfinished trial is no longer wanted, or "" if it still is.
+func (s *step) unwanted(t *Trial) string {
 	if Stopping(s.Experiment) {
 		return "the Experiment was stopped"
 	}

@@ -6,17 +6,16 @@ import (
 	"math"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // NeedsMetrics reports whether a step would look at the metrics of a trial's Framework.
-func NeedsMetrics(t *store.Trial, f *spec.Framework) bool {
+func NeedsMetrics(t *Trial, f *spec.Framework) bool {
 	return f.Status.State == spec.StateCompleted || t.Threshold != nil
 }
 
 // NeedsReports returns how many of the objective's first values a step would look at, and the Aurora task whose they are.
-func (s *State) NeedsReports(t *store.Trial, v View) (n int, auroraTaskID string) {
+func (s *State) NeedsReports(t *Trial, v View) (n int, auroraTaskID string) {
 	attempt := v.attempt()
 	if s.median.startStep == 0 || attempt == nil {
 		return 0, ""
@@ -52,14 +51,14 @@ func (s *State) objectiveIn(attempt *spec.AttemptMetrics) spec.Metric {
 const deleted = "its Framework was deleted"
 
 // observe moves a trial on by what its Framework shows.
-func (s *step) observe(t *store.Trial, v View) {
+func (s *step) observe(t *Trial, v View) {
 	f := v.Framework
 	if f == nil || v.Removed && f.Status.State != spec.StateCompleted {
 		s.finish(t, spec.TrialKilled, deleted)
 		return
 	}
 	if q := f.Status.Queue; q != nil {
-		s.Ledger.Queue = cmp.Or(q.Name, s.Ledger.Queue)
+		s.status.Queue = cmp.Or(q.Name, s.status.Queue)
 	}
 	t.StartTime = cmp.Or(t.StartTime, f.Status.AttemptStatus.RunTime)
 	switch state := f.Status.State; {
@@ -77,7 +76,7 @@ func (s *step) observe(t *store.Trial, v View) {
 }
 
 // complete finishes a trial whose Framework is complete, unless its result has yet to be read.
-func (s *step) complete(t *store.Trial, v View) {
+func (s *step) complete(t *Trial, v View) {
 	outcome := v.Framework.Status.AttemptStatus.CompletionStatus
 	stopped := outcome.Code == spec.CodeStopped && outcome.Failed() || v.Died
 	switch collecting := v.Metrics.State == spec.MetricsCollecting; {
@@ -132,7 +131,7 @@ func prefixed(prefix, text string) string {
 }
 
 // takeResult gives a trial its Observation and its Objective, or says why it has no Objective.
-func (s *step) takeResult(t *store.Trial, v View) (lack string) {
+func (s *step) takeResult(t *Trial, v View) (lack string) {
 	name, attempt := s.spec.Objective.ObjectiveMetricName, v.attempt()
 	if v.Metrics.State != spec.MetricsCollected {
 		return "its metrics could not be read" + prefixed(": ", v.Metrics.Message)
@@ -159,7 +158,7 @@ func finite(v spec.MetricValue) (float64, bool) {
 }
 
 // finish gives a trial its final state, and counts it.
-func (s *step) finish(t *store.Trial, state spec.TrialState, message string) {
+func (s *step) finish(t *Trial, state spec.TrialState, message string) {
 	s.Unfinished = without(s.Unfinished, t.Number)
 	t.State, t.Message, t.CompletionTime = state, message, s.Now
 	if t.Withdrawn {

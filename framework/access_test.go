@@ -1,0 +1,101 @@
+package framework_test
+
+import (
+	"context"
+	"io"
+	"iter"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/queue"
+)
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func firstError[T any](results iter.Seq2[T, error]) error {
+	for _, err := range results {
+		return err
+	}
+	return nil
+}
+
+// verbsOnOneObject calls each method, of the Controller and of its Service, that reads or changes the Framework with a name.
+func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]func() error {
+	again := measured(framework.Metrics{})
+	return map[string]func() error{
+		"Submit": func() error { return errorOf(c.Submit(ctx, again)) }, "Start": func() error { return errorOf(c.Start(ctx, again)) },
+		"Run": func() error { return errorOf(c.Run(ctx, again)) }, "Diff": func() error { return errorOf(c.Diff(ctx, again)) },
+		"Adopt": func() error { return c.Adopt(ctx, name) }, "Get": func() error { return errorOf(c.Get(ctx, name)) },
+		"Summary": func() error { return errorOf(c.Summary(ctx, name)) }, "Runs": func() error { return errorOf(c.Runs(ctx, name)) },
+		"Wait": func() error { return errorOf(c.Wait(ctx, name)) }, "Watch": func() error { return firstError(c.Watch(ctx, name)) },
+		"History":      func() error { return errorOf(c.History(ctx, name)) },
+		"TaskHistory":  func() error { return errorOf(c.TaskHistory(ctx, name, "a", 0)) },
+		"Logs":         func() error { return firstError(c.Logs(ctx, name, framework.LogQuery{})) },
+		"Fetch":        func() error { return errorOf(c.Fetch(ctx, name, framework.TaskSelector{}, "model", io.Discard)) },
+		"Metrics":      func() error { return errorOf(c.Metrics(ctx, name)) },
+		"WaitMetrics":  func() error { return errorOf(c.WaitMetrics(ctx, name)) },
+		"MetricPoints": func() error { return firstError(c.MetricPoints(ctx, name, "", "x")) },
+		"Stop":         func() error { return c.Stop(ctx, name) }, "Suspend": func() error { return c.Suspend(ctx, name) },
+		"Resume": func() error { return c.Resume(ctx, name) }, "Scale": func() error { return c.Scale(ctx, name, map[string]int{"a": 2}) },
+		"Delete": func() error { return c.Delete(ctx, name) }, "Forget": func() error { return c.Forget(ctx, name) },
+		"SetQueues": func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
+	}
+}
+
+func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
+	simulate(t, func(w *world) {
+		ann, bob := framework.WithUser(w.ctx, framework.User{Name: "ann"}), framework.WithUser(w.ctx, framework.User{Name: "bob"})
+		before, err := w.Submit(ann, measured(framework.Metrics{}))
+		w.must(err)
+		for who, ctx := range map[string]context.Context{"bob": bob, "nobody": framework.WithUser(w.ctx, framework.User{})} {
+			for verb, call := range verbsOnOneObject(ctx, w.Controller) {
+				if err := call(); framework.ErrorCodeOf(err) != framework.ErrorForbidden {
+					w.Errorf("%s by %s gave %v", verb, who, err)
+				}
+			}
+		}
+		list, err := w.List(bob, "")
+		w.must(err)
+		removed, err := w.Service().GC(bob, framework.GCOptions{Latest: true})
+		w.must(err)
+		for change := range w.Service().Watch(bob, framework.WatchOptions{}) {
+			if change.Type != framework.ChangeCaughtUp || len(list)+len(removed) > 0 {
+				w.Errorf("bob sees %+v, %v and %v", change, list, removed)
+			}
+			break
+		}
+		for _, ctx := range []context.Context{ann, w.ctx, framework.WithUser(w.ctx, framework.User{Name: "carol", Admin: true})} {
+			after, err := w.Get(ctx, name)
+			if err != nil || !reflect.DeepEqual(after, before) {
+				w.Errorf("got %+v, %v; want it as it was", after, err)
+			}
+		}
+	})
+}
+
+func TestEveryVerbHasARuleOfAccess(t *testing.T) {
+	// These take no object's name. The first four show only what the caller may read.
+	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "Service", "Stats", "Close"}
+	tried := verbsOnOneObject(t.Context(), nil)
+	for _, typ := range []reflect.Type{reflect.TypeFor[*framework.Controller](), reflect.TypeFor[*framework.Service]()} {
+		for method := range typ.Methods() {
+			if tried[method.Name] == nil && !slices.Contains(others, method.Name) {
+				t.Errorf("no test tries %v.%s as another user", typ, method.Name)
+			}
+		}
+	}
+}
+
+func TestADamagedRecordStillHasItsOwner(t *testing.T) {
+	simulate(t, func(w *world) {
+		db := w.useSQLite()
+		ann := framework.WithUser(w.ctx, framework.User{Name: "ann"})
+		_, err := w.Submit(ann, job(role("a", 1)))
+		w.must(err)
+		db.exec(`UPDATE rows SET data = x'00'`)
+		w.wantError(w.Delete(framework.WithUser(w.ctx, framework.User{Name: "bob"}), name), framework.ErrForbidden)
+		w.must(w.Delete(ann, name))
+	})
+}

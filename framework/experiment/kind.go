@@ -1,0 +1,165 @@
+package experiment
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
+	"github.com/substorm-dev/substorm/framework/internal/parent"
+	"github.com/substorm-dev/substorm/framework/internal/service"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// experiments is the service.Kind of Experiments.
+type experiments struct{ runner *Runner }
+
+// Validate returns the first reason why an Experiment could not be submitted, or nil. It
+// checks the algorithms, their settings and a sample trial too. A fault in the spec is a [*spec.FieldError].
+func (r *Runner) Validate(e *spec.Experiment) error {
+	e = e.Clone()
+	e.Metadata.Name = e.Metadata.SampleName()
+	e.SetDefaults()
+	f, err := r.check(e)
+	if err != nil {
+		return err
+	}
+	f.Metadata.UID = e.Metadata.UID // A stored Experiment needs no content in its files.
+	return inTrial(framework.Validate(f))
+}
+
+// check returns the sample Framework of an Experiment that has its defaults.
+func (r *Runner) check(e *spec.Experiment) (*spec.Framework, error) {
+	if err := e.Validate(); err != nil {
+		return nil, err
+	}
+	if _, err := r.suggester(e, ""); err != nil {
+		return nil, err
+	}
+	if err := decide.CheckEarlyStopping(e.Spec.EarlyStopping); err != nil {
+		return nil, err
+	}
+	return r.frameworkOf(e, sample(e))
+}
+
+// inTrial makes a fault in the sample's Framework one in the Experiment.
+func inTrial(err error) error {
+	if _, ok := errors.AsType[*spec.FieldError](err); ok {
+		return &spec.FieldError{Field: "spec.trialTemplate", Message: "its trials would not be valid: " + err.Error()}
+	}
+	return err
+}
+
+func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Admitted, error) {
+	r, e := k.runner, object.(*spec.Experiment)
+	// Without a UID it is checked as a new Experiment, for which the rules may be stricter than for one that is stored.
+	e.Metadata.UID, e.Status = "", spec.ExperimentStatus{}
+	e.SetDefaults()
+	if err := r.recallFiles(ctx, e); err != nil {
+		return nil, err
+	}
+	f, err := r.check(e)
+	if err != nil {
+		return nil, err
+	}
+	trial, err := r.admit(ctx, f, spec.Aurora{})
+	if err != nil {
+		return nil, inTrial(err)
+	}
+	e.Status.State = spec.ExperimentCreated
+	admitted := &service.Admitted{Submission: store.Submission{Object: e}}
+	if trial.QueueField != "" {
+		admitted.QueueField = "spec.trialTemplate"
+	}
+	admitted.Private, err = json.Marshal(decide.Ledger{Aurora: trial.Object.(*spec.Framework).Spec.Aurora})
+	return admitted, err
+}
+
+// recallFiles gives back their Content to the files of an Experiment that was read from the store.
+func (r *Runner) recallFiles(ctx context.Context, e *spec.Experiment) error {
+	files := e.Spec.TrialTemplate.Files
+	if !slices.ContainsFunc(files, func(f spec.File) bool { return f.Content == nil }) {
+		return nil
+	}
+	stored, err := service.Find(ctx, r.experiments, e.Key())
+	for i := 0; i < len(files) && err == nil; i++ {
+		if files[i].Content == nil {
+			files[i].Content, err = r.store.File(ctx, stored.Head.UID, files[i].SHA256)
+		}
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // validation names the file
+	}
+	return err
+}
+
+func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
+	old, e := r.Latest.Value.(*spec.Experiment), r.Fresh.Object.(*spec.Experiment)
+	same, finished := r.Latest.Digest == r.Fresh.Digest, old.Finished()
+	if finished && old.Status.CurrentOptimalTrial == nil && (same || e.ValidateUpdate(old) != nil) {
+		return service.NewRun, nil
+	}
+	ledger, err := ledgerOf(r.Latest)
+	if err != nil {
+		return service.Keep, err
+	}
+	interrupted := finished && (old.Status.Reason == spec.ReasonStopped || ledger.AlgorithmError != "")
+	if same && finished && !interrupted || r.Unchanged && !finished {
+		return service.Keep, nil
+	}
+	if err := k.keepFiles(r, interrupted); err != nil {
+		return service.Keep, err
+	}
+	if err := e.ValidateUpdate(old); err != nil || !finished {
+		return service.Update, err
+	}
+	e.Status, ledger.First = old.Status, ledger.FirstRun(old)
+	decide.Reopen(&e.Status, &ledger)
+	r.Fresh.Inherits = true
+	r.Fresh.Private, err = json.Marshal(ledger)
+	return service.NewRun, err
+}
+
+// keepFiles has an Experiment go on with the files that it began with, since its results are comparable only
+// if every trial ran the same code. It refuses a submission in which the files are all that has changed.
+func (k experiments) keepFiles(r service.Resubmission, interrupted bool) error {
+	old, e := r.Latest.Value.(*spec.Experiment), r.Fresh.Object.(*spec.Experiment)
+	changed := spec.ChangedFiles(old.Spec.TrialTemplate.Files, e.Spec.TrialTemplate.Files)
+	if len(changed) == 0 {
+		return nil
+	}
+	e.Spec.TrialTemplate.Files = old.Spec.TrialTemplate.Files
+	r.Fresh.Digest = service.Digest(e)
+	if r.Fresh.Digest == r.Latest.Digest && !interrupted {
+		return &spec.FieldError{Field: "spec.trialTemplate.files", Message: fmt.Sprintf(
+			"cannot change, since the trials so far ran with the stored ones, and these differ: %s; choose another name, or delete the Experiment",
+			strings.Join(changed, ", "))}
+	}
+	service.ConfigOf(k.runner.service).Logger.Warn("going on with the stored files", "experiment", e.Key(), "changed", changed)
+	return nil
+}
+
+func ledgerOf(stored *store.Object) (ledger decide.Ledger, _ error) {
+	if err := json.Unmarshal(stored.Private, &ledger); err != nil {
+		return ledger, &store.UnreadableError{Head: stored.Head, Err: err}
+	}
+	return ledger, nil
+}
+
+func (experiments) Diff(next, old spec.Object) []spec.Difference {
+	return next.(*spec.Experiment).Diff(old.(*spec.Experiment))
+}
+
+func (experiments) Failure(object spec.Object) error {
+	status := &object.(*spec.Experiment).Status
+	return &FailedError{Key: object.Key(), Reason: status.Reason, Message: status.Message}
+}
+
+func (k experiments) Parent() parent.Kind {
+	return func() parent.Rules { return &rules{runner: k.runner} }
+}

@@ -1,0 +1,80 @@
+// Package kind lists the kinds of stored object, and points at the parts that they have in
+// common. The store and the service work through it, so a new kind adds one case to each function here.
+package kind
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// New returns an empty object of a kind, or nil if there is no such kind.
+func New(name string) spec.Object {
+	switch name {
+	case spec.KindFramework:
+		return &spec.Framework{APIVersion: spec.APIVersion, Kind: name}
+	case spec.KindExperiment:
+		return &spec.Experiment{APIVersion: spec.APIVersion, Kind: name}
+	}
+	return nil
+}
+
+// Parts points into one object. A pointer is nil if the kind has no such part.
+type Parts struct {
+	Name string
+	// Clone returns a copy of the object that shares nothing with it but the Content of its files.
+	Clone func() spec.Object
+
+	// Spec and Status point at those fields, for JSON to read or write.
+	Spec, Status any
+	Files        []*spec.File
+	Execution    *spec.ExecutionType
+	Suspend      *bool
+	TaskRoles    []spec.TaskRole
+	// TTLSeconds is how long it is kept after it has finished, and HasMetrics whether any are to be collected.
+	TTLSeconds *int
+	HasMetrics bool
+
+	Controller, Paused *string
+	Succeeded          bool
+	CompletionTime     time.Time
+	// Queue is the queue in which it was placed, or "".
+	Queue string
+}
+
+// Of returns the parts of an object.
+func Of(object spec.Object) Parts {
+	switch o := object.(type) {
+	case *spec.Framework:
+		p := Parts{
+			Name: spec.KindFramework, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
+			Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.RunPolicy.Suspend, TaskRoles: o.Spec.TaskRoles,
+			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, CompletionTime: o.Status.CompletionTime,
+			Succeeded: o.Status.Succeeded(),
+		}
+		for i := range o.Spec.TaskRoles {
+			p.Files = appendFiles(p.Files, o.Spec.TaskRoles[i].Task.Files)
+		}
+		if o.Status.Queue != nil {
+			p.Queue = o.Status.Queue.Name
+		}
+		return p
+	case *spec.Experiment:
+		return Parts{
+			Name: spec.KindExperiment, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
+			Files: appendFiles(nil, o.Spec.TrialTemplate.Files), Execution: &o.Spec.ExecutionType,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, CompletionTime: o.Status.CompletionTime,
+			Succeeded: o.Status.State == spec.ExperimentSucceeded, Queue: o.Status.Queue,
+		}
+	}
+	panic(fmt.Sprintf("%T is not a kind of stored object", object))
+}
+
+func appendFiles(to []*spec.File, files []spec.File) []*spec.File {
+	for i := range files {
+		to = append(to, &files[i])
+	}
+	return to
+}

@@ -1,0 +1,69 @@
+package loops
+
+import (
+	"context"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+)
+
+// Driving is one object that is being driven by name.
+type Driving struct {
+	// Done is closed when it has been let go of. Err then says why, if that was before its end.
+	Done <-chan struct{}
+	Err  error
+}
+
+// DriveFramework claims a key, calls prepare, which may submit a Framework under it, and drives what is then
+// there until it is complete and its metrics are in, or the Loops are closed. ctx bounds only the call.
+func (l *Loops) DriveFramework(ctx context.Context, key string, prepare func() error) (*Driving, error) {
+	done, err := l.driveFramework(ctx, key, prepare)
+	return &Driving{Done: done}, err
+}
+
+func (l *Loops) driveFramework(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error) {
+	run, err := l.acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var released <-chan struct{}
+	var driven *store.Head
+	run.engine.Do(func(e *engine.Engine) {
+		released, err = e.Drive(key, func() (err error) {
+			if err = prepare(); err == nil {
+				driven, err = l.config.Store.Head(context.WithoutCancel(ctx), store.Ref{Key: key})
+			}
+			return err
+		})
+	})
+	if err != nil {
+		l.release(run)
+		return nil, err
+	}
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if driven.Collecting {
+			_ = run.collector.Collect(l.lifetime, driven.UID) // it has logged any damage, which reading the metrics reports too
+		}
+		select {
+		case <-released:
+		case <-l.lifetime.Done():
+		}
+		l.release(run)
+	}()
+	return done, nil
+}
+
+// RemoveFences removes the cluster's fences that are due, without starting the engine.
+func (l *Loops) RemoveFences(ctx context.Context) error {
+	if l.config.Client == nil {
+		return ErrNoClient
+	}
+	due, err := l.config.Store.DueFences(ctx, l.config.Cluster, time.Now())
+	if err != nil {
+		return err
+	}
+	return engine.RemoveFences(ctx, l.config.Client, l.config.Store, due)
+}

@@ -1,0 +1,247 @@
+// Package loops starts and stops all that a controller does in the background: the engine, the
+// collector of metrics, the drivers of parents and the listener for tasks. It holds their
+// sessions with the store, and has goroutines only while something is driven, served or followed.
+package loops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/substorm-dev/substorm/framework/internal/collect"
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/internal/taskapi"
+	"github.com/substorm-dev/substorm/framework/internal/translate"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+var (
+	// ErrClosed means that the controller is closed.
+	ErrClosed = errors.New("the controller is closed")
+	// ErrNoClient means that the controller has no way to a cluster.
+	ErrNoClient = errors.New("this needs a Controller with a Config.Client")
+)
+
+// Config has those fields of framework.Config that the loops need, with their defaults filled in.
+type Config struct {
+	Client    *realis.Client
+	Store     *store.Store
+	Cluster   string
+	Ephemeral bool
+
+	ContainerRuntime spec.ContainerRuntime
+	RuntimeEnv       map[string]string
+	SharedRoot       string
+	Advertise        string
+	Listen           func(ctx context.Context, network, address string) (net.Listener, error)
+
+	PollInterval, IdleCheckInterval, SchedulerRetention time.Duration
+	// Queues must be valid, and never change.
+	Queues       *queue.Config
+	OnQueueEvent func(spec.QueueEvent)
+	Logger       *slog.Logger
+}
+
+// Loops is safe for concurrent use.
+type Loops struct {
+	config Config
+	// scheduler identifies an ephemeral scheduler.
+	scheduler string
+	// finder is nil with an ephemeral scheduler, and finding is full while FindJobs runs.
+	finder  *engine.Finder
+	finding chan struct{}
+
+	stats  engine.Stats
+	queues atomic.Pointer[queue.Config]
+	events relay
+	tasks  *taskapi.Server
+	probe  probe
+	feed   feed
+
+	// Close ends lifetime, and then waits for users.
+	lifetime context.Context
+	end      context.CancelFunc
+	users    sync.WaitGroup
+
+	mu      sync.Mutex
+	serving bool
+	running *running
+}
+
+// running is what lives while something is driven or served.
+type running struct {
+	users     int
+	engine    *engine.Loop
+	collector *collect.Collector
+	session   *store.Session
+	parents   *parents
+	// leadership has the latest word from the engine on whether this is the controller that serves the cluster.
+	leadership chan bool
+}
+
+// New makes no request.
+func New(config Config) (*Loops, error) {
+	l := &Loops{config: config, finding: make(chan struct{}, 1)}
+	var err error
+	l.tasks, err = taskapi.New(taskapi.Config{
+		Client: config.Client, Store: config.Store, Ephemeral: config.Ephemeral, Advertise: config.Advertise, Listen: config.Listen,
+		Subscribe: l.subscribeTo, Arrive: l.arrive, PollInterval: config.PollInterval, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.lifetime, l.end = context.WithCancel(context.Background())
+	l.queues.Store(config.Queues)
+	l.events.deliver, l.events.logger = config.OnQueueEvent, config.Logger
+	if config.Ephemeral {
+		l.scheduler = uuid.NewString()
+	} else {
+		l.finder = engine.NewFinder(time.Now().Round(0).UTC())
+	}
+	return l, nil
+}
+
+// Lifetime returns a context that Close ends.
+func (l *Loops) Lifetime() context.Context { return l.lifetime }
+
+// Stats returns the engine's counters and its present troubles.
+func (l *Loops) Stats() engine.Counts {
+	stats := l.stats.Read()
+	if trouble := l.probe.trouble.Load(); trouble != nil {
+		stats.ClusterError = cmp.Or(stats.ClusterError, *trouble)
+	}
+	return stats
+}
+
+// Close stops all driving, and returns once every queue event has been delivered. Tasks go on running.
+func (l *Loops) Close() {
+	l.mu.Lock()
+	l.end()
+	l.mu.Unlock()
+	l.users.Wait()
+	l.events.delivering.Wait()
+}
+
+// Queues returns the queues' configuration, or nil. It must not be changed.
+func (l *Loops) Queues() *queue.Config { return l.queues.Load() }
+
+// SetQueues replaces Config.Queues.
+func (l *Loops) SetQueues(config *queue.Config) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queues.Store(config)
+	if l.running != nil {
+		l.running.engine.Do(func(e *engine.Engine) { e.SetQueues(config) })
+	}
+}
+
+// Nudge has the loops, if they are running, take up a change at once.
+func (l *Loops) Nudge() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.running != nil {
+		l.running.engine.Nudge()
+		l.running.collector.Nudge()
+		l.running.parents.nudge()
+	}
+}
+
+// acquire starts the loops if they are not running. They run until every acquire has had its release.
+func (l *Loops) acquire(ctx context.Context) (*running, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.lifetime.Err() != nil:
+		return nil, ErrClosed
+	case l.config.Client == nil:
+		return nil, ErrNoClient
+	case l.running == nil:
+		run, err := l.start(ctx)
+		if err != nil {
+			return nil, err
+		}
+		l.running = run
+	}
+	l.running.users++
+	l.users.Add(1)
+	return l.running, nil
+}
+
+func (l *Loops) start(ctx context.Context) (*running, error) {
+	config := &l.config
+	host, _ := os.Hostname()
+	description := fmt.Sprintf("process %d on %s", os.Getpid(), host)
+	session, err := config.Store.Open(ctx, description)
+	if err != nil {
+		return nil, err
+	}
+	run := &running{session: session, parents: newParents(description), leadership: make(chan bool, 1)}
+	run.engine = engine.StartLoop(engine.Config{
+		Cluster: config.Client, ClusterName: config.Cluster, Scheduler: l.scheduler, Store: config.Store, Session: session,
+		Finder: l.finder, Translate: l.translate, ReadReport: l.readReport, ReadExit: l.readExit, ReadActivity: l.readActivity, Listen: l.tasks.Listen,
+		Leading: run.noteLeadership, Queues: l.queues.Load(), QueueEvent: l.events.send,
+		PollInterval: config.PollInterval, Retention: config.SchedulerRetention, Logger: config.Logger, Stats: &l.stats,
+	})
+	run.collector = collect.New(collect.Config{
+		Client: config.Client, Store: config.Store, Session: session, Subscribe: l.subscribeTo,
+		PollInterval: config.PollInterval, Logger: config.Logger,
+	})
+	return run, nil
+}
+
+func (l *Loops) release(run *running) {
+	defer l.users.Done()
+	l.mu.Lock()
+	run.users--
+	last := run.users == 0
+	if last {
+		l.running = nil
+	}
+	l.mu.Unlock()
+	if !last {
+		return
+	}
+	run.engine.Close()
+	if err := errors.Join(run.session.Close(), run.parents.close()); err != nil {
+		l.config.Logger.Warn("closing the store's session", "error", err)
+	}
+}
+
+// arrive tells the engine that a task has asked the barrier, and reports whether it drives that Framework.
+func (l *Loops) arrive(key, uid, taskID string) (driven bool) {
+	l.mu.Lock()
+	run := l.running
+	l.mu.Unlock()
+	if run != nil {
+		run.engine.Do(func(e *engine.Engine) { driven = e.Arrive(key, uid, taskID) })
+	}
+	return driven
+}
+
+func (l *Loops) translate(ctx context.Context, f *spec.Framework, launch record.Launch, endpoint string) (realis.Job, error) {
+	site := translate.Site{
+		Endpoint: endpoint,
+		Runtime:  l.config.ContainerRuntime, RuntimeEnv: l.config.RuntimeEnv, Embedded: l.config.Ephemeral,
+		Content: func(sha256 string) ([]byte, error) { return l.config.Store.File(ctx, f.Metadata.UID, sha256) },
+	}
+	if root := l.config.SharedRoot; root != "" {
+		site.SharedDir = path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)
+		site.SharedDirReader = new(os.Geteuid())
+	}
+	return translate.Job(f, launch, site)
+}

@@ -1,0 +1,88 @@
+package loops
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/parent"
+)
+
+// Serve drives every Framework, and every parent of the given kinds, that belongs to the cluster or to none
+// yet. While another controller serves the cluster, it waits to take over. It returns nil when ctx ends.
+func (l *Loops) Serve(ctx context.Context, kinds map[string]parent.Kind) error {
+	run, err := l.acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer l.release(run)
+	if l.swapServing(true) {
+		return errors.New("this Controller is serving already")
+	}
+	defer l.swapServing(false)
+	var probing sync.WaitGroup
+	defer probing.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.lifetime, cancel)()
+
+	l.probe.begin()
+	probing.Go(func() { l.probe.run(ctx, &l.config, l.Stats) })
+	run.engine.Do(func(e *engine.Engine) { e.Serve(true) })
+	for run.awaitLeadership(ctx, true) {
+		l.lead(ctx, run, kinds)
+	}
+	var retiring []<-chan struct{}
+	run.engine.Do(func(e *engine.Engine) { retiring = e.Serve(false) })
+	for _, released := range retiring {
+		<-released
+	}
+	if l.lifetime.Err() != nil {
+		return ErrClosed
+	}
+	return nil
+}
+
+// lead runs what only the leader does besides the engine, until ctx ends or the leadership is lost.
+func (l *Loops) lead(ctx context.Context, run *running, kinds map[string]parent.Kind) {
+	var others sync.WaitGroup
+	defer others.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	others.Go(func() { run.collector.Serve(ctx, l.config.Cluster) })
+	if len(kinds) > 0 {
+		others.Go(func() { l.serveParents(ctx, run, kinds) })
+	}
+	run.awaitLeadership(ctx, false)
+}
+
+func (l *Loops) swapServing(on bool) (was bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	was, l.serving = l.serving, on
+	return was
+}
+
+// noteLeadership is called by the engine, and replaces any word that has not been read.
+func (r *running) noteLeadership(leading bool) {
+	select {
+	case <-r.leadership:
+	default:
+	}
+	r.leadership <- leading
+}
+
+// awaitLeadership reports false if ctx ends before the engine says what is wanted.
+func (r *running) awaitLeadership(ctx context.Context, wanted bool) bool {
+	for ctx.Err() == nil {
+		select {
+		case leading := <-r.leadership:
+			if leading == wanted {
+				return true
+			}
+		case <-ctx.Done():
+		}
+	}
+	return false
+}

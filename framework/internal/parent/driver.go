@@ -1,0 +1,270 @@
+package parent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Config is all that a Driver touches. Only Drive may be nil.
+type Config struct {
+	Store *store.Store
+	// Session has claimed the key of the parent whose UID is given.
+	Session *store.Session
+	UID     string
+	Rules   Rules
+
+	Now func() time.Time
+	// Spawn runs work on another goroutine, and then what it returns on the Driver's, followed by Pass.
+	Spawn func(work func() (done func()))
+	// Drive claims a child's key, calls prepare, and drives what is then there. The channel is closed when the
+	// child has been let go of. Drive is nil if a controller that serves the cluster takes the children up unasked.
+	Drive func(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error)
+	// Nudge has the children's controller take up a change at once.
+	Nudge  func()
+	Logger *slog.Logger
+}
+
+// Driver drives one parent. It belongs to one goroutine, and all that it knows can be lost without harm.
+type Driver struct {
+	Config
+
+	// loaded is set while the Rules agree with the store, which they then know up to revision.
+	loaded     bool
+	generation int64
+	revision   int64
+	finished   bool
+	refusal    error
+
+	// unread has the awaited children that the Rules have yet to observe.
+	unread map[string]bool
+	// unattended has, by UID, the keys of the children that need a controller and do not have this one.
+	unattended map[string]string
+	// driven has, by UID, the channels that Drive has returned.
+	driven map[string]<-chan struct{}
+}
+
+// NewDriver returns a Driver that has read nothing yet.
+func NewDriver(config Config) *Driver {
+	return &Driver{Config: config, driven: map[string]<-chan struct{}{}}
+}
+
+// Pass reads, decides, stores and acts, once. It reports whether the parent has finished.
+// After an error that is not Final, the next Pass starts again from what is stored.
+func (d *Driver) Pass(ctx context.Context) (finished bool, err error) {
+	for {
+		err = d.pass(ctx)
+		if err == nil {
+			return d.finished, nil
+		}
+		d.loaded = false
+		if !errors.Is(err, store.ErrStale) && !errors.Is(err, store.ErrExpired) && !errors.Is(err, d.refusal) {
+			return false, err
+		}
+	}
+}
+
+// Final reports whether an error of Pass or Load means that this Driver must let go.
+func Final(err error) bool {
+	_, unfit := errors.AsType[*UnfitError](err)
+	return unfit || store.IsDamage(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClaimLost) || errors.Is(err, store.ErrClosed)
+}
+
+func (d *Driver) pass(ctx context.Context) error {
+	// 1. Find what has changed: what is wanted of the parent, or its children.
+	if err := d.catchUp(ctx); err != nil || d.finished {
+		return err
+	}
+	// 2. Show those children to the Rules, and see that each has a controller.
+	trouble, err := d.observe(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.attend(ctx); err != nil && ctx.Err() == nil {
+		trouble = err.Error()
+	}
+	// 3. Decide.
+	out, err := d.Rules.Step(Input{Now: d.Now(), Trouble: trouble, Refusal: d.refusal})
+	d.refusal = nil
+	if err != nil {
+		return err
+	}
+	// 4. Begin what takes long. It changes nothing by itself, so it need not wait for the store.
+	if out.Work != nil {
+		d.Spawn(func() func() { return out.Work(ctx) })
+	}
+	// 5. Store the decision, with the children that it makes or stops.
+	if out.Save != nil {
+		if err := d.save(ctx, out.Save); err != nil {
+			return err
+		}
+		for _, event := range out.Events {
+			d.Logger.LogAttrs(ctx, slog.LevelInfo, event.Message, event.Attrs...)
+		}
+	}
+	return nil
+}
+
+func (d *Driver) catchUp(ctx context.Context) error {
+	if !d.loaded {
+		return d.Load(ctx)
+	}
+	family, err := d.Store.FamilySince(ctx, d.UID, d.revision)
+	if err != nil {
+		return err
+	}
+	if family.Parent.Removed || family.Parent.Generation != d.generation {
+		return d.Load(ctx)
+	}
+	d.revision = family.Revision
+	for _, child := range family.Children {
+		d.unread[child.UID] = true
+	}
+	return nil
+}
+
+// Load reads the parent anew. If the Rules find this process unfit, it stores the reason in the parent's status.
+func (d *Driver) Load(ctx context.Context) error {
+	revision, err := d.Store.Revision(ctx)
+	if err != nil {
+		return err
+	}
+	parent, entries, err := d.Store.Entries(ctx, d.UID, 0)
+	switch {
+	case err != nil:
+		return err
+	case parent.Head.Finished:
+		d.finished = true
+		return nil
+	case parent.Head.Removed:
+		return store.ErrNotFound
+	}
+	err = d.Rules.Load(ctx, parent, entries)
+	if unfit, ok := errors.AsType[*UnfitError](err); ok {
+		*kind.Of(parent.Value).Paused = "a controller could not take it up: " + unfit.Error()
+		if saving := d.Session.SaveStep(ctx, &store.Step{Object: parent.Value, Private: parent.Private}); saving != nil {
+			return saving
+		}
+	}
+	if err != nil {
+		return err
+	}
+	d.loaded, d.generation, d.revision = true, parent.Head.Generation, revision
+	d.unread, d.unattended = map[string]bool{}, map[string]string{}
+	for _, uid := range d.Rules.Awaited() {
+		d.unread[uid] = true
+	}
+	return nil
+}
+
+// observe returns the damage of any child as trouble. That child is read again at every pass.
+func (d *Driver) observe(ctx context.Context) (trouble string, _ error) {
+	if len(d.unread) == 0 {
+		return "", nil
+	}
+	unread := d.unread
+	d.unread = map[string]bool{}
+	for _, uid := range d.Rules.Awaited() {
+		if !unread[uid] {
+			continue
+		}
+		switch err := d.observeChild(ctx, uid); {
+		case store.IsDamage(err):
+			trouble, d.unread[uid] = err.Error(), true
+		case err != nil:
+			return "", err
+		}
+	}
+	return trouble, nil
+}
+
+func (d *Driver) observeChild(ctx context.Context, uid string) error {
+	child, err := d.Store.Get(ctx, store.Ref{UID: uid})
+	// Deleting a damaged child is the remedy for it.
+	damage, damaged := errors.AsType[*store.UnreadableError](err)
+	if gone := errors.Is(err, store.ErrNotFound) || damaged && damage.Head.Removed; err != nil && !gone {
+		return err
+	}
+	needsController, err := d.Rules.Observe(ctx, uid, child)
+	delete(d.unattended, uid)
+	if needsController && d.Drive != nil && d.driven[uid] == nil {
+		d.unattended[uid] = child.Head.Key
+	}
+	return err
+}
+
+// attend takes up each child that needs a controller, unless another has it.
+func (d *Driver) attend(ctx context.Context) (trouble error) {
+	for uid, released := range d.driven {
+		select {
+		case <-released:
+			// It is looked at again in case it was let go of before its end.
+			delete(d.driven, uid)
+			d.unread[uid] = true
+		default:
+		}
+	}
+	for _, uid := range slices.Sorted(maps.Keys(d.unattended)) {
+		key := d.unattended[uid]
+		holder, err := d.Store.Holder(ctx, key)
+		if holder == "" && err == nil {
+			err = d.driveChild(ctx, key, uid, func() error {
+				latest, err := d.Store.Head(ctx, store.Ref{Key: key})
+				if err == nil && latest.UID != uid {
+					return store.ErrNotFound
+				}
+				return err
+			})
+		}
+		if err != nil && !errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrNotFound) {
+			trouble = err
+		}
+	}
+	return trouble
+}
+
+func (d *Driver) driveChild(ctx context.Context, key, uid string, prepare func() error) error {
+	released, err := d.Drive(ctx, key, prepare)
+	if err == nil {
+		d.driven[uid] = released
+		delete(d.unattended, uid)
+	}
+	return err
+}
+
+func (d *Driver) save(ctx context.Context, step *store.Step) error {
+	save := func() error { return d.Session.SaveStep(ctx, step) }
+	var err error
+	if len(step.Launch) > 0 && d.Drive != nil {
+		// A child is claimed before it exists, so that a controller which serves the store does not take it.
+		// Any others of the same step are taken up at the next pass, by whoever comes first.
+		child := step.Launch[0].Submission.Object.Meta()
+		err = d.driveChild(ctx, child.Key(), child.UID, save)
+	} else {
+		err = save()
+	}
+	if _, refused := errors.AsType[*spec.FieldError](err); refused && len(step.Launch) > 0 {
+		d.refusal = err
+	}
+	if err != nil {
+		return err
+	}
+	d.finished = step.Object.Finished()
+	for _, uid := range step.Release {
+		delete(d.unattended, uid)
+	}
+	for _, launch := range step.Launch {
+		delete(d.unattended, launch.Replaces)
+	}
+	if len(step.Launch)+len(step.Stop)+len(step.Release) > 0 {
+		d.Nudge()
+	}
+	return nil
+}

@@ -1,0 +1,131 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
+)
+
+// verb is the sort of thing that a call does to an object.
+type verb int
+
+const (
+	// create makes an object under a free name.
+	create verb = iota
+	read
+	// change is anything else that is done to one object, a new run of its name included.
+	change
+	// administer concerns no one object, as replacing the queues does.
+	administer
+)
+
+// access has what it takes to judge one caller. It is read before a transaction, and may be used within one.
+type access struct {
+	user User
+	// named is false for a caller who gave no user, and so holds the store itself.
+	named bool
+	// queues has the configuration of each cluster that has one.
+	queues map[string]*queue.Config
+	// admin remembers in which queues, by cluster and path, the user is an admin.
+	admin map[[2]string]bool
+}
+
+func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
+	a := &access{admin: map[[2]string]bool{}}
+	a.user, a.named = userOf(ctx)
+	if v == administer || v == read && (!a.named || a.user.Admin) {
+		return a, nil
+	}
+	var err error
+	if a.queues, err = s.config.Store.QueueConfigs(ctx); err != nil {
+		return nil, err
+	}
+	if own := s.config.Loops.Queues(); own != nil {
+		a.queues[s.config.Cluster] = own
+	}
+	return a, nil
+}
+
+// authorize is the one place that decides who may do what. Work belongs to the user who submitted it, to the
+// admins of its queue, and to any User.Admin. A caller who names no user holds the store, and so is kept only
+// from changing what the queues give to somebody else. The head is nil for create and administer.
+func (a *access) authorize(v verb, h *store.Head, queuePath string) error {
+	switch {
+	case a.named && a.user.Name == "":
+		return fmt.Errorf("%w: the user has no name", ErrForbidden)
+	case a.user.Admin, v == create, !a.named && v != change:
+		return nil
+	case v == administer:
+		return fmt.Errorf("%w: %q is no admin", ErrForbidden, a.user.Name)
+	case h.User == a.user.Name:
+		return nil
+	}
+	// Work that has no cluster yet may come under any cluster's queues.
+	queuePath = cmp.Or(queuePath, "root")
+	governed := false
+	for cluster := range a.queues {
+		if h.Cluster != cluster && h.Cluster != "" {
+			continue
+		}
+		governed = true
+		if !a.isAdmin(cluster, queuePath) {
+			return fmt.Errorf("%w: it belongs to user %q, and %q is no admin of queue %s", ErrForbidden, h.User, a.user.Name, queuePath)
+		}
+	}
+	if !governed && a.named {
+		return fmt.Errorf("%w: it belongs to user %q, and %q is no admin", ErrForbidden, h.User, a.user.Name)
+	}
+	return nil
+}
+
+func (a *access) isAdmin(cluster, queuePath string) bool {
+	is, known := a.admin[[2]string{cluster, queuePath}]
+	if !known {
+		is = a.queues[cluster].MayChange(a.user.Name, a.user.Groups, "", queuePath)
+		a.admin[[2]string{cluster, queuePath}] = is
+	}
+	return is
+}
+
+func (a *access) authorizeOn(v verb, o *store.Object) error {
+	return a.authorize(v, &o.Head, kind.Of(o.Value).Queue)
+}
+
+// shows reports whether this view of the Service has an object at all.
+func (s *Service) shows(h *store.Head) bool { return s.only == "" || s.only == h.Kind }
+
+// find returns the object that a name means, if the caller may do something to it.
+func (s *Service) find(ctx context.Context, v verb, name string) (*store.Object, *access, error) {
+	a, err := s.accessOf(ctx, v)
+	if err != nil {
+		return nil, nil, err
+	}
+	ref := store.ParseRef(name)
+	o, err := s.config.Store.Get(ctx, ref)
+	damage, damaged := errors.AsType[*store.UnreadableError](err)
+	switch {
+	case damaged && !s.shows(&damage.Head), err == nil && !s.shows(&o.Head):
+		return nil, nil, store.ErrNotFound
+	case damaged:
+		return nil, nil, cmp.Or(a.authorize(v, &damage.Head, ""), err)
+	case errors.Is(err, store.ErrNotFound) && ref.Run != 0:
+		return nil, nil, fmt.Errorf("run %d was %w: there has been none, or it is no longer kept", ref.Run, err)
+	case err != nil:
+		return nil, nil, err
+	}
+	if err := a.authorizeOn(v, o); err != nil {
+		return nil, nil, err
+	}
+	return o, a, nil
+}
+
+// Find returns the object that a name means, if the caller may read it. Every read of one object begins with it.
+func Find(ctx context.Context, s *Service, name string) (*store.Object, error) {
+	o, _, err := s.find(ctx, read, name)
+	return o, err
+}

@@ -1,0 +1,130 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Stop ends an object's tasks, after their grace period, and so finishes it. It returns once that is
+// recorded; the controller that drives the object carries it out. Stopping a finished object does nothing.
+func (s *Service) Stop(ctx context.Context, name string) error {
+	err := s.request(ctx, name, func(_ *store.Object, next *store.Submission) error {
+		next.Requests.Execution = spec.ExecutionStop
+		return nil
+	})
+	if errors.Is(err, ErrFinished) {
+		return nil
+	}
+	return err
+}
+
+// Suspend ends a Framework's tasks, after their grace period, and keeps the
+// Framework. It costs no retry. Like Stop, it returns once it is recorded.
+func (s *Service) Suspend(ctx context.Context, name string) error {
+	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+		next.Requests.Suspend, next.Requests.SuspendedGeneration = new(true), o.Head.Generation+1
+		return mustBeFramework(o, "suspended")
+	})
+}
+
+// Resume lets a suspended Framework run again, and starts one that is held by ExecutionCreate.
+func (s *Service) Resume(ctx context.Context, name string) error {
+	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+		next.Requests.Suspend = new(false)
+		if *kind.Of(o.Value).Execution == spec.ExecutionCreate {
+			next.Requests.Execution = spec.ExecutionStart
+		}
+		return mustBeFramework(o, "resumed")
+	})
+}
+
+func mustBeFramework(o *store.Object, done string) error {
+	if o.Framework() == nil {
+		return fmt.Errorf("%w: its kind is %s, and only a Framework can be %s", ErrInvalid, o.Head.Kind, done)
+	}
+	return nil
+}
+
+// Scale sets the taskNumber of some of a Framework's TaskRoles, all in one change. Shrinking takes the highest indices.
+// Growth past what the Framework's queue could ever give is refused with a *queue.Rejection.
+func (s *Service) Scale(ctx context.Context, name string, taskNumbers map[string]int) error {
+	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+		if err := mustBeFramework(o, "scaled"); err != nil {
+			return err
+		}
+		stored := o.Framework()
+		for taskRole := range taskNumbers {
+			if stored.Spec.TaskRole(taskRole) == nil {
+				return &spec.FieldError{Field: "spec.taskRoles", Message: fmt.Sprintf("there is no task role %q", taskRole)}
+			}
+		}
+		scaled := (&store.Requests{TaskNumbers: taskNumbers}).Apply(stored).(*spec.Framework)
+		owner := User{Name: stored.Metadata.User, Groups: stored.Metadata.Groups}
+		if err := (frameworks{s.config}).makeFit(WithUser(ctx, owner), scaled); err != nil {
+			return err
+		}
+		// The numbers are a request. Anything else that OnSubmit has amended counts as submitted.
+		submitted := o.Submitted.(*spec.Framework)
+		restore := store.Requests{Execution: submitted.Spec.ExecutionType, Suspend: &submitted.Spec.RunPolicy.Suspend, TaskNumbers: numbersOf(submitted)}
+		next.Object, next.Digest, next.Requests.TaskNumbers = restore.Apply(scaled), o.Digest, numbersOf(scaled)
+		return nil
+	})
+}
+
+func numbersOf(f *spec.Framework) map[string]int {
+	numbers := map[string]int{}
+	for i := range f.Spec.TaskRoles {
+		numbers[f.Spec.TaskRoles[i].Name] = f.Spec.TaskRoles[i].Tasks()
+	}
+	return numbers
+}
+
+// request changes what has been asked of an unfinished object. edit runs outside the store's transaction,
+// since it may call the user's hook, and runs again if somebody else got in between.
+func (s *Service) request(ctx context.Context, name string, edit func(o *store.Object, next *store.Submission) error) error {
+	for {
+		err := s.tryRequest(ctx, name, edit)
+		if !errors.Is(err, store.ErrStale) {
+			s.config.Loops.Nudge()
+			return About(s, name, err)
+		}
+	}
+}
+
+func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.Object, *store.Submission) error) error {
+	o, a, err := s.find(ctx, change, name)
+	if err != nil {
+		return err
+	}
+	if err := engine.CheckCluster(o.Head.Cluster, s.config.Cluster); err != nil {
+		return err
+	}
+	if o.Head.Finished || o.Head.Removed || !o.Value.Meta().DeletionTimestamp.IsZero() {
+		return ErrFinished
+	}
+	next := &store.Submission{Requests: o.Requests}
+	if err := edit(o, next); err != nil {
+		return err
+	}
+	if next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
+		return nil
+	}
+	_, err = s.config.Store.Submit(ctx, o.Head.Key, func(latest *store.Object) (*store.Submission, error) {
+		if latest == nil || latest.Head.UID != o.Head.UID || latest.Head.Generation != o.Head.Generation || latest.Head.Finished {
+			return nil, store.ErrStale
+		}
+		if next.Object != nil {
+			// Whether a Framework can be scaled depends on its status, so that is judged here.
+			return next, checkUpdate(latest.Framework(), next.Requests.Apply(next.Object).(*spec.Framework), a.queues[o.Head.Cluster])
+		}
+		return next, nil
+	})
+	return err
+}

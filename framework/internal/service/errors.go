@@ -1,0 +1,129 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/loops"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// Package framework documents these errors.
+var (
+	ErrFinished     = errors.New("it is complete or being deleted")
+	ErrForbidden    = errors.New("not allowed")
+	ErrConflict     = errors.New("it has changed since it was read")
+	ErrFailed       = errors.New("it did not succeed")
+	ErrInvalid      = errors.New("the request is not valid")
+	ErrNoMetrics    = errors.New("it has no spec.metrics")
+	ErrNoTask       = errors.New("no such task")
+	ErrSeveralTasks = errors.New("several tasks match")
+	ErrClosed       = loops.ErrClosed
+)
+
+// ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
+type ErrorCode string
+
+// The codes. Later versions may add others.
+const (
+	ErrorInvalid            ErrorCode = "Invalid"
+	ErrorNotFound           ErrorCode = "NotFound"
+	ErrorForbidden          ErrorCode = "Forbidden"
+	ErrorConflict           ErrorCode = "Conflict"
+	ErrorFinished           ErrorCode = "Finished"
+	ErrorAlreadyDriven      ErrorCode = "AlreadyDriven"
+	ErrorWrongCluster       ErrorCode = "WrongCluster"
+	ErrorRejected           ErrorCode = "Rejected"
+	ErrorFailed             ErrorCode = "Failed"
+	ErrorExpired            ErrorCode = "Expired"
+	ErrorDamaged            ErrorCode = "Damaged"
+	ErrorStoreUnavailable   ErrorCode = "StoreUnavailable"
+	ErrorClusterUnavailable ErrorCode = "ClusterUnavailable"
+	ErrorCanceled           ErrorCode = "Canceled"
+	ErrorClosed             ErrorCode = "Closed"
+	ErrorUnknown            ErrorCode = "Unknown"
+)
+
+// codes is in order of precedence, for an error that wraps several of them.
+var codes = []struct {
+	code    ErrorCode
+	matches func(error) bool
+}{
+	{ErrorCanceled, isAny(context.Canceled, context.DeadlineExceeded)},
+	{ErrorFailed, isAny(ErrFailed)},
+	{ErrorForbidden, isAny(ErrForbidden)},
+	{ErrorConflict, isAny(ErrConflict)},
+	{ErrorFinished, isAny(ErrFinished)},
+	{ErrorAlreadyDriven, isAny(store.ErrClaimed)},
+	{ErrorWrongCluster, isAny(engine.ErrWrongCluster)},
+	{ErrorRejected, isType[*queue.Rejection]},
+	{ErrorInvalid, isType[*spec.FieldError]},
+	{ErrorInvalid, isAny(ErrInvalid, ErrSeveralTasks, realis.ErrInvalid, loops.ErrNoClient)},
+	{ErrorNotFound, isAny(store.ErrNotFound, ErrNoTask, ErrNoMetrics, realis.ErrNotFound)},
+	{ErrorExpired, isAny(store.ErrExpired)},
+	{ErrorDamaged, store.IsDamage},
+	{ErrorStoreUnavailable, isAny(store.ErrUnavailable)},
+	{ErrorClusterUnavailable, isAny(realis.ErrUnavailable)},
+	{ErrorClosed, isAny(ErrClosed, store.ErrClosed)},
+	{ErrorRejected, isType[*refusal]},
+}
+
+func isAny(targets ...error) func(error) bool {
+	return func(err error) bool {
+		return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
+	}
+}
+
+func isType[E error](err error) bool {
+	_, is := errors.AsType[E](err)
+	return is
+}
+
+// CodeOf returns the code of an error, or "" for nil.
+func CodeOf(err error) ErrorCode {
+	if err == nil {
+		return ""
+	}
+	for _, c := range codes {
+		if c.matches(err) {
+			return c.code
+		}
+	}
+	return ErrorUnknown
+}
+
+// refusal is an error from the OnSubmit hook.
+type refusal struct{ error }
+
+func (r *refusal) Unwrap() error { return r.error }
+
+// objectError says which object an error concerns.
+type objectError struct {
+	key, message string
+	err          error
+}
+
+func (e *objectError) Error() string { return e.key + ": " + e.message }
+func (e *objectError) Unwrap() error { return e.err }
+
+// About says which object an error concerns, unless it says so already. It returns nil for nil.
+func About(s *Service, name string, err error) error {
+	key := store.ParseRef(name).Key
+	if known, ok := errors.AsType[*objectError](err); err == nil || ok && known.key == key {
+		return err
+	}
+	message := err.Error()
+	if err == store.ErrNotFound { //nolint:errorlint // One that is wrapped says what was not found.
+		message = "no such " + cmp.Or(s.only, "Framework or Experiment")
+	}
+	return &objectError{key: key, message: message, err: err}
+}
+
+// mayPass reports whether an error is a failure of the store that a later call may not meet. Damage stays.
+func mayPass(err error) bool { return errors.Is(err, store.ErrUnavailable) && !store.IsDamage(err) }

@@ -1,0 +1,81 @@
+package service
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// ListOptions say which objects to list, and how many.
+type ListOptions struct {
+	Selector
+	// Limit is the most objects on a page, or 0 for no limit.
+	Limit int
+	// Continue is the Continue of the page before, or "" for the first.
+	Continue string
+}
+
+// Page is some of a list.
+type Page struct {
+	// Objects are the summaries of latest runs, ordered by namespace and name.
+	Objects []spec.Object
+	// Continue asks for the next page. It is "" on the last.
+	Continue string
+	// Cursor has Watch report all that changes after this page was read. For a whole list, use the first page's.
+	Cursor string
+}
+
+// List returns a page of the objects that the caller may read. If some cannot be read, it returns the others with the error.
+func (s *Service) List(ctx context.Context, options ListOptions) (Page, error) {
+	if options.Limit < 0 {
+		return Page{}, fmt.Errorf("%w: the limit is %d, and must not be negative", ErrInvalid, options.Limit)
+	}
+	v, err := s.viewOf(ctx, options.Selector)
+	if err != nil {
+		return Page{}, err
+	}
+	stored, err := s.config.Store.List(ctx, store.ListQuery{
+		Namespace: options.Namespace, After: options.Continue, Limit: options.Limit,
+		WantHead: func(h *store.Head) bool { return v.hasHead(h) && (!options.Unfinished || !h.Finished) }, Want: v.has,
+	})
+	if err != nil && !store.IsDamage(err) {
+		return Page{}, err
+	}
+	page := Page{Objects: s.summaries(ctx, stored.Objects), Cursor: cursor{revision: stored.Revision}.String()}
+	if stored.More {
+		page.Continue = stored.Objects[len(stored.Objects)-1].Head.Key
+	}
+	return page, err
+}
+
+// view is what one caller sees through one Selector.
+type view struct {
+	service *Service
+	matcher *matcher
+	access  *access
+}
+
+func (s *Service) viewOf(ctx context.Context, selector Selector) (*view, error) {
+	m, err := selector.compile()
+	if err != nil {
+		return nil, err
+	}
+	a, err := s.accessOf(ctx, read)
+	if err != nil {
+		return nil, err
+	}
+	// A caller who could create nothing can see nothing either.
+	return &view{service: s, matcher: m, access: a}, a.authorize(create, nil, "")
+}
+
+// hasHead reports false for an object that cannot be in the view, whatever its rows say.
+func (v *view) hasHead(h *store.Head) bool {
+	mayRead := len(v.access.queues) > 0 || v.access.authorize(read, h, "") == nil
+	return mayRead && v.service.shows(h) && v.matcher.matchesHead(h)
+}
+
+func (v *view) has(o *store.Object) bool {
+	return v.matcher.matchesLabels(o.Value.Meta().Labels) && v.access.authorizeOn(read, o) == nil
+}

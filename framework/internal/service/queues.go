@@ -1,0 +1,92 @@
+package service
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
+)
+
+// QueueTree is the queues of one cluster, as their controller last stored them.
+type QueueTree struct {
+	Cluster string `json:"cluster"`
+	// Controller describes the live controller that serves the cluster. With none, the figures may be out of date.
+	Controller string `json:"controller,omitempty"`
+	// Root's waiting work has the Ref of each Framework as its ID. That is "" for work that the caller may not read.
+	Root queue.Status `json:"root"`
+}
+
+// Queues returns the queues of every cluster that has some in the store. They are at most one poll interval old.
+func (s *Service) Queues(ctx context.Context) ([]QueueTree, error) {
+	v, err := s.viewOf(ctx, Selector{})
+	if err != nil {
+		return nil, err
+	}
+	published, err := s.config.Store.Queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var trees []QueueTree
+	for _, q := range published {
+		hideOthers(&q.Root, v.access, q.Cluster)
+		tree := QueueTree{Cluster: q.Cluster, Root: q.Root}
+		if tree.Controller, err = s.config.Store.Holder(ctx, store.ServeClaim(q.Cluster)); err != nil {
+			return nil, err
+		}
+		trees = append(trees, tree)
+	}
+	return trees, nil
+}
+
+func hideOthers(q *queue.Status, a *access, cluster string) {
+	for i := range q.Line {
+		if wait := &q.Line[i]; a.authorize(read, &store.Head{User: wait.User, Cluster: cluster}, q.Path) != nil {
+			wait.ID = ""
+		}
+	}
+	for i := range q.Queues {
+		hideOthers(&q.Queues[i], a, cluster)
+	}
+}
+
+// SetQueues replaces the queues' configuration. One that is not valid changes nothing.
+// Work stays where it is, and a queue that has been removed drains.
+func (s *Service) SetQueues(ctx context.Context, config queue.Config) error {
+	if err := s.authorizeAdmin(ctx); err != nil {
+		return err
+	}
+	own, err := OwnQueues(&config)
+	if err != nil {
+		return err
+	}
+	s.config.Loops.SetQueues(own)
+	return nil
+}
+
+func (s *Service) authorizeAdmin(ctx context.Context) error {
+	a, err := s.accessOf(ctx, administer)
+	if err != nil {
+		return err
+	}
+	return a.authorize(administer, nil, "")
+}
+
+// OwnQueues returns a validated copy, or nil for nil.
+func OwnQueues(config *queue.Config) (*queue.Config, error) {
+	if config == nil {
+		return nil, nil
+	}
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	encoded, err := json.Marshal(config)
+	if err != nil {
+		return nil, err
+	}
+	own := new(queue.Config)
+	if err := json.Unmarshal(encoded, own); err != nil {
+		return nil, err
+	}
+	return own, nil
+}

@@ -1,0 +1,95 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/internal/share"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Get returns an object. A Framework has the status of every task.
+func (s *Service) Get(ctx context.Context, name string) (spec.Object, error) {
+	o, err := Find(ctx, s, name)
+	if err != nil {
+		return nil, About(s, name, err)
+	}
+	whole, _, err := Whole(ctx, s, o)
+	return whole, About(s, name, err)
+}
+
+// Whole returns an object as Get does, and its revision.
+func Whole(ctx context.Context, s *Service, o *store.Object) (spec.Object, int64, error) {
+	if o.Framework() == nil {
+		return o.Value, o.Head.Revision, nil
+	}
+	snapshot, err := s.config.Store.Load(ctx, o.Head.UID)
+	if err != nil {
+		return nil, 0, err
+	}
+	f := &snapshot.Record.Framework
+	s.addPlacesInLine(ctx, f)
+	return f, snapshot.Head.Revision, nil
+}
+
+// Summary is Get without a Framework's TaskStatuses. Its cost does not grow with the number of tasks.
+func (s *Service) Summary(ctx context.Context, name string) (spec.Object, error) {
+	o, err := Find(ctx, s, name)
+	if err != nil {
+		return nil, About(s, name, err)
+	}
+	s.addPlacesInLine(ctx, o.Value)
+	return o.Value, nil
+}
+
+// Runs returns the summaries of a name's runs that are kept, oldest first. If some cannot be read, it returns the others with the error.
+func (s *Service) Runs(ctx context.Context, name string) ([]spec.Object, error) {
+	a, err := s.accessOf(ctx, read)
+	if err != nil {
+		return nil, About(s, name, err)
+	}
+	runs, err := s.config.Store.Runs(ctx, store.ParseRef(name).Key)
+	var forbidden error
+	runs = slices.DeleteFunc(runs, func(o *store.Object) bool {
+		if !s.shows(&o.Head) {
+			return true
+		}
+		forbidden = a.authorizeOn(read, o)
+		return forbidden != nil
+	})
+	if len(runs) == 0 {
+		return nil, About(s, name, cmp.Or(err, forbidden, store.ErrNotFound))
+	}
+	return s.summaries(ctx, runs), About(s, name, err)
+}
+
+func (s *Service) summaries(ctx context.Context, stored []*store.Object) []spec.Object {
+	objects := make([]spec.Object, len(stored))
+	for i, o := range stored {
+		objects[i] = o.Value
+	}
+	s.addPlacesInLine(ctx, objects...)
+	return objects
+}
+
+// addPlacesInLine tells of the Frameworks that wait in a queue where they stand, and what they wait for.
+func (s *Service) addPlacesInLine(ctx context.Context, objects ...spec.Object) {
+	waiting, byCluster := map[string]*spec.QueueStatus{}, map[string][]string{}
+	for _, object := range objects {
+		f, ok := object.(*spec.Framework)
+		if ok && f.Status.Queue != nil && !share.Fits(f.Status.Queue.Wants, f.Status.Queue.Holds) {
+			waiting[f.Metadata.Ref()] = f.Status.Queue
+			byCluster[f.Metadata.Cluster] = append(byCluster[f.Metadata.Cluster], f.Metadata.Ref())
+		}
+	}
+	for cluster, ids := range byCluster {
+		waits, _ := s.config.Store.Waits(ctx, cluster, ids) // a status is worth having without them
+		for _, id := range ids {
+			if wait, found := waits[id]; found {
+				waiting[id].Position, waiting[id].WaitsFor = wait.Position, wait.Reason
+			}
+		}
+	}
+}

@@ -1,0 +1,163 @@
+// Package service holds every verb, once for all kinds. Each one names an object, authorises the
+// caller, and then reads or changes the store. Users know the Service as framework.Service, so
+// its methods are public, and what only this module needs is in functions.
+package service
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/loops"
+	"github.com/substorm-dev/substorm/framework/internal/parent"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Config is what all the views of one Service share. The fields that framework.Config has too are documented there.
+type Config struct {
+	Store *store.Store
+	Loops *loops.Loops
+
+	Cluster                   string
+	Ephemeral                 bool
+	Aurora                    spec.Aurora
+	KeptRuns                  int
+	PollInterval, StopTimeout time.Duration
+	OnSubmit                  func(context.Context, User, *spec.Framework) error
+	Logger                    *slog.Logger
+}
+
+// Service has the verbs that work on every kind of object. It is safe for concurrent use.
+//
+// A name is "name" in the default namespace or "namespace/name", and means the latest run of that name.
+// "name#2" means its second run, and so does that run's Metadata.Ref.
+//
+// A Service reads, stops and deletes objects of any kind. It submits and drives only the kinds that it has been given.
+type Service struct {
+	config *Config
+	kinds  map[string]Kind
+	// only, if set, hides the objects of other kinds.
+	only string
+	// lifetime ends all that this view drives or follows, and drivers counts what must end before it is closed.
+	lifetime context.Context
+	drivers  *drivers
+}
+
+// Kind is what sets one kind of object apart when it is submitted or driven.
+type Kind interface {
+	// Admit returns a new run of an object, with its defaults and its first status, or why it cannot be submitted.
+	// The object is Admit's to change.
+	Admit(ctx context.Context, object spec.Object) (*Admitted, error)
+	// Resubmit says what becomes of the latest run when its name is submitted again. It may amend r.Fresh.
+	// It is called within a transaction.
+	Resubmit(r Resubmission) (Action, error)
+	// Diff compares two objects of the kind.
+	Diff(next, old spec.Object) []spec.Difference
+	// Failure describes a finished object that did not succeed.
+	Failure(object spec.Object) error
+	// Parent returns how the kind is driven, or nil for a Framework.
+	Parent() parent.Kind
+}
+
+// Admitted is an object that is fit to store.
+type Admitted struct {
+	store.Submission
+	// QueueField names the field that asks for a queue, if one does.
+	QueueField string
+}
+
+// Resubmission is a submission under a name that is taken.
+type Resubmission struct {
+	Latest *store.Object
+	Fresh  *store.Submission
+	// Unchanged says that Fresh is what was submitted last, and that any requests since then are to stay in force.
+	Unchanged bool
+	// Queues is the configuration of the latest run's cluster, or nil.
+	Queues *queue.Config
+}
+
+// Action is what a Resubmission does.
+type Action int
+
+// The actions.
+const (
+	// Keep changes nothing.
+	Keep Action = iota
+	// Update gives the latest run the fresh spec, and drops the requests.
+	Update
+	// NewRun stores the fresh object as the next run.
+	NewRun
+)
+
+// New returns a Service that knows Frameworks.
+func New(config Config) *Service {
+	s := &Service{config: &config, lifetime: config.Loops.Lifetime(), drivers: &drivers{}}
+	s.kinds = map[string]Kind{spec.KindFramework: frameworks{s.config}}
+	return s
+}
+
+// With returns a view of a Service that knows one more kind. The function stops what that view drives, and waits for it.
+func With(s *Service, name string, k Kind) (view *Service, closeView func()) {
+	lifetime, end := context.WithCancel(s.lifetime)
+	view = &Service{config: s.config, kinds: maps.Clone(s.kinds), lifetime: lifetime, drivers: &drivers{}}
+	view.kinds[name] = k
+	return view, func() { view.drivers.close(end) }
+}
+
+// Only returns a view of a Service in which there are no objects but those of one kind.
+func Only(s *Service, name string) *Service {
+	view := *s
+	view.only = name
+	return &view
+}
+
+// ConfigOf returns the Config of a Service, which must not be changed.
+func ConfigOf(s *Service) *Config { return s.config }
+
+// Closing returns a channel that is closed when a Service is.
+func Closing(s *Service) <-chan struct{} { return s.lifetime.Done() }
+
+// drivers counts what a view has running in the background.
+type drivers struct {
+	mu      sync.Mutex
+	running sync.WaitGroup
+}
+
+// enter returns ErrClosed, or the function to call when the work has ended.
+func (s *Service) enter() (leave func(), _ error) {
+	s.drivers.mu.Lock()
+	defer s.drivers.mu.Unlock()
+	if s.lifetime.Err() != nil {
+		return nil, ErrClosed
+	}
+	s.drivers.running.Add(1)
+	return s.drivers.running.Done, nil
+}
+
+func (d *drivers) close(end context.CancelFunc) {
+	d.mu.Lock()
+	end()
+	d.mu.Unlock()
+	d.running.Wait()
+}
+
+func now() time.Time { return time.Now().Round(0).UTC() }
+
+// As gives the result of a view that has only one kind its type.
+func As[T spec.Object](object spec.Object, err error) (T, error) {
+	typed, _ := object.(T)
+	return typed, err
+}
+
+// AllAs is As for a list.
+func AllAs[T spec.Object](objects []spec.Object, err error) ([]T, error) {
+	typed := make([]T, len(objects))
+	for i, object := range objects {
+		typed[i] = object.(T)
+	}
+	return typed, err
+}

@@ -1,0 +1,205 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Submit records an object for a controller that serves the store, and returns it as stored. If its name
+// belongs to an unfinished run, the new spec is applied to that, in place of any earlier Suspend or Scale.
+// If the run has finished, it is kept and the next one begins; Experiments have rules of their own for that.
+//
+// An object that was read from the store, and has changed there since, is refused with ErrConflict.
+func (s *Service) Submit(ctx context.Context, object spec.Object) (spec.Object, error) {
+	p, err := s.prepare(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := s.put(ctx, p, false)
+	if err != nil {
+		return nil, About(s, p.key(), err)
+	}
+	s.config.Loops.Nudge()
+	return stored.Value, nil
+}
+
+// Diff returns the fields in which an object differs from what was last submitted under its name, whatever
+// Scale, Suspend or Stop has done since. There are none either if it is what those have made of that.
+// Diff applies the defaults and OnSubmit as Submit would, and stores nothing.
+func (s *Service) Diff(ctx context.Context, object spec.Object) ([]spec.Difference, error) {
+	p, err := s.prepare(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	latest, _, err := Only(s, p.kindName).find(ctx, read, p.key())
+	if err != nil || latest.Digest == p.Digest || Digest(latest.Value) == p.Digest {
+		return nil, About(s, p.key(), err)
+	}
+	return p.kind.Diff(p.Object, latest.Submitted), nil
+}
+
+// prepared is an object on its way into the store.
+type prepared struct {
+	*Admitted
+	kind     Kind
+	kindName string
+	// given is the Metadata as the caller gave it.
+	given spec.Metadata
+}
+
+func (p *prepared) key() string { return p.Object.Key() }
+
+// prepare makes a new run of an object, for the context's user. Its errors say which object they concern.
+func (s *Service) prepare(ctx context.Context, object spec.Object) (*prepared, error) {
+	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta()}
+	p.kind = s.kinds[p.kindName]
+	object = kind.Of(object).Clone()
+	err := s.generateName(ctx, object.Meta())
+	if err == nil {
+		p.Admitted, err = Admit(ctx, s, object)
+	}
+	return p, About(s, object.Key(), err)
+}
+
+// Admit returns what Submit would store if the object's name were free. It changes the object.
+func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, error) {
+	k, err := s.kindNamed(kind.Of(object).Name)
+	if err != nil {
+		return nil, err
+	}
+	caller := access{}
+	caller.user, caller.named = userOf(ctx)
+	if err := caller.authorize(create, nil, ""); err != nil {
+		return nil, err
+	}
+	admitted, err := k.Admit(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	meta := admitted.Object.Meta()
+	*meta = spec.Metadata{
+		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
+		UID: uuid.NewString(), Generation: 1, User: caller.user.Name, Groups: slices.Clone(caller.user.Groups),
+		Cluster: s.config.Cluster, CreationTimestamp: now(),
+	}
+	admitted.Digest, admitted.KeptRuns = Digest(admitted.Object), s.config.KeptRuns
+	return admitted, nil
+}
+
+func (s *Service) kindNamed(name string) (Kind, error) {
+	if k := s.kinds[name]; k != nil {
+		return k, nil
+	}
+	return nil, fmt.Errorf("%w: this Service has not been given the kind %s; use that kind's own", ErrInvalid, name)
+}
+
+// generateName completes Metadata that has a GenerateName and no Name, with a name that is free.
+func (s *Service) generateName(ctx context.Context, meta *spec.Metadata) error {
+	for taken := meta.Name == "" && meta.GenerateName != ""; taken; {
+		meta.Name = meta.GenerateName + strings.ToLower(rand.Text()[:spec.GeneratedSuffix])
+		_, err := s.config.Store.Head(ctx, store.Ref{Key: meta.Key()})
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		taken = err == nil
+	}
+	return nil
+}
+
+// Digest identifies all that a user says of a valid object. It is stored, so the way that it is made must not change.
+func Digest(object spec.Object) string {
+	meta := object.Meta()
+	// A valid spec has nothing that JSON cannot carry.
+	encoded, _ := json.Marshal(struct {
+		APIVersion string        `json:"apiVersion"`
+		Kind       string        `json:"kind"`
+		Metadata   spec.Metadata `json:"metadata"`
+		Spec       any           `json:"spec"`
+	}{Metadata: spec.Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, Spec: kind.Of(object).Spec})
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+}
+
+// put stores a prepared object. When taking up, the spec that was submitted last leaves the requests since then in force.
+func (s *Service) put(ctx context.Context, p *prepared, takingUp bool) (*store.Object, error) {
+	a, err := s.accessOf(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	return s.config.Store.Submit(ctx, p.key(), func(latest *store.Object) (*store.Submission, error) {
+		if latest == nil {
+			return &p.Submission, nil
+		}
+		if latest.Head.Kind != p.kindName {
+			return nil, store.NameTaken(&latest.Head)
+		}
+		if err := a.authorizeOn(change, latest); err != nil {
+			return nil, err
+		}
+		if err := checkNotStale(&p.given, &latest.Head); err != nil {
+			return nil, err
+		}
+		unchanged := latest.Digest == p.Digest && (takingUp || Digest(latest.Value) == p.Digest)
+		return s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+	})
+}
+
+// checkNotStale refuses an object that would undo what has happened to its name since it was read. Any run may be run again once the latest has finished.
+func checkNotStale(given *spec.Metadata, latest *store.Head) error {
+	switch {
+	case given.Name == "":
+		return fmt.Errorf("%w: another submission has just taken the generated name", ErrConflict)
+	case given.UID == "" || given.Key() != latest.Key:
+		return nil
+	case given.UID == latest.UID && given.Generation != 0 && given.Generation != latest.Generation:
+		return fmt.Errorf("%w: this is generation %d, and the stored one is %d; read it again, or clear metadata.uid to replace it all the same",
+			ErrConflict, given.Generation, latest.Generation)
+	case given.UID != latest.UID && !latest.Finished:
+		return fmt.Errorf("%w: run %d has begun since; read it again, or clear metadata.uid to change that run", ErrConflict, latest.Run)
+	}
+	return nil
+}
+
+func (s *Service) resubmit(k Kind, r Resubmission) (*store.Submission, error) {
+	action, err := k.Resubmit(r)
+	if err == nil && action == NewRun && !r.Fresh.Inherits {
+		return r.Fresh, nil
+	}
+	was, meta := r.Latest.Value.Meta(), r.Fresh.Object.Meta()
+	if err := engine.CheckCluster(was.Cluster, s.config.Cluster); err != nil {
+		return nil, err
+	}
+	switch {
+	case !was.DeletionTimestamp.IsZero():
+		return nil, ErrFinished
+	case err != nil || action == Keep:
+		return nil, err
+	case action == NewRun:
+		meta.User, meta.Groups, meta.Cluster = was.User, was.Groups, was.Cluster
+	default:
+		labels, annotations := meta.Labels, meta.Annotations
+		*meta = *was
+		meta.Labels, meta.Annotations = labels, annotations
+		if isSuspended(r.Fresh.Object) && !isSuspended(r.Latest.Value) {
+			meta.SuspendedGeneration = was.Generation + 1
+		}
+	}
+	return r.Fresh, nil
+}
+
+func isSuspended(object spec.Object) bool {
+	suspend := kind.Of(object).Suspend
+	return suspend != nil && *suspend
+}

@@ -1,0 +1,152 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/internal/rows"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Each file's content is stored once, however many objects have it, and is deleted with the last of them.
+
+func (t *tx) hasFile(h *Head, sum string) bool {
+	return h != nil && t.hasRows(rows.Named(h.ID, FileRows, sum))
+}
+
+// addFiles lets an object read files. One that comes without its content must belong to one of the
+// given objects, because knowing a hash must not be enough to read another user's file.
+func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
+	contents := map[string][]byte{}
+	for _, file := range files {
+		if file.Content != nil {
+			contents[file.SHA256] = file.Content
+		}
+	}
+	for _, file := range files {
+		sum, content := file.SHA256, contents[file.SHA256]
+		switch {
+		case sum == "":
+			return fmt.Errorf("the file %s has no SHA-256", file.Path)
+		case content != nil:
+			if fmt.Sprintf("%x", sha256.Sum256(content)) != sum {
+				return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the content of the file %s does not have its SHA-256", file.Path)}
+			}
+			// This also mends a copy that has been damaged.
+			if !t.hasContent(sum, len(content)) {
+				PutContent(t, sum, content)
+			}
+			delete(contents, sum)
+		case !t.hasFile(h, sum) && !t.hasFile(earlier, sum) && !t.hasFile(owner, sum):
+			return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the file %s has no content, and none was submitted before", file.Path)}
+		}
+		AddFile(t, h.ID, sum)
+	}
+	return nil
+}
+
+// hasContent reports whether every piece of a file of that size is stored and sound.
+func (t *tx) hasContent(sum string, size int) bool {
+	sound := 0
+	t.Scan(rows.Named(0, ContentRows, sum), func(row rows.Row) {
+		if !row.Damaged {
+			sound++
+		}
+	})
+	return sound == pieceCount(size)
+}
+
+// pieceCount includes a last piece that is never full, so that a piece that is missing cannot pass for the end.
+func pieceCount(size int) int { return size/ContentPiece + 1 }
+
+// PutContent stores the bytes of a file.
+func PutContent(t rows.Tx, sum string, content []byte) {
+	for piece := range pieceCount(len(content)) {
+		size := min(len(content), ContentPiece)
+		t.Put(rows.Row{Key: rows.Key{Section: ContentRows, Name: sum, Index: int64(piece)}, Data: bytes.Clone(content[:size])})
+		content = content[size:]
+	}
+}
+
+// AddFile records that an object has a file.
+func AddFile(t rows.Tx, object int64, sum string) {
+	t.Put(rows.Row{Key: rows.Key{Object: object, Section: FileRows, Name: sum}})
+	t.Put(rows.Row{Key: rows.Key{Section: ContentUserRows, Name: sum, Index: object}})
+}
+
+func (t *tx) dropFiles(h *Head) {
+	for _, file := range t.keys(rows.All(h.ID, FileRows)) {
+		users := rows.Named(0, ContentUserRows, file.Name)
+		t.Delete(users.At(h.ID))
+		if !t.hasRows(users) {
+			t.Delete(rows.Named(0, ContentRows, file.Name))
+		}
+	}
+	t.Delete(rows.All(h.ID, FileRows))
+}
+
+// OpenFile returns a reader of one of an object's files. It holds one piece of the file at a time, and no transaction between reads.
+func (s *Store) OpenFile(ctx context.Context, uid, sum string) (io.Reader, error) {
+	r := &fileReader{next: func(index int64) ([]byte, error) { return s.filePiece(ctx, uid, sum, index) }}
+	return r, r.advance()
+}
+
+// File returns the whole content of one of an object's files.
+func (s *Store) File(ctx context.Context, uid, sum string) ([]byte, error) {
+	r, err := s.OpenFile(ctx, uid, sum)
+	if err != nil {
+		return nil, err
+	}
+	return io.ReadAll(r)
+}
+
+func (s *Store) filePiece(ctx context.Context, uid, sum string, index int64) ([]byte, error) {
+	return readObject(ctx, s, Ref{UID: uid}, func(t *tx, h *Head) (piece []byte, err error) {
+		if !t.hasFile(h, sum) {
+			return nil, fmt.Errorf("the file whose SHA-256 is %s: %w", sum, ErrNotFound)
+		}
+		err = unreadable(h, errChecksum)
+		t.Scan(rows.Named(0, ContentRows, sum).At(index), func(row rows.Row) {
+			if !row.Damaged {
+				piece, err = slices.Clone(row.Data), nil
+			}
+		})
+		return piece, err
+	})
+}
+
+type fileReader struct {
+	next func(index int64) ([]byte, error)
+	// unread is what is left of the last piece that was taken.
+	unread  []byte
+	taken   int64
+	hasLast bool
+}
+
+func (r *fileReader) advance() error {
+	piece, err := r.next(r.taken)
+	if err != nil {
+		return err
+	}
+	r.unread, r.hasLast = piece, len(piece) < ContentPiece
+	r.taken++
+	return nil
+}
+
+func (r *fileReader) Read(p []byte) (int, error) {
+	for len(r.unread) == 0 {
+		if r.hasLast {
+			return 0, io.EOF
+		}
+		if err := r.advance(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, r.unread)
+	r.unread = r.unread[n:]
+	return n, nil
+}

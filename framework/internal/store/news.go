@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// AnyObject is the subject that has news of every change to an object.
+const AnyObject = "*"
+
+// news wakes those in this process who wait for a change.
+type news struct {
+	mu        sync.Mutex
+	bySubject map[string][]chan struct{}
+}
+
+// appendSubjects adds the subjects that a change to an object concerns.
+func appendSubjects(to []string, h *Head) []string {
+	if _, owner, isChild := strings.Cut(h.Owner, "@"); isChild {
+		to = append(to, owner)
+	}
+	return append(to, h.UID, AnyObject)
+}
+
+// Subscribe returns a channel that receives after any of some subjects has news. A subject is a UID, which has news
+// of that object and its children; a name that is claimed or released; or AnyObject.
+//
+// What is written through this Store is news at once. What other processes write is news when Relay passes it on.
+func (s *Store) Subscribe(subjects ...string) (news <-chan struct{}, unsubscribe func()) {
+	n, ch := &s.news, make(chan struct{}, 1)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.bySubject == nil {
+		n.bySubject = map[string][]chan struct{}{}
+	}
+	for _, subject := range subjects {
+		n.bySubject[subject] = append(n.bySubject[subject], ch)
+	}
+	return ch, func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		for _, subject := range subjects {
+			n.bySubject[subject] = slices.DeleteFunc(n.bySubject[subject], func(other chan struct{}) bool { return other == ch })
+			if len(n.bySubject[subject]) == 0 {
+				delete(n.bySubject, subject)
+			}
+		}
+	}
+}
+
+// Relay tells the subscribers of what has changed after a revision, and returns the revision for its next call.
+// When it cannot tell what has changed, as for a revision of -1, it wakes them all.
+func (s *Store) Relay(ctx context.Context, revision int64) int64 {
+	feed, err := s.FeedSince(ctx, revision)
+	if err == nil {
+		for i := range feed.Heads {
+			s.news.post(appendSubjects(nil, &feed.Heads[i])...)
+		}
+		return feed.Revision
+	}
+	if revision, err = s.Revision(ctx); err != nil {
+		revision = -1
+	}
+	s.news.postToAll()
+	return revision
+}
+
+func (n *news) post(subjects ...string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, subject := range subjects {
+		wake(n.bySubject[subject])
+	}
+}
+
+func (n *news) postToAll() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, channels := range n.bySubject {
+		wake(channels)
+	}
+}
+
+func wake(channels []chan struct{}) {
+	for _, ch := range channels {
+		select {
+		case ch <- struct{}{}:
+		default:
+		}
+	}
+}

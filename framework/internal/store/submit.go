@@ -1,0 +1,173 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// DefaultKeptRuns is how many runs of a name are kept, the latest included, unless a submission has said otherwise.
+const DefaultKeptRuns = 10
+
+// Submission is a new run, or a change to what is wanted of the latest one. The store sets the Run and the Generation.
+type Submission struct {
+	// Object, if it has the latest run's UID, replaces what was submitted for that. With another UID it is a new
+	// run, and its status (which has no tasks) is stored too. If it is nil, only the Requests change.
+	//
+	// A file with no Content must be one of the latest run's, or of the Object's owner.
+	Object spec.Object
+	Digest string
+	// KeptRuns, unless it is 0, is the name's bound from now on.
+	KeptRuns int
+	// Requests replace those that were stored.
+	Requests Requests
+
+	// Private is that of a new run.
+	Private json.RawMessage
+	// Inherits has a new run go on from the latest: it gets a copy of its entries, and takes over its children.
+	Inherits bool
+}
+
+// Submit calls decide with the latest run of a key, or nil, applies the Submission that it returns, if any, and returns
+// the latest run as it then is. decide must be quick and must not use the store. An error from it is returned as it is.
+func (s *Store) Submit(ctx context.Context, key string, decide func(latest *Object) (*Submission, error)) (*Object, error) {
+	var stored *Object
+	err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) (err error) {
+		stored, err = t.latest(key)
+		if err != nil {
+			return err
+		}
+		submission, err := decide(stored)
+		if err != nil || submission == nil {
+			return err
+		}
+		h, err := t.submit(key, stored, submission, nil)
+		if err != nil {
+			return err
+		}
+		stored, err = t.object(h)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stored, nil
+}
+
+// latest returns nil if the key is free.
+func (t *tx) latest(key string) (*Object, error) {
+	h := t.find(Ref{Key: key})
+	if h == nil {
+		return nil, nil
+	}
+	return t.object(h)
+}
+
+// submit applies a Submission. The owner is nil unless a parent makes it.
+func (t *tx) submit(key string, latest *Object, s *Submission, owner *Head) (*Head, error) {
+	switch {
+	case s.Object == nil && latest == nil:
+		return nil, ErrNotFound
+	case s.Object == nil:
+		return t.request(latest.Head, &s.Requests), nil
+	case s.Object.Meta().UID == "":
+		return nil, errors.New("the submission has no UID")
+	case latest != nil && latest.Head.Kind != kind.Of(s.Object).Name:
+		return nil, NameTaken(&latest.Head)
+	case s.KeptRuns < 0:
+		return nil, fmt.Errorf("%d runs cannot be kept", s.KeptRuns)
+	case s.Object.Key() != key:
+		return nil, fmt.Errorf("%s cannot be stored as %s", s.Object.Key(), key)
+	}
+	var earlier *Head
+	record := submittedRecord{Metadata: s.Object.Meta(), Spec: kind.Of(s.Object).Spec, Digest: s.Digest, KeptRuns: s.KeptRuns}
+	if latest != nil {
+		earlier = new(latest.Head)
+		record.KeptRuns = cmp.Or(s.KeptRuns, latest.KeptRuns)
+	}
+	var h *Head
+	if earlier != nil && earlier.UID == s.Object.Meta().UID {
+		h = t.resubmit(latest, s)
+	} else {
+		var err error
+		if h, err = t.beginRun(earlier, s, owner); err != nil {
+			return nil, err
+		}
+	}
+	put(t, only(h, SubmittedRow), 0, &record)
+	if err := t.addFiles(h, kind.Of(s.Object).Files, earlier, owner); err != nil {
+		return nil, err
+	}
+	t.trimRuns(key, cmp.Or(record.KeptRuns, DefaultKeptRuns), s.Object.Meta().CreationTimestamp)
+	return h, nil
+}
+
+// resubmit brings a head up to date with a new spec for the same run.
+func (t *tx) resubmit(latest *Object, s *Submission) *Head {
+	h := latest.Head
+	h.Cluster = cmp.Or(h.Cluster, s.Object.Meta().Cluster)
+	if h.Finished {
+		h.Expires = Expiry(kind.Of(latest.Value).CompletionTime, kind.Of(s.Object).TTLSeconds)
+	}
+	return t.request(h, &s.Requests)
+}
+
+// request replaces an object's Requests, which begins a new generation.
+func (t *tx) request(h Head, requests *Requests) *Head {
+	h.Generation++
+	t.putHead(&h)
+	put(t, only(&h, RequestsRow), 0, requests)
+	return &h
+}
+
+// beginRun adds a run, with its status, after the earlier one if there is one.
+func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) {
+	meta, parts := s.Object.Meta(), kind.Of(s.Object)
+	h := &Head{
+		UID: meta.UID, Kind: parts.Name, Key: meta.Key(), Run: 1, Latest: true,
+		User: meta.User, Cluster: meta.Cluster, Generation: 1, Collecting: parts.HasMetrics,
+	}
+	if t.find(Ref{UID: h.UID}) != nil {
+		return nil, fmt.Errorf("the UID %s is another object's", h.UID)
+	}
+	if earlier != nil {
+		if !earlier.Finished {
+			return nil, fmt.Errorf("a new run cannot begin: %w", ErrInUse)
+		}
+		h.Run, earlier.Latest = earlier.LastRun+1, false
+		t.putHead(earlier)
+	}
+	if owner != nil {
+		h.Owner, h.Awaited = refOf(owner), true
+	}
+	if s.Object.Finished() {
+		h.Finished, h.Expires = true, Expiry(parts.CompletionTime, parts.TTLSeconds)
+	}
+	h.LastRun = h.Run
+	t.putHead(h)
+	put(t, only(h, StatusRow), 0, &statusRecord{Status: parts.Status, Private: s.Private})
+	if !s.Requests.IsZero() {
+		put(t, only(h, RequestsRow), 0, &s.Requests)
+	}
+	if s.Inherits && earlier != nil {
+		return h, t.inherit(h, earlier)
+	}
+	return h, nil
+}
+
+// NameTaken returns the error for a key that another object has.
+func NameTaken(by *Head) error {
+	article := "a"
+	if strings.ContainsAny(by.Kind[:1], "AEIOU") {
+		article = "an"
+	}
+	message := fmt.Sprintf("%s is the name of %s %s: delete that, or choose another name", by.Key, article, by.Kind)
+	return &spec.FieldError{Field: "metadata.name", Message: message}
+}

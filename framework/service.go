@@ -1,0 +1,59 @@
+package framework
+
+import (
+	"context"
+
+	"github.com/substorm-dev/substorm/framework/internal/service"
+)
+
+// Service has the verbs that work on every kind of [Object]. A Controller's methods of the same
+// names are these, for Frameworks alone.
+//
+//	Submit, Start, Run, Adopt, Serve, Diff       submit and drive
+//	Get, Summary, Runs, List, Wait, Watch        read and follow
+//	Stop, Suspend, Resume, Scale, Delete, Forget change
+//	Queues, SetQueues, GC                        operate
+//
+// The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
+// Frameworks. That of an experiment.Runner does so for Experiments too.
+type Service = service.Service
+
+// Service returns the Controller's Service, which ends when the Controller is closed.
+func (c *Controller) Service() *Service { return c.service }
+
+type (
+	// Selector chooses among objects by kind, namespace, name, labels, user, owner and whether they have finished.
+	Selector = service.Selector
+	// ListOptions are a Selector, a Limit on the page, and the Continue of the page before.
+	ListOptions = service.ListOptions
+	// Page has some Objects, a Continue for the next page, and a Cursor from which to watch.
+	Page = service.Page
+	// WatchOptions are a Selector, and the cursor After which to resume.
+	WatchOptions = service.WatchOptions
+	// Change is one thing that the Service's Watch reports: its Type, the Object and a Cursor.
+	Change = service.Change
+	// ChangeType says what a Change reports. Ignore types that you do not know.
+	ChangeType = service.ChangeType
+	// GCOptions say which runs the Service's GC removes: a Selector, KeptRuns, OlderThan, Latest and DryRun.
+	GCOptions = service.GCOptions
+	// QueueTree is the queues of one cluster, as their controller last stored them.
+	QueueTree = service.QueueTree
+)
+
+const (
+	// ChangeStored has an object that is new or has changed, or whose metrics have.
+	ChangeStored = service.ChangeStored
+	// ChangeRemoved has an object as it was when it was removed.
+	ChangeRemoved = service.ChangeRemoved
+	// ChangeCaughtUp comes once, when all that had been stored before the watch began has been reported.
+	ChangeCaughtUp = service.ChangeCaughtUp
+)
+
+// User is on whose behalf a call is made: a Name, its Groups, and whether it is an Admin.
+type User = service.User
+
+// WithUser returns a context whose calls are made on behalf of a user. The Controller takes the caller's word for it.
+// That user can read and change only their own work, and that of the queues of which they are an admin, unless they are an Admin.
+//
+// Other calls are made as the operating system's user, who holds the Store and so may read everything.
+func WithUser(ctx context.Context, u User) context.Context { return service.WithUser(ctx, u) }

@@ -1,0 +1,82 @@
+package spec
+
+import (
+	"cmp"
+	"strings"
+	"time"
+)
+
+// Object is a stored piece of work of any kind: a [*Framework] or an [*Experiment].
+type Object interface {
+	// Key returns "namespace/name". No two objects share one, even of different kinds, except the runs of one name.
+	Key() string
+	// Meta returns the object's own Metadata.
+	Meta() *Metadata
+	// Finished reports whether the object has its verdict, which then never changes.
+	Finished() bool
+}
+
+// Metadata identifies an Object. The fields from UID on are written by the controller. Of those, a submission
+// looks only at UID and Generation: an object that was read, and has changed since, is a conflict.
+type Metadata struct {
+	Name string `json:"name"`
+	// GenerateName, in place of Name, is the start of a name that the controller completes at each submission.
+	GenerateName string            `json:"generateName,omitempty"`
+	Namespace    string            `json:"namespace,omitempty"`
+	Labels       map[string]string `json:"labels,omitempty"`
+	Annotations  map[string]string `json:"annotations,omitempty"`
+
+	// UID tells apart the runs of a name, and Run numbers them from 1.
+	UID string `json:"uid,omitempty"`
+	Run int    `json:"run,omitempty"`
+	// Generation counts the changes to what is wanted, from 1.
+	Generation int64 `json:"generation,omitempty"`
+	// SuspendedGeneration is the Generation that last turned RunPolicy.Suspend on. An attempt that
+	// started before it is suspended, even if the Framework has been resumed since.
+	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
+	// Owner is the Ref of the object that made this one, such as a trial's Experiment.
+	Owner string `json:"owner,omitempty"`
+	// User is who submitted it, and Groups are theirs.
+	User   string   `json:"user,omitempty"`
+	Groups []string `json:"groups,omitempty"`
+	// Cluster is where it runs. It is empty until that is known, and then never changes.
+	Cluster           string    `json:"cluster,omitempty"`
+	CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
+	// DeletionTimestamp is set while a deleted object waits for its tasks to end.
+	DeletionTimestamp time.Time `json:"deletionTimestamp,omitzero"`
+}
+
+// GeneratedSuffix is how many characters are added to a GenerateName.
+const GeneratedSuffix = 5
+
+// SampleName returns Name or, if that is to be generated, one that is as valid as any that will be.
+func (m *Metadata) SampleName() string {
+	if m.Name == "" && m.GenerateName != "" {
+		return m.GenerateName + strings.Repeat("x", GeneratedSuffix)
+	}
+	return m.Name
+}
+
+// Key returns "namespace/name".
+func (m *Metadata) Key() string { return cmp.Or(m.Namespace, DefaultNamespace) + "/" + m.Name }
+
+// Ref returns "namespace/name@uid", a name that means this run and no other.
+func (m *Metadata) Ref() string { return m.Key() + "@" + m.UID }
+
+// Key returns "namespace/name", by which a controller knows the Framework.
+func (f *Framework) Key() string { return f.Metadata.Key() }
+
+// Meta returns the Framework's own Metadata.
+func (f *Framework) Meta() *Metadata { return &f.Metadata }
+
+// Finished reports whether the Framework is complete.
+func (f *Framework) Finished() bool { return f.Status.State == StateCompleted }
+
+// Key returns "namespace/name", by which a controller knows the Experiment.
+func (e *Experiment) Key() string { return e.Metadata.Key() }
+
+// Meta returns the Experiment's own Metadata.
+func (e *Experiment) Meta() *Metadata { return &e.Metadata }
+
+// Finished reports whether the Experiment has succeeded or failed.
+func (e *Experiment) Finished() bool { return e.Status.Finished() }
