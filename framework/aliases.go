@@ -157,11 +157,11 @@ func CaptureFiles(dir string, names ...string) ([]File, Omissions, error) {
 	return spec.CaptureFiles(dir, names...)
 }
 
-// What [CaptureFiles] leaves out.
-type (
-	Omission  = spec.Omission
-	Omissions = spec.Omissions
-)
+// Omission is a file or a directory that [CaptureFiles] left out.
+type Omission = spec.Omission
+
+// Omissions prints as one line.
+type Omissions = spec.Omissions
 
 // ReadFiles captures files and directories, named relative to dir, for a Task's Files.
 func ReadFiles(dir string, names ...string) ([]File, error) { return spec.ReadFiles(dir, names...) }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,8 +34,8 @@ func answerInTurn(conn net.Conn, replies [][]byte) {
 func TestWhatZooKeepersPortClaimsIsNotAllocated(t *testing.T) {
 	const huge = 1 << 30
 	greeting := zkPacket(0, 10_000, 0, 1, 0)
-	lockNode := append(zkPacket(1, 0, 0, 0, 1, 16, 0, 0, 0, 0)[:28], "-lock-0000000001"...)
-	lockNode = append(lockNode, make([]byte, 68)...) // its parent's statistics
+	parentStatistics := make([]byte, 68)
+	lockNode := slices.Concat(zkPacket(1, 0, 0, 0, 1, 16), []byte("-lock-0000000001"), parentStatistics)
 	binary.BigEndian.PutUint32(lockNode, uint32(len(lockNode)-4))
 	var clients sync.WaitGroup
 	var before, after runtime.MemStats

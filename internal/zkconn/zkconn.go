@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"sync"
 )
 
@@ -82,7 +83,7 @@ func (g *guarded) receive() error {
 	if !g.isSound(reply) {
 		return g.refuse(fmt.Errorf("%w: a reply is malformed", ErrNotZooKeeper))
 	}
-	g.greeted, g.unread = true, append(prefix, reply...)
+	g.greeted, g.unread = true, slices.Concat(prefix, reply)
 	return nil
 }
 

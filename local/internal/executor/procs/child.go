@@ -115,7 +115,7 @@ func (f *Family) fork(c Command, word *os.File) (*Child, error) {
 	}
 	script, carriers := conceal(c.Script)
 	shell := exec.Command(bash, "-c", launcher, bash, script, strconv.FormatUint(mark, 10), ignored, c.Profile)
-	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, append(carriers, c.Env...), c.Stdout, c.Stderr
+	shell.Dir, shell.Env, shell.Stdout, shell.Stderr = c.Dir, slices.Concat(carriers, c.Env), c.Stdout, c.Stderr
 	shell.ExtraFiles = []*os.File{f.keeper.lifeline, word}
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	child := &Child{family: f, shell: shell}
