@@ -268,8 +268,9 @@ func (d *driver) noteStep(in *policy.Input, out *policy.Output) {
 		d.suspect, d.searched = false, true
 	}
 	for _, name := range out.Unread {
-		w := cmp.Or(d.watches[name], &watch{asOf: in.Now})
+		w := cmp.Or(d.watches[name], new(watch))
 		w.unread, w.stale, d.watches[name] = true, true, w
+		w.asOf = d.record.Framework.Metadata.CreationTimestamp // earlier reads were not taken in for the tasks that have it now
 	}
 	for name, at := range out.ReadAt {
 		d.watches[name].readAt = at

@@ -21,10 +21,11 @@ func (s *step) addFound() {
 		if f.Number < s.r.Ledger.JobCount || f.FirstIndex+f.Count > maxInstances {
 			continue
 		}
-		// Its createJob may still be under way, so only a read can call it Launched.
+		// Its createJob may still be under way, so only a read can call it Launched. When that was sent is not known, so it gets the earliest time.
 		job := &record.Job{
 			Number: f.Number, Name: f.Name, TaskRole: f.TaskRole, FirstIndex: f.FirstIndex, FoundFor: new(f.FrameworkAttempt),
-			State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Unclaimed), f.Count),
+			State: record.Requested, RequestTime: s.r.Framework.Metadata.CreationTimestamp,
+			Instances: strings.Repeat(string(record.Unclaimed), f.Count),
 		}
 		if role := s.spec.TaskRole(f.TaskRole); role != nil {
 			job.Each, job.WriteOffSeconds = share.Of(role.Task.Resources), role.Task.PodGracefulDeletionTimeoutSec
