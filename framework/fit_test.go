@@ -97,3 +97,33 @@ func TestWorkThatWasAdmittedBlindGivesItsShareBack(t *testing.T) {
 		}
 	})
 }
+
+func TestWorkThatStartedUnseenIsNotTakenForUnplaced(t *testing.T) {
+	config := teams()
+	config.Root.Max = queue.Quota{queue.MilliCPU: 6000, queue.Memory: 1 << 40, queue.Disk: 1 << 40}
+	withQueues(t, fourSmallAgents, config, func(w *queued) {
+		w.submit(work("small", "red", 1))
+		offer := w.scheduler.HoldOffers()
+		f := work(name, "red", 1)
+		f.Spec.TaskRoles[0].Task.Resources.CPU = 3
+		w.submit(f)
+		w.must(w.Close())
+		offer()
+		w.pass(time.Minute)
+		for _, task := range w.auroraTasks(realis.StatusRunning) {
+			if task.Config.Resources.CPU == 3 {
+				w.must(w.scheduler.SetTaskStatus(task.ID, realis.StatusFinished, "Task finished."))
+			}
+		}
+		defer w.scheduler.HoldOffers()() // so that the agents seem as small as the one task that is left
+		answer := w.scheduler.Stall("getRoleSummary")
+		w.replace()
+		w.pass(20 * time.Second)
+		answer()
+		w.pass(time.Minute)
+		w.want("Completed 0 by a[0]")
+		if n := w.status().Queue.Preemptions; n != 0 {
+			w.Errorf("it was preempted %d times", n)
+		}
+	})
+}

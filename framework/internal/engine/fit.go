@@ -41,15 +41,16 @@ const (
 )
 
 // checkFit notes whether the agents can hold a Framework that waits in line, or that has been admitted and has found no place.
-func (e *Engine) checkFit(id string, f *spec.Framework, a *account, now time.Time) {
-	l, q := e.ledger, &a.status
+func (e *Engine) checkFit(id string, d *driver, a *account, now time.Time) {
+	l, f, q := e.ledger, &d.record.Framework, &a.status
 	if c := &l.fit; now.Sub(c.tidied).Abs() > time.Minute {
 		c.tidied = now
 		if c.agents.forget(now) {
 			c.obstacles, c.weighed = map[string]string{}, time.Time{}
 		}
 	}
-	a.unplaced = !share.Empty(q.Holds) && share.Empty(a.placed) && f.Status.AttemptStatus.RunTime.IsZero() && now.Sub(q.Since) > placesWithin
+	idle := share.Empty(a.placed) && f.Status.AttemptStatus.RunTime.IsZero()
+	a.unplaced = idle && !share.Empty(q.Holds) && now.Sub(q.Since) > placesWithin && d.isUpToDate()
 	var shapes []shape
 	if !share.Fits(q.Wants, q.Holds) || a.unplaced {
 		shapes = l.shapesOf(f)
@@ -73,8 +74,14 @@ func (e *Engine) judgeFit(id string, shapes []shape, now time.Time) {
 		obstacle = ""
 	}
 	l.scheduler.SetObstacle(id, obstacle)
+	if obstacle == "" || !a.unplaced {
+		a.stuckSince = time.Time{}
+		return
+	}
 	// It was admitted when less was known. It has run nothing, so it loses nothing by waiting in line again.
-	if d := e.driverOf(a.key, a.uid); obstacle != "" && a.unplaced && !a.status.Preempting && d != nil {
+	// But an agent seems small while its offer is away, so the obstacle must outlast that.
+	a.stuckSince = sooner(a.stuckSince, now)
+	if d := e.driverOf(a.key, a.uid); d != nil && now.Sub(a.stuckSince) > longestDip+2*e.PollInterval && !a.status.Preempting {
 		d.news.Preempted = "it gives back its share while it " + obstacle
 		e.wakeAt(d, now)
 	}
@@ -190,4 +197,14 @@ func (l *ledger) usedByAgent(tasks []realis.Task) map[string]spec.Share {
 		used[t.AgentID] = share.Sum(used[t.AgentID], l.withExecutors(each))
 	}
 	return used
+}
+
+// isUpToDate reports whether the Record shows what Aurora has. One that was just loaded may be long behind.
+func (d *driver) isUpToDate() bool {
+	for _, w := range d.watches {
+		if w.unread {
+			return false
+		}
+	}
+	return !d.suspect && d.readTrouble == ""
 }

@@ -42,8 +42,9 @@ type account struct {
 	priority int32
 	status   spec.QueueStatus
 	placed   spec.Share
-	// unplaced is set once it has held a share for a while and run nothing.
-	unplaced bool
+	// unplaced is set once it has held a share for a while and run nothing, and stuckSince is when an obstacle to that was first seen.
+	unplaced   bool
+	stuckSince time.Time
 }
 
 // WorkID names a Framework to the queues.
@@ -193,7 +194,7 @@ func (e *Engine) book(d *driver, now time.Time) {
 		}
 	}
 	if err == nil {
-		e.checkFit(id, f, a, now)
+		e.checkFit(id, d, a, now)
 	} else {
 		e.judgeFit(id, nil, now)
 	}
