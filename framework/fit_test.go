@@ -121,9 +121,8 @@ func TestWorkThatStartedUnseenIsNotTakenForUnplaced(t *testing.T) {
 		w.pass(20 * time.Second)
 		answer()
 		w.pass(time.Minute)
-		w.want("Completed 0 by a[0]")
-		if n := w.status().Queue.Preemptions; n != 0 {
-			w.Errorf("it was preempted %d times", n)
+		if s := w.status(); !s.Succeeded() || s.Queue.Preemptions != 0 {
+			w.Errorf("it is %s after %d preemptions", s.State, s.Queue.Preemptions)
 		}
 	})
 }
