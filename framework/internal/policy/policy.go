@@ -148,9 +148,10 @@ func Step(r *record.Record, in Input) Output {
 	}
 	s.noteStarting()
 	s.addFound()
-	if in.Unsearched && len(r.Jobs) == 0 {
+	switch {
+	case in.Unsearched && len(r.Jobs) == 0:
 		s.takeStock()
-	} else if !in.Blind || len(r.Jobs) == 0 {
+	case !in.Blind || len(r.Jobs) == 0:
 		s.status.ObservedGeneration = r.Framework.Metadata.Generation
 		s.rescale()
 		for _, read := range in.Reads {
@@ -161,7 +162,7 @@ func Step(r *record.Record, in Input) Output {
 		} else if (!s.attempt.StartTime.IsZero() || s.wasLaunched()) && s.attempt.CompletionTime.IsZero() {
 			s.account() // what these Reads have freed need not wait for the others
 		}
-	} else if in.Paused != "" {
+	case in.Paused != "":
 		s.stopBarrierClock()
 	}
 	s.countTasks()
