@@ -13,17 +13,7 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/substorm-dev/substorm/internal/cli"
 )
-
-// The test binary is also the substorm command, which saves building one.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == "substorm" {
-		os.Exit(cli.Main(os.Args[1:]))
-	}
-	m.Run()
-}
 
 // prelude has "go run" take the command that is already built, and ends what a page leaves in the background.
 const prelude = `set -euo pipefail
@@ -32,6 +22,10 @@ trap 'status=$?; for job in $(jobs -p); do kill "$job" || true; done; wait; exit
 `
 
 func TestCommandsRun(t *testing.T) {
+	bin := t.TempDir()
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "../cmd/substorm").CombinedOutput(); err != nil {
+		t.Fatalf("go build: %v\n%s", err, out)
+	}
 	for _, p := range pages(t) {
 		script, files := "", map[string]string{}
 		for _, b := range p.blocks {
@@ -45,7 +39,7 @@ func TestCommandsRun(t *testing.T) {
 		if script != "" {
 			t.Run(filepath.Base(p.path), func(t *testing.T) {
 				t.Parallel()
-				run(t, script, files)
+				run(t, bin, script, files)
 			})
 		}
 	}
@@ -54,14 +48,11 @@ func TestCommandsRun(t *testing.T) {
 // reachesOut finds what would act on something other than the test's own folders and processes.
 var reachesOut = regexp.MustCompile(`sudo|docker|vagrant|curl|--cluster|--advertise|SUBSTORM_CLUSTER|/var/|/etc/`)
 
-func run(t *testing.T, script string, files map[string]string) {
+func run(t *testing.T, bin, script string, files map[string]string) {
 	if word := reachesOut.FindString(script); word != "" {
 		t.Fatalf("a block that has %s must say what it needs", word)
 	}
 	work, home := t.TempDir(), t.TempDir()
-	self, err := os.Executable()
-	must(t, err)
-	must(t, os.Symlink(self, filepath.Join(home, "substorm")))
 	must(t, os.CopyFS(filepath.Join(work, "examples"), os.DirFS("../examples")))
 	for name, text := range files {
 		must(t, os.WriteFile(filepath.Join(work, name), []byte(text), 0o644))
@@ -71,7 +62,7 @@ func run(t *testing.T, script string, files map[string]string) {
 	cmd := exec.CommandContext(ctx, "bash", "-c", prelude+script)
 	cmd.Dir, cmd.SysProcAttr = work, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.Env = []string{"PATH=" + home + ":" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0"}
+	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + home}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("%v from\n%s\nwhich printed\n%s", err, script, out)
 	}
@@ -83,7 +74,7 @@ var (
 )
 
 func TestCommandsThatCannotRunHereNameRealFlagsAndPaths(t *testing.T) {
-	surface := strings.Split(read(t, "internal/cli/testdata/surface.txt"), "\n")
+	surface := strings.Split(read(t, "cmd/substorm/internal/cli/testdata/surface.txt"), "\n")
 	for _, b := range blocksIn(t, "sh") {
 		if b.options["needs"] == "" {
 			continue

@@ -40,12 +40,12 @@ func wantNamed(t *testing.T, names []string, paths ...string) {
 }
 
 func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
-	names := inSource(t, "internal/cli/testdata/surface.txt", `(?m)^(?:command|flag \w+) (\S+)$`)
+	names := inSource(t, "cmd/substorm/internal/cli/testdata/surface.txt", `(?m)^(?:command|flag \w+) (\S+)$`)
 	wantNamed(t, names, "docs/cli.md", "docs/serve.md", "docs/report.md")
 }
 
 func TestEveryMetricOfServeIsDescribed(t *testing.T) {
-	wantNamed(t, inSource(t, "internal/cli/health.go", `(?:gauge|counter)(?:, |\()"(\w+)"`), "docs/serve.md")
+	wantNamed(t, inSource(t, "cmd/substorm/internal/cli/health.go", `(?:gauge|counter)(?:, |\()"(\w+)"`), "docs/serve.md")
 }
 
 func TestEveryMethodOfTheControllerIsDescribed(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/clustertest"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
 

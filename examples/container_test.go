@@ -4,12 +4,12 @@ import (
 	_ "embed"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/cli"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // The user who runs containers may have no access to the checkout.
@@ -19,6 +19,14 @@ var containerSpec string
 
 func TestInContainersTheSpecCountsTheAgentsUsers(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
+		// .ci/as-tester builds the command for a user who cannot.
+		command := os.Getenv("SUBSTORM_TEST_COMMAND")
+		if command == "" {
+			if out, err := buildCommand(); err != nil {
+				t.Fatalf("go build: %v\n%s", err, out)
+			}
+			command = filepath.Join(binaries, "substorm")
+		}
 		dir, image := t.TempDir(), containertest.NewRegistry(t).Add("busybox", containertest.Busybox(t))
 		before, after, found := strings.Cut(containerSpec, "image: busybox:1.37")
 		if !found {
@@ -34,8 +42,9 @@ func TestInContainersTheSpecCountsTheAgentsUsers(t *testing.T) {
 			{"run", file, "--container-runtime", string(runtime.Name)},
 			{"fetch", "container", "results/users.txt", "--to", result},
 		} {
-			if status := cli.Main(append(args, "--cluster", "embedded", "--state-dir", filepath.Join(dir, "state"))); status != 0 {
-				t.Fatalf("%s ended with %d", args[0], status)
+			args = append(args, "--cluster", "embedded", "--state-dir", filepath.Join(dir, "state"))
+			if out, err := exec.Command(command, args...).CombinedOutput(); err != nil {
+				t.Fatalf("%s: %v\n%s", args[0], err, out)
 			}
 		}
 		want := fmt.Sprintf("the agent has %d users\n", strings.Count(string(must(os.ReadFile("/etc/passwd"))), "\n"))

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/substorm-dev/substorm/internal/zktest"
+	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"

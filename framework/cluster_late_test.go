@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/clustertest"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
 

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/clustertest"
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )

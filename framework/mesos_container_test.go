@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // The first task starts Podman's pause process, which all of a user's containers share, and that is killed with it.

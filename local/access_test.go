@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/strangertest"
+	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )

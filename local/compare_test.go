@@ -15,7 +15,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 )
 
 // This file turns replies into lines that can be compared. It reads them by

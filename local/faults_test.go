@@ -12,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
-	"github.com/substorm-dev/substorm/internal/zktest"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )

@@ -15,7 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"

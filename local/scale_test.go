@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/cputime"
+	"github.com/substorm-dev/substorm/internal/testkit/cputime"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"

@@ -17,8 +17,8 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
-	"github.com/substorm-dev/substorm/internal/clustertest"
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )

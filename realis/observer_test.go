@@ -17,7 +17,7 @@ import (
 
 	gocmp "github.com/google/go-cmp/cmp"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )

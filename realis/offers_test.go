@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 	"github.com/substorm-dev/substorm/realis"
 )
 

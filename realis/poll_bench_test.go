@@ -14,7 +14,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"github.com/substorm-dev/substorm/internal/cputime"
+	"github.com/substorm-dev/substorm/internal/testkit/cputime"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )

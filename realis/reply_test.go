@@ -16,7 +16,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 	"github.com/substorm-dev/substorm/realis"
 )
 

@@ -18,8 +18,8 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
-	"github.com/substorm-dev/substorm/internal/zktest"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/realis"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/thermos"
 )
 

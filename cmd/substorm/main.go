@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/substorm-dev/substorm/internal/cli"
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

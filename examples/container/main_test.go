@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/doctor"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 	"github.com/substorm-dev/substorm/local"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/yamldoc"
+	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 )
 
 // harmless has the fields that may be accepted and change nothing, by the end of their paths.

@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // captureFiles replaces the task's entries, written at path, with the files that they name.

@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/strangertest"
+	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 )
 
 func must[T any](v T, err error) T {

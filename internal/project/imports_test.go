@@ -14,13 +14,13 @@ const module = "github.com/substorm-dev/substorm/"
 var layers = [][]string{
 	{"framework/internal/patterns"},
 	{"internal", "framework/spec", "realis/aurora"},
-	{"thermos", "framework/queue", "framework/internal/roster", "internal/containertest"},
+	{"thermos", "framework/queue", "framework/internal/roster", "internal/testkit/containertest"},
 	{"realis", "framework/training"},
 	{"framework/internal", "local"},
-	{"framework", "internal/clustertest"},
-	{"framework/sqlstore", "framework/experiment", "framework/doctor", "internal/export"},
-	{"framework/manifest", "framework/internal/backuptest", "internal/htmlreport"},
-	{"internal/cli", "internal/schemagen", "examples", "cluster", "docs"},
+	{"framework"},
+	{"framework/sqlstore", "framework/experiment", "framework/doctor"},
+	{"framework/manifest", "framework/internal/backuptest"},
+	{"framework/internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},
 }
 

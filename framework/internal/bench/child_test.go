@@ -17,7 +17,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
-	"github.com/substorm-dev/substorm/internal/cputime"
+	"github.com/substorm-dev/substorm/internal/testkit/cputime"
 	"github.com/substorm-dev/substorm/realis"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // BenchmarkStart times three ways to a program's first act, with the image cached: a task with

@@ -11,8 +11,8 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/clustertest"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/local/clustertest"
 )
 
 var allRuntimes = []string{"apptainer", "podman", "docker"}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 	"github.com/substorm-dev/substorm/realis"
 )
 

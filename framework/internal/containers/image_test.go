@@ -12,7 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // ownRuntime gives a test an empty store and no logins.

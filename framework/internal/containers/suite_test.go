@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/clustertest"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
 

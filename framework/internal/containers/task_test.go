@@ -20,7 +20,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // check returns a check that waits for its first success, and then allows no failure.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
 	"github.com/substorm-dev/substorm/thermos"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/thermos"
 )

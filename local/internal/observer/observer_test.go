@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/substorm-dev/substorm/internal/thermostest"
+	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
 	"github.com/substorm-dev/substorm/local/internal/observer"

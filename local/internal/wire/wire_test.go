@@ -11,7 +11,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
-	"github.com/substorm-dev/substorm/internal/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
 

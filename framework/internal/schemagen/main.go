@@ -1,5 +1,5 @@
 // Schemagen writes the JSON Schema of the native spec, from the types of package
-// spec and their comments. Run it with go generate ./internal/schemagen.
+// spec and their comments. Run it with go generate ./framework/internal/schemagen.
 package main
 
 //go:generate go run .
@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	specDir    = "../../framework/spec"
-	schemaFile = "../../docs/spec.schema.json"
+	specDir    = "../../spec"
+	schemaFile = "../../../docs/spec.schema.json"
 )
 
 func main() {

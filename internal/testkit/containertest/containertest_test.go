@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
 // With no Substorm in between, a failure here is the machine's or this package's.

@@ -12,7 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/substorm-dev/substorm/internal/yamldoc"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -49,7 +48,7 @@ func measureCommands(b *testing.B, frameworks, tasks int) {
 		driver.says(fmt.Sprintf(`: %d running$`, all))
 	} else {
 		driver = m.start("serve", "--cluster", c.url, "--log-level", "warn")
-		for file := range slices.Chunk(documents, yamldoc.MaxDocuments) {
+		for file := range slices.Chunk(documents, 1000) { // the most that one file may hold
 			m.write("some.yaml", "---\n"+strings.Join(file, "\n---\n"))
 			m.start("submit", "some.yaml").exits(0)
 		}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/export"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 

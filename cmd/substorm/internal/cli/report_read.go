@@ -6,11 +6,11 @@ import (
 	"io"
 	"time"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/export"
-	"github.com/substorm-dev/substorm/internal/htmlreport"
 )
 
 func experimentReport(ctx context.Context, st *state, e *spec.Experiment) (reportWriters, error) {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/substorm-dev/substorm/internal/cli"
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/cli"
 )
 
 func TestMain(m *testing.M) {
@@ -44,7 +44,7 @@ func environment(dir string) []string {
 
 func TestScripts(t *testing.T) {
 	t.Parallel()
-	examples, err := filepath.Abs("../../examples/specs")
+	examples, err := filepath.Abs("../../../../examples/specs")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/export"
 )
 
 var keep = flag.String("keep", "", "a directory in which to leave the pages, to be looked at")

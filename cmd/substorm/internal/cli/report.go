@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/substorm-dev/substorm/internal/htmlreport"
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
 )
 
 func (a *app) reportCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/zktest"
+	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"

@@ -26,7 +26,7 @@ func TestSoak(t *testing.T) {
 		t.Skip("it needs -soak DURATION")
 	}
 	binary := filepath.Join(t.TempDir(), "substorm")
-	if out, err := exec.Command("go", "build", "-o", binary, "../../cmd/substorm").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-o", binary, "../..").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	var all sync.WaitGroup // t.Parallel would run no more at once than there are cores

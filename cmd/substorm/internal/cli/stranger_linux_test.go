@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/strangertest"
+	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 )
 
 // listeningAt returns the addresses on 127.0.0.1 at which a process listens.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
-	"github.com/substorm-dev/substorm/internal/export"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 

@@ -49,13 +49,13 @@ func TestThePublishedSchemaIsThatOfTheTypes(t *testing.T) {
 		t.Fatal(err)
 	}
 	if !bytes.Equal(text, published(t)) {
-		t.Error("the schema is out of date: run go generate ./internal/schemagen")
+		t.Error("the schema is out of date: run go generate ./framework/internal/schemagen")
 	}
 }
 
 func TestTheSchemaTakesTheExamples(t *testing.T) {
 	check, kinds := checker(t), map[string]bool{}
-	paths, _ := filepath.Glob("../../examples/*/*.yaml")
+	paths, _ := filepath.Glob("../../../examples/*/*.yaml")
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
 		if err != nil {

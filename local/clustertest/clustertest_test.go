@@ -3,8 +3,8 @@ package clustertest_test
 import (
 	"testing"
 
-	"github.com/substorm-dev/substorm/internal/clustertest"
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/substorm-dev/substorm/internal/zktest"
+	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 )
 
 func TestNodesSurviveARestartUnlessItIsEmpty(t *testing.T) {
