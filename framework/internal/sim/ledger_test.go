@@ -210,6 +210,7 @@ func (r *run) checkPassing(path string) {
 			w.note(gangPassed)
 			oldest.passedAt = w.now
 		}
+	case r.rescaled: // it only seems a newcomer, and may have been overdue for longer
 	case r.waitingSince.After(at) && w.now.Sub(at) > starvationDelay:
 		w.fail(noStarving, "%v goes ahead of %v, which was first passed %v ago", r, oldest, w.now.Sub(at))
 	}
