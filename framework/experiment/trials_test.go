@@ -449,3 +449,21 @@ func TestAGridEndsWhenItIsExhausted(t *testing.T) {
 		w.wantText(w.get().Status.Message, "the goal of 0 is not met")
 	})
 }
+
+func TestATrialWaitsForItsEvaluatorAndSaysWhenThatIsCutOff(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.trial = oneTask(func(f *spec.Framework) {
+			evaluator := spec.TaskRole{Name: "evaluator", Task: f.Spec.TaskRoles[0].Task}
+			evaluator.FrameworkAttemptCompletionPolicy.AfterSuccess = spec.AfterSuccessAwait
+			f.Spec.TaskRoles[0].FrameworkAttemptCompletionPolicy.SucceedsWith = spec.FirstTask
+			f.Spec.TaskRoles = append(f.Spec.TaskRoles, evaluator)
+			f.Spec.RunPolicy.FinishTimeoutSeconds = new(60)
+		})
+		w.restart()
+		w.start(search(1, 1))
+		w.succeed(1, "2")
+		w.pass(90 * time.Second)
+		w.want("Succeeded MaxTrialsReached best 1", "Succeeded=2")
+		w.wantText(w.nth(1).Message, "evaluator[0] had not finished 60 s after")
+	})
+}

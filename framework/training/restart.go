@@ -4,7 +4,7 @@ import "github.com/substorm-dev/substorm/framework/spec"
 
 // RestartPolicy says which endings of a task do not fail the job. Since a restarted task has
 // a new address, a failure restarts every task of the job, unless its kind says otherwise.
-// Exit code 210 is never retried, and RunPolicy.BackoffLimit bounds all restarts.
+// Exit code 210 is never retried, and RunPolicy.BackoffLimit bounds all restarts. Without it they have no limit.
 type RestartPolicy string
 
 const (

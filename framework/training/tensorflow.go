@@ -4,6 +4,7 @@ import "github.com/substorm-dev/substorm/framework/spec"
 
 // TFJob is a TensorFlow job. Its tasks get TF_CONFIG, unless there is only one. It succeeds
 // when the Chief or Master does, or without one when worker 0 does. RestartPolicy defaults to Never.
+// Job.CleanPodPolicy says whether the workers and the Evaluator then get to finish.
 type TFJob struct {
 	Job
 	// Chief and Master are two names for one task; a job has at most one of them.

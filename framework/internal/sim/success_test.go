@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -172,8 +173,8 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 		return role.FrameworkAttemptCompletionPolicy.SucceedsWith != "" || role.FrameworkAttemptCompletionPolicy.AfterSuccess != ""
 	})
 	for _, t := range tasks {
-		// Nobody can know of a failure before Aurora shows it, and one whose code is out of reach has no time.
-		shown := t.ended() && t.endSeenAt.Sub(t.exitsAt) <= promisedNews && !t.codeOnlyKept
+		// Nobody can know of a failure that Aurora is slow to show, and one whose code is out of reach has no time.
+		shown := cmp.Or(t.endSeenAt, w.now).Sub(t.exitsAt) <= promisedNews && !t.codeOnlyKept
 		if !t.hasExited() || t.exitCode <= 0 || !shown || t.killedByController || t.depth > 0 {
 			continue
 		}
@@ -184,7 +185,7 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 		case done == nil:
 			matters = true
 		case !weighs: // FrameworkController's threshold goes by what it has heard
-			matters = !mayBeRetried && t.endSeenAt.Before(done.exitsAt)
+			matters = !mayBeRetried && t.ended() && t.endSeenAt.Before(done.exitsAt)
 		case t.exitsAt.Before(done.exitsAt.Add(-promisedSlack)):
 			matters = !mayBeRetried || fateOf(t) == spec.AfterSuccessAwait
 		case t.exitsAt.Add(promisedNews).After(done.exitsAt.Add(r.finishTimeout())): // it may have been cut off before it was heard of

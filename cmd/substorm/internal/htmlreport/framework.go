@@ -56,6 +56,9 @@ func (f Framework) verdict() verdict {
 	switch complete := status.State == spec.StateCompleted; {
 	case status.Succeeded():
 		v.look = succeeded
+		if text := status.AttemptStatus.Reservations(); text != "" {
+			v.Text = because(f.tasksText(), text)
+		}
 	case complete && outcome.Code == spec.CodeStopped:
 		v.look = stopped
 	case complete:
