@@ -180,6 +180,7 @@ func newWorkload(d dice, name string, timeless bool) *workload {
 			}
 			if timeless {
 				on.FrameworkAttemptCompletionPolicy.MinFailedTaskCount = new(1)
+				on.KeepSucceeded = new(false) // which tasks have succeeded when an attempt ends is a matter of time
 			}
 		}
 		l.roles = append(l.roles, role)

@@ -132,8 +132,8 @@ func (t *task) ranBefore(at time.Time) bool {
 func (r *run) checkNoneCutShort(tasks []*task, done *task, outcome *spec.CompletionStatus) {
 	w := r.w
 	for _, t := range tasks {
-		// A replacement that Aurora made unasked is no work of the user's.
-		atWork := !t.hasExited() && t.depth == 0 && (t.active() || t.killedByController)
+		// A replacement that Aurora made unasked is no work of the user's, and a task that is written off has failed.
+		atWork := !t.hasExited() && t.depth == 0 && t.partitionedSince.IsZero() && (t.active() || t.killedByController)
 		switch {
 		case done == nil && atWork:
 			w.fail(workFinished, "%v succeeds, though nothing has decided that and %v has not ended", r, t)
@@ -175,6 +175,7 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 	for _, t := range tasks {
 		// Nobody can know of a failure that Aurora is slow to show, and one whose code is out of reach has no time.
 		shown := cmp.Or(t.endSeenAt, w.now).Sub(t.exitsAt) <= promisedNews && !t.codeOnlyKept
+		shown = shown && (t.active() || t.code == t.exitCode)
 		if !t.hasExited() || t.exitCode <= 0 || !shown || t.killedByController || t.depth > 0 {
 			continue
 		}
@@ -240,7 +241,7 @@ func (r *run) checkSiblingsFinished(tasks []*task, done *task, trigger *spec.Tri
 // checkKept refuses the launch of a role whose result another has already been started on.
 func (j *job) checkKept() {
 	r := j.run
-	if r.rescaled || r.framework.Spec.RetryPolicy.MaxRetryCount == spec.RetryAlways {
+	if r.rescaled || r.w.comparable || r.framework.Spec.RetryPolicy.MaxRetryCount == spec.RetryAlways {
 		return
 	}
 	for _, earlier := range r.jobs {
