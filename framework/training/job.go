@@ -41,10 +41,9 @@ type Job struct {
 // CleanPodPolicy has Kubeflow's values. Servers, and all tasks of a job that has failed, are stopped under each of them.
 type CleanPodPolicy string
 
+// The policies. CleanNone, the default, gives workers and evaluators RunPolicy.FinishTimeoutSeconds to finish. The others stop them.
 const (
-	// CleanNone, the default, gives workers and evaluators RunPolicy.FinishTimeoutSeconds to finish.
-	CleanNone CleanPodPolicy = "None"
-	// CleanRunning and CleanAll stop them.
+	CleanNone    CleanPodPolicy = "None"
 	CleanRunning CleanPodPolicy = "Running"
 	CleanAll     CleanPodPolicy = "All"
 )

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -41,7 +42,7 @@ func (e *Engine) searchExits(d *driver, in *policy.Input, queries []policy.ExitQ
 	before := d.exits
 	d.exits = nil
 	for _, query := range queries {
-		search := before[query]
+		search := cmp.Or(before[query], d.exits[query]) // two rules of success may ask the same
 		if search == nil {
 			search = &exitSearch{giveUp: in.Now.Add(exitPatience(query, in.Now))}
 		}

@@ -141,11 +141,8 @@ func (s *step) quorums() (found []quorum) {
 		if needed < 1 || needed-succeeded.size > min(running.size, mostDated) {
 			return
 		}
-		q := quorum{needed: needed, succeeded: succeeded.list()}
+		q := quorum{needed, succeeded.list(), running.list()[:min(running.size, mostDated)]}
 		sortByEnd(q.succeeded)
-		if succeeded.size < needed {
-			q.running = running.list()[:min(running.size, mostDated)]
-		}
 		found = append(found, q)
 	}
 	for i := range s.spec.TaskRoles {
