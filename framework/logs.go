@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -144,7 +145,7 @@ func (q LogQuery) check(f *Framework) error {
 		if q.TaskRole != "" && role.Name != q.TaskRole {
 			continue
 		}
-		for _, p := range role.Task.AllProcesses() {
+		for _, p := range taskspec.Processes(&role.Task) {
 			if p.Name == q.Process {
 				return nil
 			}

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -17,7 +18,7 @@ func ignoreImages(at string, task *spec.Task) error {
 		}
 		return nil
 	}
-	for i, p := range task.AllProcesses() {
+	for i, p := range taskspec.Processes(task) {
 		field := at
 		if len(task.Processes) > 0 {
 			field = yamldoc.Index(at+".processes", i)

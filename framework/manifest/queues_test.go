@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/queue"
 )
 
@@ -110,7 +111,7 @@ func TestWhereWorkGoesInEachForm(t *testing.T) {
 		{"or else the first", "partitions:\n- {name: x, queues: [{name: a, submitacl: ann}]}\n- {name: y, queues: [{name: b}]}", "a", "root.a"},
 	} {
 		config, _ := mustReadQueues(t, c.text)
-		got, err := config.Check(queue.Work{User: "ann", Queue: c.queue})
+		got, err := queueing.Check(config, queueing.Work{User: "ann", Queue: c.queue})
 		if got != c.want && (err == nil || strings.HasPrefix(c.want, "root") || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: got %q, %v; want %q", c.name, got, err, c.want)
 		}
@@ -245,12 +246,12 @@ func TestYuniKornsOwnFilesLoad(t *testing.T) {
 	}
 	// For each file: work that just fits, and the queue that it goes to.
 	fits := map[string]struct {
-		work  queue.Work
+		work  queueing.Work
 		queue string
 	}{
-		"queues.yaml":                    {queue.Work{Groups: []string{"sandbox"}, Queue: "sandbox", Want: queue.Resources{Memory: 100e9}}, "root.sandbox.ann"},
-		"preemption-configmap.yaml":      {queue.Work{Queue: "root.sandbox.tenants.tenant-low", Want: queue.Resources{Memory: 1000 << 20}}, "root.sandbox.tenants.tenant-low"},
-		"resource-limits-configmap.yaml": {queue.Work{Groups: []string{"group-a"}, Queue: "root.tenants.group-a", Want: queue.Resources{Memory: 2e9}}, "root.tenants.group-a"},
+		"queues.yaml":                    {queueing.Work{Groups: []string{"sandbox"}, Queue: "sandbox", Want: queue.Resources{Memory: 100e9}}, "root.sandbox.ann"},
+		"preemption-configmap.yaml":      {queueing.Work{Queue: "root.sandbox.tenants.tenant-low", Want: queue.Resources{Memory: 1000 << 20}}, "root.sandbox.tenants.tenant-low"},
+		"resource-limits-configmap.yaml": {queueing.Work{Groups: []string{"group-a"}, Queue: "root.tenants.group-a", Want: queue.Resources{Memory: 2e9}}, "root.tenants.group-a"},
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "yunikorn", "*"))
 	if err != nil || len(files) != len(fits) {
@@ -264,11 +265,11 @@ func TestYuniKornsOwnFilesLoad(t *testing.T) {
 		t.Log(warnings)
 		want := fits[filepath.Base(file)]
 		want.work.User, want.work.AuroraRole = "ann", "ann"
-		if got, err := config.Check(want.work); got != want.queue {
+		if got, err := queueing.Check(config, want.work); got != want.queue {
 			t.Errorf("%s: work goes to %q, %v; want %s", file, got, err, want.queue)
 		}
 		want.work.Want.Memory++
-		if _, err := config.Check(want.work); err == nil || !strings.Contains(err.Error(), "can never fit") {
+		if _, err := queueing.Check(config, want.work); err == nil || !strings.Contains(err.Error(), "can never fit") {
 			t.Errorf("%s: one byte more gives %v", file, err)
 		}
 	}
@@ -314,7 +315,7 @@ func FuzzReadQueues(f *testing.F) {
 		if err := errors.Join(err, json.Unmarshal(stored, &again), again.Validate()); err != nil || !cmp.Equal(config, again) {
 			t.Fatalf("%v; storing changes the Config:\n%s", err, cmp.Diff(config, again))
 		}
-		path, err := config.Check(queue.Work{User: "ann", Queue: "a", Tags: map[string]string{"t": "x"}})
+		path, err := queueing.Check(config, queueing.Work{User: "ann", Queue: "a", Tags: map[string]string{"t": "x"}})
 		if _, rejected := errors.AsType[*queue.Rejection](err); rejected == strings.HasPrefix(path, "root.") {
 			t.Fatalf("Check gives %q, %v", path, err)
 		}

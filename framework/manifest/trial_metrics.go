@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -97,7 +98,7 @@ func (t *trialReading) hasLabels(d *Document, role int, labels map[string]string
 }
 
 func processNames(task *spec.Task) (names []string) {
-	for _, p := range task.AllProcesses() {
+	for _, p := range taskspec.Processes(task) {
 		names = append(names, p.Name)
 	}
 	return names
@@ -187,7 +188,7 @@ func (t *trialReading) placeFile(outer, d *Document, role int) error {
 func mountForMetrics(f *spec.Framework, role int, file string) pod.MetricsFile {
 	task, dir := &f.Spec.TaskRoles[role].Task, path.Dir(file)
 	taken := func(v spec.Volume) bool { return path.Clean(v.MountPath) == dir }
-	for _, p := range task.AllProcesses() {
+	for _, p := range taskspec.Processes(task) {
 		reports := p.Name == f.Spec.Metrics.Process || f.Spec.Metrics.Process == "" && !p.Final && !p.Ephemeral
 		if reports && (task.ImageOf(&p) == "" || slices.ContainsFunc(p.Volumes, taken)) {
 			return pod.MetricsFile{}

@@ -38,7 +38,7 @@ type Volume struct {
 
 // HasImage reports whether any of the task's processes runs in a container.
 func (t *Task) HasImage() bool {
-	for _, p := range t.AllProcesses() {
+	for _, p := range t.allProcesses() {
 		if t.ImageOf(&p) != "" {
 			return true
 		}

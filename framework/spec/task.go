@@ -59,8 +59,8 @@ type Task struct {
 // MainProcess is the name of the process that runs a Task's Command.
 const MainProcess = "main"
 
-// AllProcesses returns Processes, or the one process that Command stands for.
-func (t *Task) AllProcesses() []Process {
+// allProcesses returns Processes, or the one process that Command stands for.
+func (t *Task) allProcesses() []Process {
 	if len(t.Processes) > 0 {
 		return t.Processes
 	}
@@ -75,9 +75,9 @@ func (t *Task) ImageOf(p *Process) string {
 	return cmp.Or(p.Image, t.Image)
 }
 
-// HasLimit reports whether a constraint limits the tasks per attribute value.
+// hasLimit reports whether a constraint limits the tasks per attribute value.
 // Aurora counts those per job, so such a TaskRole is always one job.
-func (t *Task) HasLimit() bool {
+func (t *Task) hasLimit() bool {
 	for _, c := range t.Constraints {
 		if c.Limit > 0 {
 			return true

@@ -112,7 +112,7 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 		c.task(path+".task", &role.Task)
 		c.roster(path+".task.roster", role.Task.Roster, s.Barrier != nil)
 
-		if role.Task.HasLimit() {
+		if role.Task.hasLimit() {
 			retry := role.Task.RetryPolicy
 			asGang := s.RestartScope == RestartGang && retry.MaxRetryCount != RetryAlways
 			c.require(asGang || !retry.FancyRetryPolicy && retry.MaxRetryCount == 0, path+".task.retryPolicy",
@@ -197,13 +197,13 @@ func (f *Framework) ValidateUpdate(old *Framework) error {
 	for i := range now.TaskRoles {
 		role, path := &now.TaskRoles[i], item("spec.taskRoles", i)
 		before := was.TaskRole(role.Name)
-		if before == nil || before.Tasks() == 0 || !role.Task.HasLimit() {
+		if before == nil || before.Tasks() == 0 || !role.Task.hasLimit() {
 			continue
 		}
 		c.require(role.Tasks() <= before.Tasks(), path+".taskNumber",
 			"cannot grow with a limit constraint: new tasks are a job of their own, and Aurora counts the limit per job; "+
 				"stop the Framework and run it again")
-		c.require(before.Task.HasLimit(), path+".task.constraints", "cannot gain a limit until the Framework is complete")
+		c.require(before.Task.hasLimit(), path+".task.constraints", "cannot gain a limit until the Framework is complete")
 	}
 	return c.err()
 }

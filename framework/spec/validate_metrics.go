@@ -29,7 +29,7 @@ func (m *Metrics) setDefaults(s *FrameworkSpec) {
 	if role == nil {
 		return
 	}
-	processes := role.Task.AllProcesses()
+	processes := role.Task.allProcesses()
 	last := processes[0].Name
 	for _, p := range processes {
 		if !p.Daemon && !p.Ephemeral && !p.Final {
@@ -48,7 +48,7 @@ func (c *checker) metrics(m *Metrics, s *FrameworkSpec) {
 	role := m.primary(s)
 	c.require(role != nil, at+".taskRole", "there is no task role %q, only %s", m.TaskRole, strings.Join(roles, ", "))
 	if role != nil && m.Process != "" {
-		for _, p := range role.Task.AllProcesses() {
+		for _, p := range role.Task.allProcesses() {
 			processes = append(processes, p.Name)
 		}
 		c.require(slices.Contains(processes, m.Process), at+".process",

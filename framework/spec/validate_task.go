@@ -34,7 +34,7 @@ func (c *checker) task(at string, t *Task) {
 	c.resources(at+".resources", t.Resources)
 	if len(t.Processes) == 0 {
 		c.require(!t.Command.IsZero() || t.Image != "", at, "needs a command or processes, or an image")
-		c.program(at, t, &t.AllProcesses()[0])
+		c.program(at, t, &t.allProcesses()[0])
 		c.require(len(t.Order) == 0, at+".order", "needs processes to put in order")
 	} else {
 		c.require(t.Command.IsZero(), at+".command", "cannot be combined with processes")
@@ -66,7 +66,7 @@ func (c *checker) task(at string, t *Task) {
 	}
 	if h := t.HealthCheck; h != nil {
 		c.healthCheck(at+".healthCheck", h, t.Ports)
-		c.require(h.Process == "" || slices.ContainsFunc(t.AllProcesses(), func(p Process) bool { return p.Name == h.Process && !p.Final }),
+		c.require(h.Process == "" || slices.ContainsFunc(t.allProcesses(), func(p Process) bool { return p.Name == h.Process && !p.Final }),
 			at+".healthCheck.process", "%q is not one of the task's processes, or is a final one", h.Process)
 	}
 	c.between(at+".killGraceSeconds", t.KillGraceSeconds, 0, maxKillGrace)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -60,7 +61,7 @@ func remoteStartVariables(program, list string) map[string]string {
 // spellOut gives a task Processes and an Order that mean what it meant, so that more can be added.
 func spellOut(task *spec.Task) {
 	if len(task.Processes) == 0 {
-		task.Processes, task.Command, task.Args = task.AllProcesses(), spec.Command{}, nil
+		task.Processes, task.Command, task.Args = taskspec.Processes(task), spec.Command{}, nil
 	}
 	if task.Order != nil {
 		return
@@ -144,7 +145,7 @@ func (j MPIJob) serveIn(b *builder, task *spec.Task) {
 	addScripts(task, "ranks.sh")
 	task.Roster.Files = withDefaults(task.Roster.Files, templates{MPIDir + "/launcher": sole("launcher", "sandbox") + "\n"})
 	isIdle := func(p spec.Process) bool { return p.Command.IsZero() && len(p.Args) == 0 }
-	if own := task.AllProcesses()[0]; len(task.Processes) == 0 && !isIdle(own) {
+	if own := taskspec.Processes(task)[0]; len(task.Processes) == 0 && !isIdle(own) {
 		task.Processes = []spec.Process{own, {Name: serverProcess}}
 		task.Command, task.Args, task.Order = spec.Command{}, nil, [][]string{}
 	}

@@ -14,8 +14,8 @@ const module = "github.com/substorm-dev/substorm/"
 var layers = [][]string{
 	{"framework/internal/patterns"},
 	{"internal", "framework/spec", "realis/aurora"},
-	{"thermos", "framework/queue", "framework/internal/roster", "internal/testkit/containertest"},
-	{"realis", "framework/training"},
+	{"thermos", "framework/internal/queueing", "framework/internal/taskspec", "framework/internal/roster", "internal/testkit/containertest"},
+	{"realis", "framework/queue", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework"},
 	{"framework/sqlstore", "framework/experiment", "framework/doctor"},
@@ -43,7 +43,7 @@ var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeepe
 
 // pure packages decide, and leave the doing to others.
 var (
-	pure   = []string{"framework/internal/policy", "framework/queue", "framework/training"}
+	pure   = []string{"framework/internal/policy", "framework/internal/queueing", "framework/training"}
 	impure = []string{"database", "log", "math/rand", "net/http", "os", "sync", "syscall"}
 )
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -11,7 +12,7 @@ import (
 // A task ends just after each sample, so none was counted twice, but each may have been.
 func TestEndingTasksLowerTheReadingAndNotThePeak(t *testing.T) {
 	cpu := func(milli int64) spec.Share { return spec.Share{Amount: spec.Amount{MilliCPU: milli}} }
-	scheduler, err := queue.New(queue.Config{})
+	scheduler, err := queueing.New(queue.Config{})
 	if err != nil {
 		t.Fatal(err)
 	}

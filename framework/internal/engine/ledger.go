@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/internal/queuelabel"
 	"github.com/substorm-dev/substorm/framework/internal/share"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -21,7 +22,7 @@ import (
 // A decision is charged at once and kept as news for its Framework. The ledger hears from
 // that Framework again only after a step that took the news in has been stored.
 type ledger struct {
-	scheduler *queue.Scheduler
+	scheduler *queueing.System
 	accounts  map[string]*account // by WorkID
 	// whole is set while every unfinished Framework of the cluster has an account.
 	whole bool
@@ -51,11 +52,11 @@ type account struct {
 func WorkID(key, uid string) string { return key + "@" + uid }
 
 // Work describes a Framework to the queues.
-func Work(f *spec.Framework, want spec.Share) queue.Work {
+func Work(f *spec.Framework, want spec.Share) queueing.Work {
 	tags := map[string]string{}
 	maps.Copy(tags, f.Metadata.Labels)
 	tags["namespace"] = f.Metadata.Namespace
-	return queue.Work{
+	return queueing.Work{
 		ID: WorkID(f.Key(), f.Metadata.UID), User: f.Metadata.User, Groups: f.Metadata.Groups, Tags: tags,
 		Queue:      cmp.Or(f.Spec.Queue, queuelabel.Find(&f.Metadata)),
 		AuroraRole: f.Spec.Aurora.Role, Priority: f.Spec.Priority, SubmitTime: f.Metadata.CreationTimestamp,
@@ -86,7 +87,7 @@ func (e *Engine) closeLedger() {
 // syncLedger opens an account for each of the cluster's unfinished Frameworks, and closes the others.
 func (e *Engine) syncLedger(entries []*store.Head) {
 	if e.ledger == nil {
-		scheduler, err := queue.New(*e.Queues)
+		scheduler, err := queueing.New(*e.Queues)
 		if err != nil {
 			e.Logger.Error("the queues are not valid, so nothing is admitted", "error", err)
 			return
@@ -146,7 +147,7 @@ func (e *Engine) openAccount(f *spec.Framework, driven bool) {
 
 func (l *ledger) restore(a *account, f *spec.Framework) {
 	q := &a.status
-	l.scheduler.Restore(Work(f, q.Wants), queue.State{
+	l.scheduler.Restore(Work(f, q.Wants), queueing.State{
 		Queue: q.Name, Held: q.Holds.Amount, HeldTasks: q.Holds.Tasks, Stalled: q.Stalled, Since: q.Since, Preempted: q.Preempting,
 	})
 	a.queued, a.priority = true, f.Spec.Priority
@@ -185,7 +186,7 @@ func (e *Engine) book(d *driver, now time.Time) {
 	case !a.queued || a.priority != f.Spec.Priority:
 		l.restore(a, f)
 	default:
-		err = l.scheduler.Update(now, id, queue.Demand{
+		err = l.scheduler.Update(now, id, queueing.Demand{
 			Want: q.Wants.Amount, WantTasks: q.Wants.Tasks, Held: q.Holds.Amount, HeldTasks: q.Holds.Tasks, Stalled: q.Stalled,
 		})
 		if err == nil && q.Rejection != "" {

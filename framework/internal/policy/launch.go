@@ -5,6 +5,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/share"
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -54,7 +55,7 @@ func (s *step) launchPending() {
 
 // SizeOfJobs returns the most tasks in one of a TaskRole's jobs.
 func SizeOfJobs(role *spec.TaskRole) int {
-	if role.Task.HasLimit() {
+	if taskspec.HasLimit(&role.Task) {
 		return max(role.Tasks(), 1)
 	}
 	return JobSize

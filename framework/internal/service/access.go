@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
 )
@@ -86,7 +87,7 @@ func (a *access) authorize(v verb, h *store.Head, queuePath string) error {
 func (a *access) isAdmin(cluster, queuePath string) bool {
 	is, known := a.admin[[2]string{cluster, queuePath}]
 	if !known {
-		is = a.queues[cluster].MayChange(a.user.Name, a.user.Groups, "", queuePath)
+		is = queueing.MayChange(*a.queues[cluster], a.user.Name, a.user.Groups, "", queuePath)
 		a.admin[[2]string{cluster, queuePath}] = is
 	}
 	return is

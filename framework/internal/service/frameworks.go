@@ -10,8 +10,10 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/internal/share"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -111,7 +113,7 @@ func checkUpdate(stored, next *spec.Framework, queues *queue.Config) error {
 		role := &next.Spec.TaskRoles[i]
 		before, status := stored.Spec.TaskRole(role.Name), stored.Status.AttemptStatus.TaskRole(role.Name)
 		returning := role.Tasks() > 0 && (before == nil || before.Tasks() == 0)
-		if returning && role.Task.HasLimit() && status != nil && status.Counts.Total() > 0 {
+		if returning && taskspec.HasLimit(&role.Task) && status != nil && status.Counts.Total() > 0 {
 			return &spec.FieldError{
 				Field:   fmt.Sprintf("spec.taskRoles[%d].taskNumber", i),
 				Message: "cannot grow with a limit constraint until the task role's earlier tasks are gone",
@@ -127,7 +129,7 @@ func checkGrowth(stored, next *spec.Framework, queues *queue.Config) error {
 	if queues == nil || q == nil || q.Name == "" || share.Fits(want, share.Total(&stored.Spec)) {
 		return nil
 	}
-	_, err := queues.Check(engine.Work(stored, want))
+	_, err := queueing.Check(*queues, engine.Work(stored, want))
 	if rejection, ok := errors.AsType[*queue.Rejection](err); ok && rejection.Queue != q.Name {
 		return nil // the rules have changed since it was placed; its own queue will judge
 	}

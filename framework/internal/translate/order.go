@@ -3,6 +3,7 @@ package translate
 import (
 	"slices"
 
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -39,7 +40,7 @@ func (p *process) level() int {
 }
 
 func (t *translation) listProcesses() []*process {
-	all := t.task.AllProcesses()
+	all := taskspec.Processes(t.task)
 	list, byName := make([]*process, len(all)), map[string]*process{}
 	for i := range all {
 		p := &process{Process: &all[i], at: t.at}

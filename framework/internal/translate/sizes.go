@@ -1,6 +1,9 @@
 package translate
 
-import "github.com/substorm-dev/substorm/framework/spec"
+import (
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
 
 // The scheduler copies a job's scripts for each of its tasks, in its replies and on their way to the agents.
 const (
@@ -22,7 +25,7 @@ func (s *scriptSizes) add(at string, role *spec.TaskRole, size int64) error {
 	s.roles += size
 	s.tasks += copies
 	switch {
-	case role.Task.HasLimit() && copies > int64(maxJobScripts):
+	case taskspec.HasLimit(&role.Task) && copies > int64(maxJobScripts):
 		return fieldError(at+".taskNumber", "is too many for the one Aurora job that a limit constraint needs: each task has %d kB of scripts, "+
 			"and the limit of %v allows %d such tasks; %s", size/1000, maxJobScripts, int64(maxJobScripts)/size, advice)
 	case s.tasks > int64(maxTaskScripts):
