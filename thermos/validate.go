@@ -82,9 +82,6 @@ func check(data string) ([]string, error) {
 	if fault != nil {
 		return nil, fromFault(fault)
 	}
-	if plan.Older {
-		return nil, invalid("instance", "selects an older form of the document, in which references under mesos are unknown")
-	}
 	if err := cmp.Or(checkProcesses(plan), checkTask(plan), checkHealth(plan), checkLifecycle(plan.Lifecycle)); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func Load(data string, a Assignment) (*Plan, *Fault) {
 // before the first process. It expands the text as many times as they do, which
 // matters because each pass takes one & from an escaped tag.
 func (d Document) Load(a Assignment) (*Plan, *Fault) {
-	instance, older, fault := loadInstance(d.job, a)
+	instance, fault := loadInstance(d.job, a)
 	if fault != nil {
 		return nil, fault
 	}
@@ -60,7 +60,7 @@ func (d Document) Load(a Assignment) (*Plan, *Fault) {
 	if fault != nil {
 		return nil, crashed(fault)
 	}
-	plan.Older, plan.Ports = older, ports
+	plan.Ports = ports
 	plan.Health = readHealth(health, thermosBinding(a.TaskID, "", a.Ports))
 	plan.Lifecycle = readLifecycle(instance.get("lifecycle", "http"))
 	return plan, nil
@@ -73,15 +73,9 @@ func crashed(fault *Fault) *Fault {
 
 // loadInstance keeps the parts of the job that the executor acts on, with every
 // reference expanded but those under thermos.
-func loadInstance(job *node, a Assignment) (instance *node, older bool, fault *Fault) {
+func loadInstance(job *node, a Assignment) (instance *node, fault *Fault) {
 	if job.get("task") == nil {
-		return nil, false, crash("task", "is missing")
-	}
-	if job.schema == instanceSchema {
-		if instance, _, fault = expand(job, nil); fault != nil {
-			return nil, true, crashed(fault)
-		}
-		return instance, true, nil
+		return nil, crash("task", "is missing")
 	}
 
 	number := &node{schema: integer, scalar: intScalar(int64(a.Instance))}
@@ -89,7 +83,7 @@ func loadInstance(job *node, a Assignment) (instance *node, older bool, fault *F
 	for _, f := range instanceSchema.fields {
 		if n := job.get(f.key); n != nil {
 			if instance.fields[f.key], _, fault = expand(n, scope{job}); fault != nil {
-				return nil, false, fault
+				return nil, fault
 			}
 		}
 	}
@@ -102,10 +96,10 @@ func loadInstance(job *node, a Assignment) (instance *node, older bool, fault *F
 		fault = checkBound(instance, scope{mesos})
 	}
 	if fault != nil {
-		return nil, false, fault
+		return nil, fault
 	}
 	instance, _, fault = expand(instance, scope{mesos})
-	return instance, false, fault
+	return instance, fault
 }
 
 // loadRunner is the runner's part. It checks the task again, but can only exit.

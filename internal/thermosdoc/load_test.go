@@ -59,7 +59,7 @@ func TestBadDocumentsEndAsInThermos(t *testing.T) {
 		{edit(`"name":"a"`, `"name":"a","logger":{"mode":"x"}`), rejectPrefix + "Enum_standard_rotate only accepts the following values"},
 		{edit(`,"cmdline":"x"`, ""), rejectPrefix + invalidPrefix +
 			"Failed to fully evaluate task: Task[processes] failed: Element in ProcessList failed check: Process[cmdline] is required."},
-		{strings.Replace(withCommand("{{mesos.instance}}"), "{", `{"instance":1,`, 1), runnerPrefix},
+		{strings.Replace(withCommand("{{mesos.instance}}"), "{", `{"instance":1,`, 1), rejectPrefix + "the older form"},
 	} {
 		if _, fault := Load(c.data, assignment); fault == nil || !strings.HasPrefix(fault.Message, c.want) {
 			t.Errorf("%s:\ngot  %#v\nwant %s", c.data, fault, c.want)

@@ -62,11 +62,10 @@ func parse(data string) (*node, *Fault) {
 	if err := json.Unmarshal([]byte(data), &raw); err != nil {
 		return nil, reject("", notJSON, "the document is not JSON: %v", err)
 	}
-	root := jobSchema
 	if top, _ := asObject(raw); top["instance"] != nil {
-		root = instanceSchema
+		return nil, reject("instance", "the older form of the document is not supported", "selects an older form of the document, in which references under mesos are unknown")
 	}
-	return build(root, raw, "", false)
+	return build(jobSchema, raw, "", false)
 }
 
 func asObject(raw json.RawMessage) (fields map[string]json.RawMessage, ok bool) {

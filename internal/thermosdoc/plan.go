@@ -30,8 +30,6 @@ type Plan struct {
 	Lifecycle        *Lifecycle
 	// Ports has the assigned ports and the aliases and fixed numbers of announce.portmap.
 	Ports map[string]int
-	// Older is set when the key "instance" selected the older form of the document.
-	Older bool
 	// TaskJSON is the expanded task, as the observer shows it.
 	TaskJSON json.RawMessage
 }

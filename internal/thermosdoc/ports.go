@@ -70,7 +70,7 @@ func (m portmap) resolve(assigned map[string]int) (map[string]int, *Fault) {
 // Ports lists, sorted, the ports that the scheduler must assign to the task a:
 // those that the document refers to or announces, with aliases followed.
 func (d Document) Ports(a Assignment) ([]string, *Fault) {
-	instance, _, fault := loadInstance(d.job, a)
+	instance, fault := loadInstance(d.job, a)
 	if fault != nil {
 		return nil, fault
 	}

@@ -158,8 +158,7 @@ var (
 		optional("sla_policy", opaque),
 		optional("container", opaque))
 
-	// instanceSchema is what the executor keeps of a job. It is also an older
-	// form of the whole document, selected by the key "instance".
+	// instanceSchema is what the executor keeps of a job.
 	instanceSchema = object("MesosTaskInstance",
 		required("task", taskSchema),
 		defaulted("health_check_config", healthSchema, "{}"),
