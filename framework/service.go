@@ -9,10 +9,10 @@ import (
 // Service has the verbs that work on every kind of [Object]. A Controller's methods of the same
 // names are these, for Frameworks alone.
 //
-//	Submit, Start, Run, Adopt, Serve, Diff       submit and drive
-//	Get, Summary, Runs, List, Wait, Watch        read and follow
-//	Stop, Suspend, Resume, Scale, Delete, Forget change
-//	Queues, SetQueues, GC                        operate
+//	Submit, Check, Diff, Start, Run, Adopt, Serve submit and drive
+//	Get, Summary, Runs, List, Wait, Track, Watch  read and follow
+//	Stop, Suspend, Resume, Scale, Delete, Forget  change
+//	Queues, SetQueues, GC                         operate
 //
 // The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
 // Frameworks. That of an experiment.Runner does so for Experiments too.

@@ -41,13 +41,16 @@ type Document struct {
 	sample *Document
 }
 
-// Key returns "namespace/name" of the Framework or Experiment.
-func (d *Document) Key() string {
+// Object returns the Framework or the Experiment.
+func (d *Document) Object() spec.Object {
 	if d.Experiment != nil {
-		return d.Experiment.Key()
+		return d.Experiment
 	}
-	return d.Framework.Key()
+	return d.Framework
 }
+
+// Key returns "namespace/name".
+func (d *Document) Key() string { return d.Object().Key() }
 
 type origin struct {
 	path string

@@ -14,6 +14,24 @@ type Object interface {
 	Meta() *Metadata
 	// Finished reports whether the object has its verdict, which then never changes.
 	Finished() bool
+	// Overview returns what every kind can say of how it stands.
+	Overview() Overview
+}
+
+// Overview is how an Object stands, whatever its kind.
+type Overview struct {
+	Kind string
+	// Controller describes the live controller that drives it, and Paused says why that cannot act. Either may be "".
+	Controller, Paused string
+	// Ending is set while an unfinished object has been told to stop, or is being deleted.
+	Ending bool
+	// Succeeded and Stopped tell how a finished object ended. One that has neither has failed.
+	Succeeded, Stopped        bool
+	StartTime, CompletionTime time.Time
+}
+
+func isEnding(o Object, wanted ExecutionType) bool {
+	return !o.Finished() && (wanted == ExecutionStop || !o.Meta().DeletionTimestamp.IsZero())
 }
 
 // Metadata identifies an Object. The fields from UID on are written by the controller. Of those, a submission
@@ -72,6 +90,16 @@ func (f *Framework) Meta() *Metadata { return &f.Metadata }
 // Finished reports whether the Framework is complete.
 func (f *Framework) Finished() bool { return f.Status.State == StateCompleted }
 
+// Overview returns how the Framework stands.
+func (f *Framework) Overview() Overview {
+	s, outcome := &f.Status, f.Status.AttemptStatus.CompletionStatus
+	return Overview{
+		Kind: KindFramework, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(f, f.Spec.ExecutionType),
+		Succeeded: s.Succeeded(), Stopped: f.Finished() && outcome != nil && outcome.Code == CodeStopped,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime,
+	}
+}
+
 // Key returns "namespace/name", by which a controller knows the Experiment.
 func (e *Experiment) Key() string { return e.Metadata.Key() }
 
@@ -80,3 +108,13 @@ func (e *Experiment) Meta() *Metadata { return &e.Metadata }
 
 // Finished reports whether the Experiment has succeeded or failed.
 func (e *Experiment) Finished() bool { return e.Status.Finished() }
+
+// Overview returns how the Experiment stands.
+func (e *Experiment) Overview() Overview {
+	s := &e.Status
+	return Overview{
+		Kind: KindExperiment, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(e, e.Spec.ExecutionType),
+		Succeeded: s.State == ExperimentSucceeded, Stopped: s.State == ExperimentFailed && s.Reason == ReasonStopped,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime,
+	}
+}

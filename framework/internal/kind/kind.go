@@ -4,7 +4,6 @@ package kind
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -37,8 +36,6 @@ type Parts struct {
 	HasMetrics bool
 
 	Controller, Paused *string
-	Succeeded          bool
-	CompletionTime     time.Time
 	// Queue is the queue in which it was placed, or "".
 	Queue string
 }
@@ -51,8 +48,7 @@ func Of(object spec.Object) Parts {
 			Name: spec.KindFramework, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.RunPolicy.Suspend, TaskRoles: o.Spec.TaskRoles,
 			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, CompletionTime: o.Status.CompletionTime,
-			Succeeded: o.Status.Succeeded(),
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused,
 		}
 		for i := range o.Spec.TaskRoles {
 			p.Files = appendFiles(p.Files, o.Spec.TaskRoles[i].Task.Files)
@@ -65,8 +61,7 @@ func Of(object spec.Object) Parts {
 		return Parts{
 			Name: spec.KindExperiment, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Files: appendFiles(nil, o.Spec.TrialTemplate.Files), Execution: &o.Spec.ExecutionType,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, CompletionTime: o.Status.CompletionTime,
-			Succeeded: o.Status.State == spec.ExperimentSucceeded, Queue: o.Status.Queue,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, Queue: o.Status.Queue,
 		}
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))

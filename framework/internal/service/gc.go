@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -72,7 +71,7 @@ func (s *Service) GC(ctx context.Context, options GCOptions) (removed []spec.Obj
 // choose returns those of a name's runs that are to go, oldest first.
 func (o *GCOptions) choose(runs []*store.Object, a *access) []*store.Object {
 	stays := func(run *store.Object) bool {
-		young := now().Sub(kind.Of(run.Value).CompletionTime) < o.OlderThan
+		young := now().Sub(run.Value.Overview().CompletionTime) < o.OlderThan
 		return !run.Head.Finished || young || a.authorizeOn(change, run) != nil
 	}
 	if o.Latest && !slices.ContainsFunc(runs, stays) {

@@ -36,6 +36,21 @@ func (s *Service) Submit(ctx context.Context, object spec.Object) (spec.Object, 
 	return stored.Value, nil
 }
 
+// Check returns the error with which Submit would now refuse an object for what has its name, or for a fault of its own. It stores nothing.
+func (s *Service) Check(ctx context.Context, object spec.Object) error {
+	p, err := s.prepare(ctx, object)
+	if err != nil {
+		return err
+	}
+	latest, a, err := s.find(ctx, change, p.key())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	} else if err == nil {
+		_, err = s.submissionOver(latest, p, a, false)
+	}
+	return About(s, p.key(), err)
+}
+
 // Diff returns the fields in which an object differs from what was last submitted under its name, whatever
 // Scale, Suspend or Stop has done since. There are none either if it is what those have made of that.
 // Diff applies the defaults and OnSubmit as Submit would, and stores nothing.
@@ -142,18 +157,23 @@ func (s *Service) put(ctx context.Context, p *prepared, takingUp bool) (*store.O
 		if latest == nil {
 			return &p.Submission, nil
 		}
-		if latest.Head.Kind != p.kindName {
-			return nil, store.NameTaken(&latest.Head)
-		}
-		if err := a.authorizeOn(change, latest); err != nil {
-			return nil, err
-		}
-		if err := checkNotStale(&p.given, &latest.Head); err != nil {
-			return nil, err
-		}
-		unchanged := latest.Digest == p.Digest && (takingUp || Digest(latest.Value) == p.Digest)
-		return s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+		return s.submissionOver(latest, p, a, takingUp)
 	})
+}
+
+// submissionOver decides what is stored when a name is taken. That is nil if nothing changes.
+func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access, takingUp bool) (*store.Submission, error) {
+	if latest.Head.Kind != p.kindName {
+		return nil, store.NameTaken(&latest.Head)
+	}
+	if err := a.authorizeOn(change, latest); err != nil {
+		return nil, err
+	}
+	if err := checkNotStale(&p.given, &latest.Head); err != nil {
+		return nil, err
+	}
+	unchanged := latest.Digest == p.Digest && (takingUp || Digest(latest.Value) == p.Digest)
+	return s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
 }
 
 // checkNotStale refuses an object that would undo what has happened to its name since it was read. Any run may be run again once the latest has finished.

@@ -131,15 +131,20 @@ func (s *Service) emitChanges(ctx context.Context, selector Selector, at *cursor
 		if err != nil || !v.has(o) {
 			continue
 		}
-		change := Change{Type: ChangeStored, Object: o.Value, Cursor: at.String()}
-		if o.Head.Removed {
-			change.Type = ChangeRemoved
-		}
-		s.addPlacesInLine(ctx, o.Value)
+		change := s.changeOf(ctx, o)
+		change.Cursor = at.String()
 		if err := emit(change); err != nil {
 			return err
 		}
 	}
 	*at = cursor{revision: feed.Revision}
 	return nil
+}
+
+func (s *Service) changeOf(ctx context.Context, o *store.Object) Change {
+	s.addPlacesInLine(ctx, o.Value)
+	if o.Head.Removed {
+		return Change{Type: ChangeRemoved, Object: o.Value}
+	}
+	return Change{Type: ChangeStored, Object: o.Value}
 }

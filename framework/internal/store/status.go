@@ -16,10 +16,10 @@ func (t *tx) saveStatus(h *Head, object spec.Object, private json.RawMessage, st
 		t.touch(h)
 		return
 	}
-	h.Finished, h.Expires = true, Expiry(parts.CompletionTime, parts.TTLSeconds)
+	h.Finished, h.Expires = true, Expiry(object.Overview().CompletionTime, parts.TTLSeconds)
 	if object.Meta().DeletionTimestamp.IsZero() {
 		t.putHead(h)
 		return
 	}
-	t.remove(h, parts.CompletionTime)
+	t.remove(h, object.Overview().CompletionTime)
 }

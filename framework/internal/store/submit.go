@@ -114,7 +114,7 @@ func (t *tx) resubmit(latest *Object, s *Submission) *Head {
 	h := latest.Head
 	h.Cluster = cmp.Or(h.Cluster, s.Object.Meta().Cluster)
 	if h.Finished {
-		h.Expires = Expiry(kind.Of(latest.Value).CompletionTime, kind.Of(s.Object).TTLSeconds)
+		h.Expires = Expiry(latest.Value.Overview().CompletionTime, kind.Of(s.Object).TTLSeconds)
 	}
 	return t.request(h, &s.Requests)
 }
@@ -148,7 +148,7 @@ func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) 
 		h.Owner, h.Awaited = refOf(owner), true
 	}
 	if s.Object.Finished() {
-		h.Finished, h.Expires = true, Expiry(parts.CompletionTime, parts.TTLSeconds)
+		h.Finished, h.Expires = true, Expiry(s.Object.Overview().CompletionTime, parts.TTLSeconds)
 	}
 	h.LastRun = h.Run
 	t.putHead(h)

@@ -8,24 +8,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// changer is a method of Controller that records a wish.
-type changer func(c *framework.Controller, ctx context.Context, name string) error
+// changer is a method of the Service that records a request.
+type changer func(s *framework.Service, ctx context.Context, name string) error
 
-// change records a wish for a Framework's controller to carry out. An Experiment gets the refusal, which follows its name.
+// change records a request for a Framework's controller to carry out. An Experiment gets the refusal, which follows its name.
 func (a *app) change(ctx context.Context, name, recorded, refusal string, record changer) error {
 	st, w, err := a.find(ctx, name)
 	if err != nil {
 		return err
 	}
-	if w.e != nil {
-		return usagef("%s is an Experiment, %s", a.nameIn(w.e.Metadata), refusal)
+	if w.Overview().Kind == spec.KindExperiment {
+		return usagef("%s is an Experiment, %s", a.nameIn(*w.Meta()), refusal)
 	}
-	if err := record(st.records, ctx, w.ref()); err != nil {
+	if err := record(st.service, ctx, w.Meta().Ref()); err != nil {
 		return err
 	}
-	a.sayf("%s %s", a.nameOf(w.f), recorded)
+	a.sayf("%s %s", a.nameIn(*w.Meta()), recorded)
 	return a.showRecorded(ctx, st, w)
 }
 
@@ -40,7 +41,7 @@ func (a *app) suspendCommand() *cobra.Command {
 		Use: "suspend NAME", Short: "End a Framework's tasks and keep it for 'substorm resume'",
 		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nThe command returns once the wish is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, (*framework.Controller).Suspend)
+			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, (*framework.Service).Suspend)
 		},
 	})
 }
@@ -50,7 +51,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use: "resume NAME", Short: "Start a suspended or held Framework",
 		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nThe command returns once the wish is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Controller).Resume)
+			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Service).Resume)
 		},
 	})
 }
@@ -75,8 +76,8 @@ To add or remove a task role, submit the new spec. The command returns once the 
 				return err
 			}
 			return a.change(cmd.Context(), args[0], "is to be scaled to "+strings.Join(args[1:], " "), neverScaled,
-				func(c *framework.Controller, ctx context.Context, name string) error {
-					return c.Scale(ctx, name, numbers)
+				func(s *framework.Service, ctx context.Context, name string) error {
+					return s.Scale(ctx, name, numbers)
 				})
 		},
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,9 +30,8 @@ type app struct {
 	// started is set once the arguments have been accepted; an error before then is one of usage.
 	started bool
 	closers []func() error
-	// opened is the state while it is open, and routed the way to the last remote cluster that the command has used.
-	opened *state
-	routed *route
+	// state is nil until the command has opened it.
+	state *state
 }
 
 // Main runs a command and returns its exit status.
@@ -109,12 +109,10 @@ func version() string {
 func (a *app) atExit(closer func() error) { a.closers = append(a.closers, closer) }
 
 func (a *app) close() {
-	for len(a.closers) > 0 {
-		last := len(a.closers) - 1
-		if err := a.closers[last](); err != nil {
+	for _, closer := range slices.Backward(a.closers) {
+		if err := closer(); err != nil {
 			a.warnf("%v", err)
 		}
-		a.closers = a.closers[:last]
 	}
 }
 

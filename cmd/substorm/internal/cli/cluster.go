@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -52,8 +53,8 @@ func (a *app) chosenCluster() (cluster, error) {
 }
 
 // clusterOf returns the cluster that some work remembers. Flags take precedence over what is remembered of it.
-func (a *app) clusterOf(st *state, w work) cluster {
-	c := cluster{name: w.metadata().Cluster}
+func (a *app) clusterOf(st *state, w spec.Object) cluster {
+	c := cluster{name: w.Meta().Cluster}
 	if c.isRemote() {
 		c.access = a.shared.access.or(st.dir.recall(c.name))
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // takesName finishes a command whose first argument names a Framework or an Experiment.
@@ -30,15 +32,15 @@ func (a *app) completeNames(cmd *cobra.Command, args []string, prefix string) (n
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	l, _ := st.list(cmd.Context(), "")
-	for _, w := range l.all() {
-		name := w.key()
-		if short := w.metadata().Name; a.shared.qualify(short) == name && !strings.Contains(prefix, "/") {
+	listed, _ := st.service.List(cmd.Context(), framework.ListOptions{})
+	for _, w := range listed.Objects {
+		name := w.Key()
+		if short := w.Meta().Name; a.shared.qualify(short) == name && !strings.Contains(prefix, "/") {
 			name = short
 		}
 		// Trials come up once their Experiment's name and a hyphen have been typed.
-		if of := l.experimentOf(w); strings.HasPrefix(name, prefix) && (of == "" || strings.HasPrefix(a.shared.qualify(prefix), of+"-")) {
-			names = append(names, cobra.CompletionWithDesc(name, w.phase()))
+		if of := ownerOf(w); strings.HasPrefix(name, prefix) && (of == "" || strings.HasPrefix(a.shared.qualify(prefix), of+"-")) {
+			names = append(names, cobra.CompletionWithDesc(name, objectPhase(w)))
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
@@ -49,8 +51,8 @@ func (a *app) completeTrials(cmd *cobra.Command, args []string, prefix string) (
 	if len(args) == 0 || applyVariables(cmd.Flags()) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if st, w, err := a.find(cmd.Context(), args[0]); err == nil && w.e != nil {
-		trials, _ := st.experiments.Trials(cmd.Context(), w.ref())
+	if st, w, err := a.find(cmd.Context(), args[0]); err == nil && w.Overview().Kind == spec.KindExperiment {
+		trials, _ := st.experiments.Trials(cmd.Context(), w.Meta().Ref())
 		names = []cobra.Completion{bestTrial}
 		for i := range trials {
 			names = append(names, cobra.CompletionWithDesc(strconv.Itoa(trials[i].Number), string(trials[i].State)))
@@ -66,8 +68,9 @@ func (a *app) completeTaskRoles(suffix string) cobra.CompletionFunc {
 		if len(args) == 0 || applyVariables(cmd.Flags()) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		if _, w, err := a.find(cmd.Context(), args[0]); err == nil && w.f != nil {
-			for _, role := range w.f.Spec.TaskRoles {
+		_, o, _ := a.find(cmd.Context(), args[0])
+		if f, ok := o.(*framework.Framework); ok {
+			for _, role := range f.Spec.TaskRoles {
 				if strings.HasPrefix(role.Name, prefix) {
 					roles = append(roles, role.Name+suffix)
 				}

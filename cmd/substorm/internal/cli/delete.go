@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // forcePatience is how long delete --force tries the ordinary way.
@@ -23,8 +24,8 @@ have ended. Sandboxes and shared directories stay.
 
 --force is for a cluster that is gone for good. If the tasks cannot be seen to end within
 ` + forcePatience.String() + `, it removes the record all the same. They may then run on, and nothing will stop them.`,
-	}, keeper.Delete, func(_, after work, gone bool) string {
-		if !gone && (after.e != nil || !after.isComplete()) {
+	}, (*framework.Service).Delete, func(_, after spec.Object, gone bool) string {
+		if !gone && !hasEnded(after) {
 			return "is to be deleted"
 		}
 		return "deleted"
@@ -53,15 +54,14 @@ func (a *app) deleteDamaged(ctx context.Context, name string) bool {
 	if err != nil {
 		return false
 	}
-	defer a.close()
 	name = a.shared.qualify(name)
-	if _, err = st.control().find(ctx, name); !errors.Is(err, framework.ErrStoreUnavailable) {
+	if _, err := st.service.Summary(ctx, name); framework.ErrorCodeOf(err) != framework.ErrorDamaged {
 		return false
 	}
-	if st.records.Delete(ctx, name) != nil && st.experiments.Delete(ctx, name) != nil {
+	if st.service.Delete(ctx, name) != nil {
 		return false
 	}
-	_, err = st.control().find(ctx, name)
+	_, err = st.service.Summary(ctx, name)
 	return errors.Is(err, framework.ErrNotFound)
 }
 
@@ -71,11 +71,12 @@ func (a *app) deleteByForce(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if name = a.nameIn(*w.metadata()); !w.isComplete() && w.controller() != "" {
+	name = a.nameIn(*w.Meta())
+	if !w.Finished() && w.Overview().Controller != "" {
 		return fmt.Errorf("%s: %w: %s; delete it without --force or, if its cluster is gone, end that process first",
-			name, framework.ErrAlreadyDriven, w.controller())
+			name, framework.ErrAlreadyDriven, w.Overview().Controller)
 	}
-	if err := st.control().keeperOf(w).Delete(ctx, w.ref()); err != nil {
+	if err := st.service.Delete(ctx, w.Meta().Ref()); err != nil {
 		return err
 	}
 	patient, cancel := context.WithTimeout(ctx, forcePatience)
@@ -88,50 +89,18 @@ func (a *app) deleteByForce(ctx context.Context, name string) error {
 		trouble = fmt.Errorf("they have not ended within %v", forcePatience)
 	}
 
-	a.close() // which lets go of the work, if this command has been driving it
-	if st, err = a.openState(); err != nil {
-		return err
-	}
 	if trouble != nil {
-		if err := st.control().forget(ctx, w); err != nil {
+		// This lets go of the work, if the command has been driving it.
+		if err := a.connect(st, framework.Config{}); err != nil {
 			return err
 		}
-		a.warnf("%s: its tasks may still be running on %s, and nothing will stop them now: %v", name, w.metadata().Cluster, trouble)
+		if err := unlessGone(st.service.Forget(ctx, w.Meta().Ref())); err != nil {
+			return err
+		}
+		a.warnf("%s: its tasks may still be running on %s, and nothing will stop them now: %v", name, w.Meta().Cluster, trouble)
 	}
 	a.sayf("%s deleted", name)
-	if w, err = st.control().refresh(ctx, w); err != nil {
-		return err
-	}
 	return a.showObject(ctx, st, w)
-}
-
-// forget removes work that is being deleted, whatever its tasks are doing.
-func (c control) forget(ctx context.Context, w work) error {
-	if w.f != nil {
-		return unlessGone(c.frameworks.Forget(ctx, w.ref()))
-	}
-	trials, err := c.experiments.Trials(ctx, w.ref())
-	if err != nil {
-		return unlessGone(err)
-	}
-	for i := range trials {
-		f, err := trialFramework(ctx, c.frameworks, w.e, &trials[i])
-		if err == nil {
-			err = c.frameworks.Forget(ctx, framework.Ref(f))
-		}
-		if unlessGone(err) != nil {
-			return err
-		}
-	}
-	// With no trial left to wait for, this removes it, unless a controller has taken it up meanwhile.
-	if err := c.experiments.Forget(ctx, w.ref()); err != nil {
-		return unlessGone(err)
-	}
-	left, err := c.find(ctx, w.key())
-	if err == nil && left.ref() == w.ref() {
-		return fmt.Errorf("%s: %w: %s", w.key(), framework.ErrAlreadyDriven, left.controller())
-	}
-	return unlessGone(err)
 }
 
 func unlessGone(err error) error {

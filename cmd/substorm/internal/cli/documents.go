@@ -88,7 +88,7 @@ func (a *app) readDocuments(cmd *cobra.Command, paths ...string) ([]manifest.Doc
 		d := &all[i]
 		if earlier := first[d.Key()]; earlier != nil {
 			return nil, d.Locate(&framework.FieldError{
-				Field: "metadata.name", Message: fmt.Sprintf("%q is also the name of the document at %s:%d", workOf(*d).metadata().Name, earlier.File, earlier.Line),
+				Field: "metadata.name", Message: fmt.Sprintf("%q is also the name of the document at %s:%d", d.Object().Meta().Name, earlier.File, earlier.Line),
 			})
 		}
 		first[d.Key()] = d
@@ -132,21 +132,20 @@ func checkEach(documents []manifest.Document, check func(*framework.Framework) e
 	return nil
 }
 
-// checkExperiments has a Runner check their algorithms and settings.
-func (a *app) checkExperiments(documents []manifest.Document) (err error) {
-	var c control
-	for i := range documents {
-		e := documents[i].Experiment
-		if e != nil && c.experiments == nil {
-			c, err = a.newControl(framework.Config{})
+// checkExperiments has a Runner check their algorithms and settings. It needs no state.
+func (a *app) checkExperiments(documents []manifest.Document) error {
+	var scratch state
+	if err := a.connect(&scratch, framework.Config{}); err != nil {
+		return err
+	}
+	for _, d := range documents {
+		if d.Experiment == nil {
+			continue
 		}
-		if e != nil && err == nil {
-			stored := *e
-			stored.Metadata.UID = storedUID
-			err = documents[i].Locate(c.experiments.Validate(&stored))
-		}
-		if err != nil {
-			return err
+		stored := *d.Experiment
+		stored.Metadata.UID = storedUID
+		if err := scratch.experiments.Validate(&stored); err != nil {
+			return d.Locate(err)
 		}
 	}
 	return nil

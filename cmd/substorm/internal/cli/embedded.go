@@ -79,26 +79,26 @@ type bytesFlag struct{ spec.Bytes }
 func (f *bytesFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
 func (f *bytesFlag) Type() string          { return "size" }
 
-// embed starts a scheduler in this process, with its sandboxes in the state directory, and returns its controller.
-func (a *app) embed(st *state, config local.Config, poll time.Duration, logger *slog.Logger) (control, error) {
+// embed starts a scheduler in this process, with its sandboxes in the state directory, and connects the state to it.
+func (a *app) embed(st *state, config local.Config, poll time.Duration, logger *slog.Logger) error {
 	config.WorkDir, config.Logger = st.dir.sandboxes(), logger
 	scheduler, err := local.Start(config)
 	if err != nil {
-		return control{}, fmt.Errorf("starting the embedded scheduler: %w", err)
+		return fmt.Errorf("starting the embedded scheduler: %w", err)
 	}
 	a.atExit(scheduler.Close)
 	client, err := a.newClient(scheduler.ClientConfig())
 	if err != nil {
-		return control{}, err
+		return err
 	}
-	return a.newControl(a.shared.withRuntime(framework.Config{
-		Client: client, Store: st.store, Cluster: embeddedCluster, Ephemeral: true,
+	return a.connect(st, a.shared.withRuntime(framework.Config{
+		Client: client, Cluster: embeddedCluster, Ephemeral: true,
 		SharedRoot: st.dir.shared(), PollInterval: poll, Logger: logger,
 	}))
 }
 
-// embedIdle returns the controller of an embedded scheduler that opens no socket and runs no
+// embedIdle connects the state to an embedded scheduler that opens no socket and runs no
 // process. It reads the sandboxes of other processes' schedulers, and can complete what died with them.
-func (a *app) embedIdle(st *state) (control, error) {
+func (a *app) embedIdle(st *state) error {
 	return a.embed(st, local.Config{InMemory: true, Simulate: true}, embeddedPollInterval, nil)
 }

@@ -18,29 +18,25 @@ func (a *app) removeFences() {
 }
 
 func (a *app) tryRemovingFences() error {
-	if a.routed == nil && a.opened != nil {
+	st := a.state
+	if st == nil {
+		return nil
+	}
+	if st.route == nil {
 		chosen, err := a.chosenCluster()
 		if err != nil || !chosen.isRemote() {
 			return err
 		}
-		chosen.access = chosen.access.or(a.opened.dir.recall(chosen.name))
-		if _, err := a.routeTo(chosen); err != nil {
+		chosen.access = chosen.access.or(st.dir.recall(chosen.name))
+		r, err := a.routeTo(chosen)
+		if err != nil {
 			return err
 		}
-	}
-	if a.routed == nil {
-		return nil
-	}
-	if a.opened == nil {
-		if _, err := a.openState(); err != nil {
+		if err := a.connectRemote(st, r); err != nil {
 			return err
 		}
-	}
-	c, err := a.remoteController(a.opened, a.routed)
-	if err != nil {
-		return err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), fencePatience)
 	defer cancel()
-	return c.frameworks.RemoveFences(ctx)
+	return st.frameworks.RemoveFences(ctx)
 }

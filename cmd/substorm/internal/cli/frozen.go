@@ -4,15 +4,17 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // hasFrozenController reports whether the process that holds w is stopped, as by Ctrl-Z. Such a process keeps
 // its claim, and does nothing. All that share a store are on one machine, but only Linux has the file that tells.
-func (w work) hasFrozenController() bool {
+func hasFrozenController(w spec.Object) bool {
 	var pid int
 	var host string
 	ours, _ := os.Hostname()
-	if _, err := fmt.Sscanf(w.controller(), "process %d on %s", &pid, &host); err != nil || host != ours || w.isComplete() {
+	if _, err := fmt.Sscanf(w.Overview().Controller, "process %d on %s", &pid, &host); err != nil || host != ours || w.Finished() {
 		return false
 	}
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
@@ -21,13 +23,13 @@ func (w work) hasFrozenController() bool {
 }
 
 // whyFrozen returns no reason unless w's controller is stopped.
-func whyFrozen(w work) []reason {
-	if !w.hasFrozenController() {
+func whyFrozen(w spec.Object) []reason {
+	if !hasFrozenController(w) {
 		return nil
 	}
 	return []reason{{"frozen", whyFrozenText(w)}}
 }
 
-func whyFrozenText(w work) string {
-	return "its controller, " + w.controller() + ", is stopped, so nothing is done and the status may be old; continue that process, or kill it"
+func whyFrozenText(w spec.Object) string {
+	return "its controller, " + w.Overview().Controller + ", is stopped, so nothing is done and the status may be old; continue that process, or kill it"
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // A hang-up has to stop the tasks of the embedded scheduler, which leaves records like those of a Ctrl-C.
@@ -16,16 +18,16 @@ func (d stateDir) hangUpMark(key string) string { return d.receipt(key) + ".hung
 func (r *runner) markHangUp(ctx context.Context) {
 	var began time.Time
 	for _, w := range r.started {
-		began = earliest(began, w.metadata().CreationTimestamp)
+		began = earliest(began, w.Meta().CreationTimestamp)
 	}
 	for _, w := range r.expired {
-		began = earliest(began, w.metadata().CreationTimestamp)
+		began = earliest(began, w.Meta().CreationTimestamp)
 	}
 	for _, w := range r.started {
-		if now, err := r.control.refresh(ctx, w); err == nil && now.isComplete() {
+		if now, err := r.state.service.Summary(ctx, w.Meta().Ref()); err == nil && now.Finished() {
 			continue
 		}
-		path := r.state.dir.hangUpMark(w.key())
+		path := r.state.dir.hangUpMark(w.Key())
 		err := os.MkdirAll(filepath.Dir(path), 0o700)
 		if err == nil {
 			err = os.WriteFile(path, []byte(began.Format(time.RFC3339Nano)), 0o600)
@@ -38,11 +40,11 @@ func (r *runner) markHangUp(ctx context.Context) {
 }
 
 // cutShortSince returns when the run began whose hang-up stopped w, if nothing has brought w to an end of its own since.
-func (d stateDir) cutShortSince(w *work) (began time.Time, found bool) {
-	if w == nil || w.isComplete() && w.phase() != "Stopped" {
+func (d stateDir) cutShortSince(w spec.Object) (began time.Time, found bool) {
+	if w == nil || w.Finished() && !w.Overview().Stopped {
 		return time.Time{}, false
 	}
-	text, _ := os.ReadFile(d.hangUpMark(w.key())) // most have no mark
+	text, _ := os.ReadFile(d.hangUpMark(w.Key())) // most have no mark
 	began, err := time.Parse(time.RFC3339Nano, string(text))
 	return began, err == nil
 }

@@ -54,7 +54,7 @@ func (d *daemon) listen() error {
 }
 
 // stats counts credentials that are not known to work as a trouble with the cluster.
-func (s *service) stats() framework.Stats {
+func (s *serving) stats() framework.Stats {
 	stats := s.frameworks.Stats()
 	if trouble := s.credentials.Load(); trouble != nil && stats.ClusterError == "" {
 		stats.ClusterError = *trouble
@@ -134,7 +134,7 @@ func (d *daemon) Collect(out chan<- prometheus.Metric) {
 // gaugeEmitter takes one sample. Its labels are pairs of a name and a value.
 type gaugeEmitter func(name, help string, value float64, label ...string)
 
-func (s *service) collectFrameworks(ctx context.Context, gauge gaugeEmitter) error {
+func (s *serving) collectFrameworks(ctx context.Context, gauge gaugeEmitter) error {
 	frameworks, err := s.frameworks.List(ctx, "")
 	if err != nil {
 		return err
@@ -164,7 +164,7 @@ func (s *service) collectFrameworks(ctx context.Context, gauge gaugeEmitter) err
 	return nil
 }
 
-func (s *service) collectExperiments(ctx context.Context, gauge gaugeEmitter) error {
+func (s *serving) collectExperiments(ctx context.Context, gauge gaugeEmitter) error {
 	experiments, err := s.experiments.List(ctx, "")
 	if err != nil {
 		return err
@@ -184,8 +184,8 @@ func (s *service) collectExperiments(ctx context.Context, gauge gaugeEmitter) er
 	return nil
 }
 
-func (s *service) collectQueues(ctx context.Context, gauge gaugeEmitter) error {
-	trees, err := s.frameworks.Queues(ctx)
+func (s *serving) collectQueues(ctx context.Context, gauge gaugeEmitter) error {
+	trees, err := s.service.Queues(ctx)
 	i := slices.IndexFunc(trees, func(t framework.QueueTree) bool { return t.Cluster == s.cluster })
 	if err != nil || i < 0 {
 		return err

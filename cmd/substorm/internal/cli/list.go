@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,17 +36,18 @@ func (a *app) listCommand() *cobra.Command {
 				return err
 			}
 			// Those that can be read are shown before the error about the others.
-			all, unreadable := st.list(cmd.Context(), a.shared.namespace)
-			all.keep(func(w work) bool {
-				return (withTrials || all.experimentOf(w) == "") && a.checkCluster(w, c.name) == nil && (phase.value == "" || w.phase() == phase.value)
+			selector := framework.Selector{Namespace: a.shared.namespace, TopLevel: !withTrials}
+			listed, unreadable := st.service.List(cmd.Context(), framework.ListOptions{Selector: selector})
+			all := slices.DeleteFunc(listed.Objects, func(o spec.Object) bool {
+				return a.checkCluster(o, c.name) != nil || phase.value != "" && objectPhase(o) != phase.value
 			})
 			if a.shared.json() {
-				if n := len(slices.DeleteFunc(all.all(), func(w work) bool { return !w.isUndriven() })); n > 0 {
+				if n := len(all) - len(slices.DeleteFunc(slices.Clone(all), isUndriven)); n > 0 {
 					a.warnf("no live controller drives %d of these, so their status may be old", n)
 				}
-				return cmp.Or(printList(a.stdout, all.frameworks, all.experiments), unreadable)
+				return cmp.Or(printList(a.stdout, ofKind[*framework.Framework](all), ofKind[*spec.Experiment](all)), unreadable)
 			}
-			if len(all.frameworks)+len(all.experiments) == 0 && unreadable == nil {
+			if len(all) == 0 && unreadable == nil {
 				a.notef("no %s in %s", strings.TrimSpace(phase.value+" Frameworks or Experiments"), st.dir)
 				return nil
 			}
@@ -61,64 +60,9 @@ func (a *app) listCommand() *cobra.Command {
 	return cmd
 }
 
-// listing is the summaries of some Frameworks, and some Experiments.
-type listing struct {
-	frameworks  []*framework.Framework
-	experiments []*spec.Experiment
-	// trialOf has the key of each trial's Experiment, by the trial's key.
-	trialOf map[string]string
-}
-
-func (st *state) list(ctx context.Context, namespace string) (*listing, error) {
-	frameworks, err := st.records.List(ctx, namespace)
-	experiments, otherErr := st.experiments.List(ctx, namespace)
-	l := &listing{frameworks, experiments, map[string]string{}}
-	for _, e := range experiments {
-		for key := range st.trialKeys(ctx, e.Key()) {
-			l.trialOf[key] = e.Key()
-		}
-	}
-	return l, errors.Join(err, otherErr)
-}
-
-// trialKeys returns those of an Experiment's trials. A Framework's label alone does not make it one, since anybody can write that.
-func (st *state) trialKeys(ctx context.Context, experiment string) map[string]bool {
-	trials, _ := st.experiments.Trials(ctx, experiment) // those that cannot be read are shown like any other Framework
-	namespace, _, _ := strings.Cut(experiment, "/")
-	keys := map[string]bool{}
-	for i := range trials {
-		keys[namespace+"/"+trials[i].Name] = true
-	}
-	return keys
-}
-
-// experimentOf returns the key of the Experiment that w is a trial of, or "".
-func (l *listing) experimentOf(w work) string {
-	m := w.metadata()
-	if key := m.Namespace + "/" + m.Labels[spec.LabelExperiment]; w.f != nil && l.trialOf[w.key()] == key {
-		return key
-	}
-	return ""
-}
-
-func (l *listing) keep(wanted func(work) bool) {
-	l.frameworks = slices.DeleteFunc(l.frameworks, func(f *framework.Framework) bool { return !wanted(work{f: f}) })
-	l.experiments = slices.DeleteFunc(l.experiments, func(e *spec.Experiment) bool { return !wanted(work{e: e}) })
-}
-
-func (l *listing) all() (all []work) {
-	for _, f := range l.frameworks {
-		all = append(all, work{f: f})
-	}
-	for _, e := range l.experiments {
-		all = append(all, work{e: e})
-	}
-	return all
-}
-
-func (a *app) printListing(l *listing) error {
+func (a *app) printListing(all []spec.Object) error {
 	var lines page
-	for _, rows := range []table{listTable(l.frameworks, time.Now()), experimentsTable(l.experiments, time.Now())} {
+	for _, rows := range []table{listTable(ofKind[*framework.Framework](all), time.Now()), experimentsTable(ofKind[*spec.Experiment](all), time.Now())} {
 		if len(rows) > 1 {
 			lines.add(rows.lines())
 		}
@@ -126,10 +70,10 @@ func (a *app) printListing(l *listing) error {
 	if err := printLines(a.stdout, lines); err != nil {
 		return err
 	}
-	if all := l.all(); len(all) >= longList {
+	if len(all) >= longList {
 		totals := make([]namedCount, len(phases))
 		for _, w := range all {
-			i := slices.Index(phases, w.phase())
+			i := slices.Index(phases, objectPhase(w))
 			totals[i] = namedCount{phases[i], totals[i].n + 1}
 		}
 		a.notef("%d in all: %s; --state selects", len(all), joinCounts(totals))
@@ -137,15 +81,15 @@ func (a *app) printListing(l *listing) error {
 	return nil
 }
 
-func controllerCell(w work) string {
+func controllerCell(w spec.Object) string {
 	switch {
-	case w.isComplete():
+	case w.Finished():
 		return ""
-	case w.isUndriven():
+	case isUndriven(w):
 		return "none"
-	case w.hasFrozenController():
+	case hasFrozenController(w):
 		return "stopped"
-	case w.paused() != "":
+	case w.Overview().Paused != "":
 		return "paused"
 	}
 	return "live"
@@ -160,7 +104,7 @@ func listTable(frameworks []*framework.Framework, now time.Time) table {
 		}
 		rows.add(f.Metadata.Namespace, f.Metadata.Name, phaseOf(f), code, strconv.Itoa(counts.Running),
 			fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
-			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(work{f: f}), f.Metadata.Cluster)
+			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(f), f.Metadata.Cluster)
 	}
 	return rows
 }
@@ -173,7 +117,7 @@ func experimentsTable(experiments []*spec.Experiment, now time.Time) table {
 			best = shorten(string(trial.Objective))
 		}
 		rows.add(e.Metadata.Namespace, e.Metadata.Name, experimentPhase(e), strconv.Itoa(e.Status.TrialsRunning), budgetText(e),
-			strconv.Itoa(failedTrials(&e.Status)), best, span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(work{e: e}), e.Metadata.Cluster)
+			strconv.Itoa(failedTrials(&e.Status)), best, span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(e), e.Metadata.Cluster)
 	}
 	return rows
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -98,26 +99,25 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 
 // sandboxReader finds a Framework, or that of an Experiment's trial, and a controller that can read its sandboxes.
 func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework.Controller, *framework.Framework, error) {
-	st, w, err := a.find(ctx, name)
-	if err == nil && w.e != nil {
-		w.f, err = a.findTrial(ctx, st, w.e, trial)
-		w.e = nil
+	st, o, err := a.find(ctx, name)
+	if e, ok := o.(*spec.Experiment); ok && err == nil {
+		o, err = a.findTrial(ctx, st, e, trial)
 	} else if err == nil && trial != "" {
-		err = usagef("--trial is for an Experiment, but %s is a Framework", a.nameOf(w.f))
+		err = usagef("--trial is for an Experiment, but %s is a Framework", a.nameIn(*o.Meta()))
 	}
 	if err == nil {
-		w, err = a.awaitController(ctx, st, w, a.takeUpTime(), func(w work) bool { return w.f.Metadata.Cluster != "" })
+		o, err = st.await(ctx, o, a.takeUpTime(), func(o spec.Object) bool { return o.Meta().Cluster != "" })
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	c := a.clusterOf(st, w)
+	f, c := o.(*framework.Framework), a.clusterOf(st, o)
 	if c.name == "" {
-		return nil, nil, usagef("%s has no sandboxes yet: %s", a.nameOf(w.f), noController(w.metadata()))
+		return nil, nil, usagef("%s has no sandboxes yet: %s", a.nameOf(f), noController(&f.Metadata))
 	}
 	if !c.isRemote() {
-		control, err := a.embedIdle(st)
-		return control.frameworks, w.f, err
+		err := a.embedIdle(st)
+		return st.frameworks, f, err
 	}
 	r, err := a.routeTo(c)
 	if err != nil {
@@ -129,8 +129,8 @@ func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework
 			return nil, nil, err
 		}
 	}
-	control, err := a.remoteController(st, r)
-	return control.frameworks, w.f, err
+	err = a.connectRemote(st, r)
+	return st.frameworks, f, err
 }
 
 // maxLogWarnings bounds the tasks named as unreadable.

@@ -29,7 +29,7 @@ func (a *app) queuesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			trees, err := st.records.Queues(cmd.Context())
+			trees, err := st.service.Queues(cmd.Context())
 			if err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // A Framework's ttlSecondsAfterFinished can remove it while the rest of its file still runs. So a run of several
@@ -21,7 +22,10 @@ func (d stateDir) receipt(key string) string {
 	return filepath.Join(string(d), "receipts", fmt.Sprintf("%.8x.json", sha256.Sum256([]byte(key))))
 }
 
-func expires(w work) bool { return w.f != nil && w.f.Spec.RunPolicy.TTLSecondsAfterFinished != nil }
+func expires(o spec.Object) bool {
+	f, ok := o.(*framework.Framework)
+	return ok && f.Spec.RunPolicy.TTLSecondsAfterFinished != nil
+}
 
 // writeReceipt keeps a Framework's name and outcome, and nothing of its spec.
 func (d stateDir) writeReceipt(f *framework.Framework) error {
@@ -34,19 +38,19 @@ func (d stateDir) writeReceipt(f *framework.Framework) error {
 }
 
 // recallExpired returns the Framework that a receipt stands for, or nil. It is unfinished if nobody noted its outcome in time.
-func (st *state) recallExpired(ctx context.Context, key string) *work {
+func (st *state) recallExpired(ctx context.Context, key string) spec.Object {
 	var f framework.Framework
 	data, err := os.ReadFile(st.dir.receipt(key))
 	if err != nil || json.Unmarshal(data, &f) != nil {
 		return nil
 	}
-	if last, err := st.records.Summary(ctx, framework.Ref(&f)); err == nil {
+	if last, err := st.frameworks.Summary(ctx, framework.Ref(&f)); err == nil {
 		f = *last
 	}
 	if !f.Metadata.DeletionTimestamp.IsZero() {
 		return nil // the user has removed it, and so wants it run again
 	}
-	return &work{f: &f}
+	return &f
 }
 
 // receipts are those of one run.
@@ -56,7 +60,7 @@ type receipts struct {
 }
 
 // keep writes a receipt for w if it needs one, and again with its outcome if that comes before ctx ends.
-func (r *receipts) keep(ctx context.Context, w work) {
+func (r *receipts) keep(ctx context.Context, w spec.Object) {
 	if !expires(w) {
 		return
 	}
@@ -65,9 +69,9 @@ func (r *receipts) keep(ctx context.Context, w work) {
 			r.warnf("%s may run again if this run is taken up after it has expired: %v", r.nameOf(f), err)
 		}
 	}
-	write(w.f)
+	write(w.(*framework.Framework))
 	r.noting.Go(func() {
-		if final, _ := r.control.frameworks.Wait(ctx, w.ref()); final != nil {
+		if final, _ := r.state.frameworks.Wait(ctx, w.Meta().Ref()); final != nil {
 			write(final)
 		}
 	})

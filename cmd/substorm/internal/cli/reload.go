@@ -31,19 +31,19 @@ func (f queueFile) equal(g queueFile) bool {
 	return reflect.DeepEqual(f.config, g.config)
 }
 
-func (s *service) applyQueues(f queueFile) error {
+func (s *serving) applyQueues(ctx context.Context, f queueFile) error {
 	if f.err != nil {
 		return f.err
 	}
 	for _, warning := range f.warnings {
 		s.log.Warn("in the queue file", "warning", warning.String())
 	}
-	return s.frameworks.SetQueues(f.config)
+	return s.service.SetQueues(ctx, f.config)
 }
 
 // reloadQueues follows the file by its content, since editors and Kubernetes replace files in ways that
 // times and watches miss. A change counts once it has been read twice, as half a file can be a valid one.
-func (s *service) reloadQueues(ctx context.Context, path string, inForce queueFile, interval time.Duration) {
+func (s *serving) reloadQueues(ctx context.Context, path string, inForce queueFile, interval time.Duration) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return // a pipe can be read only once
 	}
@@ -56,7 +56,7 @@ func (s *service) reloadQueues(ctx context.Context, path string, inForce queueFi
 		now := readQueueFile(path)
 		lastSum, settled = sum, now.equal(last)
 		if settled && !now.equal(inForce) {
-			err := s.applyQueues(now)
+			err := s.applyQueues(ctx, now)
 			if inForce = now; err != nil {
 				s.log.Error("the queue file is not usable, so the queues stay as they were", "error", err)
 			} else {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -75,17 +76,17 @@ func (f *reportFlags) format() (string, error) {
 // reportWriters has a report's writer for each format.
 type reportWriters map[string]func(io.Writer) error
 
-func (a *app) readReport(ctx context.Context, name string) (string, reportWriters, error) {
-	st, w, err := a.find(ctx, name)
-	switch {
-	case err != nil:
+func (a *app) readReport(ctx context.Context, name string) (_ string, writers reportWriters, _ error) {
+	st, o, err := a.find(ctx, name)
+	if err != nil {
 		return "", nil, err
-	case w.e != nil:
-		writers, err := experimentReport(ctx, st, w.e)
-		return w.metadata().Name, writers, err
 	}
-	writers, err := frameworkReport(ctx, st.records, w.ref())
-	return w.metadata().Name, writers, err
+	if e, ok := o.(*spec.Experiment); ok {
+		writers, err = experimentReport(ctx, st, e)
+	} else {
+		writers, err = frameworkReport(ctx, st.frameworks, o.Meta().Ref())
+	}
+	return o.Meta().Name, writers, err
 }
 
 func (a *app) saveReport(flags *reportFlags, path string, write func(io.Writer) error) error {

@@ -18,9 +18,9 @@ func experimentReport(ctx context.Context, st *state, e *spec.Experiment) (repor
 	page := htmlreport.Experiment{
 		Experiment: e, Phase: experimentPhase(e), Trials: trials, Now: time.Now(),
 		Points: func(t *spec.Trial, metric string) htmlreport.Points {
-			return trialPoints(ctx, st.records, e, t, metric)
+			return trialPoints(ctx, st.frameworks, e, t, metric)
 		},
-		LastOutput: func(t *spec.Trial) string { return trialOutput(ctx, st.records, e, t) },
+		LastOutput: func(t *spec.Trial) string { return trialOutput(ctx, st.frameworks, e, t) },
 	}
 	return reportWriters{
 		"html": page.Write,

@@ -49,8 +49,7 @@ func (a *app) routeTo(c cluster) (*route, error) {
 		}
 		config.Proxy = http.ProxyURL(proxy)
 	}
-	a.routed = &route{config: config}
-	return a.routed, nil
+	return &route{config: config}, nil
 }
 
 func (a *app) newClient(config realis.Config) (*realis.Client, error) {
@@ -152,12 +151,17 @@ func (a *app) reach(ctx context.Context, c cluster, identities ...framework.Auro
 	return r, r.greet(ctx, identities...)
 }
 
-func (a *app) remoteController(st *state, r *route) (control, error) {
+// connectRemote connects the state to the cluster at the end of a route.
+func (a *app) connectRemote(st *state, r *route) error {
 	client, err := a.newClient(r.config)
 	if err != nil {
-		return control{}, err
+		return err
 	}
-	return a.newControl(a.shared.withRuntime(framework.Config{Client: client, Store: st.store, SharedRoot: r.sharedRoot(), Logger: r.config.Logger}))
+	err = a.connect(st, a.shared.withRuntime(framework.Config{Client: client, SharedRoot: r.sharedRoot(), Logger: r.config.Logger}))
+	if err == nil {
+		st.route = r
+	}
+	return err
 }
 
 // sharedRoot returns a directory that all agents have, or "". Those of a 'substorm local'

@@ -13,6 +13,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -69,15 +70,13 @@ type runner struct {
 	// allOutput is set if the user has asked for output, and so gets it from trials and from a crowd of Frameworks too.
 	allOutput bool
 
-	state   *state
 	cluster cluster
-	control control
 	// earlier has, by key, what has the documents' names and is not to be replaced.
-	earlier map[string]work
+	earlier map[string]spec.Object
 	// finished and expired have the documents that ended in the run that this one takes up. The records of the expired are gone.
-	finished, expired map[string]work
+	finished, expired map[string]spec.Object
 	// started is what this run drives.
-	started []work
+	started []spec.Object
 }
 
 func (r *runner) run(documents []manifest.Document) error {
@@ -85,7 +84,7 @@ func (r *runner) run(documents []manifest.Document) error {
 	if err := r.finishEarlierStops(); err != nil {
 		return err
 	}
-	view := r.newView(r.control.frameworks, r.signals)
+	view := r.newView(r.state.frameworks, r.signals)
 	view.since = time.Now()
 	if len(documents) > fewFrameworks {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
@@ -102,14 +101,15 @@ func (r *runner) run(documents []manifest.Document) error {
 			break
 		}
 		if old, found := r.expired[documents[i].Key()]; found {
-			expiredVerdict = cmp.Or(r.showExpired(old.f), expiredVerdict)
+			expiredVerdict = cmp.Or(r.showExpired(old.(*framework.Framework)), expiredVerdict)
 			continue
 		}
 		// A signal must not leave it unknown whether the work was recorded.
-		w, err := r.start(context.WithoutCancel(r.signals.first), workOf(documents[i]))
+		w, err := r.start(context.WithoutCancel(r.signals.first), documents[i].Object())
 		if err != nil {
 			return r.callOff(documents[i].Locate(err))
 		}
+		r.noteStoredFiles(documents[i], w)
 		r.started = append(r.started, w)
 		if len(documents) > 1 {
 			receipts.keep(following, w)
@@ -164,89 +164,98 @@ func (r *runner) run(documents []manifest.Document) error {
 	return silentExit(exitInterrupted)
 }
 
-func (r *runner) start(ctx context.Context, w work) (work, error) {
-	if old, found := r.finished[w.key()]; found {
+func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) {
+	if old, found := r.finished[w.Key()]; found {
 		return old, nil
 	}
-	if old, found := r.earlier[w.key()]; found && old.isTakenUp() {
-		return old, r.control.keeperOf(old).Adopt(ctx, old.ref())
+	if old, found := r.earlier[w.Key()]; found && isTakenUp(old) {
+		return old, r.state.service.Adopt(ctx, old.Meta().Ref())
 	}
-	return r.control.start(ctx, w)
+	return r.state.service.Start(ctx, w)
 }
 
 // finishEarlierStops completes what was left while it stopped, so that the new run does not inherit the stop.
 func (r *runner) finishEarlierStops() error {
 	ctx := r.signals.first
 	for _, w := range r.earlier {
-		if !w.isEnding() {
+		if !isEnding(w) {
 			continue
 		}
-		r.notef("%s: waiting for the tasks of its last run to stop", r.nameIn(*w.metadata()))
-		if err := r.control.keeperOf(w).Adopt(ctx, w.ref()); err != nil {
+		r.notef("%s: waiting for the tasks of its last run to stop", r.nameIn(*w.Meta()))
+		if err := r.state.service.Adopt(ctx, w.Meta().Ref()); err != nil {
 			return err
 		}
-		if err := r.control.wait(ctx, w); err != nil {
+		if err := r.awaitEnded(ctx, w); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
+// awaitEnded returns nil once o has ended, in whatever way.
+func (r *runner) awaitEnded(ctx context.Context, o spec.Object) error {
+	_, err := r.state.service.Wait(ctx, o.Meta().Ref())
+	if errors.Is(err, framework.ErrFailed) {
+		return nil
+	}
+	return unlessGone(err)
+}
+
 // introduce gives the view what has been started.
 func (r *runner) introduce(v *view) {
-	var frameworks []*framework.Framework
+	frameworks := ofKind[*framework.Framework](r.started)
 	tasks, anyAdopted := 0, false
-	for _, w := range r.started {
-		if w.f != nil {
-			frameworks, tasks, anyAdopted = append(frameworks, w.f), tasks+wantedTasks(w.f), anyAdopted || r.isAdopted(w)
-		}
+	for _, f := range frameworks {
+		tasks += wantedTasks(f)
+		anyAdopted = anyAdopted || r.isAdopted(f)
 	}
 	crowded := len(frameworks) > fewFrameworks && !r.allOutput
 	if crowded {
 		v.addCrowd(frameworks, r.opening(anyAdopted, count(tasks, "task"))+"; 'substorm logs NAME' has their output")
 	}
 	for _, w := range r.started {
+		f, isFramework := w.(*framework.Framework)
 		switch adopted := r.isAdopted(w); {
-		case w.e != nil:
-			r.introduceExperiment(v, w)
+		case !isFramework:
+			r.introduceExperiment(v, w.(*spec.Experiment))
 		case crowded:
 		case r.hasFinished(w):
-			v.addFramework(w.f, notRunAgain, nil)
-		case adopted && r.earlier[w.key()].isComplete():
-			v.addFramework(w.f, "its last run is complete but for its metrics, so this one reads them", nil)
+			v.addFramework(f, notRunAgain, nil)
+		case adopted && r.earlier[w.Key()].Finished():
+			v.addFramework(f, "its last run is complete but for its metrics, so this one reads them", nil)
 		default:
-			v.addFramework(w.f, r.opening(adopted, count(wantedTasks(w.f), "task")), r.outputQuery(adopted))
+			v.addFramework(f, r.opening(adopted, count(wantedTasks(f), "task")), r.outputQuery(adopted))
 		}
 	}
 }
 
-func (r *runner) introduceExperiment(v *view, w work) {
-	opening := r.opening(r.isAdopted(w), "a search") + ": " + searchText(w.e)
-	if n := concludedTrials(&w.e.Status); n > 0 {
+func (r *runner) introduceExperiment(v *view, e *spec.Experiment) {
+	opening := r.opening(r.isAdopted(e), "a search") + ": " + searchText(e)
+	if n := concludedTrials(&e.Status); n > 0 {
 		opening += ", going on from " + count(n, "finished trial")
 	}
-	if r.hasFinished(w) {
+	if r.hasFinished(e) {
 		opening = notRunAgain
-	} else if w.isComplete() {
-		opening = alreadyFinished(r.nameIn(w.e.Metadata))
+	} else if e.Finished() {
+		opening = alreadyFinished(r.nameIn(e.Metadata))
 	}
 	var output *framework.LogQuery
 	if r.allOutput {
 		output = r.outputQuery(false)
 	}
-	v.addExperiment(r.control.experiments, w.e, opening, output)
+	v.addExperiment(r.state.experiments, e, opening, output)
 }
 
 const notRunAgain = "it finished in the run that is being taken up, and is not run again"
 
-func (r *runner) hasFinished(w work) bool {
-	_, found := r.finished[w.key()]
+func (r *runner) hasFinished(w spec.Object) bool {
+	_, found := r.finished[w.Key()]
 	return found
 }
 
-func (r *runner) isAdopted(w work) bool {
-	old, found := r.earlier[w.key()]
-	return found && old.ref() == w.ref()
+func (r *runner) isAdopted(w spec.Object) bool {
+	old, found := r.earlier[w.Key()]
+	return found && old.Meta().Ref() == w.Meta().Ref()
 }
 
 func (r *runner) opening(adopted bool, what string) string {
@@ -277,7 +286,7 @@ func (r *runner) stopAll() (recorded bool) {
 	for ctx, warned := r.signals.insisted, false; ; warned = true {
 		var failure error
 		for _, w := range r.started {
-			if err := r.control.keeperOf(w).Stop(ctx, w.ref()); !errors.Is(err, framework.ErrNotFound) {
+			if err := r.state.service.Stop(ctx, w.Meta().Ref()); !errors.Is(err, framework.ErrNotFound) {
 				failure = cmp.Or(failure, err)
 			}
 		}
@@ -297,15 +306,15 @@ func (r *runner) stopAll() (recorded bool) {
 func (r *runner) callOff(cause error) error {
 	ctx := r.signals.first
 	for _, w := range slices.Backward(r.started) {
-		if r.isAdopted(w) && !r.earlier[w.key()].isComplete() {
+		if r.isAdopted(w) && !r.earlier[w.Key()].Finished() {
 			continue
 		}
-		err := r.control.keeperOf(w).Stop(ctx, w.ref())
+		err := r.state.service.Stop(ctx, w.Meta().Ref())
 		if err == nil {
-			err = r.control.wait(ctx, w)
+			err = r.awaitEnded(ctx, w)
 		}
 		if err != nil {
-			r.warnf("%s may still be running: %v", r.nameIn(*w.metadata()), err)
+			r.warnf("%s may still be running: %v", r.nameIn(*w.Meta()), err)
 		}
 	}
 	return cause
@@ -321,23 +330,23 @@ func (r *runner) conclude(v *view, err error) error {
 func (r *runner) sayWhatIsLeft() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	server, _ := r.control.frameworks.ServedBy(ctx) // each Framework's own line has any error
+	server, _ := r.state.frameworks.ServedBy(ctx) // each Framework's own line has any error
 	told := 0
 	for i, w := range r.started {
 		if told == fewFrameworks {
 			r.notef("and up to %d more; 'substorm list' has them", len(r.started)-i)
 			return
 		}
-		name := r.nameIn(*w.metadata())
-		w, err := r.control.refresh(ctx, w)
+		name := r.nameIn(*w.Meta())
+		w, err := r.state.service.Summary(ctx, w.Meta().Ref())
 		switch {
 		case err != nil:
 			r.warnf("%s may still be running: %v", name, err)
-		case w.isComplete():
+		case w.Finished():
 			continue
 		case !r.cluster.isRemote():
 			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, activeText(w))
-		case w.isEnding():
+		case isEnding(w):
 			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, activeText(w), r.cluster.name)
 		case server != "":
 			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, activeText(w), r.cluster.name, server)
@@ -349,10 +358,10 @@ func (r *runner) sayWhatIsLeft() {
 	}
 }
 
-func activeText(w work) string {
-	if w.e != nil {
-		return count(w.e.Status.TrialsPending+w.e.Status.TrialsRunning, "trial")
+func activeText(o spec.Object) string {
+	if e, ok := o.(*spec.Experiment); ok {
+		return count(e.Status.TrialsPending+e.Status.TrialsRunning, "trial")
 	}
-	total := totalCounts(w.f)
+	total := totalCounts(o.(*framework.Framework))
 	return count(total.Pending+total.Running+total.Stopping, "task")
 }

@@ -33,11 +33,10 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 		if err := r.checkAllFit(documents); err != nil {
 			return err
 		}
-		if r.state, err = r.createState(); err != nil {
+		if _, err = r.createState(); err != nil {
 			return err
 		}
-		r.control, err = r.embed(r.state, r.agents.config(), embeddedPollInterval, r.logger(""))
-		return err
+		return r.embed(r.state, r.agents.config(), embeddedPollInterval, r.logger(""))
 	}
 	way, err := r.reach(ctx, r.cluster, identitiesOf(documents)...)
 	if err != nil {
@@ -47,12 +46,11 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 		r.warnf("this account may not schedule cron jobs in the Aurora role %s, so the guarantees are weaker: a launch that gets "+
 			"no answer cannot be fenced off, and may run twice; ask for scheduleCronJob and descheduleCronJob", strings.Join(way.withoutCron, " or "))
 	}
-	if r.state, err = r.createState(); err != nil {
+	if _, err = r.createState(); err != nil {
 		return err
 	}
 	r.remember(r.state.dir, r.cluster)
-	r.control, err = r.remoteController(r.state, way)
-	return err
+	return r.connectRemote(r.state, way)
 }
 
 func identitiesOf(documents []manifest.Document) (identities []framework.Aurora) {

@@ -50,19 +50,19 @@ and leaves tasks on a cluster as they are.`,
 // daemon is one 'substorm serve'.
 type daemon struct {
 	*app
-	state *state
-	log   *slog.Logger
+	log *slog.Logger
 	// address is that of the health checks and the metrics, or empty.
 	address   string
 	queuePath string
 	queues    queueFile
-	// current is nil until the first service has started.
-	current atomic.Pointer[service]
+	// current is nil until the first serving has started.
+	current atomic.Pointer[serving]
 }
 
-// service is a daemon's controller, with what the health checks and the metrics need to know of it.
-type service struct {
-	control
+// serving is a daemon's controller, with what the health checks and the metrics need to know of it.
+type serving struct {
+	// state is a copy, since the daemon's own is connected anew while the health checks read this.
+	state
 	cluster string
 	log     *slog.Logger
 	// misfits counts the Frameworks that the embedded scheduler can never run.
@@ -85,7 +85,7 @@ func (a *app) serve(c cluster, address, queues string) (err error) {
 	}
 	surviveClosedPipes()
 	signals := trapSignals()
-	if d.state, err = a.createState(); err != nil {
+	if _, err = a.createState(); err != nil {
 		return err
 	}
 	farewell := "shutting down; tasks go on running"
@@ -103,22 +103,21 @@ func (a *app) serve(c cluster, address, queues string) (err error) {
 }
 
 func (d *daemon) serveEmbedded(ctx context.Context) error {
-	control, err := d.embed(d.state, d.agents.config(), servePollInterval, d.log)
-	if err != nil {
+	if err := d.embed(d.state, d.agents.config(), servePollInterval, d.log); err != nil {
 		return err
 	}
-	s := &service{control: control, cluster: embeddedCluster, log: d.log}
+	s := &serving{state: *d.state, cluster: embeddedCluster, log: d.log}
 	return d.run(ctx, s, func(ctx context.Context) { s.reportMisfits(ctx, d.agents.config()) })
 }
 
 // run serves until ctx ends, with a chore in the background.
-func (d *daemon) run(ctx context.Context, s *service, chore func(context.Context)) error {
+func (d *daemon) run(ctx context.Context, s *serving, chore func(context.Context)) error {
 	var background sync.WaitGroup
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if d.queuePath != "" {
-		if err := s.applyQueues(d.queues); err != nil {
+		if err := s.applyQueues(ctx, d.queues); err != nil {
 			return err
 		}
 		s.hasQueueFile = true
@@ -132,7 +131,7 @@ func (d *daemon) run(ctx context.Context, s *service, chore func(context.Context
 		d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
 	}
 	background.Go(func() { chore(ctx) })
-	if err := s.experiments.Serve(ctx); err != nil && ctx.Err() == nil {
+	if err := s.service.Serve(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -146,7 +145,7 @@ const (
 
 // reportMisfits logs the Frameworks that would otherwise wait for ever. They are left
 // waiting, since a serve with larger agents can still run them.
-func (s *service) reportMisfits(ctx context.Context, config local.Config) {
+func (s *serving) reportMisfits(ctx context.Context, config local.Config) {
 	type report struct{ uid, problem string }
 	logged := map[report]time.Time{}
 	for wait := misfitInterval; pause(ctx, wait) == nil; {

@@ -41,11 +41,10 @@ func (d *daemon) serveRemote(ctx context.Context, c cluster) error {
 		return nil //nolint:nilerr // a signal is how serving ends
 	}
 	r.config.Logger = d.log
-	control, err := d.remoteController(d.state, r)
-	if err != nil {
+	if err := d.connectRemote(d.state, r); err != nil {
 		return err
 	}
-	s := &service{control: control, cluster: c.name, log: d.log}
+	s := &serving{state: *d.state, cluster: c.name, log: d.log}
 	s.credentials.Store(new("the credentials have not been tried yet"))
 	return d.run(ctx, s, func(ctx context.Context) { s.checkCredentials(ctx, r.config) })
 }
@@ -64,13 +63,12 @@ func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error)
 		return err
 	}
 	defer func() { _ = client.Close() }()
-	control, err := d.newControl(framework.Config{Client: client, Store: d.state.store, Logger: d.log})
-	if err != nil {
+	if err := d.connect(d.state, framework.Config{Client: client, Logger: d.log}); err != nil {
 		return err
 	}
 	ctx, greeted := context.WithCancel(ctx)
 	defer greeted()
-	return d.run(ctx, &service{control: control, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
+	return d.run(ctx, &serving{state: *d.state, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
 		for pause(ctx, greetingPause) == nil {
 			err := r.greet(ctx)
 			if err == nil {
@@ -83,7 +81,7 @@ func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error)
 }
 
 // checkCredentials tries a write until the scheduler has accepted the credentials, which no poll puts to the test.
-func (s *service) checkCredentials(ctx context.Context, config realis.Config) {
+func (s *serving) checkCredentials(ctx context.Context, config realis.Config) {
 	config.Logger, config.RetryFor = slog.New(slog.DiscardHandler), greetingRetries
 	client, err := realis.New(config)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 )
 
@@ -40,103 +41,112 @@ func (s *sharedFlags) findStateDir() (stateDir, error) {
 	return stateDir(path), err
 }
 
-// state is an open state directory.
+// state is an open state directory, with the command's one Controller over it.
 type state struct {
 	dir   stateDir
 	store *framework.Store
-	// records and experiments read and change what is stored, and drive nothing.
-	records     *framework.Controller
-	experiments *experiment.Runner
-}
+	// missing is set if the directory does not exist, and an empty store in memory stands in for it.
+	missing bool
 
-func (st *state) control() control { return control{st.records, st.experiments} }
+	// service has the verbs for every kind. It drives nothing until connect has given it a cluster.
+	service *framework.Service
+	// frameworks and experiments are only for what service lacks, which is particular to a kind or to this process.
+	frameworks  *framework.Controller
+	experiments *experiment.Runner
+	// route is the way to the remote cluster that the Controller is connected to, or nil.
+	route *route
+}
 
 // storePollInterval paces a command that waits for another process's work.
 const storePollInterval = 100 * time.Millisecond
 
-// createState opens the state directory, and makes it if need be.
-func (a *app) createState() (*state, error) { return a.openStateWith(sqlstore.Open) }
-
 // openState takes a state directory that does not exist for an empty one.
 func (a *app) openState() (*state, error) {
-	return a.openStateWith(func(path string) (*framework.Store, error) {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return framework.NewMemoryStore(), nil
-		}
-		return sqlstore.Open(path)
-	})
+	if a.state != nil {
+		return a.state, nil
+	}
+	return a.open(false)
 }
 
-func (a *app) openStateWith(open func(path string) (*framework.Store, error)) (*state, error) {
+// createState opens the state directory, and makes it if need be.
+func (a *app) createState() (*state, error) {
+	if a.state != nil && !a.state.missing {
+		return a.state, nil
+	}
+	return a.open(true)
+}
+
+func (a *app) open(create bool) (*state, error) {
 	dir, err := a.shared.findStateDir()
 	if err != nil {
 		return nil, err
 	}
-	st := &state{dir: dir}
-	if st.store, err = open(dir.database()); err != nil {
+	_, err = os.Stat(dir.database())
+	st := &state{dir: dir, missing: !create && errors.Is(err, fs.ErrNotExist)}
+	if st.missing {
+		st.store = framework.NewMemoryStore()
+	} else if st.store, err = sqlstore.Open(dir.database()); err != nil {
 		return nil, fmt.Errorf("opening the state: %w", err)
 	}
-	a.opened = st
-	a.atExit(func() error {
-		a.opened = nil
-		return st.store.Close()
-	})
-	c, err := a.newControl(framework.Config{Store: st.store, PollInterval: storePollInterval})
-	st.records, st.experiments = c.frameworks, c.experiments
-	return st, err
+	a.atExit(st.store.Close)
+	if err := a.connect(st, framework.Config{PollInterval: storePollInterval}); err != nil {
+		return nil, err
+	}
+	a.state = st
+	return st, nil
 }
 
-// newControl applies the shared flags over config.
-func (a *app) newControl(config framework.Config) (c control, err error) {
+// connect closes the state's Controller, and gives it one made of config and the shared flags.
+// A command cannot have that one from the start, since it often learns its cluster from the state.
+func (a *app) connect(st *state, config framework.Config) error {
+	config.Store = st.store
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
 	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
 	config.IdleCheckInterval = a.idleCheckInterval
 	config.Logger = cmp.Or(config.Logger, a.logger(""))
-	if c.frameworks, err = framework.New(config); err != nil {
-		return c, usageError{err}
+	frameworks, err := framework.New(config)
+	if err != nil {
+		return usageError{err}
 	}
-	a.atExit(c.frameworks.Close)
-	if c.experiments, err = experiment.New(experiment.Config{Controller: c.frameworks, Trial: manifest.Trial}); err == nil {
-		a.atExit(c.experiments.Close)
+	a.atExit(frameworks.Close)
+	experiments, err := experiment.New(experiment.Config{Controller: frameworks, Trial: manifest.Trial})
+	if err != nil {
+		return err
 	}
-	return c, err
+	a.atExit(experiments.Close)
+	if st.service != nil {
+		err = errors.Join(st.experiments.Close(), st.frameworks.Close())
+	}
+	st.service, st.frameworks, st.experiments, st.route = experiments.Service(), frameworks, experiments, nil
+	return err
 }
 
 // find opens the state and returns what has a name, unless --cluster names another cluster than its own.
-func (a *app) find(ctx context.Context, name string) (*state, work, error) {
+func (a *app) find(ctx context.Context, name string) (*state, spec.Object, error) {
 	st, err := a.openState()
 	if err != nil {
-		return nil, work{}, err
+		return nil, nil, err
 	}
-	w, err := st.control().find(ctx, a.shared.qualify(name))
+	w, err := st.service.Summary(ctx, a.shared.qualify(name))
 	if errors.Is(err, framework.ErrNotFound) {
-		return nil, w, fmt.Errorf("%w in %s; 'substorm list' shows what is there", err, st.dir)
+		return nil, nil, fmt.Errorf("%w in %s; 'substorm list' shows what is there", err, st.dir)
 	} else if err != nil {
-		return nil, w, err
+		return nil, nil, err
 	}
 	chosen, err := a.chosenCluster()
 	if err != nil {
-		return nil, w, err
+		return nil, nil, err
 	}
 	return st, w, a.checkCluster(w, chosen.name)
 }
 
 // checkCluster refuses work that is known to be elsewhere than on a cluster, if that has a name.
-func (a *app) checkCluster(w work, name string) error {
-	if m := w.metadata(); m.Cluster != "" && name != "" && m.Cluster != name {
+func (a *app) checkCluster(w spec.Object, name string) error {
+	if m := w.Meta(); m.Cluster != "" && name != "" && m.Cluster != name {
 		return fmt.Errorf("%s: %w: %s, not %s", a.nameIn(*m), framework.ErrWrongCluster, m.Cluster, name)
 	}
 	return nil
 }
-
-func isComplete(f *framework.Framework) bool { return f.Status.State == framework.StateCompleted }
-
-// isEnding reports whether an unfinished Framework has been told to stop.
-func isEnding(f *framework.Framework) bool {
-	return !isComplete(f) && (f.Spec.ExecutionType == framework.ExecutionStop || !f.Metadata.DeletionTimestamp.IsZero())
-}
-
-func isUndriven(f *framework.Framework) bool { return !isComplete(f) && f.Status.Controller == "" }
 
 // pause returns the context's error if it ends first.
 func pause(ctx context.Context, d time.Duration) error {

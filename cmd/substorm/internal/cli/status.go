@@ -21,34 +21,35 @@ func (a *app) statusCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			st, w, err := a.find(ctx, args[0])
+			f, _ := w.(*framework.Framework)
 			switch {
 			case err != nil:
 				return err
-			case allTasks && w.e != nil:
-				return usagef("--tasks is for a Framework, but %s is an Experiment; --trials lists its trials", a.nameIn(w.e.Metadata))
-			case allTrials && w.f != nil:
-				return usagef("--trials is for an Experiment, but %s is a Framework; --tasks lists its tasks", a.nameOf(w.f))
+			case allTasks && f == nil:
+				return usagef("--tasks is for a Framework, but %s is an Experiment; --trials lists its trials", a.nameIn(*w.Meta()))
+			case allTrials && f != nil:
+				return usagef("--trials is for an Experiment, but %s is a Framework; --tasks lists its tasks", a.nameOf(f))
 			case allTrials && a.shared.json():
-				return usagef("an Experiment's JSON has no trials; 'substorm report %s -o json' prints them", a.nameIn(w.e.Metadata))
+				return usagef("an Experiment's JSON has no trials; 'substorm report %s -o json' prints them", a.nameIn(*w.Meta()))
 			case a.shared.json():
 				for _, r := range whyFrozen(w) {
-					a.warnf("%s: %s", a.nameIn(*w.metadata()), r.text)
+					a.warnf("%s: %s", a.nameIn(*w.Meta()), r.text)
 				}
-				if w.isUndriven() {
-					a.warnf("%s: %s", a.nameIn(*w.metadata()), noController(w.metadata()))
+				if isUndriven(w) {
+					a.warnf("%s: %s", a.nameIn(*w.Meta()), noController(w.Meta()))
 				}
 				return a.showObject(ctx, st, w)
-			case w.e != nil:
+			case f == nil:
 				// The first event has the Experiment and its trials as of one moment.
-				for e, err := range st.experiments.Watch(ctx, w.ref()) {
+				for e, err := range st.experiments.Watch(ctx, w.Meta().Ref()) {
 					if err != nil {
 						return err
 					}
-					return printLines(a.stdout, a.describeExperiment(ctx, st.records, e.Experiment, e.Trials, allTrials))
+					return printLines(a.stdout, a.describeExperiment(ctx, st.frameworks, e.Experiment, e.Trials, allTrials))
 				}
 				return nil
 			}
-			return a.showStatus(ctx, st, w.f, allTasks)
+			return a.showStatus(ctx, st, f, allTasks)
 		},
 	})
 	cmd.Flags().BoolVar(&allTasks, "tasks", false, fmt.Sprintf("list every task of a Framework, even if there are more than %d", fewTasks))
@@ -58,14 +59,15 @@ func (a *app) statusCommand() *cobra.Command {
 
 // showStatus reads the tasks of a summary only if there can be something to say of them.
 func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework, allTasks bool) (err error) {
-	c := st.records
+	c := st.frameworks
 	if n := totalCounts(f); allTasks || n.Total() <= fewTasks || n.Succeeded+n.Stopped < n.Total() {
 		if f, err = c.Get(ctx, framework.Ref(f)); err != nil {
 			return err
 		}
 	}
 	metrics, err := metricsOf(ctx, c, f)
-	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, st.experimentOf(ctx, f), allTasks)), err)
+	_, trialOf, _ := strings.Cut(ownerOf(f), "/")
+	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, trialOf, allTasks)), err)
 }
 
 // describe returns the status of a Framework as clean lines.
@@ -79,7 +81,7 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 		}
 	}
 	lines.add(metricsLines(f, metrics))
-	lines.waiting(work{f: f}, whyWaiting(f, waitsOf(f), now))
+	lines.waiting(f, whyWaiting(f, waitsOf(f), now))
 	if text := f.Status.AttemptStatus.Reservations(); text != "" {
 		lines.section("Not every task finished:", []string{cleanLine(text)})
 	}
@@ -91,10 +93,10 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 	return lines
 }
 
-func (p *page) waiting(w work, reasons []reason) {
+func (p *page) waiting(w spec.Object, reasons []reason) {
 	var lines []string
-	if w.isUndriven() {
-		lines = append(lines, cleanLine(noController(w.metadata())))
+	if isUndriven(w) {
+		lines = append(lines, cleanLine(noController(w.Meta())))
 	}
 	for _, r := range append(whyFrozen(w), reasons...) {
 		lines = append(lines, cleanLine(r.text))
@@ -103,20 +105,11 @@ func (p *page) waiting(w work, reasons []reason) {
 }
 
 // staleText follows the state of work that has been started, and that nothing keeps up to date.
-func staleText(w work) string {
-	if !w.isUndriven() || !w.hasStarted() {
+func staleText(w spec.Object) string {
+	if !isUndriven(w) || w.Overview().StartTime.IsZero() {
 		return ""
 	}
 	return " when it was last driven; no live controller"
-}
-
-// experimentOf returns the name of the Experiment that f is a trial of, or "".
-func (st *state) experimentOf(ctx context.Context, f *framework.Framework) string {
-	name := f.Metadata.Labels[spec.LabelExperiment]
-	if name == "" || !st.trialKeys(ctx, f.Metadata.Namespace+"/"+name)[f.Key()] {
-		return ""
-	}
-	return name
 }
 
 func momentText(at, now time.Time) string {
@@ -128,7 +121,7 @@ func headTable(f *framework.Framework, trialOf string, now time.Time) (rows tabl
 	if outcome := status.AttemptStatus.CompletionStatus; state == "Failed" {
 		state += " with " + codeText(outcome)
 	}
-	state += staleText(work{f: f})
+	state += staleText(f)
 	rows.add("Name:", f.Key())
 	rows.add("State:", state)
 	if f.Spec.Description != "" {

@@ -34,7 +34,7 @@ func (a *app) describeExperiment(ctx context.Context, c *framework.Controller, e
 	if more := len(trials) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %s; --trials lists all", count(more, "more trial")))
 	}
-	lines.waiting(work{e: e}, append(whyExperimentWaits(e), whyTrialsWait(ctx, c, e, oldestUnfinished(trials))...))
+	lines.waiting(e, append(whyExperimentWaits(e), whyTrialsWait(ctx, c, e, oldestUnfinished(trials))...))
 	lines.section("Last failed trial:", a.whyTrialFailed(ctx, c, e, trials, false))
 	return lines
 }
@@ -44,7 +44,7 @@ func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
 	if status.Finished() && status.Message != "" && state != "Stopped" {
 		state += ": " + oneLine(status.Message)
 	}
-	state += staleText(work{e: e})
+	state += staleText(e)
 	rows.add("Name:", e.Key())
 	rows.add("Kind:", spec.KindExperiment)
 	rows.add("State:", state)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -22,38 +21,39 @@ func (a *app) stopCommand() *cobra.Command {
 		Long: `End a Framework's tasks, with their grace period, and complete it with code -210. An
 Experiment keeps its results, and goes on from them if it is run or submitted again.
 ` + endingHelp,
-	}, keeper.Stop, func(before, after work, _ bool) string {
+	}, (*framework.Service).Stop, func(before, after spec.Object, _ bool) string {
 		switch {
-		case before.isComplete():
-			return "was already complete: " + after.phase()
-		case !after.isComplete():
+		case before.Finished():
+			return "was already complete: " + objectPhase(after)
+		case !after.Finished():
 			return "is to be stopped"
-		case after.phase() == "Stopped":
+		case after.Overview().Stopped:
 			return "stopped"
-		case after.e != nil:
-			return "had already ended: " + after.phase()
+		case after.Overview().Kind == spec.KindExperiment:
+			return "had already ended: " + objectPhase(after)
 		}
-		return "had already " + verdictText(after.f.Status.AttemptStatus.CompletionStatus)
+		return "had already " + verdictText(after.(*framework.Framework).Status.AttemptStatus.CompletionStatus)
 	})
 }
 
-func (a *app) endingCommand(
-	cmd *cobra.Command, record func(keeper, context.Context, string) error, result func(before, after work, gone bool) string,
-) *cobra.Command {
+// endingCommand finishes a command that records a request which ends some work, sees it carried out, and says the result.
+func (a *app) endingCommand(cmd *cobra.Command, record changer, result func(before, after spec.Object, gone bool) string) *cobra.Command {
 	noWait := cmd.Flags().Bool("no-wait", false, "do not wait for the tasks to end")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		st, before, err := a.find(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		recorder, err := a.recorderOf(cmd.Context(), st, before)
-		if err != nil {
+		// If the state comes from a backup, work that remembers no cluster may have run on that of --cluster, so that one is searched.
+		if before.Meta().Cluster == "" && !before.Finished() && a.shared.cluster != "" {
+			if err := a.connectToEnd(cmd.Context(), st, before); err != nil {
+				return err
+			}
+		}
+		if err := record(st.service, cmd.Context(), before.Meta().Ref()); err != nil {
 			return err
 		}
-		if err := record(recorder.keeperOf(before), cmd.Context(), before.ref()); err != nil {
-			return err
-		}
-		ctx, name := trapSignals().first, a.nameIn(*before.metadata())
+		ctx, name := trapSignals().first, a.nameIn(*before.Meta())
 		after, gone, err := a.seeEnded(ctx, st, before, *noWait)
 		if ctx.Err() != nil {
 			a.notef("%s: the wish is recorded, but tasks may still be running; 'substorm %s %[1]s' finishes the work", name, cmd.Name())
@@ -68,113 +68,117 @@ func (a *app) endingCommand(
 	return a.takesName(cmd)
 }
 
-// recorderOf returns the control through which to end some work. Work that remembers no cluster may
-// have run on that of --cluster all the same, if the state comes from a backup, so that one has to be searched.
-func (a *app) recorderOf(ctx context.Context, st *state, w work) (control, error) {
-	if w.metadata().Cluster != "" || w.isComplete() || a.shared.cluster == "" {
-		return st.control(), nil
-	}
-	return a.stopper(ctx, st, w)
-}
-
-// seeEnded waits for work that has been told to stop, and drives it whenever nobody else does.
-func (a *app) seeEnded(ctx context.Context, st *state, w work, noWait bool) (_ work, gone bool, err error) {
-	name, adopted, frozen, paused := a.nameIn(*w.metadata()), false, false, ""
+// seeEnded waits for work that has been told to stop, and drives it if nobody else does. gone says that it has been removed.
+func (a *app) seeEnded(ctx context.Context, st *state, o spec.Object, noWait bool) (_ spec.Object, gone bool, err error) {
 	for {
-		// By name, it is gone as soon as it has been removed, even if it never ran.
-		named, lookErr := st.control().find(ctx, w.key())
-		gone = errors.Is(lookErr, framework.ErrNotFound) || lookErr == nil && named.ref() != w.ref()
-		if w, err = st.control().refresh(ctx, w); err != nil || gone {
-			return w, gone, err
+		o, gone, err = a.awaitEnd(ctx, st, o, func(o spec.Object) bool { return noWait || o.Overview().Controller == "" })
+		if err != nil || gone || hasEnded(o) || o.Overview().Controller != "" {
+			return o, gone, err
 		}
-		switch {
-		case w.isComplete() && adopted && !noWait && w.f != nil && w.f.Spec.Metrics != nil:
-			patient, cancel := context.WithTimeout(ctx, metricsPatience)
-			_, _ = st.records.WaitMetrics(patient, w.ref()) // status tells of any that are missing
-			cancel()
-			return w, false, nil
-		case w.isComplete() && (w.f != nil || w.e.Metadata.DeletionTimestamp.IsZero()):
-			return w, false, nil
-		case w.controller() == "" && !adopted:
-			if adopted, err = a.adopt(ctx, st, w); err != nil {
-				return w, false, err
-			}
-		case noWait && !adopted:
-			return w, false, nil
-		case noWait && killsAccepted(ctx, st, w):
-			a.warnf("%s: the tasks have been told to end; the record stays unfinished until a controller or this command sees them gone", name)
-			return w, false, nil
-		case !frozen && w.hasFrozenController():
-			frozen = true
-			a.warnf("%s: %s", name, whyFrozenText(w))
-		case w.paused() != paused && w.paused() != "":
-			paused = w.paused()
-			a.warnf("%s: %s", name, pausedBy(paused).text)
+		adopted, err := a.adopt(ctx, st, o)
+		if err != nil {
+			return o, false, err
+		} else if adopted {
+			return a.driveToEnd(ctx, st, o, noWait)
 		}
-		if err := pause(ctx, embeddedPollInterval); err != nil {
-			return w, false, err
+		if err := pause(ctx, storePollInterval); err != nil {
+			return o, false, err
 		}
 	}
 }
 
-// killsAccepted reports whether some of w's tasks are being killed, and no other is left to be.
-func killsAccepted(ctx context.Context, st *state, w work) (accepted bool) {
-	if w.f != nil {
-		return slices.Contains([]spec.State{framework.StateAttemptDeletionRequested, framework.StateAttemptDeleting}, w.f.Status.State)
+// driveToEnd is seeEnded for work that this command has adopted.
+func (a *app) driveToEnd(ctx context.Context, st *state, o spec.Object, noWait bool) (_ spec.Object, gone bool, err error) {
+	o, gone, err = a.awaitEnd(ctx, st, o, func(o spec.Object) bool { return noWait && killsAccepted(ctx, st, o) })
+	switch f, isFramework := o.(*framework.Framework); {
+	case err != nil || gone:
+	case !hasEnded(o):
+		a.warnf("%s: the tasks have been told to end; the record stays unfinished until a controller or this command sees them gone", a.nameIn(*o.Meta()))
+	case isFramework && f.Spec.Metrics != nil && !noWait:
+		patient, cancel := context.WithTimeout(ctx, metricsPatience)
+		defer cancel()
+		_, _ = st.frameworks.WaitMetrics(patient, f.Metadata.Ref()) // status tells of any that are missing
 	}
-	trials, _ := st.experiments.Trials(ctx, w.ref()) // the next look has the error
-	for i := range trials {
-		if trials[i].State.Finished() {
-			continue
+	return o, gone, err
+}
+
+// hasEnded reports whether there is nothing left to wait for. A deleted Experiment has yet to be removed with its trials.
+func hasEnded(o spec.Object) bool {
+	return o.Finished() && (o.Overview().Kind == spec.KindFramework || o.Meta().DeletionTimestamp.IsZero())
+}
+
+// awaitEnd returns some work once it has ended or is gone, or enough says so. It warns of what holds the work up.
+func (a *app) awaitEnd(ctx context.Context, st *state, o spec.Object, enough func(spec.Object) bool) (_ spec.Object, gone bool, _ error) {
+	warned := ""
+	for change, err := range st.service.Track(ctx, o.Meta().Ref()) {
+		if err != nil {
+			return o, false, err
 		}
-		f, err := st.records.Summary(ctx, trialKey(w.e, &trials[i]))
-		if err != nil || !isComplete(f) && !killsAccepted(ctx, st, work{f: f}) {
-			return false
+		o, gone = change.Object, change.Type == framework.ChangeRemoved
+		if gone || hasEnded(o) || enough(o) {
+			break
 		}
-		accepted = accepted || !isComplete(f)
+		trouble := warned
+		if hasFrozenController(o) {
+			trouble = whyFrozenText(o)
+		} else if paused := o.Overview().Paused; paused != "" {
+			trouble = pausedBy(paused).text
+		}
+		if trouble != warned {
+			warned = trouble
+			a.warnf("%s: %s", a.nameIn(*o.Meta()), trouble)
+		}
 	}
-	return accepted
+	return o, gone, nil
+}
+
+// unfinishedFrameworks returns the summaries of the Frameworks that run an object's tasks, as far as they can be read.
+func unfinishedFrameworks(ctx context.Context, st *state, o spec.Object) []*framework.Framework {
+	if f, ok := o.(*framework.Framework); ok {
+		return []*framework.Framework{f}
+	}
+	children, _ := st.service.List(ctx, framework.ListOptions{Selector: framework.Selector{Owner: o.Meta().Ref(), Unfinished: true}})
+	return ofKind[*framework.Framework](children.Objects)
+}
+
+// killsAccepted reports whether some of an object's tasks are being killed, and no other is left to be.
+func killsAccepted(ctx context.Context, st *state, o spec.Object) bool {
+	frameworks := unfinishedFrameworks(ctx, st, o)
+	return len(frameworks) > 0 && !slices.ContainsFunc(frameworks, func(f *framework.Framework) bool {
+		return f.Status.State != framework.StateAttemptDeletionRequested && f.Status.State != framework.StateAttemptDeleting
+	})
 }
 
 // adopt drives work that is being stopped. It returns false if another controller got there first.
-func (a *app) adopt(ctx context.Context, st *state, w work) (bool, error) {
-	a.notef("%s: no live controller drives it, so this command does", a.nameIn(*w.metadata()))
-	c, err := a.stopper(ctx, st, w)
-	if err != nil {
+func (a *app) adopt(ctx context.Context, st *state, o spec.Object) (bool, error) {
+	a.notef("%s: no live controller drives it, so this command does", a.nameIn(*o.Meta()))
+	if err := a.connectToEnd(ctx, st, o); err != nil {
 		return false, err
 	}
-	err = c.keeperOf(w).Adopt(ctx, w.ref())
-	if errors.Is(err, framework.ErrAlreadyDriven) || errors.Is(err, framework.ErrWrongCluster) || errors.Is(err, framework.ErrNotFound) {
+	err := st.service.Adopt(ctx, o.Meta().Ref())
+	switch framework.ErrorCodeOf(err) {
+	case framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorNotFound:
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func (a *app) stopper(ctx context.Context, st *state, w work) (control, error) {
-	c := a.clusterOf(st, w)
+// connectToEnd connects the state to the cluster on which an object's tasks are to be ended.
+func (a *app) connectToEnd(ctx context.Context, st *state, o spec.Object) error {
+	c := a.clusterOf(st, o)
 	if c.name == "" {
 		c, _ = a.chosenCluster() // find has checked it
 	}
 	if !c.isRemote() {
 		return a.embedIdle(st) // it has never started, or its tasks died with their scheduler
 	}
-	r, err := a.reach(ctx, c, identitiesOfStored(ctx, st, w)...)
+	var identities []framework.Aurora
+	for _, f := range unfinishedFrameworks(ctx, st, o) {
+		identities = append(identities, f.Spec.Aurora)
+	}
+	r, err := a.reach(ctx, c, identities...)
 	if err != nil {
-		return control{}, err
+		return err
 	}
-	return a.remoteController(st, r)
-}
-
-// identitiesOfStored returns as whom w's jobs run, as far as that can be read.
-func identitiesOfStored(ctx context.Context, st *state, w work) (identities []framework.Aurora) {
-	if w.f != nil {
-		return []framework.Aurora{w.f.Spec.Aurora}
-	}
-	trials, _ := st.experiments.Trials(ctx, w.ref())
-	for _, t := range oldestUnfinished(trials) {
-		if f, err := st.records.Summary(ctx, trialKey(w.e, &t)); err == nil {
-			identities = append(identities, f.Spec.Aurora)
-		}
-	}
-	return identities
+	return a.connectRemote(st, r)
 }

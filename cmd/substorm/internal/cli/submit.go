@@ -3,9 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -46,48 +46,62 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 	if err != nil {
 		return err
 	}
-	control, err := a.newControl(framework.Config{Store: st.store, Cluster: c.name})
-	if err != nil {
+	if err := a.connect(st, framework.Config{Cluster: c.name, PollInterval: storePollInterval}); err != nil {
 		return err
 	}
-	before := map[string]work{} // by key
-	for _, d := range documents {
-		old, err := control.find(ctx, d.Key())
-		if errors.Is(err, framework.ErrNotFound) {
-			continue
-		} else if err == nil && (!old.isSettled() || old.kind() != workOf(d).kind()) {
-			err = cmp.Or(a.checkCluster(old, c.name), d.Locate(workOf(d).checkUpdate(old)))
+	// A document that would be refused for what has its name keeps the whole file from being recorded.
+	before := make([]spec.Object, len(documents))
+	for i, d := range documents {
+		before[i], err = st.service.Summary(ctx, d.Key())
+		if err == nil {
+			err = st.service.Check(ctx, d.Object())
 		}
-		if err != nil {
-			return err
+		if unlessGone(err) != nil {
+			return d.Locate(err)
 		}
-		before[d.Key()] = old
 	}
 	a.showRemarks(documents)
 	a.remember(st.dir, c)
-	var submitted []work
-	for i := range documents {
-		w, err := control.submit(ctx, workOf(documents[i]))
-		if err != nil {
-			return documents[i].Locate(err)
+	submitted := make([]spec.Object, len(documents))
+	for i, d := range documents {
+		if submitted[i], err = st.service.Submit(ctx, d.Object()); err != nil {
+			return d.Locate(err)
 		}
-		submitted = append(submitted, w)
-		name := a.nameIn(*w.metadata())
-		switch old, known := before[documents[i].Key()]; {
-		case known && old.ref() != w.ref() && w.e != nil && w.e.Status.Trials > 0:
-			a.sayf("%s goes on from its %s", name, count(w.e.Status.Trials, "trial"))
-		case !known || old.ref() != w.ref():
-			a.sayf("%s submitted", name)
-		case w.e != nil && w.isComplete():
-			a.sayf("%s %s", name, alreadyFinished(name))
-		case old.metadata().Generation == w.metadata().Generation:
-			a.sayf("%s is unchanged", name)
-		default:
-			a.sayf("%s updated", name)
-		}
+		a.noteStoredFiles(d, submitted[i])
+		a.saySubmitted(before[i], submitted[i])
 	}
-	verdict := a.reportRejections(ctx, st, submitted)
+	verdict := a.reportRejections(ctx, st, ofKind[*framework.Framework](submitted))
 	return cmp.Or(a.showRecorded(ctx, st, submitted...), verdict)
+}
+
+// saySubmitted tells what a submission has done. old is what had the name before, or nil.
+func (a *app) saySubmitted(old, o spec.Object) {
+	name := a.nameIn(*o.Meta())
+	isNewRun := old == nil || old.Meta().UID != o.Meta().UID
+	switch e, isExperiment := o.(*spec.Experiment); {
+	case isNewRun && isExperiment && e.Status.Trials > 0:
+		a.sayf("%s goes on from its %s", name, count(e.Status.Trials, "trial"))
+	case isNewRun:
+		a.sayf("%s submitted", name)
+	case isExperiment && o.Finished():
+		a.sayf("%s %s", name, alreadyFinished(name))
+	case old.Meta().Generation == o.Meta().Generation:
+		a.sayf("%s is unchanged", name)
+	default:
+		a.sayf("%s updated", name)
+	}
+}
+
+// noteStoredFiles warns if an Experiment has kept the files that it began with, in place of its document's.
+func (a *app) noteStoredFiles(d manifest.Document, stored spec.Object) {
+	e, ok := stored.(*spec.Experiment)
+	if !ok {
+		return
+	}
+	if changed := spec.ChangedFiles(e.Spec.TrialTemplate.Files, d.Experiment.Spec.TrialTemplate.Files); len(changed) > 0 {
+		a.warnf("%s goes on with its stored files, so that its trials can be compared; these differ here: %s",
+			a.nameIn(e.Metadata), shorten(strings.Join(changed, ", ")))
+	}
 }
 
 // alreadyFinished is said of an Experiment that has been given nothing more to do.
@@ -96,25 +110,28 @@ func alreadyFinished(name string) string {
 }
 
 // reportRejections gives a live serve that has queues the time to place or reject the Frameworks that have been submitted.
-func (a *app) reportRejections(ctx context.Context, st *state, submitted []work) (verdict error) {
-	trees, err := st.records.Queues(ctx)
+func (a *app) reportRejections(ctx context.Context, st *state, submitted []*framework.Framework) (verdict error) {
+	trees, err := st.service.Queues(ctx)
 	if err != nil {
 		return err
 	}
-	for _, w := range submitted {
-		serves := func(t framework.QueueTree) bool { return t.Controller != "" && a.checkCluster(w, t.Cluster) == nil }
-		if w.f == nil || !slices.ContainsFunc(trees, serves) {
+	for _, f := range submitted {
+		serves := func(t framework.QueueTree) bool { return t.Controller != "" && a.checkCluster(f, t.Cluster) == nil }
+		if !slices.ContainsFunc(trees, serves) {
 			continue
 		}
-		w, err := a.awaitController(ctx, st, w, 10*time.Second, func(w work) bool {
-			q := w.f.Status.Queue
-			return w.isComplete() || q != nil && q.Name != "" || q == nil && w.f.Status.ObservedGeneration > 0
+		judged, err := st.await(ctx, f, 10*time.Second, func(o spec.Object) bool {
+			status := &o.(*framework.Framework).Status
+			if status.Queue == nil {
+				return o.Finished() || status.ObservedGeneration > 0
+			}
+			return o.Finished() || status.Queue.Name != ""
 		})
 		if err != nil {
 			return err
 		}
-		if outcome := w.f.Status.AttemptStatus.CompletionStatus; outcome != nil && outcome.Code == spec.CodeQueueRejected {
-			a.notef("%s was rejected: %s", a.nameOf(w.f), outcome.Diagnostics)
+		if outcome := judged.(*framework.Framework).Status.AttemptStatus.CompletionStatus; outcome != nil && outcome.Code == spec.CodeQueueRejected {
+			a.notef("%s was rejected: %s", a.nameOf(f), outcome.Diagnostics)
 			verdict = silentExit(exitFailed)
 		}
 	}
@@ -126,44 +143,42 @@ func (a *app) takeUpTime() time.Duration {
 	return min(cmp.Or(a.shared.pollInterval, time.Second)+250*time.Millisecond, 3*time.Second)
 }
 
-// awaitController gives a live serve the time to notice new work, and returns it once taken or not.
-func (a *app) awaitController(ctx context.Context, st *state, w work, patience time.Duration, taken func(work) bool) (work, error) {
-	since := w.metadata().CreationTimestamp
-	if w.e != nil {
+// await gives a live serve the time to notice new work. It returns the work once noticed says so, or the patience has run out.
+func (st *state) await(ctx context.Context, o spec.Object, patience time.Duration, noticed func(spec.Object) bool) (spec.Object, error) {
+	since := o.Meta().CreationTimestamp
+	if o.Overview().Kind == spec.KindExperiment {
 		since = time.Now() // it may have been reopened
 	}
-	for {
-		now, err := st.control().refresh(ctx, w)
-		if err != nil || taken(now) || time.Since(since).Abs() >= patience {
-			return now, err
-		}
-		if err := pause(ctx, embeddedPollInterval); err != nil {
-			return work{}, err
+	for change, err := range st.service.Track(ctx, o.Meta().Ref()) {
+		o = change.Object
+		if err != nil || noticed(o) || time.Since(since).Abs() >= patience {
+			return o, err
 		}
 	}
+	return o, nil
 }
 
-// showRecorded ends a command that has recorded wishes: it warns if no controller is there to carry them out.
-func (a *app) showRecorded(ctx context.Context, st *state, recorded ...work) error {
-	var undriven []work
+// showRecorded ends a command that has recorded requests: it warns if no controller is there to carry them out.
+func (a *app) showRecorded(ctx context.Context, st *state, recorded ...spec.Object) error {
+	var undriven []spec.Object
 	for _, w := range recorded {
 		patience := a.takeUpTime()
 		if len(undriven) > 0 {
 			patience = 0
 		}
-		w, err := a.awaitController(ctx, st, w, patience, func(w work) bool { return !w.isUndriven() })
+		w, err := st.await(ctx, w, patience, func(w spec.Object) bool { return !isUndriven(w) })
 		if err == nil {
 			err = a.showObject(ctx, st, w)
 		}
 		if err != nil {
 			return err
 		}
-		if w.isUndriven() {
+		if isUndriven(w) {
 			undriven = append(undriven, w)
 		}
 	}
 	if len(undriven) > 0 {
-		m, others := undriven[0].metadata(), ""
+		m, others := undriven[0].Meta(), ""
 		if len(undriven) > 1 {
 			others = fmt.Sprintf(" (and %d more)", len(undriven)-1)
 		}
@@ -172,19 +187,20 @@ func (a *app) showRecorded(ctx context.Context, st *state, recorded ...work) err
 	return nil
 }
 
-// showObject prints an Experiment, or a whole Framework as it now is, if JSON is wanted.
-func (a *app) showObject(ctx context.Context, st *state, w work) error {
-	switch {
-	case !a.shared.json():
+// showObject prints the whole of an object as it now is, if JSON is wanted.
+func (a *app) showObject(ctx context.Context, st *state, o spec.Object) error {
+	if !a.shared.json() {
 		return nil
-	case w.e != nil:
-		return printJSON(a.stdout, w.e)
 	}
-	f, err := st.records.Get(ctx, w.ref())
+	whole, err := st.service.Get(ctx, o.Meta().Ref())
 	if err != nil {
 		return err
 	}
-	metrics, err := metricsOf(ctx, st.records, f)
+	f, ok := whole.(*framework.Framework)
+	if !ok {
+		return printJSON(a.stdout, whole)
+	}
+	metrics, err := metricsOf(ctx, st.frameworks, f)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // This file decides which of a file's documents a run takes up, and which it starts afresh.
@@ -21,17 +22,16 @@ func (r *runner) findEarlier(ctx context.Context, documents []manifest.Document)
 	if err != nil {
 		return err
 	}
-	defer r.close()
-	r.earlier, r.finished, r.expired = map[string]work{}, map[string]work{}, map[string]work{}
-	stored := make([]*work, len(documents))
+	r.earlier, r.finished, r.expired = map[string]spec.Object{}, map[string]spec.Object{}, map[string]spec.Object{}
+	stored := make([]spec.Object, len(documents))
 	for i, d := range documents {
-		old, err := st.control().find(ctx, d.Key())
+		old, err := st.service.Summary(ctx, d.Key())
 		if errors.Is(err, framework.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return err
 		}
-		stored[i] = &old
+		stored[i] = old
 		if err := r.meet(ctx, st, d, old); err != nil {
 			return err
 		}
@@ -40,38 +40,41 @@ func (r *runner) findEarlier(ctx context.Context, documents []manifest.Document)
 }
 
 // meet adds to earlier what has a document's name, unless the document would start afresh.
-func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old work) error {
-	name, w := r.nameIn(*old.metadata()), workOf(d)
+func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old spec.Object) error {
+	name, w := r.nameIn(*old.Meta()), d.Object()
 	switch {
-	case old.kind() != w.kind():
-		return d.Locate(w.checkUpdate(old))
-	case old.isSettled() && !r.lacksOnlyMetrics(ctx, st, old, w):
+	case old.Overview().Kind != w.Overview().Kind:
+		return d.Locate(st.service.Check(ctx, w))
+	case isSettled(old) && !r.lacksOnlyMetrics(ctx, st, old, w):
 		return nil
-	case old.controller() != "":
+	case old.Overview().Controller != "":
 		return fmt.Errorf("%s: %w: %s; follow it with 'substorm wait %[1]s', or end it with 'substorm stop %[1]s'",
-			name, framework.ErrAlreadyDriven, old.controller())
+			name, framework.ErrAlreadyDriven, old.Overview().Controller)
 	case r.cluster.name == "":
 		r.cluster = r.clusterOf(st, old)
 	}
 	if err := r.checkCluster(old, r.cluster.name); err != nil {
 		return err
 	}
-	r.earlier[old.key()] = old
-	if old.isEnding() || old.isSettled() {
+	r.earlier[old.Key()] = old
+	if isEnding(old) || isSettled(old) {
 		return nil
 	}
 	afresh := fmt.Sprintf("to start afresh, first run 'substorm stop %s'", name)
-	if w.e != nil {
+	if d.Experiment != nil {
 		afresh = fmt.Sprintf("to start afresh, first run 'substorm delete %s', which removes its results", name)
 	}
-	if err := w.checkUpdate(old); err != nil {
-		if w.f != nil {
+	lines, err := differenceLines(ctx, st, w)
+	if err != nil || len(lines) == 0 {
+		return d.Locate(err)
+	}
+	if err := st.service.Check(ctx, w); err != nil {
+		if d.Framework != nil {
 			afresh = name + " is unfinished; " + afresh
 		}
-		lines, _ := differenceLines(ctx, st, w) // they only add to the reason
 		return fmt.Errorf("%w\n%s\nthe file and the flags differ from what was submitted in:\n%s", d.Locate(err), afresh, strings.Join(lines, "\n"))
 	}
-	if old.isComplete() {
+	if old.Finished() {
 		return nil // a finished Experiment goes on with the counts that it is given
 	}
 	return r.refuseChanges(ctx, st, d, "is unfinished",
@@ -80,14 +83,15 @@ func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old w
 
 // lacksOnlyMetrics reports whether old is a run of the same Framework as w that was left between its end and the
 // reading of its metrics. Starting afresh would run it twice and lose them.
-func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w work) bool {
-	if old.f == nil || old.phase() == "Stopped" || r.checkCluster(old, r.cluster.name) != nil {
+func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w spec.Object) bool {
+	f, ok := old.(*framework.Framework)
+	if !ok || old.Overview().Stopped || r.checkCluster(old, r.cluster.name) != nil {
 		return false
 	}
-	if metrics, _ := metricsOf(ctx, st.records, old.f); !isCollecting(metrics) {
+	if metrics, _ := metricsOf(ctx, st.frameworks, f); !isCollecting(metrics) {
 		return false
 	}
-	differences, err := st.control().diff(ctx, w)
+	differences, err := st.service.Diff(ctx, w)
 	return err == nil && len(differences) == 0
 }
 
@@ -95,8 +99,8 @@ func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w work) b
 const shownDifferences = 20
 
 // differenceLines lists the fields in which w differs from the work that has its name.
-func differenceLines(ctx context.Context, st *state, w work) (lines []string, err error) {
-	differences, err := st.control().diff(ctx, w)
+func differenceLines(ctx context.Context, st *state, w spec.Object) (lines []string, err error) {
+	differences, err := st.service.Diff(ctx, w)
 	for _, difference := range differences[:min(len(differences), shownDifferences)] {
 		lines = append(lines, fmt.Sprintf("%s: %s -> %s", difference.Field, valueText(difference.Old), valueText(difference.New)))
 	}
@@ -108,13 +112,13 @@ func differenceLines(ctx context.Context, st *state, w work) (lines []string, er
 
 // refuseChanges returns an error if a document differs from the work that has its name.
 func (r *runner) refuseChanges(ctx context.Context, st *state, d manifest.Document, condition, advice string) error {
-	w := workOf(d)
+	w := d.Object()
 	lines, err := differenceLines(ctx, st, w)
 	if err != nil || len(lines) == 0 {
 		return err
 	}
 	return usagef("%s:%d: %s %s, and run never changes what it takes up; this would change it:\n%s\n%s",
-		d.File, d.Line, r.nameIn(*w.metadata()), condition, strings.Join(lines, "\n"), advice)
+		d.File, d.Line, r.nameIn(*w.Meta()), condition, strings.Join(lines, "\n"), advice)
 }
 
 func valueText(value []byte) string { return cmp.Or(shorten(string(value)), "(not set)") }
@@ -125,15 +129,15 @@ const recordingGap = time.Second
 // findFinished adds to finished the documents that have ended in the run that is being taken up, if one is.
 // Such a document was still unfinished when a later one of the run was recorded. Documents are
 // recorded in order, so going backwards through the file follows that chain to the run's start.
-func (r *runner) findFinished(ctx context.Context, st *state, documents []manifest.Document, stored []*work) error {
+func (r *runner) findFinished(ctx context.Context, st *state, documents []manifest.Document, stored []spec.Object) error {
 	var began time.Time
 	first, found, unfinished := len(documents), slices.Clone(stored), make([]bool, len(documents))
 	for i, d := range slices.Backward(documents) {
-		if found[i] == nil && expires(workOf(d)) {
+		if found[i] == nil && expires(d.Object()) {
 			found[i] = st.recallExpired(ctx, d.Key())
 		}
-		if old, isEarlier := r.earlier[d.Key()]; isEarlier && old.isTakenUp() {
-			began, first = earliest(began, old.metadata().CreationTimestamp), i
+		if old, isEarlier := r.earlier[d.Key()]; isEarlier && isTakenUp(old) {
+			began, first = earliest(began, old.Meta().CreationTimestamp), i
 		}
 		if since, cutShort := st.dir.cutShortSince(found[i]); cutShort {
 			began, first, unfinished[i] = earliest(began, since), i, true
@@ -151,16 +155,16 @@ func (r *runner) findFinished(ctx context.Context, st *state, documents []manife
 		if i < first {
 			since = began.Add(-recordingGap)
 		}
-		if old == nil || old.isComplete() && old.completionTime().Before(since) || r.checkCluster(*old, r.cluster.name) != nil {
+		if old == nil || old.Finished() && old.Overview().CompletionTime.Before(since) || r.checkCluster(old, r.cluster.name) != nil {
 			continue
 		}
-		began = earliest(began, old.metadata().CreationTimestamp)
+		began = earliest(began, old.Meta().CreationTimestamp)
 		if stored[i] == nil {
-			r.expired[d.Key()] = *old
+			r.expired[d.Key()] = old
 			continue
 		}
-		r.finished[d.Key()] = *old
-		advice := fmt.Sprintf("give the same file and flags as before, or 'substorm delete %s' to have it run again", r.nameIn(*old.metadata()))
+		r.finished[d.Key()] = old
+		advice := fmt.Sprintf("give the same file and flags as before, or 'substorm delete %s' to have it run again", r.nameIn(*old.Meta()))
 		if err := r.refuseChanges(ctx, st, d, "has finished in a run of this file that has not", advice); err != nil {
 			return err
 		}

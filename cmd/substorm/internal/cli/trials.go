@@ -233,7 +233,7 @@ func hasReported(t *spec.Trial, metric string) bool {
 // trialFramework does not take for a trial's Framework another that has come to have its name.
 func trialFramework(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
 	f, err := c.Summary(ctx, trialKey(e, t))
-	if err == nil && f.Metadata.Labels[spec.LabelExperiment] != e.Metadata.Name {
+	if err == nil && ownerOf(f) != e.Key() {
 		return nil, framework.ErrNotFound
 	}
 	return f, err
@@ -253,7 +253,7 @@ const bestTrial = "best"
 // findTrial returns the summary of the Framework of a trial that is given by its number or name, or as bestTrial.
 func (a *app) findTrial(ctx context.Context, st *state, e *spec.Experiment, which string) (*framework.Framework, error) {
 	name, wanted := a.nameIn(e.Metadata), cmp.Or(which, bestTrial)
-	trials, err := st.experiments.Trials(ctx, work{e: e}.ref())
+	trials, err := st.experiments.Trials(ctx, e.Metadata.Ref())
 	if err != nil {
 		return nil, err
 	}
@@ -273,7 +273,7 @@ func (a *app) findTrial(ctx context.Context, st *state, e *spec.Experiment, whic
 	if which == "" {
 		a.notef("note: this is trial %d (%s), the best; --trial names another", t.Number, t.Name)
 	}
-	f, err := trialFramework(ctx, st.records, e, t)
+	f, err := trialFramework(ctx, st.frameworks, e, t)
 	if errors.Is(err, framework.ErrNotFound) {
 		return nil, usagef("%s: %s, and has no Framework: it was refused, or has been removed", name, endText(e, t))
 	}

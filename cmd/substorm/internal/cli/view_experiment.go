@@ -130,7 +130,7 @@ func (t *tuning) tellEnd(trial *spec.Trial) {
 	case s.Objective.CanBeBest(trial) && s.Objective.Better(trial.Objective, t.best):
 		t.best = trial.Objective
 		t.say(good, text+", the best so far")
-	case trial.State == spec.TrialKilled && work{e: t.latest}.phase() != "Running": // it goes with the rest
+	case trial.State == spec.TrialKilled && experimentPhase(t.latest) != "Running": // it goes with the rest
 	case (planned == 0 || planned > trialsAllTold) && !t.ration.allows(isFailure(*trial)):
 	case isFailure(*trial):
 		t.say(bad, text)
@@ -155,10 +155,10 @@ func (t *tuning) look(now time.Time) {
 	default:
 	}
 	reasons := append(whyExperimentWaits(e), t.trialReasons...)
-	if (work{e: e}).isUndriven() {
+	if isUndriven(e) {
 		reasons = append(reasons, t.whyUndriven(&e.Metadata, now)...)
 	}
-	t.hold(append(whyFrozen(work{e: e}), reasons...), now)
+	t.hold(append(whyFrozen(e), reasons...), now)
 }
 
 func (t *tuning) countsText() string {

@@ -171,7 +171,7 @@ func (w *watched) look(now time.Time) {
 	if isUndriven(w.latest) {
 		reasons = append(reasons, w.whyUndriven(&w.latest.Metadata, now)...)
 	}
-	w.hold(append(whyFrozen(work{f: w.latest}), reasons...), now)
+	w.hold(append(whyFrozen(w.latest), reasons...), now)
 }
 
 func (w *watched) printCounts(now time.Time) {

@@ -1,6 +1,11 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
 
 func (a *app) waitCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
@@ -16,11 +21,12 @@ Exit status: 0 it succeeded; 1 it failed or was stopped; 2 no such name;
 				return err
 			}
 			signals := trapSignals()
-			v := a.newView(st.records, signals)
-			if w.e != nil {
-				v.addExperiment(st.experiments, w.e, "", nil)
-			} else {
-				v.addFramework(w.f, "", nil)
+			v := a.newView(st.frameworks, signals)
+			switch o := w.(type) {
+			case *spec.Experiment:
+				v.addExperiment(st.experiments, o, "", nil)
+			case *framework.Framework:
+				v.addFramework(o, "", nil)
 			}
 			if err := v.follow(signals.first); err != nil {
 				return err
