@@ -116,6 +116,8 @@ func TestADaemonRunsMoreThanAHundredTimes(t *testing.T) {
 
 func TestFinalProcesses(t *testing.T) {
 	t.Parallel()
+	// With this profile, a later process gets no further once the health check can see a report.
+	const stallAfterReport = `echo 'ln() { command ln "$@"; [ "$2" != "$_state/report" ] || sleep 600; }' >.thermos_profile`
 	note := func(name, then string) spec.Process {
 		return final(sh(name, "sleep .1; echo "+name+" $SUBSTORM_EXIT_CODE >>trace; "+then))
 	}
@@ -129,6 +131,7 @@ func TestFinalProcesses(t *testing.T) {
 		"run in list order unless a chain names them":                  {main: "true", order: [][]string{{"a"}}, trace: "x 0\ny 0\nz 0\n", failure: "x 7 cannot upload\n"},
 		"follow a chain": {main: "true", order: [][]string{{"z", "y", "x"}}, trace: "z 0\ny 0\nx 0\n", failure: "x 7 cannot upload\n"},
 		"outlive a command that cleans the sandbox": {main: "rm -rf .logs .substorm", trace: "x 0\ny 0\nz 0\n", failure: "x 7 cannot upload\n"},
+		"leave their output before the task fails":  {main: stallAfterReport, trace: "x 0\ny 0\nz 0\n", failure: "x 7 cannot upload\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -7,7 +7,8 @@
 . outcome.sh
 for _one in $_finals; do
 	[[ $_outcome == 0 && -e $_state/pending.$_one ]] || continue
-	ln "$_state/pending.$_one" "$_state/report"; mkdir -p .substorm; ln "$_state/report" .substorm/report
+	# The observer's copy comes first, because the other has this process killed.
+	mkdir -p .substorm; ln "$_state/pending.$_one" .substorm/report; ln "$_state/pending.$_one" "$_state/report"
 	sleep 300; break
 done
 exit 0
