@@ -84,6 +84,22 @@ func TestDownloads(t *testing.T) {
 		failsWith(spec.CodeFetchFailed, "cannot unpack")
 }
 
+func TestAPasswordInAnAddressGoesToNoProxy(t *testing.T) {
+	t.Parallel()
+	needs(t, "curl")
+	answering := func(text string) string {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(text)) }))
+		t.Cleanup(server.Close)
+		return server.Listener.Addr().String()
+	}
+	origin, proxy := answering("origin "), answering("proxy ")
+	f := frameworkOf(t, spec.Task{Command: spec.Shell("cat a b c"), Fetch: []spec.Fetch{
+		{URI: "http://" + origin + "/a"}, {URI: "http://ann:sesame@" + origin + "/b"}, {URI: "http://ann:sesame@" + origin + "/c", Cache: true},
+	}})
+	site := translate.Site{RuntimeEnv: map[string]string{"HOME": t.TempDir(), "http_proxy": "http://" + proxy}}
+	startJob(t, jobOf(t, f, firstLaunch, site)).succeeds().expect(stdout, "proxy origin origin ")
+}
+
 func TestACachedDownloadIsRepeatedOnlyIfItHasChanged(t *testing.T) {
 	t.Parallel()
 	needs(t, "curl")

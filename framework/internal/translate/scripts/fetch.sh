@@ -16,8 +16,9 @@ _fetch() { _uri=$1 _shown=${3:-$1} _path=./$2; _doing "fetching $2"; _step fetch
 _copy_from() { _step fetch cp -f "$1" "$_path"; }
 
 # _download FILE OPTION... gives up on a server that sends nothing for five minutes.
-# The address may hold a token, so it is no argument.
+# The address may hold a token, so it is no argument. A proxy could read a password that TLS does not cover.
 _download() {
+	[[ $_shown == *://...@* && $_shown != https:* ]] && set -- "$@" --noproxy '*'
 	_step fetch env "${_site[@]}" curl -fsSLg --retry 3 --connect-timeout 60 --speed-time 300 -o "$@" -K - < <(printf 'url=%s\n' "${_uri// /%20}")
 }
 
