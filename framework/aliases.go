@@ -52,6 +52,7 @@ type (
 	MetricsStatus          = spec.MetricsStatus
 	Process                = spec.Process
 	ProcessExit            = spec.ProcessExit
+	PullPolicy             = spec.PullPolicy
 	QueueEvent             = spec.QueueEvent
 	QueueEventType         = spec.QueueEventType
 	QueueStatus            = spec.QueueStatus

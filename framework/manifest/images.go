@@ -30,9 +30,9 @@ func ignoreImages(at string, task *spec.Task) error {
 			return err
 		}
 	}
-	task.Image = ""
+	task.Image, task.ImagePullPolicy = "", ""
 	for i := range task.Processes {
-		task.Processes[i].Image = ""
+		task.Processes[i].Image, task.Processes[i].ImagePullPolicy = "", ""
 	}
 	return nil
 }

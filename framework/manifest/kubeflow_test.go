@@ -285,10 +285,10 @@ func TestKubeflowsExamples(t *testing.T) {
 		"mpijob-v2beta1-pi": {outline: "launcher worker worker",
 			warnings: []string{"sshd is not run"}},
 		"pytorchjob-elastic-echo": {outline: "worker worker", warnings: []string{noLimit}},
-		"pytorchjob-simple":       {outline: "master worker", warnings: []string{noLimit, "imagePullPolicy", "imagePullPolicy"}},
+		"pytorchjob-simple":       {outline: "master worker", warnings: []string{noLimit}},
 		"mxjob-dist":              {outline: "scheduler server worker+gpu", warnings: slices.Repeat([]string{"binds 9991"}, 3)},
 		"tfjob-dist-mnist":        {outline: "chief ps worker worker"},
-		"xgboostjob":              {outline: "master worker worker", warnings: slices.Insert(slices.Repeat([]string{"binds 9991", "imagePullPolicy"}, 2), 2, noLimit)},
+		"xgboostjob":              {outline: "master worker worker", warnings: []string{"binds 9991", noLimit, "binds 9991"}},
 		"tfjob-multi-worker":      {outline: "worker+gpu worker+gpu"},
 	}
 	files, err := filepath.Glob(filepath.Join(dir, "training", "*"))

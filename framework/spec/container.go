@@ -15,6 +15,19 @@ const (
 	RuntimeMesos ContainerRuntime = "mesos"
 )
 
+// PullPolicy says when an agent asks the registry for an image.
+type PullPolicy string
+
+// The pull policies.
+const (
+	// PullIfNotPresent, the default, pulls an image only if the task's user does not have it on the agent.
+	PullIfNotPresent PullPolicy = "IfNotPresent"
+	// PullAlways pulls it anew on each agent, once for a Framework or for all the trials of an Experiment.
+	PullAlways PullPolicy = "Always"
+	// PullNever fails the task where the image is missing.
+	PullNever PullPolicy = "Never"
+)
+
 // Volume is a directory or a file that a container sees at MountPath. It has exactly
 // one of HostPath, SandboxPath and Memory.
 type Volume struct {

@@ -39,6 +39,8 @@ type Task struct {
 	Fetch []Fetch `json:"fetch,omitempty"`
 	// Image is the container image of every process that names none of its own.
 	Image string `json:"image,omitempty"`
+	// ImagePullPolicy holds for every process that has none of its own.
+	ImagePullPolicy PullPolicy `json:"imagePullPolicy,omitempty"`
 	// Volumes are mounted for each process that has an image.
 	Volumes []Volume `json:"volumes,omitempty"`
 	// Constraints are keyed by agent attribute, such as "host" or "rack".
@@ -93,8 +95,9 @@ type Process struct {
 	Command Command `json:"command,omitzero"`
 	// Args replace the arguments of the image's entry point, where there is no Command.
 	Args []string `json:"args,omitempty"`
-	// Image takes precedence over the task's.
-	Image string `json:"image,omitempty"`
+	// Image and ImagePullPolicy take precedence over the task's.
+	Image           string     `json:"image,omitempty"`
+	ImagePullPolicy PullPolicy `json:"imagePullPolicy,omitempty"`
 	// OnAgent runs the process outside any container, even if the task has an Image.
 	OnAgent bool `json:"onAgent,omitempty"`
 	// InImageDir starts a Command that has no WorkingDir in the image's directory, as

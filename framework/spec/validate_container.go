@@ -30,10 +30,12 @@ func (c *checker) program(at string, t *Task, p *Process) {
 	}
 }
 
-func (c *checker) image(at, image string) {
+func (c *checker) image(at, image string, policy PullPolicy) {
 	if image != "" {
-		c.name(at, image, imageName)
+		c.name(at+".image", image, imageName)
 	}
+	known := []PullPolicy{"", PullAlways, PullIfNotPresent, PullNever}
+	c.require(slices.Contains(known, policy), at+".imagePullPolicy", "must be Always, IfNotPresent or Never, not %.60q", policy)
 }
 
 func (c *checker) volumes(at string, volumes []Volume, hasImage bool) {

@@ -59,7 +59,7 @@ func (c *checker) task(at string, t *Task) {
 		c.text(item(at+".fetch", i)+".outputFile", fetch.OutputFile)
 		c.require(fetch.OutputFile == "" || isLocalPath(fetch.OutputFile), item(at+".fetch", i)+".outputFile", "must be a relative path without ..")
 	}
-	c.image(at+".image", t.Image)
+	c.image(at, t.Image, t.ImagePullPolicy)
 	c.volumes(at+".volumes", t.Volumes, t.HasImage())
 	for _, attribute := range sortedKeys(t.Constraints) {
 		c.constraint(at+".constraints."+attribute, attribute, t.Constraints[attribute])
@@ -138,7 +138,7 @@ func (c *checker) processes(at string, t *Task) {
 		c.require(!twice, field+".name", "duplicate process %q", p.Name)
 		byName[p.Name] = p
 		c.program(field, t, &p)
-		c.image(field+".image", p.Image)
+		c.image(field, p.Image, p.ImagePullPolicy)
 		c.require(!p.OnAgent || p.Image == "", field+".onAgent", "cannot be combined with an image")
 		c.volumes(field+".volumes", p.Volumes, t.ImageOf(&p) != "")
 		if h := p.StartupCheck; h != nil {

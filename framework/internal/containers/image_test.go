@@ -11,6 +11,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
@@ -103,6 +104,47 @@ var imageCases = cases{
 		w.wantOutput("main", "no shell")
 		if pulls := registry.Pulls("pruned"); pulls != 2 {
 			w.Errorf("there were %d pulls", pulls)
+		}
+	},
+	"APodGetsATagThatHasMoved": func(w *world) {
+		registry := containertest.NewRegistry(w)
+		publish := func(version string) string {
+			image := containertest.NoShell(w)
+			image.Files["/version"] = containertest.File{Mode: 0o644, Content: []byte(version + "\n")}
+			return registry.Add("moving", image)
+		}
+		run := func(image, policy string) {
+			w.run(w.pod("", "containers: [{name: main, image: '"+image+"', imagePullPolicy: '"+policy+"', command: [cat, /version]}]", manifest.Options{}))
+		}
+		run(publish("1"), "")
+		image := publish("2")
+		for _, policy := range []string{"IfNotPresent", "Never"} {
+			run(image, policy)
+			w.wantOutput("main", "1")
+		}
+		run(image, "") // which for the tag latest means Always
+		w.wantOutput("main", "2")
+		run(image, "IfNotPresent")
+		w.wantOutput("main", "2")
+	},
+	"AlwaysPullsOnceForAFramework": func(w *world) {
+		registry := containertest.NewRegistry(w)
+		task := framework.Task{Image: registry.Add("fresh", containertest.NoShell(w)), ImagePullPolicy: spec.PullAlways}
+		w.start(w.job(3, task))
+		w.wait(0, 0, 0)
+		if pulls := registry.Pulls("fresh"); pulls != 1 {
+			w.Errorf("there were %d pulls", pulls)
+		}
+		w.run(task)
+		registry.Break()
+		w.fails(task, spec.CodeImagePullFailed, task.Image)
+	},
+	"NeverAsksNoRegistry": func(w *world) {
+		registry := containertest.NewRegistry(w)
+		task := framework.Task{Image: registry.Add("absent", containertest.NoShell(w)), ImagePullPolicy: spec.PullNever}
+		w.fails(task, spec.CodeImageNotFound, "imagePullPolicy is Never")
+		if n := registry.Requests(); n != 0 {
+			w.Errorf("the registry had %d requests", n)
 		}
 	},
 	"ASlowPullShowsAndTripsNothing": func(w *world) {

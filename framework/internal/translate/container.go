@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -79,21 +80,34 @@ func (w *wrapper) writeContainerTools() {
 // writePulls gets every image of the task, so that no process waits for one later.
 // The process's own comes last, because _obtain leaves behind where it found it.
 func (w *wrapper) writePulls() {
-	done := []string{"", w.p.image}
+	done := []string{w.obtain(w.p)}
 	for _, p := range w.processes {
-		if !slices.Contains(done, p.image) {
-			w.line(obtain(p.image))
-			done = append(done, p.image)
+		if call := w.obtain(p); p.hasImage() && !slices.Contains(done, call) {
+			w.line(call)
+			done = append(done, call)
 		}
 	}
 	if w.p.hasImage() {
-		w.line(obtain(w.p.image))
+		w.line(w.obtain(w.p))
 	}
 }
 
-func obtain(image string) string {
-	source := fullName(image)
-	return "_obtain " + quote(image) + " " + quote(source) + " " + digest([]byte(source))[:32]
+// obtain returns the call of scripts/image.sh that finds or pulls a process's image.
+func (t *translation) obtain(p *process) string {
+	source := fullName(p.image)
+	call := "_obtain " + quote(p.image) + " " + quote(source) + " " + digest([]byte(source))[:32]
+	switch policy := t.pullPolicy(p); {
+	case policy == spec.PullNever:
+		return call + " never"
+	case policy == spec.PullAlways && !strings.Contains(source, "@"): // A digest cannot move.
+		work := cmp.Or(t.framework.Metadata.Owner, t.framework.Metadata.UID)
+		return call + " " + digest([]byte(work))[:16]
+	}
+	return call
+}
+
+func (t *translation) pullPolicy(p *process) spec.PullPolicy {
+	return cmp.Or(p.ImagePullPolicy, t.task.ImagePullPolicy, spec.PullIfNotPresent)
 }
 
 // fullName returns an image's reference as every runtime takes it: with its registry, and with

@@ -36,6 +36,9 @@ func (t *translation) mesosContainer() (container realis.Container, err error) {
 		if own := t.task.ImageOf(p.Process); own != "" && own != image {
 			return container, fieldError(p.at+".image", "differs from %s, and Mesos has one image for all of a task's processes"+otherRuntime, image)
 		}
+		if policy := t.pullPolicy(p); policy != spec.PullIfNotPresent && !strings.Contains(image, "@") {
+			return container, fieldError(p.at+".imagePullPolicy", "is %s, and Aurora cannot tell Mesos when to pull; write IfNotPresent, name a digest, or use a container runtime other than mesos", policy)
+		}
 		if p.Command.IsZero() {
 			return container, fieldError(p.at+".command", "is missing, and Thermos cannot run an image's entry point"+otherRuntime)
 		}

@@ -64,7 +64,7 @@ func (w *wrapper) writePreparation() error {
 		w.line("fi")
 	}
 	if w.p.hasImage() {
-		w.line(`[ "$_runtime" ] || `, obtain(w.p.image))
+		w.line(`[ "$_runtime" ] || `, w.obtain(w.p))
 	}
 	return nil
 }

@@ -15,7 +15,8 @@ _cause() { grep -aEv '^(Run|See) .*--help|no logs from conmon|^$' | tail -n 1; }
 _stored() {
 	for _runtime in $_runtimes; do
 		hash "$_runtime" 2>/dev/null || continue
-		if [ "$_runtime" = apptainer ]; then [ -e "$_root.dir" ]; else _engine_has; fi && return
+		[[ ! $_fresh || -e $_fresh.$_runtime ]] || continue
+		if [ "$_runtime" = apptainer ]; then _unpacked; else _engine_has; fi && return
 	done
 	return 1
 }
@@ -24,7 +25,7 @@ _stored() {
 # name, and for one that was built on the agent. Asking takes a third as long as starting a container, so with _hasty
 # a note that the engine had the image will do.
 _engine_has() {
-	_note=$_local/${_root##*/}.$_runtime
+	_note=$_local/${_tag##*/}.$_runtime
 	[[ $_hasty && -e $_note ]] && read -r _stored_as _rest <"$_note" && [ "$_rest" = "${_site[*]}" ] && return
 	for _stored_as in "$_source" "localhost/$_image"; do
 		_engine image inspect "$_stored_as" &>/dev/null && { echo "$_stored_as ${_site[*]}" >"$_note"; return 0; }
@@ -42,13 +43,23 @@ _pull() {
 	esac
 }
 
-# _obtain IMAGE SOURCE KEY sets _runtime, or fails the task. SOURCE is the image's full name, and KEY a hash of that.
+# _obtain IMAGE SOURCE KEY [WHEN] sets _runtime, or fails the task. SOURCE is the image's full name, and KEY a hash of that.
+# WHEN is "never", or names the work for which the image must have been pulled anew. A file that starts with _fresh says that it has.
 _obtain() {
-	_image=$1 _source=$2 _root=$_cache/images/$3-$HOSTTYPE _runtime=none
+	_image=$1 _source=$2 _tag=$_cache/images/$3-$HOSTTYPE _runtime=none _fresh=
 	[ "$_runtimes" = none ] && return
+	[[ ! $4 || $4 == never ]] || _fresh=$_local/$3.$4
 	_own_places; _stored && return
+	if [ "$4" = never ]; then
+		[ "$_failure" ] && _abandon -354 "$_failure"
+		_abandon -350 "$USER does not have $1 on $SUBSTORM_HOST, and its imagePullPolicy is Never"
+	fi
 	_doing "pulling $1"; _lock "$3"
-	_stored || { _pull_with_any; _stored_as=$_source; }
+	if ! _stored; then
+		_pull_with_any; _stored_as=$_source
+		[ "$_runtime" = apptainer ] && _unpacked
+		[ "$_fresh" ] && : >"$_fresh.$_runtime"
+	fi
 	exec 4>&-; _doing ''
 }
 

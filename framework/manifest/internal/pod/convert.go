@@ -142,6 +142,7 @@ type member struct {
 	sources      []spec.EnvSource
 	workingDir   text
 	startupCheck *spec.HealthCheck
+	pullPolicy   spec.PullPolicy
 	// portNames are the task's names for the container's Ports.
 	portNames []string
 	// words caches the PORT_* variables that the container names.
@@ -216,7 +217,7 @@ func (c *converter) gracePeriod() {
 		return
 	}
 	if *seconds > maxGrace {
-		c.warnf(path, "is cut from %d to %d, the longest that Thermos waits", *seconds, maxGrace)
+		c.refusef(path, "is %d, and Thermos kills a task after %d s at most, which could cut a checkpoint short; write %[2]d or less", *seconds, maxGrace)
 	}
 	c.task.KillGraceSeconds, c.Origins["killGraceSeconds"] = new(min(*seconds, maxGrace)), path
 }

@@ -91,11 +91,11 @@ func TestEachContainerHasItsOwnImage(t *testing.T) {
 	same(t, "", task.Image)
 	same(t, []spec.Process{
 		{Name: "i", Command: spec.Exec("x")},
-		{Name: "a", Image: "one", InImageDir: true, Args: []string{"$x"}},
-		{Name: "b", Image: "two", InImageDir: true, Command: spec.Exec("y", "z")},
+		{Name: "a", Image: "one", ImagePullPolicy: spec.PullAlways, InImageDir: true, Args: []string{"$x"}},
+		{Name: "b", Image: "two", ImagePullPolicy: spec.PullAlways, InImageDir: true, Command: spec.Exec("y", "z")},
 	}, task.Processes)
 
-	const shared = "initContainers: [{name: i, image: one, command: [x]}], containers: [{name: a, image: one, command: [x]}]"
+	const shared = "initContainers: [{name: i, image: one, command: [x]}], containers: [{name: a, image: one, imagePullPolicy: IfNotPresent, command: [x]}]"
 	for _, c := range []struct {
 		opts       Options
 		image      string
@@ -190,11 +190,29 @@ func TestPorts(t *testing.T) {
 }
 
 func TestPlacementAndGrace(t *testing.T) {
-	task := convert(t, "terminationGracePeriodSeconds: 600, nodeSelector: {kubernetes.io/os: linux, kubernetes.io/hostname: h1, rack: 'a,b'}, "+one(""),
-		"nodeSelector.rack", "terminationGracePeriodSeconds")
+	task := convert(t, "terminationGracePeriodSeconds: 55, nodeSelector: {kubernetes.io/os: linux, kubernetes.io/hostname: h1, rack: 'a,b'}, "+one(""),
+		"nodeSelector.rack")
 	same(t, map[string]spec.Constraint{"host": {Values: []string{"h1"}}, "rack": {Values: []string{"a,b"}}}, task.Constraints)
 	same(t, 55, *task.KillGraceSeconds)
 	same(t, 0, *convert(t, "terminationGracePeriodSeconds: 0, "+one("")).KillGraceSeconds)
+}
+
+func TestPullPolicyHasKubernetessDefault(t *testing.T) {
+	for fields, want := range map[string]spec.PullPolicy{
+		"image: i":                                spec.PullAlways,
+		"image: 'localhost:5000/i'":               spec.PullAlways,
+		"image: 'i:latest'":                       spec.PullAlways,
+		"image: 'i:1'":                            "",
+		"image: 'i@sha256:0'":                     "",
+		"image: i, imagePullPolicy: IfNotPresent": "",
+		"image: 'i:1', imagePullPolicy: Always":   spec.PullAlways,
+		"image: i, imagePullPolicy: Never":        spec.PullNever,
+		"imagePullPolicy: Always":                 "",
+	} {
+		if got := convert(t, one(fields)).Processes[0].ImagePullPolicy; got != want {
+			t.Errorf("%s: got %q, want %q", fields, got, want)
+		}
+	}
 }
 
 func TestWhatOnlyKubernetesNeedsIsListed(t *testing.T) {
@@ -224,6 +242,7 @@ func TestWhatWouldChangeTheResultIsRefused(t *testing.T) {
 		"containers: [{name: c, command: [/bin/bash], stdin: true}]":                                                "stdin: is not supported",
 		"hostAliases: [{ip: 127.0.0.1, hostnames: [db]}], " + one(""):                                               "hostAliases: is not supported",
 		"dnsConfig: {searches: [a.test]}, " + one(""):                                                               "searches: is not supported",
+		"terminationGracePeriodSeconds: 600, " + one(""):                                                            "terminationGracePeriodSeconds: is 600",
 		"os: {name: windows}, " + one(""):                                                                           "os.name: is not supported",
 		"volumes: [{name: v}], " + one("volumeMounts: [{name: v, mountPath: /v, mountPropagation: Bidirectional}]"): "cannot be Bidirectional",
 

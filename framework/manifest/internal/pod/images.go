@@ -1,6 +1,8 @@
 package pod
 
 import (
+	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -21,7 +23,7 @@ func (c *converter) images() {
 			}
 		}
 		m.contained = m.image != "" && c.opts.Runtime != spec.RuntimeMesos
-		c.checkPullPolicy(m)
+		m.pullPolicy = c.pullPolicy(m)
 		switch {
 		case len(m.Command) > 0 || m.contained:
 		case m.image != "":
@@ -38,12 +40,22 @@ func (c *converter) images() {
 	}
 }
 
-func (c *converter) checkPullPolicy(m *member) {
-	switch path := m.path + ".imagePullPolicy"; {
-	case !slices.Contains([]string{"", "Always", "IfNotPresent", "Never"}, m.ImagePullPolicy):
-		c.refusef(path, "must be Always, IfNotPresent or Never, not %s", yamldoc.Quote(m.ImagePullPolicy))
-	case m.ImagePullPolicy == "", m.ImagePullPolicy == "IfNotPresent", m.image == "", strings.Contains(m.image, "@"):
-	default:
-		c.warnf(path, "is ignored: an image is pulled only if the task's user does not have it on the agent; for a new version, name a new tag or a digest")
+// pullPolicy returns a container's, with Kubernetes's default. It is empty where the task's own will do.
+func (c *converter) pullPolicy(m *member) spec.PullPolicy {
+	switch policy := cmp.Or(spec.PullPolicy(m.ImagePullPolicy), c.task.ImagePullPolicy); {
+	case !slices.Contains([]spec.PullPolicy{"", spec.PullAlways, spec.PullIfNotPresent, spec.PullNever}, policy):
+		c.refusef(m.path+".imagePullPolicy", "must be Always, IfNotPresent or Never, not %s", yamldoc.Quote(m.ImagePullPolicy))
+	case m.image == "", !m.contained && c.opts.Accepted:
+	case policy == "" && m.contained && isLatest(m.image):
+		return spec.PullAlways
+	case policy != cmp.Or(c.task.ImagePullPolicy, spec.PullIfNotPresent):
+		return policy
 	}
+	return ""
+}
+
+// isLatest reports whether an image has the tag latest, or neither a tag nor a digest.
+func isLatest(image string) bool {
+	_, tag, tagged := strings.Cut(path.Base(image), ":")
+	return !tagged || tag == "latest"
 }

@@ -62,7 +62,7 @@ func (c *converter) processes() {
 
 // noteOrigins says where the fields of the process at a path of the task were written.
 func (c *converter) noteOrigins(m *member, at string) {
-	for _, field := range []string{"name", "image", "command", "args", "workingDir"} {
+	for _, field := range []string{"name", "image", "imagePullPolicy", "command", "args", "workingDir"} {
 		c.Origins[at+"."+field] = m.path + "." + field
 	}
 	for i, v := range m.Env {
@@ -119,7 +119,7 @@ func (c *converter) environment(m *member) map[string]text {
 }
 
 func (c *converter) process(m *member) spec.Process {
-	p, env := spec.Process{Name: m.Name, EnvFrom: m.sources, StartupCheck: m.startupCheck}, c.environment(m)
+	p, env := spec.Process{Name: m.Name, EnvFrom: m.sources, StartupCheck: m.startupCheck, ImagePullPolicy: m.pullPolicy}, c.environment(m)
 	if m.image != c.task.Image {
 		p.Image = m.image
 	}

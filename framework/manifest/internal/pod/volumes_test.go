@@ -81,7 +81,7 @@ func TestAMountWithinAConfigMapGetsItsDirectory(t *testing.T) {
 }
 
 func TestSharedMemoryNeedsNoMount(t *testing.T) {
-	for _, image := range []string{"", "image: i, "} {
+	for _, image := range []string{"", "image: 'i:1', "} {
 		for _, source := range []string{"emptyDir: {medium: Memory, sizeLimit: 1Gi}", "hostPath: {path: /dev/shm, type: Directory}"} {
 			task := convert(t, "volumes: [{name: v, "+source+"}], "+one(image+"volumeMounts: [{name: v, mountPath: /dev/shm}]"))
 			same(t, []spec.Process{{Name: "c", Command: spec.Exec("x"), InImageDir: image != ""}}, task.Processes)
@@ -91,10 +91,10 @@ func TestSharedMemoryNeedsNoMount(t *testing.T) {
 
 func TestAnEmptyDirIsSharedWithAContainerThatHasNoImage(t *testing.T) {
 	const mounts = "command: [ls, /m], volumeMounts: [{name: v, mountPath: /m}]"
-	task := convert(t, "volumes: [{name: v, emptyDir: {medium: Memory}}], containers: [{name: a, image: i, "+mounts+"}, {name: b, "+mounts+"}]",
+	task := convert(t, "volumes: [{name: v, emptyDir: {medium: Memory}}], containers: [{name: a, image: 'i:1', "+mounts+"}, {name: b, "+mounts+"}]",
 		"volumes[0].emptyDir.medium", "containers[1].volumeMounts[0]")
 	same(t, []spec.Process{
-		{Name: "a", Image: "i", InImageDir: true, Command: spec.Exec("ls", "/m"), Volumes: []spec.Volume{{SandboxPath: "volumes/v", MountPath: "/m"}}},
+		{Name: "a", Image: "i:1", InImageDir: true, Command: spec.Exec("ls", "/m"), Volumes: []spec.Volume{{SandboxPath: "volumes/v", MountPath: "/m"}}},
 		{Name: "b", Command: spec.Exec("ls", "$(SUBSTORM_SANDBOX)/volumes/v"), ExpandVariables: true},
 	}, task.Processes[1:])
 
