@@ -64,6 +64,8 @@ type (
 	RunPolicy              = spec.RunPolicy
 	Share                  = spec.Share
 	Signal                 = spec.Signal
+	SpecVersion            = spec.SpecVersion
+	SpecVersionCount       = spec.SpecVersionCount
 	State                  = spec.State
 	SuccessRule            = spec.SuccessRule
 	Task                   = spec.Task

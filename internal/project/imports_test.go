@@ -15,7 +15,7 @@ var layers = [][]string{
 	{"framework/internal/patterns"},
 	{"internal", "framework/spec", "realis/aurora"},
 	{"thermos", "framework/internal/queueing", "framework/internal/taskspec", "framework/internal/roster", "internal/testkit/containertest"},
-	{"realis", "framework/queue", "framework/training"},
+	{"realis", "framework/explain", "framework/queue", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework"},
 	{"framework/sqlstore", "framework/experiment", "framework/doctor"},
@@ -28,6 +28,7 @@ var layers = [][]string{
 var modules = map[string][]string{
 	"thermos":            nil,
 	"framework/spec":     specModules,
+	"framework/explain":  specModules,
 	"framework/queue":    specModules,
 	"framework/training": specModules,
 	"realis":             clientModules,
@@ -43,7 +44,7 @@ var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeepe
 
 // pure packages decide, and leave the doing to others.
 var (
-	pure   = []string{"framework/internal/policy", "framework/internal/queueing", "framework/training"}
+	pure   = []string{"framework/explain", "framework/internal/policy", "framework/internal/queueing", "framework/training"}
 	impure = []string{"database", "log", "math/rand", "net/http", "os", "sync", "syscall"}
 )
 

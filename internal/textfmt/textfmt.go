@@ -62,3 +62,26 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
+
+// Shorten cuts text that comes from outside to a length that suits a summary.
+func Shorten(text string) string {
+	const most = 400
+	if len(text) > most && utf8.RuneCountInString(text) > most {
+		return string([]rune(text)[:most]) + "..."
+	}
+	return text
+}
+
+// OneLine is Shorten for text that may have several lines.
+func OneLine(text string) string { return Shorten(strings.Join(strings.Fields(text), " ")) }
+
+// TaskName writes a task's name, such as worker[3].
+func TaskName(taskRole string, index int) string { return fmt.Sprintf("%s[%d]", taskRole, index) }
+
+// OnHost writes " on HOST", or nothing if the host is not known.
+func OnHost(host string) string {
+	if host == "" {
+		return ""
+	}
+	return " on " + Shorten(host)
+}

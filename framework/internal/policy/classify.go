@@ -77,9 +77,9 @@ func byReport(ended *realis.TaskState, said report.Report, who subject) *spec.Co
 	}
 	outcome := outcomeOf(said.ExitCode, fmt.Sprintf("process %s exited with code %d", said.Process, said.ExitCode))
 	outcome.Exit = &spec.ProcessExit{Process: said.Process, Code: said.ExitCode, LogTail: said.LogTail}
-	// The wrapper says this when it gives up on the controller. With 201 it has only waited for others.
-	if why, gaveUp := strings.CutPrefix(said.LogTail, "substorm: not started: "); gaveUp {
-		if outcome.Diagnostics = "no command was started: " + strings.TrimSpace(why); said.ExitCode != spec.CodeTransientConflict {
+	if why, gaveUp := said.NotStarted(); gaveUp {
+		outcome.Diagnostics = "no command was started: " + why
+		if said.ExitCode != spec.CodeTransientConflict { // with that code it has only waited for others
 			outcome.LaunchFailures = 1
 		}
 	}

@@ -25,7 +25,7 @@ func (s *step) addFound() {
 		job := &record.Job{
 			Number: f.Number, Name: f.Name, TaskRole: f.TaskRole, FirstIndex: f.FirstIndex, FoundFor: new(f.FrameworkAttempt),
 			State: record.Requested, RequestTime: s.r.Framework.Metadata.CreationTimestamp,
-			Instances: strings.Repeat(string(record.Unclaimed), f.Count),
+			Instances: strings.Repeat(string(record.Unclaimed), f.Count), SpecVersion: f.SpecVersion,
 		}
 		if role := s.spec.TaskRole(f.TaskRole); role != nil {
 			job.Each, job.WriteOffSeconds = share.Of(role.Task.Resources), role.Task.PodGracefulDeletionTimeoutSec
@@ -131,7 +131,7 @@ func (s *step) claim(t task, job *record.Job, instance int) {
 		s.disown(t)
 		s.beginRetry(t)
 	}
-	t.AttemptStatus.AuroraJob, t.AttemptStatus.AuroraInstance = job.Name, instance
+	t.assign(job, instance)
 	s.setTaskState(t, spec.StateAttemptCreationRequested)
 	s.setInstance(job, instance, record.Owned)
 }

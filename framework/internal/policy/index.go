@@ -14,8 +14,17 @@ import (
 type Index struct{ roles map[string]*roleIndex }
 
 type roleIndex struct {
-	kinds  []kind // by task index
-	counts [kindCount]int
+	kinds    []kind // by task index
+	counts   [kindCount]int
+	versions versionIndex
+}
+
+// set takes in the present status of the task at an index that the roleIndex has.
+func (r *roleIndex) set(index int, t *spec.TaskStatus) {
+	r.counts[r.kinds[index]]--
+	r.kinds[index] = kindOf(t)
+	r.counts[r.kinds[index]]++
+	r.versions.set(index, t)
 }
 
 // kind is all that most rules need to know of a task.
@@ -75,9 +84,11 @@ func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 	for ; len(r.kinds) > len(role.TaskStatuses); r.kinds = r.kinds[:len(r.kinds)-1] {
 		r.counts[r.kinds[len(r.kinds)-1]]--
 	}
+	r.versions.resize(len(role.TaskStatuses))
 	for i := len(r.kinds); i < len(role.TaskStatuses); i++ {
 		r.kinds = append(r.kinds, kindOf(&role.TaskStatuses[i]))
 		r.counts[r.kinds[i]]++
+		r.versions.set(i, &role.TaskStatuses[i])
 	}
 	return r
 }
@@ -86,10 +97,7 @@ func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 func (s *step) indexOf(role *spec.TaskRoleStatus) *roleIndex {
 	for _, ref := range s.touched[s.indexed:] {
 		if changed := s.current(ref); changed != nil {
-			r := s.Index.of(changed)
-			r.counts[r.kinds[ref.Index]]--
-			r.kinds[ref.Index] = kindOf(&changed.TaskStatuses[ref.Index])
-			r.counts[r.kinds[ref.Index]]++
+			s.Index.of(changed).set(ref.Index, &changed.TaskStatuses[ref.Index])
 		}
 	}
 	s.indexed = len(s.touched)
@@ -162,7 +170,9 @@ func (s *step) tasksThatAre(kinds ...kind) iter.Seq[task] {
 func (s *step) countTasks() {
 	for i := range s.attempt.TaskRoleStatuses {
 		role := &s.attempt.TaskRoleStatuses[i]
-		n := &s.indexOf(role).counts
+		index := s.indexOf(role)
+		n := &index.counts
+		role.SpecVersions = index.versions.summary()
 		role.Counts = spec.TaskCounts{
 			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying],
 			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit] + n[kindForgiven],

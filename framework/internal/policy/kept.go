@@ -35,10 +35,6 @@ func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
 func workDigest(t spec.Task) string {
 	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
 	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
-	t.Files = slices.Clone(t.Files)
-	for i := range t.Files {
-		t.Files[i].Content = nil // its SHA256 stands for it
-	}
 	encoded, _ := json.Marshal(t) // a valid spec has nothing that JSON cannot carry
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }

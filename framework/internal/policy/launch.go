@@ -75,19 +75,27 @@ func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
 	l := record.Launch{
 		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: tasks[0].Index, Count: len(tasks),
 		TaskAttempt: tasks[0].AttemptStatus.ID, Generation: tasks[0].Generation,
+		SpecVersion: spec.SpecVersion{Generation: s.r.Framework.Metadata.Generation, Digest: s.spec.TaskDigest(role)},
 	}
 	number, metadata := s.r.Ledger.JobCount, &s.r.Framework.Metadata
 	l.Name = record.JobName(metadata.Name, metadata.UID, number, l)
 	job := &record.Job{
-		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex,
+		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex, SpecVersion: l.SpecVersion,
 		State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Owned), len(tasks)),
 		Each: share.Of(role.Task.Resources), WriteOffSeconds: role.Task.PodGracefulDeletionTimeoutSec,
 	}
 	s.r.Ledger.JobCount++
 	s.r.Jobs, s.jobs[job.Name], s.changedJobs[job] = append(s.r.Jobs, job), job, true
 	for i := range tasks {
-		tasks[i].AttemptStatus.AuroraJob, tasks[i].AttemptStatus.AuroraInstance = job.Name, i
-		s.setTaskState(task{role.Name, &tasks[i]}, spec.StateAttemptCreationRequested)
+		t := task{role.Name, &tasks[i]}
+		t.assign(job, i)
+		s.setTaskState(t, spec.StateAttemptCreationRequested)
 	}
 	s.out.Launches = append(s.out.Launches, l)
+}
+
+// assign puts a task's attempt in an instance of a job, where it runs the spec that the job was made from.
+func (t task) assign(job *record.Job, instance int) {
+	a := &t.AttemptStatus
+	a.AuroraJob, a.AuroraInstance, a.SpecVersion = job.Name, instance, job.SpecVersion
 }

@@ -88,8 +88,8 @@ func (s *step) adopt(t task, seen lineage) bool {
 		return false
 	}
 	s.beginRetry(t)
-	a := &t.AttemptStatus
-	a.AuroraJob, a.AuroraInstance, a.AuroraTaskID, a.StartTime = was.AuroraJob, was.AuroraInstance, next.ID, was.StartTime
+	t.assign(s.jobs[was.AuroraJob], was.AuroraInstance)
+	t.AttemptStatus.AuroraTaskID, t.AttemptStatus.StartTime = next.ID, was.StartTime
 	return true
 }
 

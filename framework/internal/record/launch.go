@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Launch describes a job to create: Count tasks of a TaskRole from FirstIndex on,
@@ -16,6 +18,7 @@ type Launch struct {
 	Count            int
 	TaskAttempt      int
 	Generation       int64
+	SpecVersion      spec.SpecVersion
 }
 
 // JobName gives job number n of a Framework its name. The Framework's and the

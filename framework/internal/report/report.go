@@ -2,7 +2,10 @@
 // is the only way from a process's exit code to the scheduler.
 package report
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Files in a task's sandbox.
 const (
@@ -30,4 +33,14 @@ type Report struct {
 	Time time.Time
 	// LogTail is the end of the process's or the check's output, as valid UTF-8.
 	LogTail string
+}
+
+// notStartedMark begins the log of a wrapper that has given up on the controller. It is part of the
+// format, like the names in a report's line, and tasks that are running depend on its spelling.
+const notStartedMark = "substorm: not started: "
+
+// NotStarted reports whether the wrapper gave up before it had started any command, and why.
+func (r Report) NotStarted() (why string, gaveUp bool) {
+	why, gaveUp = strings.CutPrefix(r.LogTail, notStartedMark)
+	return strings.TrimSpace(why), gaveUp
 }

@@ -158,6 +158,7 @@ func (r *run) scale(role string, n int) {
 		}
 		f := r.stored.Framework.Clone()
 		f.Spec.TaskRole(role).TaskNumber = &n
+		mayEdit(f.Spec.TaskRole(role))
 		_, err := r.w.put(f)
 		return err
 	})

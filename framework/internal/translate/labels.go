@@ -22,6 +22,8 @@ const (
 	metadataAttempt   = "substorm.attempt"
 	metadataTaskRole  = "substorm.taskRole"
 	metadataIndices   = "substorm.indices"
+	// metadataSpec has the SpecVersion, as GENERATION/DIGEST. The first release's jobs lack it.
+	metadataSpec = "substorm.spec"
 )
 
 // Labels returns a job's metadata. They come back with every task in every poll, so there are few.
@@ -32,6 +34,7 @@ func Labels(f *spec.Framework, l record.Launch) map[string]string {
 		metadataAttempt:   strconv.Itoa(l.FrameworkAttempt),
 		metadataTaskRole:  l.TaskRole,
 		metadataIndices:   fmt.Sprintf("%d-%d", l.FirstIndex, l.FirstIndex+l.Count-1),
+		metadataSpec:      fmt.Sprintf("%d/%s", l.SpecVersion.Generation, l.SpecVersion.Digest),
 	}
 	if origin := f.Metadata.Annotations[MetadataOrigin]; origin != "" {
 		labels[MetadataOrigin] = origin
@@ -52,6 +55,16 @@ func JobOf(t *realis.TaskState) (job record.Found, ok bool) {
 	}
 	return record.Found{Number: number, Launch: record.Launch{
 		Name: strings.Clone(t.Job.Name), FrameworkAttempt: attempt, TaskRole: strings.Clone(t.Label(metadataTaskRole)),
-		FirstIndex: first, Count: last - first + 1,
+		FirstIndex: first, Count: last - first + 1, SpecVersion: specVersionOf(t),
 	}}, true
+}
+
+// specVersionOf returns the zero value for a task that has no such label.
+func specVersionOf(t *realis.TaskState) spec.SpecVersion {
+	digits, digest, _ := strings.Cut(t.Label(metadataSpec), "/")
+	generation, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil {
+		return spec.SpecVersion{}
+	}
+	return spec.SpecVersion{Generation: generation, Digest: strings.Clone(digest)}
 }

@@ -7,7 +7,7 @@
 _copy=(timeout --foreground "$_patience" cat); "${_copy[@]}" /dev/null 2>/dev/null || _copy=(cat)
 _advice='it must be running, and agents must reach the address given to its --advertise flag'
 
-# _give_up CODE TEXT fails the task with a code that the retry policy knows. The policy looks for these first words.
+# _give_up CODE TEXT fails the task with a code that the retry policy knows. Package report looks for these first words.
 _give_up() { _abandon "$1" "substorm: not started: $2"; }
 
 # _request PATH FILE puts the reply's body in FILE and sets _status and _length, or prints why it failed.

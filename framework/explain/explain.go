@@ -1,0 +1,50 @@
+// Package explain says in a user's terms how a Framework or an Experiment stands: its phase, what it
+// waits for, why it failed, and which of its tasks run an older spec. Each answer is data with a
+// sentence beside it, so that a terminal, a page and a program all tell the same story.
+//
+// The package reads nothing and has no clock. A Framework's summary gives all that does not need its
+// tasks, at a cost that does not depend on their number.
+//
+// Much of the text comes from tasks and schedulers. Escape it for wherever it is shown.
+package explain
+
+import (
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Explanation is how an object stands.
+type Explanation struct {
+	Phase    Phase      `json:"phase"`
+	Waits    []Wait     `json:"waits,omitempty"`
+	Failure  *Failure   `json:"failure,omitempty"`
+	Outdated []Outdated `json:"outdated,omitempty"`
+}
+
+// Input is what bears on an object and is not part of it. All but Now may be left out, and less is then explained.
+type Input struct {
+	// Now is the present. The times in sentences are written in its Location.
+	Now time.Time
+	// Metrics are those of a Framework.
+	Metrics *spec.MetricsStatus
+	// Tasks stands in for the tasks that a Framework's summary lacks, as far as their waits go.
+	Tasks *Tracker
+	// Trials are those of an Experiment, oldest first.
+	Trials []spec.Trial
+	// ReadTrial returns a trial's whole Framework and its metrics, or nil for either that cannot be had.
+	// It is called for a few of the Trials.
+	ReadTrial func(*spec.Trial) (*spec.Framework, *spec.MetricsStatus)
+}
+
+// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf] and [OutdatedOf] each give one part.
+func Of(object spec.Object, in Input) Explanation {
+	return Explanation{Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object)}
+}
+
+func (in Input) readTrial(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) {
+	if in.ReadTrial == nil {
+		return nil, nil
+	}
+	return in.ReadTrial(t)
+}

@@ -1,0 +1,91 @@
+package explain
+
+import "github.com/substorm-dev/substorm/framework/spec"
+
+// Phase sums up an object's state and outcome in one word.
+type Phase string
+
+// The phases. The last three are final.
+const (
+	Pending    Phase = "Pending"    // nothing has run yet
+	Queued     Phase = "Queued"     // it waits for its queue to admit it
+	Held       Phase = "Held"       // its executionType is Create
+	Running    Phase = "Running"    // some of its work has run
+	Retrying   Phase = "Retrying"   // an attempt has ended, and it waits for the next
+	Finishing  Phase = "Finishing"  // its outcome is settled or nearly so, and the rest of its work is ending
+	Suspending Phase = "Suspending" // it has been told to suspend, and may still have tasks
+	Suspended  Phase = "Suspended"  // it has no tasks until it is resumed
+	Stopping   Phase = "Stopping"   // it has been told to stop
+	Deleting   Phase = "Deleting"   // it has been told to stop, and will then be removed
+	Succeeded  Phase = "Succeeded"
+	Failed     Phase = "Failed"
+	Stopped    Phase = "Stopped"
+)
+
+// Phases returns them all, roughly in the order of an object's life.
+func Phases() []Phase {
+	return []Phase{Pending, Queued, Held, Running, Retrying, Finishing, Suspending, Suspended, Stopping, Deleting, Succeeded, Failed, Stopped}
+}
+
+// PhaseOf returns an object's phase.
+func PhaseOf(object spec.Object) Phase {
+	if !object.Finished() && !object.Meta().DeletionTimestamp.IsZero() {
+		return Deleting
+	}
+	switch o := object.(type) {
+	case *spec.Framework:
+		return frameworkPhase(o)
+	case *spec.Experiment:
+		return experimentPhase(o)
+	}
+	return Pending
+}
+
+func frameworkPhase(f *spec.Framework) Phase {
+	state, attempt := f.Status.State, &f.Status.AttemptStatus
+	switch {
+	case f.Status.Succeeded():
+		return Succeeded
+	case f.Finished() && attempt.CompletionStatus.Code == spec.CodeStopped:
+		return Stopped
+	case f.Finished():
+		return Failed
+	case f.Spec.ExecutionType == spec.ExecutionStop:
+		return Stopping
+	case state == spec.StateSuspended:
+		return Suspended
+	case f.Spec.RunPolicy.Suspend:
+		return Suspending
+	case f.Spec.ExecutionType == spec.ExecutionCreate:
+		return Held
+	case state == spec.StateQueued:
+		return Queued
+	case state == spec.StateAttemptCompleted:
+		return Retrying
+	case attempt.CompletionStatus != nil, attempt.Finishing != nil:
+		return Finishing
+	case state == spec.StateAttemptRunning:
+		return Running
+	}
+	return Pending
+}
+
+func experimentPhase(e *spec.Experiment) Phase {
+	switch {
+	case e.Status.State == spec.ExperimentSucceeded:
+		return Succeeded
+	case e.Finished() && e.Status.Reason == spec.ReasonStopped:
+		return Stopped
+	case e.Finished():
+		return Failed
+	case e.Spec.ExecutionType == spec.ExecutionStop:
+		return Stopping
+	case e.Spec.ExecutionType == spec.ExecutionCreate:
+		return Held
+	case e.Status.Reason != "":
+		return Finishing
+	case e.Status.State == spec.ExperimentRunning:
+		return Running
+	}
+	return Pending
+}

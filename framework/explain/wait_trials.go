@@ -1,0 +1,49 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
+)
+
+// examinedTrials bounds the pending trials, and the running ones, whose Frameworks are read.
+const examinedTrials = 3
+
+// experimentWaits gives a wait that several trials share once, for the oldest of them.
+func experimentWaits(e *spec.Experiment, in Input) (waits []Wait) {
+	if PhaseOf(e) == Finishing {
+		why := e.Status.Message
+		waits = append(waits, Wait{Reason: ReasonFinishing, Detail: why, Message: "no more trials start: " + textfmt.OneLine(why)})
+	}
+	examined := map[spec.TrialState]int{}
+	for i := range in.Trials {
+		trial := &in.Trials[i]
+		if trial.State.Finished() || examined[trial.State] == examinedTrials {
+			continue
+		}
+		examined[trial.State]++
+		for _, w := range trialWaits(trial, in) {
+			alike := func(known Wait) bool {
+				return known.Trial != 0 && known.Reason == w.Reason && known.TaskRole == w.TaskRole && known.Detail == w.Detail
+			}
+			if !slices.ContainsFunc(waits, alike) {
+				w.Trial, w.Message = trial.Number, fmt.Sprintf("trial %d: %s", trial.Number, w.Message)
+				waits = append(waits, w)
+			}
+		}
+	}
+	return waits
+}
+
+// trialWaits leaves out what every trial goes through: waiting to be taken up, and an untroubled last read of its metrics.
+func trialWaits(trial *spec.Trial, in Input) []Wait {
+	f, metrics := in.readTrial(trial)
+	if f == nil {
+		return nil
+	}
+	return slices.DeleteFunc(WaitsOf(f, Input{Now: in.Now, Metrics: metrics}), func(w Wait) bool {
+		return w.Reason == ReasonNoController || w.Reason == ReasonMetrics && w.Detail == ""
+	})
+}

@@ -1,0 +1,70 @@
+package sim
+
+import (
+	"maps"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+const versions = "each attempt names the spec that it ran"
+
+var (
+	olderSpecRuns     = path("versions: a task runs an older spec")
+	olderSpecReplaced = path("versions: Aurora's replacement runs an older spec")
+)
+
+// mayEdit changes a TaskRole's task when it is scaled to an odd size, in a way that bears on no other check.
+func mayEdit(role *spec.TaskRole) {
+	if n := role.Tasks(); n%2 == 1 {
+		role.Task.KillGraceSeconds = new(n % 50)
+	}
+}
+
+func versionOf(f *spec.Framework, role string) spec.SpecVersion {
+	return spec.SpecVersion{Generation: f.Metadata.Generation, Digest: f.Spec.TaskDigest(f.Spec.TaskRole(role))}
+}
+
+// checkVersions holds each attempt to the spec that was stored when its job was, and each TaskRole's counts to its tasks.
+func (r *run) checkVersions() {
+	f := &r.stored.Framework
+	for _, role := range f.Status.AttemptStatus.TaskRoleStatuses {
+		want := map[string]spec.SpecVersionCount{}
+		for i := range role.TaskStatuses {
+			t := &role.TaskStatuses[i]
+			a, ran := &t.AttemptStatus, spec.SpecVersion{}
+			j := r.w.jobs[a.AuroraJob]
+			if j != nil {
+				ran = j.SpecVersion
+			}
+			if a.SpecVersion != ran {
+				r.w.fail(versions, "%s[%d] of %v says %+v, and its job %q has %+v", role.Name, i, r, a.SpecVersion, a.AuroraJob, ran)
+			}
+			if j == nil || t.DeletionPending || t.State == spec.StateAttemptCompleted {
+				continue
+			}
+			count := want[ran.Digest]
+			if count.Digest == "" || ran.Generation < count.Generation {
+				count.SpecVersion = ran
+			}
+			if a.CompletionStatus == nil {
+				count.Active++
+			} else {
+				count.Ended++
+			}
+			want[ran.Digest] = count
+			if a.ID > j.TaskAttempt && len(role.SpecVersions) > 1 && ran.Digest == role.SpecVersions[0].Digest {
+				r.w.note(olderSpecReplaced)
+			}
+		}
+		got := map[string]spec.SpecVersionCount{}
+		for _, count := range role.SpecVersions {
+			got[count.Digest] = count
+		}
+		if !maps.Equal(got, want) {
+			r.w.fail(versions, "%s of %v counts %+v; want %+v", role.Name, r, got, want)
+		}
+		if len(want) > 1 {
+			r.w.note(olderSpecRuns)
+		}
+	}
+}

@@ -1,0 +1,39 @@
+package spec
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+)
+
+// SpecVersion says which spec a task attempt was launched from. A change to the spec does not reach
+// a task that has been launched, nor the replacement that Aurora makes of one.
+type SpecVersion struct {
+	// Generation is the Metadata.Generation at the launch.
+	Generation int64 `json:"generation"`
+	// Digest is the TaskRole's [FrameworkSpec.TaskDigest] at the launch. It tells whether the attempt is up
+	// to date, which Generation does not, since a stop, a suspension or a scaling raises that too.
+	Digest string `json:"digest"`
+}
+
+// SpecVersionCount counts the tasks of a TaskRole that have the same Digest. Its Generation is the lowest of theirs.
+type SpecVersionCount struct {
+	SpecVersion
+	// Active tasks have been launched and have no outcome yet. Ended ones have their last outcome.
+	Active int `json:"active,omitempty"`
+	Ended  int `json:"ended,omitempty"`
+}
+
+// TaskDigest identifies what a task of one of the spec's TaskRoles is made of. It leaves out the number of tasks,
+// and the policies that the controller applies to running tasks as soon as they change. The defaults must have been set.
+func (s *FrameworkSpec) TaskDigest(role *TaskRole) string {
+	task := role.Task
+	task.RetryPolicy, task.PodGracefulDeletionTimeoutSec = RetryPolicy{}, nil
+	// Digests are stored, so this encoding must not change. A valid spec has nothing that JSON cannot carry.
+	encoded, _ := json.Marshal(struct {
+		Task      Task   `json:"task"`
+		Aurora    Aurora `json:"aurora"`
+		SharedDir string `json:"sharedDir"`
+	}{task, s.Aurora, s.SharedDir})
+	return fmt.Sprintf("%.6x", sha256.Sum256(encoded))
+}
