@@ -60,8 +60,10 @@ func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
 		w.must(err)
 		removed, err := w.Service().GC(bob, framework.GCOptions{Latest: true})
 		w.must(err)
+		_, err = w.Service().GC(bob, framework.GCOptions{SharedRoot: t.TempDir()})
+		w.wantError(err, framework.ErrForbidden)
 		for change := range w.Service().Watch(bob, framework.WatchOptions{}) {
-			if change.Type != framework.ChangeCaughtUp || len(list)+len(removed) > 0 {
+			if change.Type != framework.ChangeCaughtUp || len(list)+len(removed.Runs) > 0 {
 				w.Errorf("bob sees %+v, %v and %v", change, list, removed)
 			}
 			break

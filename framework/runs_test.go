@@ -140,22 +140,23 @@ func TestGCRemovesOnlyWhatItIsAskedTo(t *testing.T) {
 		collect := func(options framework.GCOptions, want int) {
 			w.Helper()
 			removed, err := w.Service().GC(w.ctx, options)
-			if err != nil || len(removed) != want {
-				w.Fatalf("%+v removed %d runs with the error %v, want %d", options, len(removed), err, want)
+			if err != nil || len(removed.Runs) != want {
+				w.Fatalf("%+v removed %d runs with the error %v, want %d", options, len(removed.Runs), err, want)
 			}
 		}
 		w.runTimes(1, 2)
 		w.pass(time.Hour)
 		w.runTimes(3)
 		w.start(job(role("a", 1)))
-		collect(framework.GCOptions{DryRun: true}, 3)
-		collect(framework.GCOptions{Selector: framework.Selector{Namespace: "other"}}, 0)
+		collect(framework.GCOptions{}, 0)
+		collect(framework.GCOptions{KeptRuns: 1, DryRun: true}, 3)
+		collect(framework.GCOptions{Selector: framework.Selector{Namespace: "other"}, KeptRuns: 1}, 0)
 		collect(framework.GCOptions{KeptRuns: 3}, 1)
 		collect(framework.GCOptions{OlderThan: 30 * time.Minute, Latest: true}, 1)
 		w.wantRuns("#3=3 #4")
 		collect(framework.GCOptions{Latest: true}, 1)
 		w.exit("a", 0, 0)
-		collect(framework.GCOptions{}, 0)
+		collect(framework.GCOptions{KeptRuns: 1}, 0)
 		collect(framework.GCOptions{Latest: true}, 1)
 		_, err := w.Get(w.ctx, name)
 		w.wantError(err, framework.ErrNotFound)

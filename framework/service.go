@@ -34,8 +34,13 @@ type (
 	Change = service.Change
 	// ChangeType says what a Change reports. Ignore types that you do not know.
 	ChangeType = service.ChangeType
-	// GCOptions say which runs the Service's GC removes: a Selector, KeptRuns, OlderThan, Latest and DryRun.
+	// GCOptions say which runs the Service's GC removes (Selector, KeptRuns, OlderThan and Latest), where it
+	// looks for directories that no kept run refers to (TaskDirs and SharedRoot), and whether it is a DryRun.
 	GCOptions = service.GCOptions
+	// GCResult has the Runs and the Directories that GC removed.
+	GCResult = service.GCResult
+	// FreedDirectory has a directory's Path, and the Bytes that it held.
+	FreedDirectory = service.FreedDirectory
 	// QueueTree is the queues of one cluster, as their controller last stored them.
 	QueueTree = service.QueueTree
 )

@@ -90,6 +90,7 @@ func (r *Runner) recallFiles(ctx context.Context, e *spec.Experiment) error {
 	for i := 0; i < len(files) && err == nil; i++ {
 		if files[i].Content == nil {
 			files[i].Content, err = r.store.File(ctx, stored.Head.UID, files[i].SHA256)
+			files[i] = files[i].Hashed() // once, and not for every trial
 		}
 	}
 	if errors.Is(err, store.ErrNotFound) {

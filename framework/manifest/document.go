@@ -37,6 +37,8 @@ type Document struct {
 	root *yamldoc.Node
 	// origins maps paths in Framework to what they were made from, where the two differ.
 	origins map[string]origin
+	// changes are what Options.Set and Options.Name have done to root.
+	changes []change
 	// sample is the Document of the first of Samples.
 	sample *Document
 }
@@ -66,7 +68,7 @@ func (d *Document) Locate(err error) error {
 		return err
 	}
 	if d.sample != nil && isFrameworkPath(fault.Field) {
-		return inTrialSpec(fileError(d.File, d.sample.Locate(err)))
+		return d.withSetting(inTrialSpec(fileError(d.File, d.sample.Locate(err))))
 	}
 	from, longest := origin{path: fault.Field}, 0
 	for path, o := range d.origins {
@@ -78,7 +80,7 @@ func (d *Document) Locate(err error) error {
 	if from.option {
 		e.Message += " (the value is a default from outside the file)"
 	}
-	return e
+	return d.withSetting(e)
 }
 
 func (d *Document) warnf(path, format string, args ...any) {
@@ -98,12 +100,19 @@ type Error struct {
 	// Field is a path such as spec.taskRoles[0].name. It is empty for a fault of no one field.
 	Field   string
 	Message string
+	// Setting is the entry of Options.Set that is at fault, if one is.
+	Setting string
 
 	cause error
 }
 
 // Error returns "file:line: field: message" on one line, without the parts that are unknown.
-func (e *Error) Error() string { return describe(e.File, e.Line, e.Field, e.Message) }
+func (e *Error) Error() string {
+	if e.Setting != "" {
+		return describe(e.File, e.Line, e.Field, e.Message+" (in the setting '"+e.Setting+"')")
+	}
+	return describe(e.File, e.Line, e.Field, e.Message)
+}
 
 // Unwrap returns the cause, if there is one, such as fs.ErrNotExist or a *spec.FieldError.
 func (e *Error) Unwrap() error { return e.cause }

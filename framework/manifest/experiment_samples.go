@@ -43,7 +43,7 @@ func sampleTrials(e *spec.Experiment, room int) []spec.Trial {
 	}
 	trials := make([]spec.Trial, count)
 	for n := range trials {
-		trials[n] = spec.Trial{Name: fmt.Sprint(e.Metadata.Name, "-", n+1), Number: n + 1}
+		trials[n] = spec.Trial{Name: fmt.Sprint(e.Metadata.SampleName(), "-", n+1), Number: n + 1}
 		for i := range axes {
 			value := axes[i].At(positions[n%len(positions)])
 			if choices := axes[i].Choices(); choices > 0 {

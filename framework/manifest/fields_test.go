@@ -20,10 +20,10 @@ import (
 var harmless = strings.Fields(`
 	status
 
-	metadata.generateName metadata.selfLink metadata.uid metadata.resourceVersion metadata.generation metadata.creationTimestamp
+	metadata.selfLink metadata.uid metadata.resourceVersion metadata.generation metadata.creationTimestamp
 	metadata.deletionTimestamp metadata.deletionGracePeriodSeconds metadata.ownerReferences metadata.finalizers metadata.managedFields
 	metadata.clusterName metadata.initializers metadata.user metadata.groups metadata.cluster metadata.suspendedGeneration
-	template.metadata.name template.metadata.namespace
+	template.metadata.name template.metadata.generateName template.metadata.namespace
 
 	spec.affinity spec.topologySpreadConstraints spec.schedulerName spec.workloadRef template.spec.priority spec.priorityClassName spec.preemptionPolicy
 	spec.serviceAccount spec.serviceAccountName spec.automountServiceAccountToken spec.enableServiceLinks spec.readinessGates spec.imagePullSecrets
@@ -70,8 +70,8 @@ func described[T any](result T, err error) string {
 	return string(encoded)
 }
 
-// setting returns root with a key of the map at path set to a value.
-func setting(root *yamldoc.Node, path, key string, value *yamldoc.Node) *yamldoc.Node {
+// withValueAt returns root with a key of the map at path set to a value.
+func withValueAt(root *yamldoc.Node, path, key string, value *yamldoc.Node) *yamldoc.Node {
 	return root.Edit(func(at string, n *yamldoc.Node) *yamldoc.Node {
 		if at != path {
 			return n
@@ -89,7 +89,7 @@ type fieldSurvey struct {
 
 // visit tries each field of the map at path, and then those within it.
 func (s *fieldSurvey) visit(root *yamldoc.Node, path string) {
-	listed := fieldsHere.FindStringSubmatch(outcome(setting(root, path, "qqqqqqqq", s.values[0])))
+	listed := fieldsHere.FindStringSubmatch(outcome(withValueAt(root, path, "qqqqqqqq", s.values[0])))
 	if listed == nil {
 		return
 	}
@@ -101,11 +101,11 @@ func (s *fieldSurvey) visit(root *yamldoc.Node, path string) {
 			continue
 		}
 		s.counts[name] = slices.ContainsFunc(s.values, func(value *yamldoc.Node) bool {
-			after := outcome(setting(root, path, key, value))
+			after := outcome(withValueAt(root, path, key, value))
 			return after != before && !wrongType.MatchString(after) && !strings.Contains(after, "unknown field")
 		})
 		// A map that the sample lacks is tried with one field at a time.
-		if inner := setting(root, path, key, &yamldoc.Node{Kind: yamldoc.Map}); root.Get(field) == nil && strings.HasPrefix(outcome(inner), "{") {
+		if inner := withValueAt(root, path, key, &yamldoc.Node{Kind: yamldoc.Map}); root.Get(field) == nil && strings.HasPrefix(outcome(inner), "{") {
 			s.visit(inner, field)
 		}
 	}

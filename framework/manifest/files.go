@@ -3,8 +3,6 @@ package manifest
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"path"
@@ -14,6 +12,29 @@ import (
 	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
+
+// FileCache holds the files that specs have named, so that each is read and hashed once.
+// Its zero value is empty. It is not safe for concurrent use.
+type FileCache struct{ captured map[capturedName][]spec.File }
+
+type capturedName struct{ dir, name string }
+
+// capture is spec.CaptureFiles, but tells what was left out only the first time.
+func (c *FileCache) capture(dir, name string) ([]spec.File, spec.Omissions, error) {
+	key := capturedName{dir, path.Clean(name)}
+	if files, known := c.captured[key]; known {
+		return files, nil, nil
+	}
+	files, leftOut, err := spec.CaptureFiles(dir, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if c.captured == nil {
+		c.captured = map[capturedName][]spec.File{}
+	}
+	c.captured[key] = files
+	return files, leftOut, nil
+}
 
 // captureFiles replaces the task's entries, written at path, with the files that they name.
 func (r *reader) captureFiles(d *Document, path string, task *spec.Task) error {
@@ -59,13 +80,8 @@ func (r *reader) capture(d *Document, field string, entry spec.File, entries []s
 	case entry.Path == "":
 		return nil, d.errorf(field, "needs a path")
 	}
-	files, ok := r.captured[path.Clean(entry.Path)]
-	var err error
-	if !ok {
-		var leftOut spec.Omissions
-		files, leftOut, err = spec.CaptureFiles(cmp.Or(r.opts.Dir, "."), entry.Path)
-		warnOfOmissions(d, field, leftOut, entries)
-	}
+	files, leftOut, err := r.opts.FileCache.capture(cmp.Or(r.opts.Dir, "."), entry.Path)
+	warnOfOmissions(d, field, leftOut, entries)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && entry.SHA256 != "":
 		return byReference(d, field, entry), nil
@@ -75,12 +91,9 @@ func (r *reader) capture(d *Document, field string, entry spec.File, entries []s
 		return nil, e
 	case len(files) == 0:
 		d.warnf(field, "%s holds no files, so it will not be in the sandbox", entry.Path)
-	case entry.SHA256 != "":
-		if sum := sha256.Sum256(files[0].Content); hex.EncodeToString(sum[:]) != entry.SHA256 {
-			d.warnf(field, "%s no longer has this sha256; it is taken as it is now", entry.Path)
-		}
+	case entry.SHA256 != "" && entry.SHA256 != files[0].SHA256:
+		d.warnf(field, "%s no longer has this sha256; it is taken as it is now", entry.Path)
 	}
-	r.captured[path.Clean(entry.Path)] = files
 	return files, nil
 }
 

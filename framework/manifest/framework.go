@@ -59,7 +59,7 @@ func submittedMetadata(d *Document, m spec.Metadata) spec.Metadata {
 			}
 		}
 	}
-	return spec.Metadata{Name: m.Name, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations}
+	return spec.Metadata{Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations}
 }
 
 func rolePath(i int) string { return yamldoc.Index("spec.taskRoles", i) }

@@ -207,7 +207,7 @@ func warnOfNames(d *Document, rep replica, f *spec.Framework) {
 	for _, role := range f.Spec.TaskRoles {
 		roles = append(roles, role.Name)
 	}
-	taskName := regexp.MustCompile(fmt.Sprintf(`\b%s-(%s)-\d+\b`, regexp.QuoteMeta(f.Metadata.Name), strings.Join(roles, "|")))
+	taskName := regexp.MustCompile(fmt.Sprintf(`\b%s-(%s)-\d+\b`, regexp.QuoteMeta(f.Metadata.SampleName()), strings.Join(roles, "|")))
 	withContainers(rep.Template, func(container string, n *yamldoc.Node) *yamldoc.Node {
 		return withWords(n, func(path, word string) string {
 			if m := taskName.FindStringSubmatch(word); m != nil {

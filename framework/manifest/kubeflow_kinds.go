@@ -91,7 +91,7 @@ func (r *reader) pyTorchJob(d *Document) error {
 			}
 			j.NprocPerNode, d.origins["spec.nprocPerNode"] = strconv.Itoa(*e.NProcPerNode), origin{path: path}
 		}
-		if prefix := metadata.Name + "-worker-"; strings.HasPrefix(e.RdzvHost, prefix) {
+		if prefix := metadata.SampleName() + "-worker-"; strings.HasPrefix(e.RdzvHost, prefix) {
 			return d.errorf("spec.elasticPolicy.rdzvHost", "names a task, and such names do not resolve; leave it out to meet at worker 0")
 		}
 	}

@@ -61,5 +61,5 @@ func (t *trialReading) withTrialLabels(labels map[string]string) map[string]stri
 	if t == nil {
 		return labels
 	}
-	return merged(map[string]string{"katib.kubeflow.org/experiment": t.experiment.Metadata.Name, "katib.kubeflow.org/trial": frameworkName}, labels)
+	return merged(map[string]string{"katib.kubeflow.org/experiment": t.experiment.Metadata.SampleName(), "katib.kubeflow.org/trial": frameworkName}, labels)
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -15,6 +16,12 @@ import (
 
 // Options adjusts reading. The zero value reads a spec as it stands.
 type Options struct {
+	// Name replaces metadata.name and metadata.generateName. The file must then have only one thing to run.
+	Name string
+	// Set changes fields of each document that is run, in order, before anything else is done with it. An entry is
+	// PATH=VALUE with the file's own field names, such as spec.taskRoles[0].taskNumber=3. docs/spec.md has the rules.
+	Set []string
+
 	// Namespace, Queue and each field of Aurora apply to specs that do not name their own.
 	Namespace string
 	Queue     string
@@ -29,6 +36,8 @@ type Options struct {
 	// Dir is the directory that a spec's files are relative to. When empty, it is
 	// the spec's own for ReadFile, and the working directory for Read.
 	Dir string
+	// FileCache lets several calls share the files that their specs have in common. One call needs none.
+	FileCache *FileCache
 	// NoLocalFiles refuses a spec that names files. Without it, a spec can capture
 	// anything that this process may read.
 	NoLocalFiles bool
@@ -67,6 +76,10 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 	if err := opts.checkPaths(); err != nil {
 		return nil, fileError(name, err)
 	}
+	settings, fault := opts.settings()
+	if fault != nil {
+		return nil, fault
+	}
 	roots, err := yamldoc.Parse(r)
 	if err != nil {
 		return nil, fileError(name, err)
@@ -75,7 +88,11 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		return nil, &Error{File: name, Line: roots[yamldoc.MaxDocuments].Line,
 			Message: fmt.Sprintf("the file has more than the limit of %d documents", yamldoc.MaxDocuments)}
 	}
-	rd := reader{opts: opts, documents: len(roots), captured: map[string][]spec.File{}, configMaps: map[string]map[string]spec.ConfigMap{}}
+	opts.FileCache, opts.Files = cmp.Or(opts.FileCache, &FileCache{}), slices.Clone(opts.Files)
+	for i, file := range opts.Files {
+		opts.Files[i] = file.Hashed()
+	}
+	rd := reader{opts: opts, documents: len(roots), configMaps: map[string]map[string]spec.ConfigMap{}}
 	for _, root := range roots {
 		if d := (Document{File: name, Line: root.Line, root: root}); isCore(root, "ConfigMap") {
 			if err := rd.configMap(&d); err != nil {
@@ -88,8 +105,11 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 	lines := map[string]int{}
 	for _, root := range roots {
 		d := Document{File: name, Line: root.Line, root: root, origins: map[string]origin{}}
+		if fault := d.apply(settings); fault != nil {
+			return nil, fault
+		}
 		if err := rd.document(&d); err != nil {
-			return nil, fileError(name, d.Locate(err))
+			return nil, d.withSetting(fileError(name, d.Locate(err)))
 		}
 		if d.Framework == nil && d.Experiment == nil {
 			if skipped = append(skipped, d.Warnings...); !isCore(root, "ConfigMap") {
@@ -97,13 +117,16 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 			}
 			continue
 		}
+		if opts.Name != "" && len(documents) > 0 {
+			return nil, d.errorf("", "the name %q can be given to only one document, and this is the second to run", opts.Name)
+		}
 		key := d.Key()
-		if first, ok := lines[key]; ok {
+		if first, ok := lines[key]; ok && d.Object().Meta().Name != "" {
 			kind := spec.KindFramework
 			if d.Experiment != nil {
 				kind = spec.KindExperiment
 			}
-			return nil, d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", kind, key, first)
+			return nil, d.withSetting(d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", kind, key, first))
 		}
 		lines[key] = root.LineOf("metadata.name")
 		documents = append(documents, d)
@@ -121,8 +144,6 @@ type reader struct {
 	opts Options
 	// documents is the number that the file has.
 	documents int
-	// captured holds files by the name that a spec gave, so that each is read once.
-	captured map[string][]spec.File
 	// configMaps are the file's, by namespace and name.
 	configMaps map[string]map[string]spec.ConfigMap
 	// expanded counts the text that pods' variables have come to.

@@ -16,10 +16,11 @@ type foreignHeader struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name        string            `json:"name"`
-		Namespace   string            `json:"namespace"`
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
+		Name         string            `json:"name"`
+		GenerateName string            `json:"generateName"`
+		Namespace    string            `json:"namespace"`
+		Labels       map[string]string `json:"labels"`
+		Annotations  map[string]string `json:"annotations"`
 	} `json:"metadata"`
 	Spec   *yamldoc.Node `json:"spec"`
 	Status *yamldoc.Node `json:"status"`
@@ -57,10 +58,7 @@ func decodeForeign[T any](d *Document, into *T) (spec.Metadata, error) {
 		return spec.Metadata{}, err
 	}
 	m := h.Metadata
-	if m.Name == "" && root.Get("metadata") != nil && d.root.Get("metadata.generateName") != nil {
-		return spec.Metadata{}, d.errorf("metadata.generateName", "is not supported: a Framework is known by its name; write metadata.name")
-	}
-	return spec.Metadata{Name: m.Name, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
+	return spec.Metadata{Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
 		yamldoc.Decode(yamldoc.Decoder{}, h.Spec, "spec", into)
 }
 

@@ -16,7 +16,6 @@ import (
 // described. It reads no file: all that it needs is in e. Its error is a *spec.FieldError about e.
 func Trial(e *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
 	e = e.Clone()
-	content := takeContent(e.Spec.TrialTemplate.Files)
 	e.SetDefaults()
 	roots, err := yamldoc.Parse(bytes.NewReader(e.Spec.TrialTemplate.TrialSpec))
 	switch {
@@ -29,13 +28,6 @@ func Trial(e *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
 	d, fault := r.readTrial(&Document{}, roots[0], t)
 	if fault != nil {
 		return nil, &spec.FieldError{Field: fault.Field, Message: fault.Message}
-	}
-	for _, role := range d.Framework.Spec.TaskRoles {
-		for i, file := range role.Task.Files {
-			if file.Content == nil {
-				role.Task.Files[i].Content = content[file.SHA256]
-			}
-		}
 	}
 	return d.Framework, nil
 }
@@ -62,30 +54,15 @@ func (t *trialReading) notePod(task, template string, result pod.Result) {
 	}
 }
 
-// noteFiles keeps a task's files, and leaves it only their sums, which are then not worked out for every sample.
+// noteFiles keeps a task's files for the Experiment.
 func (t *trialReading) noteFiles(d *Document, list string, task *spec.Task) {
 	holder := strings.TrimSuffix(list, ".files")
 	if t == nil || t.stored || d.root.Get(holder) == nil {
 		return
 	}
 	if _, known := t.files[holder]; !known {
-		summed := spec.Experiment{Spec: spec.ExperimentSpec{TrialTemplate: spec.TrialTemplate{Files: task.Files}}}
-		summed.SetDefaults()
 		t.files[holder] = slices.Clone(task.Files)
 	}
-	task.Files = slices.Clone(t.files[holder])
-	takeContent(task.Files)
-}
-
-// takeContent takes the content out of the files that have a sum, and returns it by sum.
-func takeContent(files []spec.File) map[string][]byte {
-	content := map[string][]byte{}
-	for i, file := range files {
-		if file.SHA256 != "" && file.Content != nil {
-			content[file.SHA256], files[i].Content = file.Content, nil
-		}
-	}
-	return content
 }
 
 // storedFiles finds an entry among the Experiment's files: by its sum, or else as a path or a directory.
@@ -94,8 +71,8 @@ func (t *trialReading) storedFiles(d *Document, field string, entry spec.File) (
 	for _, file := range t.experiment.Spec.TrialTemplate.Files {
 		switch {
 		case entry.SHA256 != "" && entry.SHA256 == file.SHA256:
-			entry.Size, entry.Content = file.Size, file.Content
-			return []spec.File{entry}, nil
+			file.Path, file.Executable = entry.Path, entry.Executable
+			return []spec.File{file}, nil
 		case entry.SHA256 == "" && (name == "." || strings.HasPrefix(file.Path+"/", name+"/")):
 			found = append(found, file)
 		}

@@ -73,6 +73,17 @@ func (c *checker) name(path, value string, rule nameRule) {
 	c.require(len(value) <= rule.longest && rule.pattern.MatchString(value), path, "%q must be %s", value, rule.says)
 }
 
+// objectName checks an object's name, or else the start of the names that will be generated for it.
+func (c *checker) objectName(m *Metadata, rule nameRule) {
+	if m.Name != "" || m.GenerateName == "" {
+		c.name("metadata.name", m.Name, rule)
+		return
+	}
+	name := m.SampleName()
+	c.require(len(name) <= rule.longest && rule.pattern.MatchString(name), "metadata.generateName",
+		"%q and the %d characters that are added to it must be %s", m.GenerateName, GeneratedSuffix, rule.says)
+}
+
 func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,10 +1,6 @@
 package spec
 
-import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
-)
+import "cmp"
 
 // What a task reserves when its spec does not say.
 const (
@@ -54,24 +50,15 @@ func (t *Task) setDefaults() {
 // fileSums remembers the sums of contents, since TaskRoles share the bytes of the files that they have in common.
 type fileSums map[contentID]string
 
-type contentID struct {
-	start *byte
-	size  int
-}
-
 // describe fills in the Size and SHA256 of the files that have Content.
 func (sums fileSums) describe(files []File) {
 	for i, file := range files {
 		if file.Content == nil {
 			continue
 		}
-		id := contentID{size: len(file.Content)}
-		if id.size > 0 {
-			id.start = &file.Content[0]
-		}
+		id := idOf(file.Content)
 		if sums[id] == "" {
-			sum := sha256.Sum256(file.Content)
-			sums[id] = hex.EncodeToString(sum[:])
+			sums[id] = file.Hashed().SHA256
 		}
 		files[i].Size, files[i].SHA256 = int64(id.size), sums[id]
 	}

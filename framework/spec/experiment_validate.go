@@ -26,7 +26,7 @@ func (e *Experiment) Validate() error {
 	var c checker
 	c.require(e.APIVersion == "" || e.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, e.APIVersion)
 	c.require(e.Kind == "" || e.Kind == KindExperiment, "kind", "must be %s, not %q", KindExperiment, e.Kind)
-	c.name("metadata.name", e.Metadata.Name, experimentName)
+	c.objectName(&e.Metadata, experimentName)
 	c.name("metadata.namespace", cmp.Or(e.Metadata.Namespace, DefaultNamespace), objectName)
 
 	s := &e.Spec

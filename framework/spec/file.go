@@ -1,6 +1,8 @@
 package spec
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,6 +34,47 @@ type File struct {
 	// Size and SHA256 describe Content. SetDefaults fills them in.
 	Size   int64  `json:"size,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
+
+	hashed *hashedContent
+}
+
+// hashedContent remembers which bytes a sum was made from.
+type hashedContent struct {
+	id  contentID
+	sum string
+}
+
+// contentID tells one slice of bytes from another without reading them.
+type contentID struct {
+	start *byte
+	size  int
+}
+
+func idOf(content []byte) contentID {
+	if len(content) == 0 {
+		return contentID{}
+	}
+	return contentID{&content[0], len(content)}
+}
+
+// Hashed returns the file with the Size and SHA256 of its Content. The result and its copies are not hashed
+// again, however many specs have them, so their Content may be replaced but must not be changed in place.
+// ReadFiles returns such files.
+func (f File) Hashed() File {
+	if f.Content == nil {
+		return f
+	}
+	if f.hashed == nil || f.hashed.id != idOf(f.Content) {
+		f.hashed = &hashedContent{idOf(f.Content), fmt.Sprintf("%x", sha256.Sum256(f.Content))}
+	}
+	f.Size, f.SHA256 = int64(len(f.Content)), f.hashed.sum
+	return f
+}
+
+// Equal reports whether two files have the same fields, whether or not they have been Hashed.
+func (f File) Equal(other File) bool {
+	return f.Path == other.Path && f.Executable == other.Executable && f.Size == other.Size && f.SHA256 == other.SHA256 &&
+		bytes.Equal(f.Content, other.Content)
 }
 
 // UnmarshalJSON reads an object or a path.
@@ -211,7 +254,7 @@ func (c *fileCollector) addFile(source, target string, info fs.FileInfo) error {
 	if c.size += int64(len(content)); c.size > int64(MaxFileBytes) {
 		return tooMany
 	}
-	c.files = append(c.files, File{Path: target, Executable: info.Mode()&0o100 != 0, Content: content})
+	c.files = append(c.files, File{Path: target, Executable: info.Mode()&0o100 != 0, Content: content}.Hashed())
 	return nil
 }
 

@@ -40,6 +40,9 @@ func TestReadFiles(t *testing.T) {
 		{Path: "lib.py", Content: []byte("right")},
 		{Path: "far", Content: []byte("far")},
 	}
+	for i := range want {
+		want[i] = want[i].Hashed()
+	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v, difference (-want +got):\n%s", err, diff)
 	}

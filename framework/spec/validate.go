@@ -29,7 +29,7 @@ func (f *Framework) Validate() error {
 	var c checker
 	c.require(f.APIVersion == "" || f.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, f.APIVersion)
 	c.require(f.Kind == "" || f.Kind == KindFramework, "kind", "must be %s, not %q", KindFramework, f.Kind)
-	c.name("metadata.name", f.Metadata.Name, objectName)
+	c.objectName(&f.Metadata, objectName)
 	if f.Metadata.Namespace != "" {
 		c.name("metadata.namespace", f.Metadata.Namespace, objectName)
 	}

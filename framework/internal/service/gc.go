@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,30 +12,66 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// GCOptions say what GC removes. With the zero value, that is every run but the latest of each name.
+// GCOptions say what GC removes. No run goes unless KeptRuns, OlderThan or Latest is set.
 type GCOptions struct {
 	// Selector is matched against the latest run of each name.
 	Selector
-	// KeptRuns is how many runs of each name stay, the latest included. 0 means 1.
+	// KeptRuns is how many runs of each name stay, the latest included. With 0, the latest alone is spared.
 	KeptRuns int
 	// OlderThan spares the runs that finished less than this long ago.
 	OlderThan time.Duration
-	// Latest removes a name altogether if its latest run has finished, and is older than OlderThan. KeptRuns does not spare it.
+	// Latest removes a name altogether if all its runs have finished, and are older than OlderThan. KeptRuns does not spare it.
 	Latest bool
+
+	// TaskDirs are directories on this machine that are named by the ids of ended tasks, as local.EndedTaskDirs
+	// returns them. SharedRoot is a Config.SharedRoot that only this store uses. Of those directories and the ones in
+	// SharedRoot, GC removes each that belongs to a Framework which the store no longer keeps, whatever the Selector.
+	TaskDirs   []string
+	SharedRoot string
+
 	// DryRun removes nothing, and only says what would go.
 	DryRun bool
 }
 
-// GC removes old runs that the caller may change, with their children and the files that nothing else has, and gives
-// the space back if there is much of it. It returns the summaries of those runs. It never touches unfinished work, a
-// child by itself, a sandbox or a shared directory. If some runs cannot be read, it deals with the others and returns the error too.
-func (s *Service) GC(ctx context.Context, options GCOptions) (removed []spec.Object, _ error) {
+// GCResult is what GC has removed, or would remove.
+type GCResult struct {
+	// Runs are summaries, by name and then by age. Their children have gone with them.
+	Runs        []spec.Object
+	Directories []FreedDirectory
+}
+
+// GC removes the runs that the options choose and the caller may change, with their children and the files that nothing
+// else has, and then the directories that no kept run refers to. It shrinks the database if much of it is unused. It never
+// touches unfinished work, or a child by itself. If some runs cannot be read, or some directories cannot be removed,
+// it deals with the others and returns the error too.
+func (s *Service) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {
 	if options.KeptRuns < 0 || options.OlderThan < 0 {
-		return nil, fmt.Errorf("%w: the number of runs to keep and the age must not be negative", ErrInvalid)
+		return result, fmt.Errorf("%w: the number of runs to keep and the age must not be negative", ErrInvalid)
 	}
+	dirs, err := options.directories(ctx)
+	if err != nil {
+		return result, err
+	}
+	var damage error
+	result.Runs, damage = s.removeRuns(ctx, options)
+	if damage != nil && !store.IsDamage(damage) {
+		return result, damage
+	}
+	result.Directories, err = s.freeDirectories(ctx, dirs, result.Runs, options.DryRun)
+	if options.DryRun {
+		return result, errors.Join(damage, err)
+	}
+	_, expiryErr := s.config.Store.Expire(ctx, now())
+	return result, errors.Join(damage, err, cmp.Or(expiryErr, s.config.Store.Compact(ctx)))
+}
+
+func (s *Service) removeRuns(ctx context.Context, options GCOptions) (removed []spec.Object, _ error) {
 	a, err := s.accessOf(ctx, change)
 	if err != nil {
 		return nil, err
+	}
+	if options.KeptRuns == 0 && options.OlderThan == 0 && !options.Latest {
+		return nil, nil
 	}
 	options.TopLevel = true
 	page, damage := s.List(ctx, ListOptions{Selector: options.Selector})
@@ -59,13 +96,7 @@ func (s *Service) GC(ctx context.Context, options GCOptions) (removed []spec.Obj
 			removed = append(removed, run.Value)
 		}
 	}
-	if options.DryRun {
-		return removed, damage
-	}
-	if _, err := s.config.Store.Expire(ctx, now()); err != nil {
-		return removed, err
-	}
-	return removed, errors.Join(damage, s.config.Store.Compact(ctx))
+	return removed, damage
 }
 
 // choose returns those of a name's runs that are to go, oldest first.

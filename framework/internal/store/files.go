@@ -3,7 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"slices"
@@ -21,27 +20,24 @@ func (t *tx) hasFile(h *Head, sum string) bool {
 // addFiles lets an object read files. One that comes without its content must belong to one of the
 // given objects, because knowing a hash must not be enough to read another user's file.
 func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
-	contents := map[string][]byte{}
 	for _, file := range files {
-		if file.Content != nil {
-			contents[file.SHA256] = file.Content
+		if file.SHA256 == "" {
+			return fmt.Errorf("the file %s has no SHA-256", file.Path)
 		}
 	}
+	brought := map[string]bool{}
 	for _, file := range files {
-		sum, content := file.SHA256, contents[file.SHA256]
-		switch {
-		case sum == "":
-			return fmt.Errorf("the file %s has no SHA-256", file.Path)
-		case content != nil:
-			if fmt.Sprintf("%x", sha256.Sum256(content)) != sum {
-				return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the content of the file %s does not have its SHA-256", file.Path)}
-			}
-			// This also mends a copy that has been damaged.
-			if !t.hasContent(sum, len(content)) {
-				PutContent(t, sum, content)
-			}
-			delete(contents, sum)
-		case !t.hasFile(h, sum) && !t.hasFile(earlier, sum) && !t.hasFile(owner, sum):
+		if file.Content == nil || brought[file.SHA256] {
+			continue
+		}
+		if err := t.addContent(file); err != nil {
+			return err
+		}
+		brought[file.SHA256] = true
+	}
+	for _, file := range files {
+		sum := file.SHA256
+		if !brought[sum] && !t.hasFile(h, sum) && !t.hasFile(earlier, sum) && !t.hasFile(owner, sum) {
 			return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the file %s has no content, and none was submitted before", file.Path)}
 		}
 		AddFile(t, h.ID, sum)
@@ -49,10 +45,33 @@ func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
 	return nil
 }
 
+// addContent stores a file's bytes unless a sound copy is there, so it also mends a copy that has been damaged.
+func (t *tx) addContent(file *spec.File) error {
+	stored, checked := t.hasContent(file.SHA256, len(file.Content)), *file
+	if !stored {
+		// What is written is always hashed here, in case it has been changed in place since it was read.
+		checked = spec.File{Content: file.Content}
+	}
+	if checked.Hashed().SHA256 != file.SHA256 {
+		return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the content of the file %s does not have its SHA-256", file.Path)}
+	}
+	if !stored {
+		PutContent(t, file.SHA256, file.Content)
+	}
+	if len(file.Content) > ContentPiece {
+		t.soundFiles.Store(file.SHA256, true)
+	}
+	return nil
+}
+
 // hasContent reports whether every piece of a file of that size is stored and sound.
 func (t *tx) hasContent(sum string, size int) bool {
+	pieces := rows.Named(0, ContentRows, sum)
+	if _, known := t.soundFiles.Load(sum); known {
+		return t.hasRows(pieces.At(int64(pieceCount(size) - 1)))
+	}
 	sound := 0
-	t.Scan(rows.Named(0, ContentRows, sum), func(row rows.Row) {
+	t.Scan(pieces, func(row rows.Row) {
 		if !row.Damaged {
 			sound++
 		}
@@ -84,6 +103,7 @@ func (t *tx) dropFiles(h *Head) {
 		t.Delete(users.At(h.ID))
 		if !t.hasRows(users) {
 			t.Delete(rows.Named(0, ContentRows, file.Name))
+			t.soundFiles.Delete(file.Name)
 		}
 	}
 	t.Delete(rows.All(h.ID, FileRows))
@@ -115,6 +135,9 @@ func (s *Store) filePiece(ctx context.Context, uid, sum string, index int64) ([]
 				piece, err = slices.Clone(row.Data), nil
 			}
 		})
+		if err != nil {
+			t.soundFiles.Delete(sum)
+		}
 		return piece, err
 	})
 }

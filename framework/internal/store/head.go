@@ -49,6 +49,23 @@ func (s *Store) Head(ctx context.Context, ref Ref) (*Head, error) {
 	return readObject(ctx, s, ref, func(_ *tx, h *Head) (*Head, error) { return h, nil })
 }
 
+// KeptHeads returns the head of every run that is kept, of every name, even a damaged one.
+func (s *Store) KeptHeads(ctx context.Context) ([]Head, error) {
+	return read(ctx, s, func(t *tx) (kept []Head, _ error) {
+		for _, latest := range t.Heads(rows.Query{Index: rows.ByLatest, Last: afterEveryKey}) {
+			if latest.LastRun == 1 {
+				kept = append(kept, latest)
+			} else {
+				kept = append(kept, t.runs(latest.Key)...)
+			}
+		}
+		return kept, nil
+	})
+}
+
+// afterEveryKey is DEL, which sorts after every character of a key, since keys are ASCII.
+const afterEveryKey = "\x7f"
+
 // find returns nil if there is no such object.
 func (t *tx) find(ref Ref) *Head {
 	query := rows.Query{Index: rows.ByLatest, Text: ref.Key, Last: ref.Key}

@@ -192,10 +192,9 @@ func (s *Store) List(ctx context.Context, q ListQuery) (Page, error) {
 		// One more for the key that it begins after, and one to tell whether there are more.
 		batch = min(q.Limit, batch) + 2
 	}
-	// Keys are ASCII, so DEL comes after every character of one.
-	query := rows.Query{Index: rows.ByLatest, Last: "\x7f", Limit: batch}
+	query := rows.Query{Index: rows.ByLatest, Last: afterEveryKey, Limit: batch}
 	if q.Namespace != "" {
-		query.Text, query.Last = q.Namespace+"/", q.Namespace+"/\x7f"
+		query.Text, query.Last = q.Namespace+"/", q.Namespace+"/"+afterEveryKey
 	}
 	var damage error
 	page, err := read(ctx, s, func(t *tx) (Page, error) {

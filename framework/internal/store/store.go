@@ -11,6 +11,7 @@ package store
 
 import (
 	"context"
+	"sync"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
@@ -19,6 +20,9 @@ import (
 type Store struct {
 	db   rows.DB
 	news news
+	// soundFiles has the SHA-256 of each large file that this process has written or read through, and has not
+	// since found damaged. The next object that brings such a file does not have it read again.
+	soundFiles sync.Map
 }
 
 // New returns the Store on a database.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"sync"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
@@ -11,7 +12,8 @@ import (
 // tx is a transaction, with the helpers that every rule uses.
 type tx struct {
 	rows.Tx
-	db rows.DB
+	db         rows.DB
+	soundFiles *sync.Map
 	// revision is given to all that the transaction changes. It is 0 until it is first needed.
 	revision int64
 	// subjects are told of the transaction once it has been committed.
@@ -24,7 +26,7 @@ type tx struct {
 func read[T any](ctx context.Context, s *Store, body func(*tx) (T, error)) (T, error) {
 	var result, none T
 	err := s.db.Read(ctx, func(inner rows.Tx) (err error) {
-		result, err = body(&tx{Tx: inner, db: s.db})
+		result, err = body(&tx{Tx: inner, db: s.db, soundFiles: &s.soundFiles})
 		return err
 	})
 	if err != nil {
@@ -47,7 +49,7 @@ func readObject[T any](ctx context.Context, s *Store, ref Ref, body func(*tx, *H
 func (s *Store) write(ctx context.Context, d rows.Durability, body func(*tx) error) error {
 	var t tx
 	err := s.db.Write(ctx, d, func(inner rows.Tx) error {
-		t = tx{Tx: inner, db: s.db}
+		t = tx{Tx: inner, db: s.db, soundFiles: &s.soundFiles}
 		err := body(&t)
 		return cmp.Or(err, t.encodingError)
 	})

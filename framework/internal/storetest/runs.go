@@ -167,6 +167,11 @@ var fileCases = []testCase{
 		t.OK(t.Store.Remove(t.Context(), "uid-a", Epoch))
 		t.Is(errorOf(io.ReadAll(r)), store.ErrNotFound)
 	}},
+	{"content that was changed after it was hashed is not stored", func(t *T) {
+		file := File("x", "first").Hashed()
+		copy(file.Content, "other")
+		t.says(t.Put(Framework("a", file)), "does not have its SHA-256")
+	}},
 	{"a hash alone lets nobody read or replace another's file", func(t *T) {
 		secret, forged := File("x", "secret"), Framework("b", File("x", "forged"))
 		forged.Spec.TaskRoles[0].Task.Files[0].SHA256 = secret.SHA256

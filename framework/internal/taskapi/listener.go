@@ -19,7 +19,6 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/barrier"
 	"github.com/substorm-dev/substorm/framework/internal/store"
-	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/realis"
@@ -163,7 +162,7 @@ func (s *Server) open(ctx context.Context, want address) (*listener, error) {
 
 func (s *Server) newServer() *http.Server {
 	connections, mux := barrier.MaxConnections(), http.NewServeMux()
-	mux.Handle(translate.FilesPath, translate.FileHandler(s.config.Store.File, s.framework))
+	mux.Handle(FilesPath, FileHandler(s.config.Store.OpenFile, s.framework))
 	mux.Handle(barrier.Path, &barrier.Server{
 		Store: s.config.Store, Subscribe: s.config.Subscribe, PollInterval: s.config.PollInterval, Arrive: s.config.Arrive,
 		SandboxURL: func(host, taskID string) string { return s.config.Client.Sandbox(host, taskID).URL() },

@@ -29,13 +29,12 @@ func Streams(t *spec.Task) bool {
 	return size > maxEmbedded
 }
 
-// index lists files as scripts/index.sh reads them.
-func index(files []spec.File) []byte {
-	var list []byte
+// FileIndex lists files as scripts/index.sh reads them. A task asks for the list by its SHA-256, as for a file.
+func FileIndex(files []spec.File) (list []byte, sum string) {
 	for _, file := range files {
 		list = append(list, file.SHA256+mode(file)+"./"+file.Path+"\x00"...)
 	}
-	return list
+	return list, digest(list)
 }
 
 func mode(file spec.File) string {
@@ -71,15 +70,16 @@ func (t *translation) writeFiles(s *script) error {
 		return nil
 	}
 
-	s.include("stream.sh")
-	if list := index(files); len(list) > maxListed {
-		s.line("_list=", digest(list))
+	s.include("activity.sh", "stream.sh")
+	if list, sum := FileIndex(files); len(list) > maxListed {
+		s.line("_list=", sum)
 		s.include("index.sh")
-		return nil
+	} else {
+		for _, file := range files {
+			place(file.SHA256, file)
+		}
 	}
-	for _, file := range files {
-		place(file.SHA256, file)
-	}
+	s.line("_doing ''")
 	return nil
 }
 

@@ -3,8 +3,10 @@
 package translate_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -15,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/internal/taskapi"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
@@ -22,12 +25,12 @@ import (
 
 // filesOf serves a Framework that has had these versions, the present one last.
 func filesOf(versions ...*spec.Framework) http.Handler {
-	return translate.FileHandler(
-		func(_ context.Context, id, sum string) ([]byte, error) {
+	return taskapi.FileHandler(
+		func(_ context.Context, id, sum string) (io.Reader, error) {
 			for _, f := range versions {
 				for _, file := range f.Spec.TaskRoles[0].Task.Files {
 					if id == uid && file.SHA256 == sum {
-						return file.Content, nil
+						return bytes.NewReader(file.Content), nil
 					}
 				}
 			}
@@ -111,8 +114,8 @@ func TestFilesArrive(t *testing.T) {
 func TestAFileIsServedOnlyWhileATaskThatHasItIsActive(t *testing.T) {
 	f := frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: []spec.File{{Path: "key", Content: []byte("private")}}})
 	role := f.Spec.TaskRoles[0]
-	handler := translate.FileHandler(
-		func(context.Context, string, string) ([]byte, error) { return role.Task.Files[0].Content, nil },
+	handler := taskapi.FileHandler(
+		func(context.Context, string, string) (io.Reader, error) { return strings.NewReader("private"), nil },
 		func(context.Context, string) (*spec.Framework, error) { return f, nil })
 	other := spec.TaskRoleStatus{Name: "other", Counts: spec.TaskCounts{Running: 1}}
 	for counts, want := range map[spec.TaskCounts]int{
@@ -120,7 +123,7 @@ func TestAFileIsServedOnlyWhileATaskThatHasItIsActive(t *testing.T) {
 	} {
 		f.Status.AttemptStatus.TaskRoleStatuses = []spec.TaskRoleStatus{{Name: role.Name, Counts: counts}, other}
 		reply := httptest.NewRecorder()
-		handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, translate.FilesPath+uid+"/"+role.Task.Files[0].SHA256, nil))
+		handler.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, taskapi.FilesPath+uid+"/"+role.Task.Files[0].SHA256, nil))
 		if reply.Code != want || strings.Contains(reply.Body.String(), "private") != (want == 200) {
 			t.Errorf("with %+v: HTTP %d, %s", counts, reply.Code, reply.Body)
 		}
@@ -133,7 +136,7 @@ func TestBadDownloadsAreRepeated(t *testing.T) {
 	for why, fault := range map[string]http.HandlerFunc{
 		"cut short or damaged": func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(content[:50_000]) },
 		"no reply":             func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
-		"HTTP 503: the controller cannot read its store": translate.FileHandler(
+		"HTTP 503: the controller cannot read its store": taskapi.FileHandler(
 			nil, func(context.Context, string) (*spec.Framework, error) { return nil, errors.New("locked") }).ServeHTTP,
 	} {
 		t.Run(why, func(t *testing.T) {
@@ -154,6 +157,20 @@ func TestBadDownloadsAreRepeated(t *testing.T) {
 			r.succeeds().expectFiles(f.Spec.TaskRoles[0].Task.Files)
 		})
 	}
+}
+
+func TestATaskSaysWhatItIsDownloading(t *testing.T) {
+	t.Parallel()
+	f := frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: []spec.File{{Path: "data.bin", Content: noise(100_000)}}})
+	seen, release := context.WithCancel(t.Context())
+	defer release()
+	r := startJob(t, servedJob(t, f, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		<-seen.Done()
+		filesOf(f).ServeHTTP(w, r)
+	})))
+	r.await(".substorm/activity", "downloading data.bin")
+	release()
+	r.succeeds().expect(".substorm/activity", "")
 }
 
 func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }

@@ -21,7 +21,7 @@ import (
 
 // Site is what a job needs to know of the controller that launches it.
 type Site struct {
-	// Endpoint is the host:port at which tasks reach FileHandler and the barrier.
+	// Endpoint is the host:port at which tasks download their files and pass the barrier.
 	Endpoint string
 	// SharedDir is used when the spec has none. It may be empty.
 	SharedDir string

@@ -2,6 +2,7 @@ package executor
 
 import (
 	"context"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -33,7 +34,8 @@ func newRunner(e *execution, plan *thermosdoc.Plan) *runner {
 	return &runner{
 		execution: e, plan: plan, regular: newPlanner(plan.Regular), final: newPlanner(plan.Final),
 		record: checkpoint.Record{
-			Name: plan.Name, User: e.task.Role, Ports: plan.Ports, Runs: map[string][]checkpoint.Run{},
+			AgentPID: os.Getpid(),
+			Name:     plan.Name, User: e.task.Role, Ports: plan.Ports, Runs: map[string][]checkpoint.Run{},
 			State: checkpoint.TaskActive, Launched: now, Changed: now,
 		},
 		dirty: true, started: make(chan struct{}), kill: make(chan struct{}), exits: make(chan exit), live: map[*step]*run{},

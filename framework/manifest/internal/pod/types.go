@@ -11,12 +11,12 @@ import (
 
 // MetadataKeys are the fields of Kubernetes's object metadata that mean nothing outside Kubernetes.
 var MetadataKeys = []string{
-	"generateName", "selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
+	"selfLink", "uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
 	"deletionGracePeriodSeconds", "ownerReferences", "finalizers", "managedFields", "clusterName", "initializers",
 }
 
 var decoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{
-	reflect.TypeFor[metadata]():        append([]string{"name", "namespace"}, MetadataKeys...),
+	reflect.TypeFor[metadata]():        append([]string{"name", "generateName", "namespace"}, MetadataKeys...),
 	reflect.TypeFor[podSpec]():         sortedKeys(podFields),
 	reflect.TypeFor[container]():       sortedKeys(containerFields),
 	reflect.TypeFor[volumeSpec]():      sortedKeys(otherVolumes),

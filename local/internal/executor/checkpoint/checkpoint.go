@@ -52,6 +52,8 @@ type Record struct {
 	Ports             map[string]int
 	State             TaskState
 	Launched, Changed time.Time
+	// AgentPID is the process that runs the task, and with which the task dies.
+	AgentPID int
 	// Runs has the runs of each process that has started, oldest first.
 	Runs map[string][]Run
 }
@@ -129,6 +131,17 @@ func (d Dir) Read() (*Record, error) {
 	}
 	r := new(Record)
 	return r, json.Unmarshal(data, r)
+}
+
+// InUse reports whether the task may still be running. It errs towards yes.
+func (d Dir) InUse() bool {
+	r, err := d.Read()
+	if err != nil {
+		// A task has no record while Mesos's fetcher works for it, which takes minutes at most.
+		info, err := os.Stat(string(d))
+		return err != nil || time.Since(info.ModTime()) < time.Hour
+	}
+	return !r.State.Ended() && r.AgentPID > 0 && syscall.Kill(r.AgentPID, 0) != syscall.ESRCH
 }
 
 // DiskUsage measures the sandbox as Thermos does: the blocks of files and the

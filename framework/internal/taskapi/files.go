@@ -1,22 +1,24 @@
-package translate
+package taskapi
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // FilesPath is the prefix of the paths that FileHandler serves. It must be left on.
 const FilesPath = "/files/"
 
-// FileHandler serves the files of tasks for which Streams is true. Both functions
+// FileHandler serves the files of tasks for which translate.Streams is true, a piece at a time. Both functions
 // return store.ErrNotFound for what does not exist; after other errors a task tries again.
 //
 // Anyone can read a file's address in a job, even long after it has ended. So the address works
@@ -26,21 +28,21 @@ const FilesPath = "/files/"
 // the spec has changed. For more, it names an index, which is made from the present
 // spec. If no TaskRole has that set of files any longer, the task exits with 200 at once.
 func FileHandler(
-	content func(ctx context.Context, uid, sha256 string) ([]byte, error),
+	open func(ctx context.Context, uid, sha256 string) (io.Reader, error),
 	framework func(ctx context.Context, uid string) (*spec.Framework, error),
 ) http.Handler {
 	mux, readers := http.NewServeMux(), &fileReaders{framework: framework}
 	mux.HandleFunc("GET "+FilesPath+"{uid}/{sha256}", func(w http.ResponseWriter, r *http.Request) {
 		uid, sum := r.PathValue("uid"), r.PathValue("sha256")
-		var data []byte
+		var content io.Reader
 		err := readers.check(r.Context(), uid, sum)
 		if err == nil {
-			data, err = content(r.Context(), uid, sum)
+			content, err = open(r.Context(), uid, sum)
 		}
 		if errors.Is(err, store.ErrNotFound) {
 			var f *spec.Framework
 			if f, err = framework(r.Context(), uid); err == nil {
-				data, err = findIndex(f, sum)
+				content, err = findIndex(f, sum)
 			}
 		}
 		switch {
@@ -55,8 +57,7 @@ func FileHandler(
 		default:
 			w.Header().Set("Content-Type", "application/octet-stream")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
-			w.Header().Set("Content-Length", strconv.Itoa(len(data)))
-			_, _ = w.Write(data) // The task checks what it got.
+			_, _ = io.Copy(w, content) // The task checks what it got against the hash, and tries again.
 		}
 	})
 	return mux
@@ -116,16 +117,18 @@ func isWanted(f *spec.Framework, sum string) bool {
 
 func hasFile(f *spec.Framework, taskRole, sum string) bool {
 	return slices.ContainsFunc(f.Spec.TaskRoles, func(role spec.TaskRole) bool {
-		files := role.Task.Files
-		return role.Name == taskRole &&
-			(slices.ContainsFunc(files, func(file spec.File) bool { return file.SHA256 == sum }) || digest(index(files)) == sum)
+		if role.Name != taskRole {
+			return false
+		}
+		_, indexSum := translate.FileIndex(role.Task.Files)
+		return sum == indexSum || slices.ContainsFunc(role.Task.Files, func(file spec.File) bool { return file.SHA256 == sum })
 	})
 }
 
-func findIndex(f *spec.Framework, sum string) ([]byte, error) {
+func findIndex(f *spec.Framework, sum string) (io.Reader, error) {
 	for i := range f.Spec.TaskRoles {
-		if list := index(f.Spec.TaskRoles[i].Task.Files); digest(list) == sum {
-			return list, nil
+		if list, indexSum := translate.FileIndex(f.Spec.TaskRoles[i].Task.Files); indexSum == sum {
+			return bytes.NewReader(list), nil
 		}
 	}
 	return nil, errReplaced

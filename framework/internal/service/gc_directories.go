@@ -1,0 +1,139 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// FreedDirectory is a task's directory or a shared directory that GC has removed.
+type FreedDirectory struct {
+	Path string `json:"path"`
+	// Bytes is the size of the files that it held.
+	Bytes int64 `json:"bytes"`
+}
+
+// Both sorts of directory are named after the start of their Framework's UID, which these capture. A task's id
+// is its job's name (see record.JobName) with hyphens for dots, an instance and a UUID. A shared directory is NAME-UID.
+var (
+	taskDirName   = regexp.MustCompile(`-j\d+-([0-9a-f-]{18})-\d+-[0-9a-f-]{36}$`)
+	sharedDirName = regexp.MustCompile(`-([0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4})-[0-9a-f]{4}-[0-9a-f]{12}$`)
+)
+
+// directory is one that was made for the Framework whose UID starts with uidStart.
+type directory struct{ path, uidStart string }
+
+// directories leaves out those that no Framework has made. It must be called before the store is read: a run
+// is stored before it has a directory, so one that begins in between is then never taken for one that is gone.
+func (o *GCOptions) directories(ctx context.Context) (dirs []directory, _ error) {
+	if _, named := userOf(ctx); named && (len(o.TaskDirs) > 0 || o.SharedRoot != "") {
+		return nil, fmt.Errorf("%w: directories cannot be removed on behalf of a user", ErrForbidden)
+	}
+	add := func(path string, name *regexp.Regexp) {
+		found := name.FindStringSubmatch(filepath.Base(path))
+		if info, err := os.Lstat(path); found != nil && err == nil && info.IsDir() {
+			dirs = append(dirs, directory{path, found[1]})
+		}
+	}
+	for _, path := range o.TaskDirs {
+		add(path, taskDirName)
+	}
+	if o.SharedRoot == "" {
+		return dirs, nil
+	}
+	entries, err := os.ReadDir(o.SharedRoot)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		add(filepath.Join(o.SharedRoot, entry.Name()), sharedDirName)
+	}
+	return dirs, nil
+}
+
+// freeDirectories removes those that no kept run refers to. In a dry run, the removed runs are still in the store.
+func (s *Service) freeDirectories(ctx context.Context, dirs []directory, removed []spec.Object, dryRun bool) (freed []FreedDirectory, failures error) {
+	if len(dirs) == 0 {
+		return nil, nil
+	}
+	heads, err := s.config.Store.KeptHeads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	kept := keptUIDs(heads, removed)
+	for _, dir := range dirs {
+		if i, _ := slices.BinarySearch(kept, dir.uidStart); i < len(kept) && strings.HasPrefix(kept[i], dir.uidStart) {
+			continue
+		}
+		if ctx.Err() != nil {
+			return freed, ctx.Err()
+		}
+		size, err := free(dir.path, dryRun)
+		if err != nil {
+			failures = errors.Join(failures, err)
+			continue
+		}
+		freed = append(freed, FreedDirectory{dir.path, size})
+	}
+	return freed, failures
+}
+
+// keptUIDs returns, in order, the UIDs of the heads that are neither among the removed nor descended from them.
+func keptUIDs(heads []store.Head, removed []spec.Object) (kept []string) {
+	gone, ownerOf := map[string]bool{}, map[string]string{}
+	for _, run := range removed {
+		gone[run.Meta().UID] = true
+	}
+	for _, h := range heads {
+		ownerOf[h.UID] = store.ParseRef(h.Owner).UID
+	}
+	for _, h := range heads {
+		uid := h.UID
+		for uid != "" && !gone[uid] {
+			uid = ownerOf[uid]
+		}
+		if uid == "" {
+			kept = append(kept, h.UID)
+		}
+	}
+	slices.Sort(kept)
+	return kept
+}
+
+// free measures a directory and removes it. It follows no symbolic link.
+func free(dir string, dryRun bool) (size int64, _ error) {
+	var locked error
+	// What cannot be measured is passed over, since removing it gives the better error.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		switch {
+		case err != nil:
+		case !info.IsDir():
+			size += info.Size()
+		case !dryRun && info.Mode().Perm()&0o700 != 0o700:
+			// Tasks leave read-only directories, as Go's module cache does, which cannot be emptied as they are.
+			locked = cmp.Or(locked, os.Chmod(path, 0o700))
+		}
+		return nil
+	})
+	if dryRun {
+		return size, nil
+	}
+	if err := os.RemoveAll(dir); err != nil {
+		return 0, cmp.Or(locked, err)
+	}
+	return size, nil
+}
