@@ -272,3 +272,47 @@ func TestARestoredStoreEndsAnAttemptAsItHadEnded(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredStoreTakesNoKillAfterASuccessForAFailure(t *testing.T) {
+	for how, wantA := range map[framework.AfterSuccess]string{
+		framework.AfterSuccessStop:      "Completed -220",
+		framework.AfterSuccessAwait:     "Completed -221",
+		framework.AfterSuccessAwaitPeer: "Completed -221",
+	} {
+		for _, scope := range []framework.RestartScope{framework.RestartTask, framework.RestartGang} {
+			t.Run(fmt.Sprintf("%s/%s", how, scope), func(t *testing.T) {
+				withBackups(t, local.Config{}, func(w *backedUp) {
+					f := chiefAnd(outliving(retrying(role("a", 1), true, 3), how))
+					f.Spec.RestartScope, f.Spec.RunPolicy.FinishTimeoutSeconds = scope, new(30)
+					w.backUpUnlaunched(f)
+					w.exit("chief", 0, 0)
+					w.pass(time.Minute)
+					w.want("Completed 0 by chief[0]")
+					w.restore()
+					w.adopt()
+					w.pass(10 * time.Second)
+					w.want("Completed 0 by chief[0]")
+					w.wantTasks("a", wantA)
+					w.wantAurora(2, 0)
+				})
+			})
+		}
+	}
+}
+
+func TestARestoredSpecThatLacksTheDecidingRuleDoesNotWaitForEver(t *testing.T) {
+	withBackups(t, local.Config{}, func(w *backedUp) {
+		w.backUpUnlaunched(job(role("a", 1), role("chief", 1)))
+		_, err := w.Submit(w.ctx, chiefAnd(role("a", 1)))
+		w.must(err)
+		w.settle()
+		w.exit("chief", 0, 0)
+		w.pass(time.Minute)
+		w.want("Completed 0 by chief[0]")
+		w.restore()
+		w.adopt()
+		w.pass(10 * time.Second)
+		w.want("Completed -221")
+		w.wantAurora(2, 0)
+	})
+}

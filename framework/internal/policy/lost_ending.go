@@ -12,18 +12,23 @@ import (
 // An attempt can end for a reason that its tasks do not show. Its kills say that reason, so that a Record
 // from an earlier backup ends the attempt in the same way, and does not take the kills for failures to be retried.
 
-// killReasons is keyed by the attempt's code.
+// killReasons is keyed by the attempt's code. CodeCutOff also stands for a success that left tasks to kill.
 var killReasons = map[int]string{
 	spec.CodeStopped:        "which was stopped",
 	spec.CodeSuspended:      "which was suspended",
 	spec.CodeQueuePreempted: "which its queue preempted",
+	spec.CodeCutOff:         "whose deciding tasks had succeeded",
 }
 
 const killPrefix = "Substorm: no longer needed by Framework "
 
 // killMessage is what Aurora shows of the controller's kills.
 func (s *step) killMessage() string {
-	if outcome := s.attempt.CompletionStatus; outcome != nil && outcome.Trigger == nil && killReasons[outcome.Code] != "" {
+	switch outcome := s.attempt.CompletionStatus; {
+	case outcome == nil:
+	case s.attempt.Finishing != nil && (outcome.Succeeded() || outcome.Code == spec.CodeCutOff):
+		return s.killMessageFor(spec.CodeCutOff)
+	case outcome.Trigger == nil && killReasons[outcome.Code] != "":
 		return s.killMessageFor(outcome.Code)
 	}
 	return killPrefix + s.r.Framework.Key()
@@ -53,6 +58,9 @@ func (s *step) byLostEnding() *spec.CompletionStatus {
 	lost := s.r.Ledger.LostEnding
 	if lost.Code == 0 || lost.Attempt != s.attempt.ID {
 		return nil
+	}
+	if lost.Code == spec.CodeCutOff && s.decidingSuccess() != nil {
+		return nil // the killed tasks seem to run on, so the finishing comes to the same end again
 	}
 	return outcomeOf(lost.Code, "the state comes from a backup, and Aurora shows that its tasks were since killed for a Framework "+killReasons[lost.Code])
 }
