@@ -56,7 +56,7 @@ func (j TFJob) makeDynamic(b *builder) {
 	b.set("ps", sparse("", `"{{address}}"`))
 	b.setAll(sparse("", ""))
 
-	if workers := b.Spec.TaskRole("worker"); workers != nil {
+	if workers := b.Spec.TaskRole("worker"); workers != nil && !j.AllWorkers {
 		workers.FrameworkAttemptCompletionPolicy.MinFailedTaskCount = new(spec.Never)
 	}
 	// The only addresses that a task holds are the parameter servers'.

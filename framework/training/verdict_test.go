@@ -159,6 +159,9 @@ func TestTensorFlowsVerdict(t *testing.T) {
 	}
 	story(t, "the master", training.TFJob{Job: job, Master: some(1), Worker: some(1)}, "worker 0 0", running, "master 0 0", "succeeded")
 
+	j = training.TFJob{Job: job, Chief: some(1), Worker: some(2), AllWorkers: true, DynamicWorker: true}
+	story(t, "AllWorkers needs dynamic workers too", j, "chief 0 0", running, "worker 0 0, worker 1 1", "failed 1 by worker 1")
+
 	j = training.TFJob{Job: job, PS: some(1), Worker: some(2), DynamicWorker: true}
 	story(t, "a dynamic worker may fail", j, "worker 1 1", running, "worker 0 0", "succeeded")
 	story(t, "unless it decides", j, "worker 1 1, worker 0 2", "failed 2 by worker 0")
