@@ -55,6 +55,9 @@ func (a *app) chosenCluster() (cluster, error) {
 // clusterOf returns the cluster that some work remembers. Flags take precedence over what is remembered of it.
 func (a *app) clusterOf(st *state, w spec.Object) cluster {
 	c := cluster{name: w.Meta().Cluster}
+	if c.name == "" && a.shared.cluster == "" {
+		c.name = st.dir.clusterSince(w)
+	}
 	if c.isRemote() {
 		c.access = a.shared.access.or(st.dir.recall(c.name))
 	}

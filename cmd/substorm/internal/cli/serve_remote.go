@@ -31,6 +31,7 @@ func (d *daemon) serveRemote(ctx context.Context, c cluster) error {
 		return silence
 	}
 	d.remember(d.state.dir, c)
+	d.noteLastCluster(d.state.dir, c)
 	if silence != nil && ctx.Err() == nil {
 		d.log.Warn("the cluster does not answer; its Frameworks are paused until it does", "error", silence)
 		if err := d.serveUntilGreeted(ctx, r, silence); err != nil {

@@ -44,8 +44,8 @@ func (a *app) endingCommand(cmd *cobra.Command, record changer, result func(befo
 		if err != nil {
 			return err
 		}
-		// If the state comes from a backup, work that remembers no cluster may have run on that of --cluster, so that one is searched.
-		if before.Meta().Cluster == "" && !before.Finished() && a.shared.cluster != "" {
+		// If the state comes from a backup, work that remembers no cluster may have run on one all the same, which is then searched.
+		if before.Meta().Cluster == "" && !before.Finished() && (a.shared.cluster != "" || st.dir.clusterSince(before) != "") {
 			if err := a.connectToEnd(cmd.Context(), st, before); err != nil {
 				return err
 			}
