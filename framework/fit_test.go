@@ -45,6 +45,12 @@ func TestWorkThatNoAgentCanHoldPreemptsNobodyAndBlocksNobody(t *testing.T) {
 		"all 5 tasks of a at once, and the agents can hold 4": func(s *framework.FrameworkSpec, task *framework.Task) {
 			s.Barrier, s.TaskRoles[0].TaskNumber, task.Resources.CPU = &framework.Barrier{}, new(5), 2
 		},
+		"all 5 tasks of several task roles at once, and the agents can hold 4": func(s *framework.FrameworkSpec, task *framework.Task) {
+			task.Resources.CPU, task.Resources.Memory = 1.8, 2*framework.GiB
+			workers := role("workers", 4)
+			workers.Task.Resources.CPU = 2
+			s.Barrier, s.TaskRoles = &framework.Barrier{}, append(s.TaskRoles, workers)
+		},
 	} {
 		t.Run(reason, func(t *testing.T) {
 			onSmallAgents(t, func(w *queued) {
@@ -75,6 +81,28 @@ func TestABusyClustersSmallOffersDoNotMakeItsAgentsSmall(t *testing.T) {
 		w.want("Running")
 		w.wantState("borrower", framework.StateQueued)
 	})
+}
+
+func TestAGangOfSeveralRolesThatJustFitsGetsItsRoom(t *testing.T) {
+	for story, master := range map[string]framework.TaskRole{
+		"a small master shares an agent": role("master", 1),
+		"a large one comes later":        after(role("master", 1), "a", framework.DependencySucceeded),
+	} {
+		t.Run(story, func(t *testing.T) {
+			onSmallAgents(t, func(w *queued) {
+				master.Task.Resources.CPU = 1
+				if len(master.DependsOn) > 0 {
+					master.Task.Resources.CPU = 2
+				}
+				f := work(name, "blue", 4)
+				f.Spec.TaskRoles[0].Task.Resources.CPU = 2
+				f.Spec.Barrier, f.Spec.TaskRoles = &framework.Barrier{}, append(f.Spec.TaskRoles, master)
+				w.submit(f)
+				w.pass(45 * time.Second)
+				w.wantState("borrower", framework.StateQueued)
+			})
+		})
+	}
 }
 
 func TestWorkThatWasAdmittedBlindGivesItsShareBack(t *testing.T) {

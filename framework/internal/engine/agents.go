@@ -64,11 +64,12 @@ type shape struct {
 	together int
 }
 
-// shapesOf returns those of the TaskRoles that have tasks left to run.
+// shapesOf returns those of the TaskRoles that have tasks left to run, and of the gang that they start as.
 func (l *ledger) shapesOf(f *spec.Framework) (shapes []shape) {
 	if f.Spec.Aurora.Tier == "revocable" {
 		return nil // what is revocable comes and goes with the load, whatever an agent's size
 	}
+	var gang []shape
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
 		left := role.Tasks()
@@ -78,11 +79,16 @@ func (l *ledger) shapesOf(f *spec.Framework) (shapes []shape) {
 		if f.Spec.Barrier == nil {
 			left = min(left, 1)
 		}
-		if left > 0 {
-			shapes = append(shapes, shape{role.Name, l.withExecutors(share.Of(role.Task.Resources)).Amount, translate.Constraints(&role.Task), left})
+		if left <= 0 {
+			continue
+		}
+		s := shape{role.Name, l.withExecutors(share.Of(role.Task.Resources)).Amount, translate.Constraints(&role.Task), left}
+		shapes = append(shapes, s)
+		if f.Spec.Barrier != nil && len(role.DependsOn) == 0 {
+			gang = append(gang, s)
 		}
 	}
-	return shapes
+	return append(shapes, jointShapes(gang)...)
 }
 
 // obstacle says why the agents cannot hold a shape even when they are empty, or returns "".
