@@ -184,6 +184,9 @@ const (
 	maxAgents = 100_000
 )
 
+// executorOverhead is what a task's executor takes of its agent.
+var executorOverhead = cluster.Resources{cluster.MilliCPUs: agentsize.ExecutorCPUs * 1000, cluster.RAMMB: agentsize.ExecutorMemory / mebibyte}
+
 func (c Config) size() agentsize.Size {
 	return agentsize.Size{Agents: c.Agents, CPUs: c.CPUs, Memory: c.Memory, Disk: c.Disk, GPUs: c.GPUs}.WithDefaults()
 }
@@ -243,7 +246,7 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 	s := cluster.Settings{
 		Agents:      c.agents(host),
 		Descriptors: c.descriptors(),
-		Overhead:    cluster.Resources{cluster.MilliCPUs: agentsize.ExecutorCPUs * 1000, cluster.RAMMB: agentsize.ExecutorMemory / mebibyte},
+		Overhead:    executorOverhead,
 
 		Environments:     environments,
 		MaxTasksPerJob:   cmp.Or(f.MaxTasksPerJob, 4000),
@@ -273,21 +276,26 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 	return s, nil
 }
 
-func (c Config) agents(host string) []cluster.AgentSpec {
+// capacity is what each agent offers.
+func (c Config) capacity() cluster.Resources {
 	size := c.size()
-	agents := make([]cluster.AgentSpec, size.Agents)
+	return cluster.Resources{
+		cluster.MilliCPUs: math.Round(size.CPUs * 1000),
+		cluster.RAMMB:     float64(size.Memory / mebibyte),
+		cluster.DiskMB:    float64(size.Disk / mebibyte),
+		cluster.GPUs:      float64(size.GPUs),
+		cluster.Ports:     float64(c.portRange().size()),
+	}
+}
+
+func (c Config) agents(host string) []cluster.AgentSpec {
+	agents, capacity := make([]cluster.AgentSpec, c.size().Agents), c.capacity()
 	for i := range agents {
 		name := "agent-" + strconv.Itoa(i)
 		a := cluster.AgentSpec{
 			Name: name, Host: host,
 			Attributes: map[string]string{"host": name, "rack": "rack-" + strconv.Itoa(i)},
-			Capacity: cluster.Resources{
-				cluster.MilliCPUs: math.Round(size.CPUs * 1000),
-				cluster.RAMMB:     float64(size.Memory / mebibyte),
-				cluster.DiskMB:    float64(size.Disk / mebibyte),
-				cluster.GPUs:      float64(size.GPUs),
-				cluster.Ports:     float64(c.portRange().size()),
-			},
+			Capacity:   capacity,
 		}
 		if c.Simulate {
 			a.Host = name

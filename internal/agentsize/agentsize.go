@@ -1,5 +1,5 @@
-// Package agentsize says how much the embedded scheduler has room for. The command
-// line uses it to refuse work that the scheduler could never place.
+// Package agentsize has the embedded scheduler's default sizes and its overheads,
+// which the command line shows in its help and its refusals.
 package agentsize
 
 import "cmp"

@@ -66,9 +66,9 @@ func (c *Cluster) refuseCronQuota(j *aurora.JobConfiguration, old *cronJob) *aur
 		return nil
 	}
 	r := c.role(j.Key.Role)
-	need := c.consumption(r, nil)[prodShared].plus(j.InstanceCount, Total(j.TaskConfig.Resources))
+	need := c.consumption(r, nil)[prodShared].Plus(j.InstanceCount, Total(j.TaskConfig.Resources))
 	if old != nil {
-		need = need.plus(-old.config.InstanceCount, Total(old.config.TaskConfig.Resources))
+		need = need.Plus(-old.config.InstanceCount, Total(old.config.TaskConfig.Resources))
 	}
 	return r.refuseOverQuota(need)
 }

@@ -135,7 +135,7 @@ func inconsistency(c *Cluster, w *obedientWorld) string {
 		case t.Status == pending && !c.offersHeld && slices.ContainsFunc(c.agents, func(a *agent) bool { return c.fits(t.group(), a) }):
 			return id + " is pending although it fits"
 		case t.agent != nil && isActive(t.Status):
-			used[t.agent], placed[id] = used[t.agent].plus(1, c.footprint(t.config())), true
+			used[t.agent], placed[id] = used[t.agent].Plus(1, c.footprint(t.config())), true
 		}
 		if stats[j] == nil {
 			stats[j] = &aurora.JobStats{}
@@ -148,7 +148,7 @@ func inconsistency(c *Cluster, w *obedientWorld) string {
 		}
 	}
 	for _, a := range c.agents {
-		if a.free.plus(1, used[a]) != a.Capacity || !a.free.covers(&Resources{}) || a.mode == aurora.MaintenanceMode_DRAINED && len(a.tasks) > 0 {
+		if a.free.Plus(1, used[a]) != a.Capacity || !a.free.covers(&Resources{}) || a.mode == aurora.MaintenanceMode_DRAINED && len(a.tasks) > 0 {
 			return fmt.Sprintf("agent %s is %v with %v free and %v used", a.Name, a.mode, a.free, used[a])
 		}
 	}

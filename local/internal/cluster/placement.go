@@ -242,7 +242,7 @@ func (c *Cluster) assign(g *group, a *agent) bool {
 	}
 	state.AssignedTask = &placed
 	t.ScheduledTask, t.agent = &state, a
-	c.setFree(a, a.free.plus(-1, g.need))
+	c.setFree(a, a.free.Plus(-1, g.need))
 	a.tasks[t] = true
 	c.descriptorsTaken += g.descriptors
 	if t.job.placed == nil {
@@ -260,7 +260,7 @@ func (c *Cluster) assign(g *group, a *agent) bool {
 // unplace gives an ended or deleted task's share back to its agent.
 func (c *Cluster) unplace(t *task) {
 	a, j := t.agent, t.job
-	c.setFree(a, a.free.plus(1, c.footprint(t.config())))
+	c.setFree(a, a.free.Plus(1, c.footprint(t.config())))
 	delete(a.tasks, t)
 	c.descriptorsTaken -= c.descriptorsOf(t.config())
 	if j.placed[a]--; j.placed[a] == 0 {

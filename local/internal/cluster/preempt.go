@@ -55,7 +55,7 @@ func (c *Cluster) victims(g *group, a *agent) []*task {
 		if room.covers(&g.need) {
 			return candidates[:i]
 		}
-		room = room.plus(1, c.footprint(t.config()))
+		room = room.Plus(1, c.footprint(t.config()))
 	}
 	if room.covers(&g.need) {
 		return candidates

@@ -50,13 +50,13 @@ func (cs charges) drop(t *task) {
 }
 
 func (u *usage) add(config *aurora.TaskConfig, n int32) {
-	u[class(config)] = u[class(config)].plus(n, Total(config.Resources))
+	u[class(config)] = u[class(config)].Plus(n, Total(config.Resources))
 }
 
 // addLarger adds, of each kind, whichever is more.
 func (u *usage) addLarger(a, b usage) {
 	for i := range u {
-		u[i] = u[i].plus(1, a[i].atLeast(b[i]))
+		u[i] = u[i].Plus(1, a[i].atLeast(b[i]))
 	}
 }
 
@@ -95,7 +95,7 @@ func (c *Cluster) consumption(r *role, proposed *update) (total usage) {
 		}
 	}
 	for k, n := range ordinary {
-		total[k.class] = total[k.class].plus(n, k.amount)
+		total[k.class] = total[k.class].Plus(n, k.amount)
 	}
 	return total
 }
@@ -105,7 +105,7 @@ func (c *Cluster) refuseAddition(config *aurora.TaskConfig, n int32) *aurora.Res
 		return nil
 	}
 	r := c.role(config.Job.Role)
-	return r.refuseOverQuota(c.consumption(r, nil)[prodShared].plus(n, Total(config.Resources)))
+	return r.refuseOverQuota(c.consumption(r, nil)[prodShared].Plus(n, Total(config.Resources)))
 }
 
 func (r *role) refuseOverQuota(need Resources) *aurora.Response {

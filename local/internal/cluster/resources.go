@@ -60,8 +60,8 @@ func Total(resources []*aurora.Resource) Resources {
 	return sum
 }
 
-// plus returns r with n times other added.
-func (r Resources) plus(n int32, other Resources) Resources {
+// Plus returns r with n times other added.
+func (r Resources) Plus(n int32, other Resources) Resources {
 	for i := range r {
 		r[i] += float64(n) * other[i]
 	}
@@ -96,5 +96,5 @@ func (c *Cluster) footprint(config *aurora.TaskConfig) Resources {
 	if config.ExecutorConfig == nil {
 		return Total(config.Resources)
 	}
-	return Total(config.Resources).plus(1, c.settings.Overhead)
+	return Total(config.Resources).Plus(1, c.settings.Overhead)
 }

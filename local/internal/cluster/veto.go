@@ -41,6 +41,17 @@ func (g *group) veto(a *agent) *veto {
 	return overLimit
 }
 
+// Eligible counts the agents that, while they are idle, have no veto against a task.
+func Eligible(agents []AgentSpec, task *aurora.TaskConfig) (n int) {
+	g := group{job: &job{}, config: task}
+	for _, spec := range agents {
+		if g.veto(&agent{AgentSpec: spec}) == nil {
+			n++
+		}
+	}
+	return n
+}
+
 func (a *agent) inMaintenance() bool {
 	return a.mode == aurora.MaintenanceMode_DRAINING || a.mode == aurora.MaintenanceMode_DRAINED
 }

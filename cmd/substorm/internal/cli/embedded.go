@@ -65,7 +65,10 @@ func (a *app) checkAgentFlags(cmd *cobra.Command, c cluster) error {
 }
 
 func (f *agentFlags) config() local.Config {
-	return local.Config{Agents: f.agents, CPUs: float64(f.cpus.Cores), Memory: int64(f.memory.Bytes), GPUs: f.gpus, IgnoreImages: f.ignoreImages}
+	return local.Config{
+		Agents: f.agents, CPUs: float64(f.cpus.Cores), Memory: int64(f.memory.Bytes), Disk: agentsize.Size{}.WithDefaults().Disk,
+		GPUs: f.gpus, IgnoreImages: f.ignoreImages,
+	}
 }
 
 type coresFlag struct{ spec.Cores }

@@ -8,9 +8,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
-	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/local"
-	"github.com/substorm-dev/substorm/realis"
 )
 
 const (
@@ -33,9 +31,10 @@ func (e usageError) Unwrap() error { return e.error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-var usageErrors = []error{
-	framework.ErrNotFound, framework.ErrAlreadyDriven, framework.ErrWrongCluster, framework.ErrFinished, framework.ErrForbidden,
-	framework.ErrNoTask, framework.ErrSeveralTasks, realis.ErrInvalid, realis.ErrNotFound, local.ErrInvalid,
+// usageCodes are those of the library's errors that are a fault in what the user asked for.
+var usageCodes = []framework.ErrorCode{
+	framework.ErrorInvalid, framework.ErrorNotFound, framework.ErrorForbidden, framework.ErrorConflict,
+	framework.ErrorFinished, framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorRejected,
 }
 
 func isA[E error](err error) bool {
@@ -53,8 +52,7 @@ func exitStatus(err error) int {
 		return exitSuccess
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
-	case isA[usageError](err), isA[*manifest.Error](err), isA[*framework.FieldError](err), isA[*queue.Rejection](err),
-		slices.ContainsFunc(usageErrors, func(kind error) bool { return errors.Is(err, kind) }):
+	case slices.Contains(usageCodes, framework.ErrorCodeOf(err)), isA[usageError](err), isA[*manifest.Error](err), errors.Is(err, local.ErrInvalid):
 		return exitUsage
 	}
 	return exitUnreachable

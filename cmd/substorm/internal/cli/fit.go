@@ -6,13 +6,12 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // checkFit returns, as a *FieldError, why an embedded scheduler could never run a Framework, or nil.
@@ -24,7 +23,7 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		}
 		field, problem := sizeMisfit(role.Task.Resources, config)
 		if problem == "" {
-			field, problem = constraintMisfit(role, sizeOf(config).Agents)
+			field, problem = constraintMisfit(role, config)
 		}
 		if problem == "" && f.Spec.Aurora.ContainerRuntime == spec.RuntimeMesos && role.Task.HasImage() && !config.IgnoreImages {
 			field, problem = "image", "the embedded scheduler has no Mesos to run an image; "+
@@ -35,13 +34,9 @@ func checkFit(f *framework.Framework, config local.Config) error {
 		}
 	}
 	if f.Spec.Barrier != nil {
-		return cmp.Or(checkGang(f, sizeOf(config)), checkGangDescriptors(f))
+		return cmp.Or(checkGang(f, config), checkGangDescriptors(f))
 	}
 	return nil
-}
-
-func sizeOf(c local.Config) agentsize.Size {
-	return agentsize.Size{Agents: c.Agents, CPUs: c.CPUs, Memory: c.Memory, Disk: c.Disk, GPUs: c.GPUs}.WithDefaults()
 }
 
 // checkGangDescriptors refuses a Framework whose barrier needs more tasks at once than this process has open files for.
@@ -63,95 +58,67 @@ func checkGangDescriptors(f *framework.Framework) error {
 		"needs %d tasks at once, and for those the embedded scheduler needs %d open files; raise ulimit -n, which is %d", tasks, need+limit-available, limit)}
 }
 
-// checkGang refuses a Framework whose barrier needs more tasks placed at once than there is room
-// for. Each task is known to fit by itself. It passes a few gangs that only a search could rule out.
-func checkGang(f *framework.Framework, agent agentsize.Size) error {
-	const mebibyte = float64(spec.MiB)
-	names := [...]string{"CPUs (--cpus)", "memory (--memory)", "disk", "GPUs (--gpus)"}
-	offered := [...]float64{math.Round(agent.CPUs * 1000), float64(agent.Memory) / mebibyte, float64(agent.Disk) / mebibyte, float64(agent.GPUs)}
-	var taken [len(names)]float64
+// checkGang refuses a Framework whose barrier needs more tasks placed at once than there is room for.
+func checkGang(f *framework.Framework, config local.Config) error {
+	names := map[string]string{"cpu": "CPUs (--cpus)", "memory": "memory (--memory)", "disk": "disk", "gpu": "GPUs (--gpus)"}
+	var gang []realis.Job
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
-		r, tasks, agents := role.Task.Resources, float64(role.Tasks()), float64(agent.Agents)
-		for kind, need := range [...]float64{
-			math.Round((float64(r.CPU) + agentsize.ExecutorCPUs) * 1000), math.Ceil(float64(r.Memory+agentsize.ExecutorMemory) / mebibyte),
-			math.Ceil(float64(r.Disk) / mebibyte), float64(r.GPU),
-		} {
-			if need == 0 {
-				continue
-			}
-			room := agents * math.Floor(offered[kind]/need)
-			if len(role.DependsOn) == 0 { // or the others may have ended when it starts
-				room = min(room, math.Floor((agents*offered[kind]-taken[kind])/need))
-				taken[kind] += tasks * need
-			}
-			if tasks > room {
-				return &framework.FieldError{Field: fmt.Sprintf("spec.taskRoles[%d].taskNumber", i), Message: fmt.Sprintf(
-					"the barrier needs the whole gang placed at once, but the embedded scheduler has the %s for only %.0f of these %s; "+
-						"ask for less, or raise --agents", names[kind], room, count(role.Tasks(), "task"))}
-			}
+		size := auroraResources(role.Task.Resources)
+		var beside []realis.Job
+		if len(role.DependsOn) == 0 { // or the others may have ended when it starts
+			beside = gang
+			gang = append(gang, realis.Job{Instances: role.Tasks(), Task: realis.TaskConfig{Resources: size}})
+		}
+		if room, scarcest := config.Room(size, beside...); role.Tasks() > room {
+			return &framework.FieldError{Field: fmt.Sprintf("spec.taskRoles[%d].taskNumber", i), Message: fmt.Sprintf(
+				"the barrier needs the whole gang placed at once, but the embedded scheduler has the %s for only %d of these %s; "+
+					"ask for less, or raise --agents", names[scarcest], room, count(role.Tasks(), "task"))}
 		}
 	}
 	return nil
 }
 
+func auroraResources(r framework.Resources) realis.Resources {
+	megabytes := func(n spec.Bytes) int64 { return int64(math.Ceil(float64(n) / float64(spec.MiB))) }
+	return realis.Resources{CPU: float64(r.CPU), RAMMB: megabytes(r.Memory), DiskMB: megabytes(r.Disk), GPU: int64(r.GPU)}
+}
+
 func sizeMisfit(r framework.Resources, config local.Config) (field, problem string) {
-	// An agent's memory is rounded down, but the user knows it as it was given.
-	agent := sizeOf(config)
-	memory := spec.Bytes(cmp.Or(config.Memory, agent.Memory))
 	const tooLarge = "the task needs %v and its executor %v more, but an agent of the embedded scheduler has %v; ask for less, or raise %s"
-	millis := func(cpus float64) float64 { return math.Round(cpus * 1000) }
+	room, scarcest := config.Room(auroraResources(r))
 	switch {
-	case millis(float64(r.CPU)+agentsize.ExecutorCPUs) > millis(agent.CPUs):
-		return "resources.cpu", fmt.Sprintf(tooLarge, fmt.Sprintf("%v CPUs", float64(r.CPU)), agentsize.ExecutorCPUs, agent.CPUs, "--cpus")
-	case int64(r.Memory) > agent.Memory-agentsize.ExecutorMemory:
-		return "resources.memory", fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(agentsize.ExecutorMemory), memory, "--memory")
-	case int64(r.Disk) > agent.Disk:
-		return "resources.disk", fmt.Sprintf("the task needs %v, but an agent of the embedded scheduler has %v", r.Disk, spec.Bytes(agent.Disk))
-	case r.GPU > agent.GPUs:
-		return "resources.gpu", fmt.Sprintf("the task needs %s, but an agent of the embedded scheduler has %d; raise --gpus", count(r.GPU, "GPU"), agent.GPUs)
-	}
-	return "", ""
-}
-
-// agentAttributes maps each attribute of the embedded agents to what precedes an agent's number in its value.
-var agentAttributes = map[string]string{"host": "agent-", "rack": "rack-"}
-
-func constraintMisfit(role *framework.TaskRole, agents int) (field, problem string) {
-	constraints := role.Task.Constraints
-	if len(constraints) == 0 {
+	case room > 0:
 		return "", ""
+	case scarcest == "cpu":
+		problem = fmt.Sprintf(tooLarge, fmt.Sprintf("%v CPUs", float64(r.CPU)), agentsize.ExecutorCPUs, config.CPUs, "--cpus")
+	case scarcest == "memory":
+		problem = fmt.Sprintf(tooLarge, r.Memory, spec.Bytes(agentsize.ExecutorMemory), spec.Bytes(config.Memory), "--memory")
+	case scarcest == "disk":
+		problem = fmt.Sprintf("the task needs %v, but an agent of the embedded scheduler has %v", r.Disk, spec.Bytes(config.Disk))
+	default:
+		problem = fmt.Sprintf("the task needs %s, but an agent of the embedded scheduler has %d; raise --gpus", count(r.GPU, "GPU"), config.GPUs)
 	}
-	names := slices.Sorted(maps.Keys(constraints))
-	eligible := make([]int, agents)
-	for i := range eligible {
-		eligible[i] = i
-	}
-	for _, name := range names {
-		eligible = slices.DeleteFunc(eligible, func(agent int) bool { return !agentMeets(agent, name, constraints[name]) })
-		if len(eligible) == 0 {
-			return "constraints." + name, fmt.Sprintf("no agent of the embedded scheduler meets this; "+
-				"they have only the attributes host (agent-0 to agent-%d) and rack (rack-0 to rack-%[1]d)", agents-1)
+	return "resources." + scarcest, problem
+}
+
+func constraintMisfit(role *framework.TaskRole, config local.Config) (field, problem string) {
+	var constraints []realis.Constraint
+	var eligible int
+	for _, name := range slices.Sorted(maps.Keys(role.Task.Constraints)) {
+		c := role.Task.Constraints[name]
+		constraints = append(constraints, realis.Constraint{Name: name, Values: c.Values, Negated: c.Negated, Limit: c.Limit})
+		eligible = config.AgentsMeeting(constraints...)
+		if eligible == 0 {
+			return "constraints." + name, "no agent of the embedded scheduler meets this; " +
+				"they have only the attributes host and rack, with values such as agent-0 and rack-0"
 		}
 	}
-	for _, name := range names {
-		// No two agents share a value, so a limit is one for each agent.
-		if limit := constraints[name].Limit; limit > 0 && role.Tasks() > limit*len(eligible) {
-			return "constraints." + name, fmt.Sprintf("%d tasks with a limit of %d need %d agents, but the embedded scheduler has %d for them; raise --agents",
-				role.Tasks(), limit, (role.Tasks()+limit-1)/limit, len(eligible))
+	for _, c := range constraints {
+		if c.Limit > 0 && role.Tasks() > c.Limit*eligible {
+			return "constraints." + c.Name, fmt.Sprintf("%d tasks with a limit of %d need %d agents, but the embedded scheduler has %d for them; raise --agents",
+				role.Tasks(), c.Limit, (role.Tasks()+c.Limit-1)/c.Limit, eligible)
 		}
 	}
 	return "", ""
-}
-
-func agentMeets(agent int, attribute string, c framework.Constraint) bool {
-	prefix, present := agentAttributes[attribute]
-	if c.Limit > 0 {
-		return present
-	}
-	listed := present && slices.ContainsFunc(c.Values, func(value string) bool {
-		number, found := strings.CutPrefix(value, prefix)
-		return found && number == strconv.Itoa(agent)
-	})
-	return listed != c.Negated
 }

@@ -5,11 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -54,22 +52,11 @@ func printJSON[T any](w io.Writer, value T) error {
 
 const jsonIndent = "  "
 
-// printList prints one list, as printJSON would, but holds the text of only one element at a time.
-func printList[A, B any](w io.Writer, first []A, second []B) error {
-	if len(first)+len(second) == 0 {
-		return printJSON(w, []A{})
-	}
-	out := bufio.NewWriterSize(w, maxBuffered) // Flush has the first error
-	_, _ = out.WriteString("[\n" + jsonIndent)
-	err := writeElements(out, first, 1)
-	if len(first) > 0 && len(second) > 0 {
-		_, _ = out.WriteString(",\n" + jsonIndent)
-	}
-	if err = cmp.Or(err, writeElements(out, second, 1)); err != nil {
-		return err
-	}
-	_, _ = out.WriteString("\n]\n")
-	return out.Flush()
+// printList prints as printJSON would, but holds the text of only one element at a time.
+func printList[T any](w io.Writer, elements []T) error {
+	s := newJSONStream(w)
+	s.list(len(elements), func(i int) { s.value(elements[i]) })
+	return s.end()
 }
 
 // shownFramework has its metrics in its status.
@@ -85,50 +72,90 @@ type shownStatus struct {
 
 // printFramework prints as printJSON would, but holds the text of only one task at a time. metrics may be nil.
 func printFramework(w io.Writer, f *framework.Framework, metrics *framework.MetricsStatus) error {
-	const depth = 6 // status.attemptStatus.taskRoleStatuses[].taskStatuses[]
-	// The stand-in's text has line breaks, so no string can hold the same.
-	standIn := []framework.TaskStatus{{Index: -1}}
-	var mark, text bytes.Buffer
-	outline, roles := shownFramework{f, shownStatus{f.Status, metrics}}, f.Status.AttemptStatus.TaskRoleStatuses
-	outline.Status.AttemptStatus.TaskRoleStatuses = slices.Clone(roles)
-	for i := range roles {
-		if len(roles[i].TaskStatuses) > 0 {
-			outline.Status.AttemptStatus.TaskRoleStatuses[i].TaskStatuses = standIn
-		}
+	summary, roles := summaryOf(f), f.Status.AttemptStatus.TaskRoleStatuses
+	status := shownStatus{summary.Status, metrics}
+	s := newJSONStream(w)
+	writeRole := func(i int) {
+		role, tasks := roles[i], roles[i].TaskStatuses
+		role.TaskStatuses = tasks[:min(1, len(tasks))] // enough for the member to be there
+		s.object(role, "taskStatuses", func() { s.list(len(tasks), func(i int) { s.value(&tasks[i]) }) })
 	}
-	if err := errors.Join(writeElements(&mark, standIn, depth), printJSON(&text, &outline)); err != nil {
-		return err
-	}
-	out, rest := bufio.NewWriterSize(w, maxBuffered), text.Bytes()
-	for _, role := range roles {
-		if len(role.TaskStatuses) == 0 {
-			continue
-		}
-		before, after, _ := bytes.Cut(rest, mark.Bytes())
-		_, _ = out.Write(before) // Flush has the first error
-		if err := writeElements(out, role.TaskStatuses, depth); err != nil {
-			return err
-		}
-		rest = after
-	}
-	_, _ = out.Write(rest)
-	return out.Flush()
+	s.object(summary, "status", func() {
+		s.object(status, "attemptStatus", func() {
+			s.object(status.AttemptStatus, "taskRoleStatuses", func() { s.list(len(roles), writeRole) })
+		})
+	})
+	return s.end()
 }
 
-// writeElements writes those of a list that is nested to some depth, from the first one's first character to the last one's last.
-func writeElements[T any](w io.Writer, elements []T, depth int) error {
-	var text bytes.Buffer
-	margin, encoder := strings.Repeat(jsonIndent, depth), newJSONEncoder(&text)
-	encoder.SetIndent(margin, jsonIndent)
-	for i := range elements {
-		if err := encoder.Encode(&elements[i]); err != nil {
-			return err
-		}
-		if _, err := w.Write(bytes.TrimSuffix(text.Bytes(), []byte("\n"))); err != nil {
-			return err
-		}
-		text.Reset()
-		text.WriteString(",\n" + margin)
+// jsonStream writes one indented JSON value, a piece at a time. end returns its first error.
+type jsonStream struct {
+	out     *bufio.Writer
+	margin  string
+	encoder *json.Encoder
+	encoded bytes.Buffer
+	err     error
+}
+
+func newJSONStream(w io.Writer) *jsonStream {
+	s := &jsonStream{out: bufio.NewWriterSize(w, maxBuffered)}
+	s.encoder = newJSONEncoder(&s.encoded)
+	return s
+}
+
+// encode returns text that is good until the next call.
+func (s *jsonStream) encode(value any) []byte {
+	s.encoded.Reset()
+	s.encoder.SetIndent(s.margin, jsonIndent)
+	s.err = cmp.Or(s.err, s.encoder.Encode(value))
+	return bytes.TrimSpace(s.encoded.Bytes())
+}
+
+func (s *jsonStream) value(value any) { _, _ = s.out.Write(s.encode(value)) }
+
+func (s *jsonStream) list(n int, element func(i int)) { s.enclose("[", "]", n, element) }
+
+// object writes the members of a struct, and leaves the value of one of them to write.
+func (s *jsonStream) object(value any, name string, write func()) {
+	var names []json.Token
+	var members []json.RawMessage
+	decoder := json.NewDecoder(bytes.NewReader(s.encode(value)))
+	_, err := decoder.Token() // the brace
+	for err == nil && decoder.More() {
+		var member json.RawMessage
+		key, _ := decoder.Token() // Decode has the same error
+		err = decoder.Decode(&member)
+		names, members = append(names, key), append(members, member)
 	}
-	return nil
+	s.err = cmp.Or(s.err, err)
+	s.enclose("{", "}", len(names), func(i int) {
+		fmt.Fprintf(s.out, "%q: ", names[i])
+		if names[i] == name {
+			write()
+		} else {
+			s.value(members[i])
+		}
+	})
+}
+
+// enclose writes n items between brackets, each on a line of its own.
+func (s *jsonStream) enclose(opening, closing string, n int, item func(i int)) {
+	outer, separator := s.margin, ""
+	s.margin += jsonIndent
+	fmt.Fprint(s.out, opening)
+	for i := range n {
+		fmt.Fprint(s.out, separator, "\n", s.margin)
+		item(i)
+		separator = ","
+	}
+	s.margin = outer
+	if n > 0 {
+		fmt.Fprint(s.out, "\n", s.margin)
+	}
+	fmt.Fprint(s.out, closing)
+}
+
+func (s *jsonStream) end() error {
+	fmt.Fprintln(s.out)
+	return cmp.Or(s.err, s.out.Flush())
 }

@@ -45,7 +45,9 @@ func (a *app) listCommand() *cobra.Command {
 				if n := len(all) - len(slices.DeleteFunc(slices.Clone(all), isUndriven)); n > 0 {
 					a.warnf("no live controller drives %d of these, so their status may be old", n)
 				}
-				return cmp.Or(printList(a.stdout, ofKind[*framework.Framework](all), ofKind[*spec.Experiment](all)), unreadable)
+				// Frameworks come first, as they do in the tables.
+				slices.SortStableFunc(all, func(x, y spec.Object) int { return strings.Compare(y.Overview().Kind, x.Overview().Kind) })
+				return cmp.Or(printList(a.stdout, all), unreadable)
 			}
 			if len(all) == 0 && unreadable == nil {
 				a.notef("no %s in %s", strings.TrimSpace(phase.value+" Frameworks or Experiments"), st.dir)

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -93,7 +94,15 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 				"check --role, --username, and SUBSTORM_PASSWORD or --password-file: %w", client.Cluster(), as.Role, err)
 		}
 	}
-	if r.local = isLoopback(leader) && servesObserver(bounded, r.config, leader); r.local && r.config.ObserverPort == 0 {
+	if isLoopback(leader) {
+		// Every reply has the name that the scheduler gives its cluster.
+		reply, err := client.Raw().GetTierConfigs(bounded)
+		if err != nil {
+			return cmp.Or(ctx.Err(), fmt.Errorf("cannot reach the cluster %s: %w", client.Cluster(), err))
+		}
+		r.local = reply.ServerInfo != nil && owner.IsEmbedded(reply.ServerInfo.ClusterName)
+	}
+	if r.local && r.config.ObserverPort == 0 {
 		r.config.ObserverURL = leader
 	}
 	return ctx.Err()
@@ -128,18 +137,6 @@ func isLoopback(address string) bool {
 	}
 	ip, err := netip.ParseAddr(u.Hostname())
 	return u.Hostname() == "localhost" || err == nil && ip.IsLoopback()
-}
-
-// servesObserver asks about a task that does not exist. An observer says so; a real scheduler has no such page.
-func servesObserver(ctx context.Context, config realis.Config, address string) bool {
-	config.ObserverURL = address
-	client, err := realis.New(config)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = client.Close() }()
-	_, err = client.Sandbox("localhost", "substorm-probe").Processes(ctx)
-	return errors.Is(err, realis.ErrNotFound)
 }
 
 // reach returns the route to a remote cluster that has answered.

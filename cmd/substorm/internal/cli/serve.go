@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/substorm-dev/substorm/framework/sqlstore"
 	"github.com/substorm-dev/substorm/local"
 )
 
@@ -87,6 +89,9 @@ func (a *app) serve(c cluster, address, queues string) (err error) {
 	signals := trapSignals()
 	if _, err = a.createState(); err != nil {
 		return err
+	}
+	if err := sqlstore.Check(signals.first, d.state.store); err != nil && signals.first.Err() == nil {
+		return fmt.Errorf("checking the state: %w", err)
 	}
 	farewell := "shutting down; tasks go on running"
 	if c.isRemote() {

@@ -122,7 +122,7 @@ it prints one sample trial.`,
 					rendered = append(rendered, renderedJob{job, json.RawMessage(data)})
 				}
 			}
-			return printList(a.stdout, rendered, []renderedJob{})
+			return printList(a.stdout, rendered)
 		},
 	})
 }

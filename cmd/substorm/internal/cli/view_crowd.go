@@ -35,24 +35,28 @@ func (v *view) addCrowd(members []*framework.Framework, opening string) {
 }
 
 func (c *crowd) open(ctx context.Context) {
-	unfinished := map[int]*framework.Framework{}
+	unfinished := map[string]int{} // places among the members, by Ref
 	for i, f := range c.members {
-		unfinished[i] = f
+		unfinished[f.Metadata.Ref()] = i
 	}
 	c.watch(ctx, c.narrator, func(bool) error {
-		for {
-			start := time.Now()
-			if err := c.poll(ctx, unfinished); err != nil {
-				return err
-			} else if len(unfinished) == 0 {
-				c.post(ctx, func() { c.awaitMetrics(ctx) })
-				return nil
+		for change, err := range c.controller.Service().Watch(ctx, framework.WatchOptions{}) {
+			switch {
+			case err != nil:
+			case change.Type == framework.ChangeCaughtUp:
+				err = c.catchUp(ctx, unfinished)
+			default:
+				err = c.pass(ctx, change, unfinished)
 			}
-			// However many there are, looking leaves most of the time to the controller.
-			if err := pause(ctx, max(2*frameInterval, 9*time.Since(start))); err != nil {
+			if err != nil {
 				return err
+			}
+			if len(unfinished) == 0 {
+				break
 			}
 		}
+		c.post(ctx, func() { c.awaitMetrics(ctx) })
+		return nil
 	})
 }
 
@@ -67,34 +71,42 @@ func (c *crowd) awaitMetrics(ctx context.Context) {
 	})
 }
 
-// poll passes on the summaries of the unfinished members, and takes out those that have ended.
-func (c *crowd) poll(ctx context.Context, unfinished map[int]*framework.Framework) error {
-	listed, _ := c.controller.List(ctx, "") // Summary has the error of any member that is left out
-	byUID := make(map[string]*framework.Framework, len(listed))
-	for _, f := range listed {
-		byUID[f.Metadata.UID] = f
+// catchUp looks at each member, since the watch says nothing of one that was removed or run again before it began.
+func (c *crowd) catchUp(ctx context.Context, unfinished map[string]int) error {
+	for ref := range unfinished {
+		for change, err := range c.controller.Service().Track(ctx, ref) {
+			if err == nil {
+				err = c.pass(ctx, change, unfinished)
+			}
+			if errors.Is(err, framework.ErrNotFound) {
+				delete(unfinished, ref)
+			} else if err != nil {
+				return err
+			}
+			break
+		}
 	}
-	for i, was := range unfinished {
-		f, isListed := byUID[was.Metadata.UID]
-		var whole *framework.Framework
-		var err error
-		if !isListed {
-			f, err = c.controller.Summary(ctx, framework.Ref(was))
-		}
-		if err == nil && isComplete(f) && (c.shared.json() || !f.Status.Succeeded()) {
-			whole, err = c.controller.Get(ctx, framework.Ref(f))
-		}
-		if errors.Is(err, framework.ErrNotFound) {
-			delete(unfinished, i)
-			continue
-		} else if err != nil {
+	return nil
+}
+
+// pass hands the view a change to an unfinished member, and takes out one that has ended.
+func (c *crowd) pass(ctx context.Context, change framework.Change, unfinished map[string]int) (err error) {
+	ref := change.Object.Meta().Ref()
+	i, isMember := unfinished[ref]
+	if !isMember {
+		return nil
+	}
+	f := change.Object.(*framework.Framework)
+	var whole *framework.Framework
+	if f.Finished() && (c.shared.json() || !f.Status.Succeeded()) {
+		if whole, err = c.controller.Get(ctx, ref); unlessGone(err) != nil {
 			return err
 		}
-		if unfinished[i] = f; isComplete(f) || !isListed && !f.Metadata.DeletionTimestamp.IsZero() {
-			delete(unfinished, i)
-		}
-		c.post(ctx, func() { c.take(i, f, whole) })
 	}
+	if f.Finished() || change.Type == framework.ChangeRemoved {
+		delete(unfinished, ref)
+	}
+	c.post(ctx, func() { c.take(i, f, whole) })
 	return nil
 }
 
