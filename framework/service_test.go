@@ -166,3 +166,43 @@ func TestErrorsHaveCodes(t *testing.T) {
 		}
 	})
 }
+
+func TestCheckRefusesWhatSubmitWouldAndStoresNothing(t *testing.T) {
+	simulate(t, func(w *world) {
+		s, f := w.Service(), job(role("a", 1))
+		w.must(s.Check(w.ctx, f))
+		stored, err := w.Submit(w.ctx, f)
+		w.must(err)
+		w.must(s.Check(w.ctx, job(role("a", 2))))
+		f.Spec.Aurora.Environment = "prod"
+		_, refusal := w.Submit(w.ctx, f)
+		if err := s.Check(w.ctx, f); refusal == nil || fmt.Sprint(err) != refusal.Error() {
+			w.Errorf("Check gave %v, and Submit %v", err, refusal)
+		}
+		runs, err := w.Runs(w.ctx, stored.Key())
+		w.must(err)
+		if len(runs) != 1 || runs[0].Metadata.Generation != 1 || stored.Metadata.Generation != 1 {
+			w.Errorf("Check has changed the store, which has %+v", runs)
+		}
+	})
+}
+
+func TestTrackFollowsOneRunUntilItIsRemoved(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.submitLabelled("default/a")
+		var seen []string
+		for change, err := range w.Service().Track(w.ctx, "a") {
+			w.must(err)
+			seen = append(seen, fmt.Sprint(change.Type, " ", change.Object.Overview().Ending))
+			switch len(seen) {
+			case 2: // it has come by itself, after a poll interval
+				w.must(w.Stop(w.ctx, "a"))
+			case 3:
+				w.must(w.Forget(w.ctx, "a"))
+			}
+		}
+		if got, want := strings.Join(seen, ", "), "Stored false, Stored false, Stored true, Removed false"; got != want {
+			w.Errorf("got %s, want %s", got, want)
+		}
+	})
+}

@@ -59,3 +59,22 @@ func TestASearchGoesOnAfterAnInterruptionAndAKill(t *testing.T) {
 		t.Errorf("the trials that started are %s", got)
 	}
 }
+
+func TestASearchThatGoesOnSaysWhichFilesItDoesNotTake(t *testing.T) {
+	m := newMachine(t)
+	search := func(command, trials string) *process {
+		text := strings.Replace(heldSearch, "parallelTrialCount: 1", "parallelTrialCount: 1\n  maxTrialCount: "+trials, 1)
+		m.write("search.yaml", strings.Replace(text, `echo "score=$X"`, `echo "score=$X$(cat zeros)"`, 1))
+		return m.start(command, "search.yaml", "--file", "zeros")
+	}
+	const warning = `^warning: search goes on with its stored files.*: zeros$`
+	m.write("release", "")
+	m.write("zeros", "0")
+	if out := search("run", "1").exits(0).output(); strings.Contains(out, "stored files") {
+		t.Errorf("a first run warns:\n%s", out)
+	}
+	m.write("zeros", "00")
+	search("run", "1").exits(2).says(`cannot change.*these differ: zeros`)
+	search("run", "2").exits(0).says(`(?s)` + warning + `.*^Best trial: 2 .* score=20$`)
+	search("submit", "3").exits(0).says(warning)
+}

@@ -59,12 +59,7 @@ func printList[T any](w io.Writer, elements []T) error {
 	return s.end()
 }
 
-// shownFramework has its metrics in its status.
-type shownFramework struct {
-	*framework.Framework
-	Status shownStatus `json:"status"`
-}
-
+// shownStatus is the status of a Framework as it is printed, with its metrics.
 type shownStatus struct {
 	framework.FrameworkStatus
 	Metrics *framework.MetricsStatus `json:"metrics,omitempty"`

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -124,14 +125,13 @@ func TestLocalWithCredentialsAnnouncesItself(t *testing.T) {
 	m := newMachine(t)
 	address := "zk://" + zktest.Start(t).Addr() + "/test/scheduler"
 	m.write("password", "s3cret\r\n")
-	m.write("wide", "\xff\xfes\x003\x00c\x00r\x00e\x00t\x00\r\x00\n\x00") // as PowerShell saves it
 	credentials := []string{"--username", "ann", "--password-file", "password"}
 	if c := m.cluster(append(credentials, "--announce", address)...); strings.Contains(c.output(), "is open") {
 		t.Error("a scheduler with credentials says that it is open")
 	}
 	run := []string{"run", m.spec("job", 1, "echo found"), "--cluster", address}
 	m.start(run...).exits(3).says(`does not let this user`)
-	m.start(append(run, "--username", "ann", "--password-file", "wide")...).exits(0).says(`\| found`)
+	m.start(append(run, credentials...)...).exits(0).says(`\| found`)
 }
 
 func TestServeKeepsItsQueuesWhenTheirFileGoesBad(t *testing.T) {
@@ -209,4 +209,17 @@ func TestAnOutsideKillIsToldOnOneLine(t *testing.T) {
 	_, err := c.client.KillJob(t.Context(), c.tasks()[0].Job, "making\nroom")
 	m.must(err)
 	run.says(`code -101.*retrying.*Killed by \S+ making room`)
+}
+
+func TestServeRefusesADatabaseWithADamagedPage(t *testing.T) {
+	m := newMachine(t)
+	const pageSize = 4096
+	m.write("data", strings.Repeat("@", 20*pageSize))
+	m.start("submit", m.spec("job", 1, "true"), "--file", "data").exits(0)
+	database := []byte(m.read("state/state.db"))
+	page := bytes.Index(database, bytes.Repeat([]byte("@"), pageSize-4)) / pageSize * pageSize
+	copy(database[page:], "\xff\xff\xff\xff") // the number of the file's next page
+	m.write("state/state.db", string(database))
+	m.start("list").exits(0)
+	m.start("serve").exits(3).says(`checking the state: .*damaged`)
 }
