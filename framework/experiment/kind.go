@@ -1,10 +1,12 @@
 package experiment
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -134,7 +136,11 @@ func (k experiments) keepFiles(r service.Resubmission, interrupted bool) error {
 	if len(changed) == 0 {
 		return nil
 	}
-	e.Spec.TrialTemplate.Files = old.Spec.TrialTemplate.Files
+	template, stored := &e.Spec.TrialTemplate, &old.Spec.TrialTemplate
+	template.Files = stored.Files
+	if reflect.DeepEqual(withoutSums(template.TrialSpec), withoutSums(stored.TrialSpec)) {
+		template.TrialSpec = stored.TrialSpec
+	}
 	r.Fresh.Digest = service.Digest(e)
 	if r.Fresh.Digest == r.Latest.Digest && !interrupted {
 		return &spec.FieldError{Field: "spec.trialTemplate.files", Message: fmt.Sprintf(
@@ -143,6 +149,33 @@ func (k experiments) keepFiles(r service.Resubmission, interrupted bool) error {
 	}
 	service.ConfigOf(k.runner.service).Logger.Warn("going on with the stored files", "experiment", e.Key(), "changed", changed)
 	return nil
+}
+
+// withoutSums decodes a trialSpec, and leaves out the lists in which package manifest names each task's files by their sums.
+func withoutSums(trialSpec json.RawMessage) (tree any) {
+	decoder := json.NewDecoder(bytes.NewReader(trialSpec))
+	decoder.UseNumber()
+	_ = decoder.Decode(&tree) // Admit has validated it
+	dropSums(tree)
+	return tree
+}
+
+func dropSums(tree any) {
+	switch node := tree.(type) {
+	case []any:
+		for _, item := range node {
+			dropSums(item)
+		}
+	case map[string]any:
+		if files, _ := node["files"].([]any); len(files) > 0 {
+			if first, _ := files[0].(map[string]any); first["sha256"] != nil {
+				delete(node, "files")
+			}
+		}
+		for _, member := range node {
+			dropSums(member)
+		}
+	}
 }
 
 func ledgerOf(stored *store.Object) (ledger decide.Ledger, _ error) {
