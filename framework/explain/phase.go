@@ -29,8 +29,17 @@ func Phases() []Phase {
 
 // PhaseOf returns an object's phase.
 func PhaseOf(object spec.Object) Phase {
-	if !object.Finished() && !object.Meta().DeletionTimestamp.IsZero() {
+	switch overview := object.Overview(); {
+	case overview.Succeeded:
+		return Succeeded
+	case overview.Stopped:
+		return Stopped
+	case object.Finished():
+		return Failed
+	case !object.Meta().DeletionTimestamp.IsZero():
 		return Deleting
+	case overview.Ending:
+		return Stopping
 	}
 	switch o := object.(type) {
 	case *spec.Framework:
@@ -44,14 +53,6 @@ func PhaseOf(object spec.Object) Phase {
 func frameworkPhase(f *spec.Framework) Phase {
 	state, attempt := f.Status.State, &f.Status.AttemptStatus
 	switch {
-	case f.Status.Succeeded():
-		return Succeeded
-	case f.Finished() && attempt.CompletionStatus.Code == spec.CodeStopped:
-		return Stopped
-	case f.Finished():
-		return Failed
-	case f.Spec.ExecutionType == spec.ExecutionStop:
-		return Stopping
 	case state == spec.StateSuspended:
 		return Suspended
 	case f.Spec.RunPolicy.Suspend:
@@ -72,14 +73,6 @@ func frameworkPhase(f *spec.Framework) Phase {
 
 func experimentPhase(e *spec.Experiment) Phase {
 	switch {
-	case e.Status.State == spec.ExperimentSucceeded:
-		return Succeeded
-	case e.Finished() && e.Status.Reason == spec.ReasonStopped:
-		return Stopped
-	case e.Finished():
-		return Failed
-	case e.Spec.ExecutionType == spec.ExecutionStop:
-		return Stopping
 	case e.Spec.ExecutionType == spec.ExecutionCreate:
 		return Held
 	case e.Status.Reason != "":

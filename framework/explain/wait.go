@@ -14,7 +14,8 @@ import (
 // Wait is one thing that an object waits for.
 type Wait struct {
 	Reason Reason `json:"reason"`
-	// Trial is the number of the trial that waits, in an Experiment.
+	// Child is the namespace/name of the Framework that waits, if that is a child of the object. Trial is then its number.
+	Child string `json:"child,omitempty"`
 	Trial int `json:"trial,omitempty"`
 	// TaskRole is empty where the whole object waits.
 	TaskRole string `json:"taskRole,omitempty"`
@@ -69,22 +70,23 @@ func WaitsOf(object spec.Object, in Input) []Wait {
 		if o.Finished() {
 			return metricsWaits(in.Metrics)
 		}
-		return slices.Concat(commonWaits(o, o.Status.Controller, o.Status.Paused), attemptWaits(o, in.Now), queueWaits(o), roleWaits(o, in))
+		return slices.Concat(commonWaits(o), attemptWaits(o, in.Now), queueWaits(o), roleWaits(o, in))
 	case *spec.Experiment:
 		if o.Finished() {
 			return nil
 		}
-		return slices.Concat(commonWaits(o, o.Status.Controller, o.Status.Paused), experimentWaits(o, in))
+		return slices.Concat(commonWaits(o), experimentWaits(o, in))
 	}
 	return nil
 }
 
 // commonWaits are those that an unfinished object of any kind can have.
-func commonWaits(object spec.Object, controller, paused string) (waits []Wait) {
-	if controller == "" {
+func commonWaits(object spec.Object) (waits []Wait) {
+	overview := object.Overview()
+	if overview.Controller == "" {
 		waits = append(waits, Wait{Reason: ReasonNoController, Message: "no live controller drives it, so its status may be old and nothing is started, retried or stopped"})
 	}
-	if paused != "" {
+	if paused := overview.Paused; paused != "" {
 		waits = append(waits, Wait{Reason: ReasonPaused, Detail: paused, Message: "paused until this passes: " + textfmt.OneLine(paused)})
 	}
 	if PhaseOf(object) == Held {

@@ -29,7 +29,8 @@ func experimentWaits(e *spec.Experiment, in Input) (waits []Wait) {
 				return known.Trial != 0 && known.Reason == w.Reason && known.TaskRole == w.TaskRole && known.Detail == w.Detail
 			}
 			if !slices.ContainsFunc(waits, alike) {
-				w.Trial, w.Message = trial.Number, fmt.Sprintf("trial %d: %s", trial.Number, w.Message)
+				w.Child, w.Trial = e.Metadata.Namespace+"/"+trial.Name, trial.Number
+				w.Message = fmt.Sprintf("trial %d: %s", trial.Number, w.Message)
 				waits = append(waits, w)
 			}
 		}

@@ -104,14 +104,3 @@ func latestText(m *framework.MetricsStatus) string {
 	}
 	return strings.Join(parts, " ")
 }
-
-// whyMetricsWait has the reason why a complete Framework is still waited for.
-func whyMetricsWait(f *framework.Framework, m *framework.MetricsStatus) []reason {
-	switch {
-	case !isComplete(f) || !isCollecting(m):
-		return nil
-	case m.Message == "":
-		return []reason{{text: "reading the last of its metrics"}}
-	}
-	return []reason{{"metrics", "its metrics are not in yet: " + oneLine(m.Message)}}
-}

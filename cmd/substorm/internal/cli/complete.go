@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -40,7 +41,7 @@ func (a *app) completeNames(cmd *cobra.Command, args []string, prefix string) (n
 		}
 		// Trials come up once their Experiment's name and a hyphen have been typed.
 		if of := ownerOf(w); strings.HasPrefix(name, prefix) && (of == "" || strings.HasPrefix(a.shared.qualify(prefix), of+"-")) {
-			names = append(names, cobra.CompletionWithDesc(name, objectPhase(w)))
+			names = append(names, cobra.CompletionWithDesc(name, string(explain.PhaseOf(w))))
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp

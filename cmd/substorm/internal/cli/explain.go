@@ -3,49 +3,14 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
-
-// phases are all that phaseOf returns.
-var phases = []string{
-	"Pending", "Queued", "Held", "Running", "Retrying", "Finishing", "Suspending", "Suspended", "Stopping", "Deleting", "Succeeded", "Failed", "Stopped",
-}
-
-// phaseOf sums up a Framework's state and outcome in one word.
-func phaseOf(f *framework.Framework) string {
-	outcome := f.Status.AttemptStatus.CompletionStatus
-	switch state := f.Status.State; {
-	case f.Status.Succeeded():
-		return "Succeeded"
-	case isComplete(f) && outcome.Code == spec.CodeStopped:
-		return "Stopped"
-	case isComplete(f):
-		return "Failed"
-	case !f.Metadata.DeletionTimestamp.IsZero():
-		return "Deleting"
-	case isEnding(f):
-		return "Stopping"
-	case state == framework.StateSuspended:
-		return "Suspended"
-	case f.Spec.RunPolicy.Suspend:
-		return "Suspending"
-	case f.Spec.ExecutionType == framework.ExecutionCreate:
-		return "Held"
-	case state == framework.StateQueued:
-		return "Queued"
-	case state == framework.StateAttemptCompleted:
-		return "Retrying"
-	case outcome != nil, f.Status.AttemptStatus.Finishing != nil:
-		return "Finishing"
-	case state == framework.StateAttemptRunning:
-		return "Running"
-	}
-	return "Pending"
-}
 
 func elapsed(f *framework.Framework, now time.Time) time.Duration {
 	if isComplete(f) {
@@ -110,13 +75,6 @@ func phraseCell(outcome *framework.CompletionStatus) string {
 	return shorten(outcome.Phrase)
 }
 
-func onHost(host string) string {
-	if host == "" {
-		return ""
-	}
-	return " on " + shorten(host)
-}
-
 // noController says what it means that nothing drives unfinished work.
 func noController(m *framework.Metadata) string {
 	const prefix = "no live controller drives it"
@@ -130,97 +88,80 @@ func noController(m *framework.Metadata) string {
 		"'substorm serve --cluster %s' or 'substorm run' takes it up", prefix, m.Cluster)
 }
 
-// reason is one answer to "why is it waiting?".
+// reason is a line that answers "why is it waiting?".
 type reason struct {
 	// key stays the same while the reason does. It is empty for what is told anyway as it happens.
 	key  string
 	text string
 }
 
-func pausedBy(trouble string) reason {
-	return reason{"paused", "paused until this passes: " + oneLine(trouble)}
-}
-
-// whyWaiting explains all that a Framework is waiting for.
-func whyWaiting(f *framework.Framework, waits taskWaits, now time.Time) (reasons []reason) {
-	if isComplete(f) {
-		return nil
-	}
-	status := &f.Status
-	if status.Paused != "" {
-		reasons = append(reasons, pausedBy(status.Paused))
-	}
-	switch phaseOf(f) {
-	case "Held":
-		reasons = append(reasons, reason{"held", "held by executionType Create; 'substorm resume " + f.Key() + "' starts it"})
-	case "Suspended":
-		reasons = append(reasons, reason{"suspended", "suspended; 'substorm resume " + f.Key() + "' starts it again"})
-	case "Pending", "Running":
-		if wantedTasks(f) == 0 {
-			reasons = append(reasons, reason{"empty", "it has no tasks, and waits for 'substorm scale' or 'substorm stop'"})
+// reasonsFor adds to each of an object's waits the command that ends it. It leaves out the
+// lack of a controller, which a view tells only once a live serve would have taken the work.
+func reasonsFor(o spec.Object, waits []explain.Wait) (reasons []reason) {
+	for _, w := range waits {
+		if w.Reason != explain.ReasonNoController {
+			reasons = append(reasons, reason{keyOf(w), w.Message + adviceOn(o, w)})
 		}
-	case "Retrying":
-		text := fmt.Sprintf("Framework attempt %d starts %s", status.AttemptStatus.ID+1, whenDue(status.RetryPolicyStatus.RetryTime, now))
-		reasons = append(reasons, reason{fmt.Sprint("retry ", status.AttemptStatus.ID), text})
-	}
-	if text := whyQueued(f); text != "" {
-		reasons = append(reasons, reason{text, text})
-	}
-	if text := whyFinishing(f); text != "" {
-		reasons = append(reasons, reason{"finishing", text})
-	}
-	if b := status.AttemptStatus.Barrier; b != nil && b.Missing > 0 && status.AttemptStatus.CompletionStatus == nil {
-		text := "the barrier waits for " + count(b.Missing, "more task") + " to be placed"
-		if !b.Deadline.IsZero() {
-			text += ", and gives up at " + b.Deadline.Local().Format(time.TimeOnly)
-		}
-		reasons = append(reasons, reason{"barrier", text})
-	}
-	for i := range status.AttemptStatus.TaskRoleStatuses {
-		role := &status.AttemptStatus.TaskRoleStatuses[i]
-		if len(role.WaitingFor) > 0 && status.AttemptStatus.CompletionStatus == nil {
-			text := role.Name + " waits for " + dependenciesText(role.WaitingFor)
-			reasons = append(reasons, reason{text, text})
-		}
-		reasons = append(reasons, waits.reasons(role.Name, now)...)
 	}
 	return reasons
 }
 
-// whyFinishing tells of the wait for the tasks that outlive a deciding success.
-func whyFinishing(f *framework.Framework) string {
-	attempt := &f.Status.AttemptStatus
-	if attempt.Finishing == nil || attempt.CompletionStatus != nil {
-		return ""
-	}
-	var awaited []string
-	for _, role := range f.Spec.TaskRoles {
-		status, after := attempt.TaskRole(role.Name), cmp.Or(role.FrameworkAttemptCompletionPolicy.AfterSuccess, framework.AfterSuccessStop)
-		if status != nil && after != framework.AfterSuccessStop && status.Counts.Pending+status.Counts.Running+status.Counts.Retrying > 0 {
-			awaited = append(awaited, role.Name)
+func adviceOn(o spec.Object, w explain.Wait) string {
+	resume := "; 'substorm resume " + cmp.Or(w.Child, o.Key()) + "' starts it"
+	switch w.Reason {
+	case explain.ReasonHeld:
+		if w.Child == "" && o.Overview().Kind == spec.KindExperiment {
+			return "; submit it with Start"
 		}
+		return resume
+	case explain.ReasonSuspended:
+		return resume + " again"
+	case explain.ReasonNoTasks:
+		return ", and waits for 'substorm scale' or 'substorm stop'"
 	}
-	if len(awaited) == 0 {
-		return ""
-	}
-	by := attempt.Finishing.Trigger
-	return fmt.Sprintf("%s has succeeded; the tasks of %s have until %s to finish (runPolicy.finishTimeoutSeconds, %d)", taskName(by.TaskRoleName, by.TaskIndex),
-		strings.Join(awaited, " and "), attempt.Finishing.Deadline.Local().Format(time.TimeOnly), f.Spec.RunPolicy.FinishTimeout())
+	return ""
 }
 
-func whenDue(at, now time.Time) string {
-	if !at.After(now) {
-		return "as soon as the last attempt is gone"
+func keyOf(w explain.Wait) string {
+	switch w.Reason {
+	case explain.ReasonTaskRetry, explain.ReasonTaskOther:
+		return ""
+	case explain.ReasonPaused, explain.ReasonBarrier:
+		return string(w.Reason)
+	case explain.ReasonFinishing: // an Experiment's has no deadline, and its last line says the same
+		if w.Until.IsZero() {
+			return ""
+		}
+		return string(w.Reason)
+	case explain.ReasonMetrics: // only trouble with them is news
+		if w.Detail == "" {
+			return ""
+		}
+		return string(w.Reason)
+	case explain.ReasonQueued: // a new place in line is news
+		return w.Message
 	}
-	return fmt.Sprintf("in %s, at %s", span(at.Sub(now)), at.Local().Format(time.TimeOnly))
+	return fmt.Sprint(w.Reason, w.TaskRole, w.Detail, w.Until.Unix())
 }
 
-func dependenciesText(dependencies []framework.Dependency) string {
-	parts := make([]string, len(dependencies))
-	for i, d := range dependencies {
-		if parts[i] = d.Role + " to succeed"; d.State == framework.DependencyRunning {
-			parts[i] = d.Role + " to run"
-		}
+// whyPaused returns no reason unless o's controller cannot act.
+func whyPaused(o spec.Object) []reason {
+	waits := explain.WaitsOf(o, explain.Input{Now: time.Now()})
+	return reasonsFor(o, slices.DeleteFunc(waits, func(w explain.Wait) bool { return w.Reason != explain.ReasonPaused }))
+}
+
+// outdatedLines are clean lines on the tasks that run or ran an older spec.
+func outdatedLines(o spec.Object) (lines []string) {
+	for _, outdated := range explain.OutdatedOf(o) {
+		lines = append(lines, cleanLine(outdated.Message))
 	}
-	return strings.Join(parts, " and ")
+	return lines
+}
+
+// outdatedText follows the verdict of a Framework that has it from an older spec, in whole or in part.
+func outdatedText(f *framework.Framework) string {
+	if !f.Finished() || len(explain.OutdatedOf(f)) == 0 {
+		return ""
+	}
+	return " on an older spec"
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -38,9 +39,12 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 	name, took, outcome := v.nameOf(f), span(elapsed(f, time.Now())), f.Status.AttemptStatus.CompletionStatus
 	switch {
 	case f.Status.Succeeded():
-		v.console.note(good, fmt.Sprintf("%s succeeded in %s: %s%s", name, took, countsText(totalCounts(f)), retriesText(f)))
+		v.console.note(good, fmt.Sprintf("%s succeeded%s in %s: %s%s", name, outdatedText(f), took, countsText(totalCounts(f)), retriesText(f)))
 		if text := f.Status.AttemptStatus.Reservations(); text != "" {
 			v.console.note(warning, name+": "+text)
+		}
+		for _, line := range outdatedLines(f) {
+			v.console.note(warning, name+": "+line)
 		}
 		v.flush(nil)
 		return nil
@@ -50,7 +54,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		v.notef("%s was stopped after %s: %s", name, took, countsText(totalCounts(f)))
 	default:
 		v.showFailure(fmt.Sprintf("%s %s after %s", name, verdictText(outcome), took), func() []string {
-			return v.whyFailed(ctx, v.controller, f, readsOutput)
+			return append(outdatedLines(f), v.whyFailed(ctx, v.controller, f, readsOutput)...)
 		})
 	}
 	return silentExit(exitFailed)
@@ -76,58 +80,39 @@ func retriesText(f *framework.Framework) string {
 	}
 }
 
-// culprit returns the task that ended a whole Framework's attempt with a failure, or else the first that failed for good.
-func culprit(f *framework.Framework) (taskRole string, task *framework.TaskStatus) {
-	attempt := &f.Status.AttemptStatus
-	if outcome := attempt.CompletionStatus; outcome.Failed() && outcome.Trigger != nil {
-		role, index := attempt.TaskRole(outcome.Trigger.TaskRoleName), outcome.Trigger.TaskIndex
-		if role != nil && index < len(role.TaskStatuses) && role.TaskStatuses[index].AttemptStatus.CompletionStatus.Failed() {
-			return role.Name, &role.TaskStatuses[index]
-		}
-	}
-	for _, role := range attempt.TaskRoleStatuses {
-		for i := range role.TaskStatuses {
-			t := &role.TaskStatuses[i]
-			outcome := t.AttemptStatus.CompletionStatus
-			if t.State == framework.StateCompleted && outcome.Failed() && !wasCalledOff(outcome) && outcome.Code != spec.CodeCutOff && !t.Forgiven &&
-				(task == nil || t.AttemptStatus.CompletionTime.Before(task.AttemptStatus.CompletionTime)) {
-				taskRole, task = role.Name, t
-			}
-		}
-	}
-	return taskRole, task
-}
-
-// whyFailed returns clean lines on the failure of a whole Framework's attempt, or of one of its tasks.
+// whyFailed returns clean lines on the failure of a whole Framework's attempt, or of one of its tasks. There are none without one.
 func (a *app) whyFailed(ctx context.Context, c *framework.Controller, f *framework.Framework, readsOutput bool) (lines []string) {
+	failure := explain.FailureOf(f, explain.Input{})
+	if failure == nil {
+		return nil
+	}
 	add := func(format string, args ...any) { lines = append(lines, cleanLine(fmt.Sprintf(format, args...))) }
-	taskRole, task := culprit(f)
-	outcome := f.Status.AttemptStatus.CompletionStatus
-	if outcome.Failed() && (task == nil || outcome.Diagnostics != task.AttemptStatus.CompletionStatus.Diagnostics) {
-		add("%s", oneLine(outcome.Diagnostics))
+	task := failure.Task
+	if failure.Fatal && (task == nil || failure.Cause != task.Outcome.Diagnostics) {
+		add("%s", oneLine(failure.Cause))
 	}
 	if task == nil {
 		return lines
 	}
-	name, last := taskName(taskRole, task.Index), &task.AttemptStatus
-	add("%s failed%s with %s: %s", name, onHost(last.Host), codeText(last.CompletionStatus), oneLine(last.CompletionStatus.Diagnostics))
-	if advice := remedies[cmp.Or(last.CompletionStatus.OriginalCode, last.CompletionStatus.Code)]; advice != "" {
+	name := taskName(task.TaskRole, task.Index)
+	add("%s", task.Message)
+	if advice := remedies[cmp.Or(task.Outcome.OriginalCode, task.Outcome.Code)]; advice != "" {
 		add("%s", advice)
 	}
-	if outcome.Failed() && outcome.Trigger != nil {
-		add("trigger: %s", shorten(outcome.Trigger.Message))
+	if failure.Trigger != "" {
+		add("trigger: %s", shorten(failure.Trigger))
 	}
-	if last.AuroraTaskID != "" {
-		add("Aurora task: %s", last.AuroraTaskID)
+	if task.AuroraTaskID != "" {
+		add("Aurora task: %s", task.AuroraTaskID)
 	}
-	if history, err := c.TaskHistory(ctx, framework.Ref(f), taskRole, task.Index); err == nil {
+	if history, err := c.TaskHistory(ctx, framework.Ref(f), task.TaskRole, task.Index); err == nil {
 		add("attempts of %s:", name)
 		lines = append(lines, indent(attemptsTable(history.Tasks))...)
 	}
 
-	tail := reportedTail(last.CompletionStatus.Exit)
+	tail := reportedTail(task.Outcome.Exit)
 	if readsOutput {
-		if read := readTail(ctx, c, f, taskRole, task); len(read) > 0 {
+		if read := readTail(ctx, c, f, task); len(read) > 0 {
 			tail = read
 		}
 	}
@@ -137,8 +122,8 @@ func (a *app) whyFailed(ctx context.Context, c *framework.Controller, f *framewo
 			lines = append(lines, "  "+shorten(cleanOutput(line)))
 		}
 	}
-	if ttl := f.Spec.RunPolicy.TTLSecondsAfterFinished; last.Host != "" && (ttl == nil || *ttl > 0 || !isComplete(f)) {
-		add("all its output: substorm logs %s --task-role %s --index %d", a.nameOf(f), taskRole, task.Index)
+	if ttl := f.Spec.RunPolicy.TTLSecondsAfterFinished; task.Host != "" && (ttl == nil || *ttl > 0 || !isComplete(f)) {
+		add("all its output: substorm logs %s --task-role %s --index %d", a.nameOf(f), task.TaskRole, task.Index)
 	}
 	return lines
 }
@@ -173,11 +158,11 @@ func reportedTail(exit *framework.ProcessExit) []string {
 }
 
 // readTail returns the last lines of both streams from the sandbox, or nothing if that does not answer soon.
-func readTail(ctx context.Context, c *framework.Controller, f *framework.Framework, taskRole string, task *framework.TaskStatus) (lines []string) {
+func readTail(ctx context.Context, c *framework.Controller, f *framework.Framework, task *explain.FailedTask) (lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
-	q := framework.LogQuery{TaskSelector: framework.TaskSelector{TaskRole: taskRole, Index: &task.Index}, Tail: shownLogLines}
-	if exit := task.AttemptStatus.CompletionStatus.Exit; exit != nil {
+	q := framework.LogQuery{TaskSelector: framework.TaskSelector{TaskRole: task.TaskRole, Index: &task.Index}, Tail: shownLogLines}
+	if exit := task.Outcome.Exit; exit != nil {
 		q.Process = exit.Process
 	}
 	for line, err := range c.Logs(ctx, framework.Ref(f), q) {

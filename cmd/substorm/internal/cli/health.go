@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/queue"
 )
 
@@ -139,12 +140,12 @@ func (s *serving) collectFrameworks(ctx context.Context, gauge gaugeEmitter) err
 	if err != nil {
 		return err
 	}
-	byPhase, byState, paused := map[string]int{}, map[string]int{}, 0
+	byPhase, byState, paused := map[explain.Phase]int{}, map[string]int{}, 0
 	for _, f := range frameworks {
 		if f.Metadata.Cluster != s.cluster && f.Metadata.Cluster != "" {
 			continue
 		}
-		if byPhase[phaseOf(f)]++; isComplete(f) {
+		if byPhase[explain.PhaseOf(f)]++; isComplete(f) {
 			continue
 		}
 		if f.Status.Paused != "" {
@@ -154,8 +155,8 @@ func (s *serving) collectFrameworks(ctx context.Context, gauge gaugeEmitter) err
 			byState[named.name] += named.n
 		}
 	}
-	for _, phase := range phases {
-		gauge("frameworks", "The cluster's Frameworks in the state directory.", float64(byPhase[phase]), "state", phase)
+	for _, phase := range explain.Phases() {
+		gauge("frameworks", "The cluster's Frameworks in the state directory.", float64(byPhase[phase]), "state", string(phase))
 	}
 	gauge("frameworks_paused", "Frameworks whose controller cannot act.", float64(paused))
 	for _, named := range namedCounts(framework.TaskCounts{}) {
@@ -169,17 +170,17 @@ func (s *serving) collectExperiments(ctx context.Context, gauge gaugeEmitter) er
 	if err != nil {
 		return err
 	}
-	byPhase := map[string]int{}
-	for _, phase := range []string{"Pending", "Held", "Running", "Finishing", "Stopping", "Deleting", "Succeeded", "Failed", "Stopped"} {
+	byPhase := map[explain.Phase]int{}
+	for _, phase := range []explain.Phase{explain.Pending, explain.Held, explain.Running, explain.Finishing, explain.Stopping, explain.Deleting, explain.Succeeded, explain.Failed, explain.Stopped} {
 		byPhase[phase] = 0
 	}
 	for _, e := range experiments {
 		if e.Metadata.Cluster == s.cluster || e.Metadata.Cluster == "" {
-			byPhase[experimentPhase(e)]++
+			byPhase[explain.PhaseOf(e)]++
 		}
 	}
 	for phase, n := range byPhase {
-		gauge("experiments", "The cluster's Experiments in the state directory.", float64(n), "state", phase)
+		gauge("experiments", "The cluster's Experiments in the state directory.", float64(n), "state", string(phase))
 	}
 	return nil
 }

@@ -8,9 +8,12 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
@@ -59,16 +62,29 @@ func printList[T any](w io.Writer, elements []T) error {
 	return s.end()
 }
 
-// shownStatus is the status of a Framework as it is printed, with its metrics.
+// shownStatus is the status of a Framework as it is printed. The additions are inside it so that the output is still a spec.
 type shownStatus struct {
 	framework.FrameworkStatus
-	Metrics *framework.MetricsStatus `json:"metrics,omitempty"`
+	Metrics     *framework.MetricsStatus `json:"metrics,omitempty"`
+	Explanation explain.Explanation      `json:"explanation"`
+}
+
+// printExperiment adds the explanation to the status.
+func printExperiment(w io.Writer, e *spec.Experiment, in explain.Input) error {
+	type status struct {
+		spec.ExperimentStatus
+		Explanation explain.Explanation `json:"explanation"`
+	}
+	return printJSON(w, struct {
+		*spec.Experiment
+		Status status `json:"status"`
+	}{e, status{e.Status, explain.Of(e, in)}})
 }
 
 // printFramework prints as printJSON would, but holds the text of only one task at a time. metrics may be nil.
 func printFramework(w io.Writer, f *framework.Framework, metrics *framework.MetricsStatus) error {
 	summary, roles := summaryOf(f), f.Status.AttemptStatus.TaskRoleStatuses
-	status := shownStatus{summary.Status, metrics}
+	status := shownStatus{summary.Status, metrics, explain.Of(f, explain.Input{Now: time.Now(), Metrics: metrics})}
 	s := newJSONStream(w)
 	writeRole := func(i int) {
 		role, tasks := roles[i], roles[i].TaskStatuses

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 )
 
 func TestStreamedJSONIsWhatTheEncoderWouldPrint(t *testing.T) {
@@ -19,8 +20,12 @@ func TestStreamedJSONIsWhatTheEncoderWouldPrint(t *testing.T) {
 			t.Errorf("got %v and\n%s\nwant\n%s", err, &got, &want)
 		}
 	}
-	for _, f := range []*framework.Framework{{}, busy} {
-		same(func(w *strings.Builder) error { return printFramework(w, f, nil) }, f)
+	for _, f := range []*framework.Framework{{Status: framework.FrameworkStatus{State: framework.StateQueued}}, busy} {
+		whole := struct {
+			*framework.Framework
+			Status shownStatus `json:"status"`
+		}{f, shownStatus{FrameworkStatus: f.Status, Explanation: explain.Of(f, explain.Input{})}}
+		same(func(w *strings.Builder) error { return printFramework(w, f, nil) }, whole)
 	}
 	for _, list := range [][]*framework.Framework{{}, {busy, busy}} {
 		same(func(w *strings.Builder) error { return printList(w, list) }, list)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -19,7 +20,10 @@ const longList = 50
 
 func (a *app) listCommand() *cobra.Command {
 	var withTrials bool
-	phase := choice{among: phases}
+	var phase choice
+	for _, p := range explain.Phases() {
+		phase.among = append(phase.among, string(p))
+	}
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the Frameworks and Experiments in the state directory",
 		Long: `List the Frameworks and Experiments in the state directory: all of them, or those of
@@ -39,7 +43,7 @@ func (a *app) listCommand() *cobra.Command {
 			selector := framework.Selector{Namespace: a.shared.namespace, TopLevel: !withTrials}
 			listed, unreadable := st.service.List(cmd.Context(), framework.ListOptions{Selector: selector})
 			all := slices.DeleteFunc(listed.Objects, func(o spec.Object) bool {
-				return a.checkCluster(o, c.name) != nil || phase.value != "" && objectPhase(o) != phase.value
+				return a.checkCluster(o, c.name) != nil || phase.value != "" && string(explain.PhaseOf(o)) != phase.value
 			})
 			if a.shared.json() {
 				if n := len(all) - len(slices.DeleteFunc(slices.Clone(all), isUndriven)); n > 0 {
@@ -58,7 +62,7 @@ func (a *app) listCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&withTrials, "trials", false, "list the Frameworks of trials too")
 	cmd.Flags().Var(&phase, "state", "only those in this `state`, such as Running or Failed")
-	completeFlag(cmd, "state", cobra.FixedCompletions(phases, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "state", cobra.FixedCompletions(phase.among, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -73,10 +77,11 @@ func (a *app) printListing(all []spec.Object) error {
 		return err
 	}
 	if len(all) >= longList {
+		phases := explain.Phases()
 		totals := make([]namedCount, len(phases))
 		for _, w := range all {
-			i := slices.Index(phases, objectPhase(w))
-			totals[i] = namedCount{phases[i], totals[i].n + 1}
+			i := slices.Index(phases, explain.PhaseOf(w))
+			totals[i] = namedCount{string(phases[i]), totals[i].n + 1}
 		}
 		a.notef("%d in all: %s; --state selects", len(all), joinCounts(totals))
 	}
@@ -104,7 +109,7 @@ func listTable(frameworks []*framework.Framework, now time.Time) table {
 		if isComplete(f) {
 			code = strconv.Itoa(f.Status.AttemptStatus.CompletionStatus.Code)
 		}
-		rows.add(f.Metadata.Namespace, f.Metadata.Name, phaseOf(f), code, strconv.Itoa(counts.Running),
+		rows.add(f.Metadata.Namespace, f.Metadata.Name, string(explain.PhaseOf(f)), code, strconv.Itoa(counts.Running),
 			fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
 			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(f), f.Metadata.Cluster)
 	}
@@ -118,7 +123,7 @@ func experimentsTable(experiments []*spec.Experiment, now time.Time) table {
 		if trial := e.Status.CurrentOptimalTrial; trial != nil {
 			best = shorten(string(trial.Objective))
 		}
-		rows.add(e.Metadata.Namespace, e.Metadata.Name, experimentPhase(e), strconv.Itoa(e.Status.TrialsRunning), budgetText(e),
+		rows.add(e.Metadata.Namespace, e.Metadata.Name, string(explain.PhaseOf(e)), strconv.Itoa(e.Status.TrialsRunning), budgetText(e),
 			strconv.Itoa(failedTrials(&e.Status)), best, span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(e), e.Metadata.Cluster)
 	}
 	return rows

@@ -7,13 +7,6 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-func objectPhase(o spec.Object) string {
-	if e, ok := o.(*spec.Experiment); ok {
-		return experimentPhase(e)
-	}
-	return phaseOf(o.(*framework.Framework))
-}
-
 func isComplete(f *framework.Framework) bool { return f.Finished() }
 
 func isEnding(o spec.Object) bool { return o.Overview().Ending }

@@ -197,19 +197,3 @@ func quotaText(quota queue.Quota) string {
 	}
 	return strings.Join(parts, ", ")
 }
-
-// whyQueued says what an unfinished Framework waits for from its queue, or returns "".
-func whyQueued(f *framework.Framework) string {
-	switch q := f.Status.Queue; {
-	case q == nil:
-	case q.Preempting:
-		return "preempted, and will wait its turn again: " + shorten(q.PreemptionReason)
-	case q.Rejection != "":
-		return "its queue refuses what it asks for: " + shorten(q.Rejection)
-	case q.Position > 0:
-		return fmt.Sprintf("number %d in queue %s: %s", q.Position, q.Name, shorten(q.WaitsFor))
-	case f.Status.State == framework.StateQueued && f.Status.Paused == "":
-		return "waits for admission by queue " + cmp.Or(q.Name, f.Spec.Queue, "placement")
-	}
-	return ""
-}

@@ -10,13 +10,14 @@ import (
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func experimentReport(ctx context.Context, st *state, e *spec.Experiment) (reportWriters, error) {
 	trials, err := st.experiments.Trials(ctx, experiment.Ref(e))
 	page := htmlreport.Experiment{
-		Experiment: e, Phase: experimentPhase(e), Trials: trials, Now: time.Now(),
+		Experiment: e, Trials: trials, Now: time.Now(),
 		Points: func(t *spec.Trial, metric string) htmlreport.Points {
 			return trialPoints(ctx, st.frameworks, e, t, metric)
 		},
@@ -50,8 +51,9 @@ func trialOutput(ctx context.Context, c *framework.Controller, e *spec.Experimen
 	if err != nil {
 		return ""
 	}
-	if _, task := culprit(f); task != nil && task.AttemptStatus.CompletionStatus.Exit != nil {
-		return task.AttemptStatus.CompletionStatus.Exit.LogTail
+	failure := explain.FailureOf(f, explain.Input{})
+	if failure != nil && failure.Task != nil && failure.Task.Outcome.Exit != nil {
+		return failure.Task.Outcome.Exit.LogTail
 	}
 	return ""
 }
@@ -67,7 +69,7 @@ func frameworkReport(ctx context.Context, c *framework.Controller, ref string) (
 	}
 	attempts := export.Attempts(f, history)
 	page := htmlreport.Framework{
-		Framework: f, Phase: phaseOf(f), Ended: history.Attempts, Attempts: attempts, Now: time.Now(),
+		Framework: f, Ended: history.Attempts, Attempts: attempts, Now: time.Now(),
 		Points: func(auroraTaskID, metric string) htmlreport.Points {
 			return c.MetricPoints(ctx, ref, auroraTaskID, metric)
 		},

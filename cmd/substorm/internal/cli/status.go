@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -81,24 +82,26 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 		}
 	}
 	lines.add(metricsLines(f, metrics))
-	lines.waiting(f, whyWaiting(f, waitsOf(f), now))
+	why := explain.Of(f, explain.Input{Now: now})
+	lines.waiting(f, why.Waits)
+	lines.section("Tasks with an older spec:", outdatedLines(f))
 	if text := f.Status.AttemptStatus.Reservations(); text != "" {
 		lines.section("Not every task finished:", []string{cleanLine(text)})
 	}
-	if outcome := f.Status.AttemptStatus.CompletionStatus; outcome.Failed() && !wasCalledOff(outcome) {
+	if why.Failure != nil && why.Failure.Fatal {
 		lines.section("Why it failed:", a.whyFailed(ctx, c, f, false))
-	} else if _, task := culprit(f); task != nil {
+	} else if why.Failure != nil {
 		lines.section("First failed task:", a.whyFailed(ctx, c, f, false))
 	}
 	return lines
 }
 
-func (p *page) waiting(w spec.Object, reasons []reason) {
+func (p *page) waiting(w spec.Object, waits []explain.Wait) {
 	var lines []string
 	if isUndriven(w) {
 		lines = append(lines, cleanLine(noController(w.Meta())))
 	}
-	for _, r := range append(whyFrozen(w), reasons...) {
+	for _, r := range append(whyFrozen(w), reasonsFor(w, waits)...) {
 		lines = append(lines, cleanLine(r.text))
 	}
 	p.section("Why it is waiting:", lines)
@@ -117,11 +120,12 @@ func momentText(at, now time.Time) string {
 }
 
 func headTable(f *framework.Framework, trialOf string, now time.Time) (rows table) {
-	state, status := phaseOf(f), &f.Status
-	if outcome := status.AttemptStatus.CompletionStatus; state == "Failed" {
-		state += " with " + codeText(outcome)
+	phase, status := explain.PhaseOf(f), &f.Status
+	state := string(phase)
+	if phase == explain.Failed {
+		state += " with " + codeText(status.AttemptStatus.CompletionStatus)
 	}
-	state += staleText(f)
+	state += outdatedText(f) + staleText(f)
 	rows.add("Name:", f.Key())
 	rows.add("State:", state)
 	if f.Spec.Description != "" {

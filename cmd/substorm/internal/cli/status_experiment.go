@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -34,14 +35,15 @@ func (a *app) describeExperiment(ctx context.Context, c *framework.Controller, e
 	if more := len(trials) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %s; --trials lists all", count(more, "more trial")))
 	}
-	lines.waiting(e, append(whyExperimentWaits(e), whyTrialsWait(ctx, c, e, oldestUnfinished(trials))...))
+	lines.waiting(e, explain.WaitsOf(e, withTrials(ctx, c, e, trials)))
 	lines.section("Last failed trial:", a.whyTrialFailed(ctx, c, e, trials, false))
 	return lines
 }
 
 func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
-	state, status := experimentPhase(e), &e.Status
-	if status.Finished() && status.Message != "" && state != "Stopped" {
+	phase, status := explain.PhaseOf(e), &e.Status
+	state := string(phase)
+	if status.Finished() && status.Message != "" && phase != explain.Stopped {
 		state += ": " + oneLine(status.Message)
 	}
 	state += staleText(e)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -24,13 +25,13 @@ Experiment keeps its results, and goes on from them if it is run or submitted ag
 	}, (*framework.Service).Stop, func(before, after spec.Object, _ bool) string {
 		switch {
 		case before.Finished():
-			return "was already complete: " + objectPhase(after)
+			return "was already complete: " + string(explain.PhaseOf(after))
 		case !after.Finished():
 			return "is to be stopped"
 		case after.Overview().Stopped:
 			return "stopped"
 		case after.Overview().Kind == spec.KindExperiment:
-			return "had already ended: " + objectPhase(after)
+			return "had already ended: " + string(explain.PhaseOf(after))
 		}
 		return "had already " + verdictText(after.(*framework.Framework).Status.AttemptStatus.CompletionStatus)
 	})
@@ -121,8 +122,8 @@ func (a *app) awaitEnd(ctx context.Context, st *state, o spec.Object, enough fun
 		trouble := warned
 		if hasFrozenController(o) {
 			trouble = whyFrozenText(o)
-		} else if paused := o.Overview().Paused; paused != "" {
-			trouble = pausedBy(paused).text
+		} else if paused := whyPaused(o); len(paused) > 0 {
+			trouble = paused[0].text
 		}
 		if trouble != warned {
 			warned = trouble

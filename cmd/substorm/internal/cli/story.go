@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/framework/explain"
 )
 
 const (
@@ -39,7 +39,7 @@ func (s *story) take(w *watched, e framework.Event, now time.Time) {
 	case framework.EventAttemptEnded:
 		outcome, status := e.Attempt.CompletionStatus, &e.Framework.Status
 		last := status.State == framework.StateCompleted && status.AttemptStatus.ID == e.Attempt.ID
-		if !last && !wasCalledOff(outcome) {
+		if !last && explain.EndingOf(outcome) != explain.EndingCalledOff {
 			text := fmt.Sprintf("Framework attempt %d %s; the whole Framework is retried", e.Attempt.ID, verdictText(outcome))
 			if outcome.Trigger == nil { // otherwise the task's own line has told it
 				text += causeText(outcome)
@@ -54,10 +54,12 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 	drained := s.drained[origin]
 	delete(s.drained, origin)
 	outcome, role := a.CompletionStatus, w.latest.Spec.TaskRole(t.TaskRoleName)
-	if wasCalledOff(outcome) || outcome.Code == spec.CodeCutOff || outcome.Succeeded() && a.ID == 0 && (role == nil || role.Tasks() > fewTasks) {
+	isNotableSuccess := outcome.Succeeded() && (a.ID > 0 || role != nil && role.Tasks() <= fewTasks)
+	if !isNotableSuccess && !explain.EndingOf(outcome).IsFailure() {
 		return
 	}
-	if s.closePeriod(now); !s.ration.allows(outcome.Failed()) {
+	s.closePeriod(now)
+	if !s.ration.allows(outcome.Failed()) {
 		return
 	}
 	r := remark{tone: good, text: taskName(t.TaskRoleName, t.Index) + " " + verdictText(outcome), about: origin}
@@ -84,21 +86,12 @@ func retryWasCalledOff(status *framework.FrameworkStatus, t *framework.TaskAttem
 	return attempt.ID == t.FrameworkAttemptID && attempt.CompletionStatus != nil && status.TransitionTime.Before(t.RetryPolicyStatus.RetryTime)
 }
 
-// causeText gives the reason for a failure that is not a command's own exit, and so is in no output.
+// causeText follows a verdict with the reason for it, where that is in no output.
 func causeText(outcome *framework.CompletionStatus) string {
-	if !outcome.Failed() || outcome.Diagnostics == "" || outcome.Exit != nil && outcome.LaunchFailures == 0 {
-		return ""
+	if cause := explain.HiddenCause(outcome); cause != "" {
+		return ": " + cause
 	}
-	return ": " + oneLine(outcome.Diagnostics)
-}
-
-// wasCalledOff reports whether the controller ended a task for reasons that are not the task's.
-func wasCalledOff(outcome *framework.CompletionStatus) bool {
-	switch outcome.Code {
-	case spec.CodeAttemptCompleted, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeStopped, spec.CodeQueuePreempted:
-		return true
-	}
-	return false
+	return ""
 }
 
 func (s *story) closePeriod(now time.Time) {

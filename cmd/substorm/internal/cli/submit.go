@@ -90,6 +90,9 @@ func (a *app) saySubmitted(old, o spec.Object) {
 	default:
 		a.sayf("%s updated", name)
 	}
+	for _, line := range outdatedLines(o) {
+		a.warnf("%s: %s", name, line)
+	}
 }
 
 // noteStoredFiles warns if an Experiment has kept the files that it began with, in place of its document's.
@@ -196,10 +199,11 @@ func (a *app) showObject(ctx context.Context, st *state, o spec.Object) error {
 	if err != nil {
 		return err
 	}
-	f, ok := whole.(*framework.Framework)
-	if !ok {
-		return printJSON(a.stdout, whole)
+	if e, ok := whole.(*spec.Experiment); ok {
+		trials, _ := st.experiments.Trials(ctx, e.Metadata.Ref()) // without them, less is explained
+		return printExperiment(a.stdout, e, withTrials(ctx, st.frameworks, e, trials))
 	}
+	f := whole.(*framework.Framework)
 	metrics, err := metricsOf(ctx, st.frameworks, f)
 	if err != nil {
 		return err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/doctor"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -40,7 +41,7 @@ func TestTheSurfaceIsListed(t *testing.T) {
 	seen := map[reflect.Type]bool{}
 	for _, root := range []any{
 		spec.Framework{}, spec.History{}, spec.MetricsStatus{}, spec.Experiment{}, spec.Trial{},
-		framework.QueueTree{}, framework.LogLine{}, realis.Job{}, doctor.Report{},
+		framework.QueueTree{}, framework.LogLine{}, realis.Job{}, doctor.Report{}, explain.Explanation{},
 	} {
 		lines = append(lines, jsonFields(reflect.TypeOf(root), seen)...)
 	}

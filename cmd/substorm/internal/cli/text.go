@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -25,18 +24,6 @@ func cleanOutput(text string) string {
 	text = strings.TrimRight(text, "\r")
 	return textfmt.Clean(text[strings.LastIndexByte(text, '\r')+1:], "\t")
 }
-
-// shorten cuts text that comes from outside to a length that suits a summary.
-func shorten(text string) string {
-	const most = 400
-	if len(text) > most && utf8.RuneCountInString(text) > most {
-		return string([]rune(text)[:most]) + "..."
-	}
-	return text
-}
-
-// oneLine is shorten for text that may have several lines.
-func oneLine(text string) string { return shorten(strings.Join(strings.Fields(text), " ")) }
 
 // table is aligned text. An empty cell shows as a dash, so that rows split cleanly.
 type table [][]string
@@ -109,9 +96,11 @@ func indent(lines []string) []string {
 	return indented
 }
 
-var span, count = textfmt.Span, textfmt.Count
-
-func taskName(taskRole string, index int) string { return fmt.Sprintf("%s[%d]", taskRole, index) }
+var (
+	span, count      = textfmt.Span, textfmt.Count
+	shorten, oneLine = textfmt.Shorten, textfmt.OneLine
+	taskName, onHost = textfmt.TaskName, textfmt.OnHost
+)
 
 // nameIn returns a name as the user would type it.
 func (a *app) nameIn(m framework.Metadata) string {

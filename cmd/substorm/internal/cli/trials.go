@@ -11,31 +11,9 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
-
-// experimentPhase sums up an Experiment in one of the words of phaseOf.
-func experimentPhase(e *spec.Experiment) string {
-	switch status := &e.Status; {
-	case status.State == spec.ExperimentSucceeded:
-		return "Succeeded"
-	case status.Finished() && status.Reason == spec.ReasonStopped:
-		return "Stopped"
-	case status.Finished():
-		return "Failed"
-	case !e.Metadata.DeletionTimestamp.IsZero():
-		return "Deleting"
-	case e.Spec.ExecutionType == framework.ExecutionStop:
-		return "Stopping"
-	case e.Spec.ExecutionType == framework.ExecutionCreate:
-		return "Held"
-	case status.Reason != "":
-		return "Finishing"
-	case status.State == spec.ExperimentRunning:
-		return "Running"
-	}
-	return "Pending"
-}
 
 func finishedTrials(s *spec.ExperimentStatus) int {
 	return s.Trials - s.TrialsPending - s.TrialsRunning
@@ -150,64 +128,35 @@ func bestLines(e *spec.Experiment, trials []spec.Trial) []string {
 
 func trialKey(e *spec.Experiment, t *spec.Trial) string { return e.Metadata.Namespace + "/" + t.Name }
 
-// examinedTrials bounds the pending trials, and the running ones, whose Frameworks are asked why they wait.
-const examinedTrials = 3
-
-// oldestUnfinished returns the trials that whyTrialsWait should look at.
-func oldestUnfinished(trials []spec.Trial) (oldest []spec.Trial) {
-	taken := map[spec.TrialState]int{}
+// unfinishedTrials returns a copy of those that wait or run.
+func unfinishedTrials(trials []spec.Trial) (unfinished []spec.Trial) {
 	for i := range trials {
-		if state := trials[i].State; !state.Finished() && taken[state] < examinedTrials {
-			oldest = append(oldest, trials[i])
-			taken[state]++
+		if !trials[i].State.Finished() {
+			unfinished = append(unfinished, trials[i])
 		}
 	}
-	return oldest
+	return unfinished
 }
 
-func whyExperimentWaits(e *spec.Experiment) (reasons []reason) {
-	if e.Status.Finished() {
-		return nil
-	}
-	if e.Status.Paused != "" {
-		reasons = append(reasons, pausedBy(e.Status.Paused))
-	}
-	switch experimentPhase(e) {
-	case "Held":
-		reasons = append(reasons, reason{"held", "held by executionType Create; submit it with Start"})
-	case "Finishing":
-		reasons = append(reasons, reason{text: "no more trials start: " + oneLine(e.Status.Message)})
-	}
-	return reasons
-}
-
-// whyTrialsWait gives each reason once, for the first trial that has it.
-func whyTrialsWait(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial) (reasons []reason) {
-	for i := range trials {
-		f, err := c.Get(ctx, trialKey(e, &trials[i]))
+// withTrials lets an Experiment be explained by its trials' Frameworks.
+func withTrials(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial) explain.Input {
+	return explain.Input{Now: time.Now(), Trials: trials, ReadTrial: func(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) {
+		f, err := trialWhole(ctx, c, e, t)
 		if err != nil {
-			continue // it has yet to be made
+			return nil, nil // it has yet to be made, was refused, or has been removed
 		}
-		own := whyWaiting(f, waitsOf(f), time.Now())
-		if m, err := c.Metrics(ctx, framework.Ref(f)); err == nil && m.Message != "" {
-			own = append(own, whyMetricsWait(f, m)...)
-		}
-		for _, r := range own {
-			if r.key == "" || !slices.ContainsFunc(reasons, func(known reason) bool { return known.key == r.key }) {
-				reasons = append(reasons, reason{r.key, fmt.Sprintf("trial %d: %s", trials[i].Number, r.text)})
-			}
-		}
-	}
-	return reasons
+		metrics, _ := metricsOf(ctx, c, f) // the rest can be explained without them
+		return f, metrics
+	}}
 }
 
 // whyTrialFailed returns clean lines on the last trial to fail, if any has.
 func (a *app) whyTrialFailed(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial, readsOutput bool) []string {
-	failed := slices.DeleteFunc(slices.Clone(trials), func(t spec.Trial) bool { return !isFailure(t) })
-	if len(failed) == 0 {
+	failure := explain.FailureOf(e, explain.Input{Trials: trials})
+	if failure == nil || failure.Trial == nil {
 		return nil
 	}
-	t := slices.MaxFunc(failed, func(a, b spec.Trial) int { return a.FinishOrder - b.FinishOrder })
+	t := *failure.Trial
 	lines := []string{cleanLine(endText(e, &t))}
 	f, err := trialWhole(ctx, c, e, &t)
 	switch {

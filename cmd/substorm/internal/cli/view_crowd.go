@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 )
 
 const (
@@ -114,7 +115,7 @@ func (c *crowd) take(i int, f, whole *framework.Framework) {
 	if c.members[i] = f; whole != nil {
 		c.whole[f.Metadata.UID] = whole
 	}
-	if phaseOf(f) != "Failed" {
+	if explain.PhaseOf(f) != explain.Failed {
 		return
 	}
 	if c.tell(time.Now()); c.ration.allows(true) {
@@ -132,7 +133,7 @@ func (c *crowd) tell(now time.Time) {
 func (c *crowd) look(now time.Time) {
 	var reasons []reason
 	if i := slices.IndexFunc(c.members, func(f *framework.Framework) bool { return !isComplete(f) && f.Status.Paused != "" }); i >= 0 {
-		reasons = append(reasons, pausedBy(c.members[i].Status.Paused))
+		reasons = whyPaused(c.members[i])
 	}
 	c.hold(reasons, now)
 }
@@ -140,18 +141,18 @@ func (c *crowd) look(now time.Time) {
 // tally counts the members as if each were one task.
 func (c *crowd) tally() (counts framework.TaskCounts) {
 	for _, f := range c.members {
-		switch phaseOf(f) {
-		case "Succeeded":
+		switch explain.PhaseOf(f) {
+		case explain.Succeeded:
 			counts.Succeeded++
-		case "Failed":
+		case explain.Failed:
 			counts.Failed++
-		case "Stopped":
+		case explain.Stopped:
 			counts.Stopped++
-		case "Stopping", "Deleting":
+		case explain.Stopping, explain.Deleting:
 			counts.Stopping++
-		case "Retrying":
+		case explain.Retrying:
 			counts.Retrying++
-		case "Running", "Finishing":
+		case explain.Running, explain.Finishing:
 			counts.Running++
 		default:
 			counts.Pending++
@@ -176,8 +177,11 @@ func (c *crowd) conclude(ctx context.Context, readsOutput bool) error {
 	var failed []*framework.Framework
 	for _, f := range c.members {
 		f = cmp.Or(c.whole[f.Metadata.UID], f)
-		if phaseOf(f) == "Failed" {
+		if explain.PhaseOf(f) == explain.Failed {
 			failed = append(failed, f)
+		}
+		for _, line := range outdatedLines(f) {
+			c.console.note(warning, c.nameOf(f)+": "+line)
 		}
 		if c.shared.json() {
 			metrics, _ := metricsOf(ctx, c.controller, f) // the record may have been removed

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -130,7 +131,7 @@ func (t *tuning) tellEnd(trial *spec.Trial) {
 	case s.Objective.CanBeBest(trial) && s.Objective.Better(trial.Objective, t.best):
 		t.best = trial.Objective
 		t.say(good, text+", the best so far")
-	case trial.State == spec.TrialKilled && experimentPhase(t.latest) != "Running": // it goes with the rest
+	case trial.State == spec.TrialKilled && explain.PhaseOf(t.latest) != explain.Running: // it goes with the rest
 	case (planned == 0 || planned > trialsAllTold) && !t.ration.allows(isFailure(*trial)):
 	case isFailure(*trial):
 		t.say(bad, text)
@@ -146,15 +147,16 @@ func (t *tuning) tell(now time.Time) {
 }
 
 func (t *tuning) look(now time.Time) {
-	e, oldest := t.latest, oldestUnfinished(t.trials)
+	e, unfinished := t.latest, unfinishedTrials(t.trials)
 	select {
 	case t.questions <- func(ctx context.Context) {
-		reasons := whyTrialsWait(ctx, t.controller, e, oldest)
+		waits := explain.WaitsOf(e, withTrials(ctx, t.controller, e, unfinished))
+		reasons := reasonsFor(e, slices.DeleteFunc(waits, func(w explain.Wait) bool { return w.Child == "" }))
 		t.post(ctx, func() { t.trialReasons = reasons })
 	}:
 	default:
 	}
-	reasons := append(whyExperimentWaits(e), t.trialReasons...)
+	reasons := append(reasonsFor(e, explain.WaitsOf(e, explain.Input{Now: now})), t.trialReasons...)
 	if isUndriven(e) {
 		reasons = append(reasons, t.whyUndriven(&e.Metadata, now)...)
 	}
@@ -185,7 +187,7 @@ func (t *tuning) progress(now time.Time) []string {
 		best = c.paint(good, cleanLine(objectiveText(e, b.Objective))) + cleanLine(" at "+assignmentsText(e, b.ParameterAssignments))
 	}
 	return append([]string{
-		fmt.Sprintf("%s  %s  %s  %s finished", c.paint(strong, t.name), experimentPhase(e), t.took(now), budgetText(e)),
+		fmt.Sprintf("%s  %s  %s  %s finished", c.paint(strong, t.name), explain.PhaseOf(e), t.took(now), budgetText(e)),
 		"  " + c.bar(counts) + "  " + trialCountsText(s),
 		"  best: " + best,
 	}, t.reasonLines()...)
@@ -201,13 +203,13 @@ func (t *tuning) took(now time.Time) string {
 func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 	e, took, verdict := t.latest, t.took(time.Now()), error(silentExit(exitFailed))
 	counts, why := trialCountsText(&e.Status), oneLine(e.Status.Message)
-	switch phase := experimentPhase(e); {
-	case !e.Status.Finished() || !e.Metadata.DeletionTimestamp.IsZero() && phase == "Stopped":
+	switch phase := explain.PhaseOf(e); {
+	case !e.Status.Finished() || !e.Metadata.DeletionTimestamp.IsZero() && phase == explain.Stopped:
 		t.notef("%s was deleted before it was complete", t.name)
-	case phase == "Succeeded":
+	case phase == explain.Succeeded:
 		verdict = nil
 		t.console.note(good, fmt.Sprintf("%s succeeded in %s: %s; %s", t.name, took, counts, why))
-	case phase == "Stopped":
+	case phase == explain.Stopped:
 		t.notef("%s was stopped after %s: %s; to go on from there, run or submit it again", t.name, took, counts)
 	default:
 		t.showFailure(fmt.Sprintf("%s failed after %s: %s; %s", t.name, took, counts, why), func() []string {
@@ -221,7 +223,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		t.console.note(faint, fmt.Sprintf("'substorm report %s' draws the search", t.name))
 	}
 	if t.flush(nil); t.shared.json() {
-		return cmp.Or(printJSON(t.stdout, e), verdict)
+		return cmp.Or(printExperiment(t.stdout, e, withTrials(ctx, t.controller, e, t.trials)), verdict)
 	}
 	return verdict
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
 )
 
 // watched is one Framework in a view.
@@ -17,7 +18,7 @@ type watched struct {
 	ref string
 	// latest is a summary.
 	latest *framework.Framework
-	waits  taskWaits
+	waits  *explain.Tracker
 	// whole is the final Framework if its tasks are needed. It is read at once, since a TTL may remove the record.
 	whole   *framework.Framework
 	metrics *framework.MetricsStatus
@@ -30,7 +31,7 @@ type watched struct {
 
 // addFramework has the view follow a Framework, and its output if there is a query.
 func (v *view) addFramework(f *framework.Framework, opening string, output *framework.LogQuery) {
-	w := &watched{narrator: v.newNarrator(v.nameOf(f), opening), ref: framework.Ref(f), latest: summaryOf(f), output: output}
+	w := &watched{narrator: v.newNarrator(v.nameOf(f), opening), ref: framework.Ref(f), latest: summaryOf(f), waits: explain.NewTracker(f), output: output}
 	v.subjects = append(v.subjects, w)
 	hidden := func(r framework.TaskRole) bool { return output.FirstTasks > 0 && r.Tasks() > output.FirstTasks }
 	if output != nil && slices.ContainsFunc(f.Spec.TaskRoles, hidden) {
@@ -69,13 +70,15 @@ func (w *watched) feed(ctx context.Context, withPast bool) error {
 		if succeeded = e.Framework.Status.Succeeded(); e.Type != framework.EventSnapshot {
 			again := e.Type == framework.EventTaskAttemptEnded && told[originOf(e.Task)]
 			w.post(ctx, func() {
-				if w.apply(e); !again {
+				w.latest = e.Framework
+				w.waits.Update(e.Framework, e.Task)
+				if !again {
 					w.story.take(w, e, time.Now())
 				}
 			})
 			continue
 		}
-		summary, waits := summaryOf(e.Framework), waitsOf(e.Framework)
+		summary, waits := summaryOf(e.Framework), explain.NewTracker(e.Framework)
 		w.post(ctx, func() { w.latest, w.waits = summary, waits })
 		if withPast {
 			if err := w.feedPast(ctx, told); err != nil {
@@ -132,21 +135,6 @@ func originOf(t *framework.TaskAttempt) framework.LogOrigin {
 	return framework.LogOrigin{TaskRole: t.TaskRoleName, Index: t.Index, FrameworkAttempt: t.FrameworkAttemptID, Attempt: t.AttemptStatus.ID}
 }
 
-// apply takes an event that follows the snapshot.
-func (w *watched) apply(e framework.Event) {
-	attempt := &e.Framework.Status.AttemptStatus
-	if attempt.ID != w.latest.Status.AttemptStatus.ID {
-		clear(w.waits)
-	}
-	w.latest = e.Framework
-	if t := e.Task; t != nil && t.FrameworkAttemptID == attempt.ID {
-		w.waits.note(t.TaskRoleName, &t.TaskStatus)
-	}
-	if e.Type == framework.EventFrameworkChanged {
-		w.waits.keepWithin(attempt)
-	}
-}
-
 func (w *watched) showLine(line framework.LogLine) {
 	if line.End {
 		w.story.outputEnded(line.LogOrigin)
@@ -167,7 +155,7 @@ func (w *watched) tell(now time.Time) {
 }
 
 func (w *watched) look(now time.Time) {
-	reasons := append(whyWaiting(w.latest, w.waits, now), whyMetricsWait(w.latest, w.metrics)...)
+	reasons := reasonsFor(w.latest, explain.WaitsOf(w.latest, explain.Input{Now: now, Metrics: w.metrics, Tasks: w.waits}))
 	if isUndriven(w.latest) {
 		reasons = append(reasons, w.whyUndriven(&w.latest.Metadata, now)...)
 	}
@@ -187,7 +175,7 @@ func (w *watched) printCounts(now time.Time) {
 
 func (w *watched) progress(now time.Time) []string {
 	f, c := w.latest, w.console
-	head := fmt.Sprintf("%s  %s  %s", c.paint(strong, w.name), phaseOf(f), span(elapsed(f, now)))
+	head := fmt.Sprintf("%s  %s  %s", c.paint(strong, w.name), explain.PhaseOf(f), span(elapsed(f, now)))
 	if id := f.Status.AttemptStatus.ID; id > 0 {
 		head += fmt.Sprintf("  attempt %d", id)
 	}

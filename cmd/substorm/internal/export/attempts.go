@@ -46,7 +46,7 @@ func AttemptsCSV(w io.Writer, attempts []spec.TaskAttempt) error {
 	return writeCSV(w, func(yield func([]string) bool) {
 		more := yield([]string{
 			"taskRole", "index", "frameworkAttempt", "attempt", "state", "host", "auroraTaskId",
-			"startTime", "runTime", "completionTime", "seconds", "type", "code", "phrase", "diagnostics",
+			"startTime", "runTime", "completionTime", "seconds", "type", "code", "phrase", "diagnostics", "specGeneration", "specDigest",
 		})
 		for i := 0; more && i < len(attempts); i++ {
 			more = yield(attemptRow(&attempts[i]))
@@ -61,7 +61,12 @@ func attemptRow(t *spec.TaskAttempt) []string {
 		moment(a.StartTime), moment(a.RunTime), moment(a.CompletionTime), seconds(a.RunTime, a.CompletionTime),
 	}
 	if c := a.CompletionStatus; c != nil {
-		return append(row, string(c.Type.Name), strconv.Itoa(c.Code), c.Phrase, c.Diagnostics)
+		row = append(row, string(c.Type.Name), strconv.Itoa(c.Code), c.Phrase, c.Diagnostics)
+	} else {
+		row = append(row, "", "", "", "")
 	}
-	return append(row, "", "", "", "")
+	if a.SpecVersion.Digest == "" {
+		return append(row, "", "")
+	}
+	return append(row, strconv.FormatInt(a.SpecVersion.Generation, 10), a.SpecVersion.Digest)
 }

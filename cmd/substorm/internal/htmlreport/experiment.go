@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -18,8 +19,6 @@ import (
 // Experiment is what the report of an Experiment is made from.
 type Experiment struct {
 	Experiment *spec.Experiment
-	// Phase is the word for its state, such as Stopping.
-	Phase string
 	// Trials are in the order of their creation.
 	Trials []spec.Trial
 	// Points is called for some of the trials. It yields ErrRemoved for one whose Framework is gone.
@@ -34,9 +33,7 @@ func (e Experiment) Write(w io.Writer) error {
 	s := newStudy(e)
 	p := newPage(spec.KindExperiment, e.Experiment.Metadata, e.Now)
 	p.Verdict, p.Facts, p.Cards = s.verdict(), s.facts(), s.cards()
-	if !s.status.Finished() {
-		p.warnUnfinished(s.status.Controller, s.status.Paused)
-	}
+	p.warn(e.Experiment, explain.Of(e.Experiment, explain.Input{Now: e.Now.UTC()}))
 	if len(e.Trials) > 0 {
 		curves, err := s.curves()
 		if err != nil {
@@ -113,22 +110,10 @@ var trialStates = []spec.TrialState{
 }
 
 func (s *study) verdict() verdict {
-	status := s.status
-	v := verdict{look: waiting, Text: long(cmp.Or(status.Message, string(status.Reason)))}
-	switch {
-	case s.status.Finished() && status.Reason == spec.ReasonStopped:
-		v.look = stopped
-	case status.State == spec.ExperimentSucceeded:
-		v.look = succeeded
-	case status.State == spec.ExperimentFailed:
-		v.look = failed
-	case status.State == spec.ExperimentRunning:
-		v.look = running
-	}
+	v := verdict{lookOfPhase(explain.PhaseOf(s.Experiment.Experiment)), long(cmp.Or(s.status.Message, string(s.status.Reason)))}
 	if len(s.Trials) == 0 && v.Text == "" {
 		v.Text = "no trial has started"
 	}
-	v.Label = cmp.Or(s.Phase, v.Label)
 	return v
 }
 

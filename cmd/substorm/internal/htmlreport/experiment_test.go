@@ -39,7 +39,7 @@ func TestExperiments(t *testing.T) {
 		},
 		"empty": {
 			nil, func(e *Experiment) { e.Experiment.Status = spec.ExperimentStatus{State: spec.ExperimentCreated} },
-			[]string{"Waiting no trial has started", "No live controller", "Trials 0"},
+			[]string{"Pending no trial has started", "no live controller", "Trials 0"},
 		},
 		"single": {[]string{"0"}, nil, []string{"loss = 0 Trial 1", "Objective by parameter"}},
 		"all-failed": {
@@ -60,7 +60,7 @@ func TestExperiments(t *testing.T) {
 			func(e *Experiment) {
 				e.Experiment.Status = spec.ExperimentStatus{State: spec.ExperimentRunning, StartTime: epoch, Controller: "serve", Paused: "no room"}
 			},
-			[]string{"► Running This is a snapshot of unfinished work. It cannot go on for now: no room Best trial so far", "Time so far 15m0s"},
+			[]string{"► Running This is a snapshot of unfinished work. Why it is waiting: paused until this passes: no room Best trial so far", "Time so far 15m0s"},
 		},
 		"not-finite": {[]string{"NaN", "+Inf", "3", "junk", "2"}, nil, []string{"loss = 2 Trial 5", "NaN at step 1", "3 2 ✓ Succeeded +Inf"}},
 		"infinite":   {[]string{"-Inf", "NaN"}, nil, []string{"loss = -Inf Trial 1"}},

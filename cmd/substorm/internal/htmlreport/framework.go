@@ -9,14 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Framework is what the report of a Framework is made from.
 type Framework struct {
 	Framework *spec.Framework
-	// Phase is the word for its state, such as Queued.
-	Phase string
 	// Ended are its own attempts that have ended.
 	Ended []spec.FrameworkAttemptStatus
 	// Attempts are its tasks', as export.Attempts orders them.
@@ -30,11 +29,9 @@ type Framework struct {
 // Write writes nothing if the points cannot be read.
 func (f Framework) Write(w io.Writer) error {
 	p := newPage(spec.KindFramework, f.Framework.Metadata, f.Now)
-	p.Description, p.Verdict, p.Facts, p.Cards = long(f.Framework.Spec.Description), f.verdict(), f.facts(), f.cards()
-	status := &f.Framework.Status
-	if status.State != spec.StateCompleted {
-		p.warnUnfinished(status.Controller, status.Paused)
-	}
+	why := explain.Of(f.Framework, explain.Input{Now: f.Now.UTC()})
+	p.Description, p.Verdict, p.Facts, p.Cards = long(f.Framework.Spec.Description), f.verdict(why), f.facts(), f.cards()
+	p.warn(f.Framework, why)
 	attempts, listed := f.table()
 	p.Sections = []section{f.timeline(listed)}
 	if f.Metrics != nil {
@@ -50,27 +47,15 @@ func (f Framework) Write(w io.Writer) error {
 	return p.write(w)
 }
 
-func (f Framework) verdict() verdict {
-	status := &f.Framework.Status
-	v, outcome := verdict{look: waiting}, status.AttemptStatus.CompletionStatus
-	switch complete := status.State == spec.StateCompleted; {
-	case status.Succeeded():
-		v.look = succeeded
-		if text := status.AttemptStatus.Reservations(); text != "" {
-			v.Text = because(f.tasksText(), text)
-		}
-	case complete && outcome.Code == spec.CodeStopped:
-		v.look = stopped
-	case complete:
-		cause := cmp.Or(cmp.Or(outcome.Trigger, &spec.Trigger{}).Message, outcome.Diagnostics)
-		v = verdict{failed, because("with "+codeText(outcome), cause)}
-	case status.State == spec.StateAttemptRunning:
-		v.look = running
+func (f Framework) verdict(why explain.Explanation) verdict {
+	attempt := &f.Framework.Status.AttemptStatus
+	v := verdict{lookOfPhase(why.Phase), f.tasksText()}
+	if why.Phase == explain.Failed {
+		failure := cmp.Or(why.Failure, &explain.Failure{})
+		v.Text = because("with "+codeText(attempt.CompletionStatus), cmp.Or(failure.Trigger, failure.Cause))
+	} else if text := attempt.Reservations(); why.Phase == explain.Succeeded && text != "" {
+		v.Text = because(v.Text, text)
 	}
-	if v.Text == "" {
-		v.Text = f.tasksText()
-	}
-	v.Label = cmp.Or(f.Phase, v.Label)
 	return v
 }
 

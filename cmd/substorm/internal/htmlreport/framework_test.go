@@ -32,7 +32,7 @@ func eventful() Framework {
 
 func TestFrameworks(t *testing.T) {
 	queued := frameworkOf(nil, spec.TaskAttempt{TaskRoleName: "worker"})
-	queued.Phase, queued.Framework.Status, queued.Metrics = "Queued", spec.FrameworkStatus{State: spec.StateQueued}, &spec.MetricsStatus{}
+	queued.Framework.Status, queued.Metrics = spec.FrameworkStatus{State: spec.StateQueued}, &spec.MetricsStatus{}
 
 	unplaced := attempt("worker", 1, 0, 5, 0)
 	unplaced.AttemptStatus.RunTime, unplaced.AttemptStatus.PendingReason = time.Time{}, "Insufficient: RAM"
@@ -56,7 +56,7 @@ func TestFrameworks(t *testing.T) {
 		"queued": {queued, []string{"Queued", "No task has been launched", "Nothing has been collected"}},
 		"running": {
 			frameworkOf(nil, attempt("worker", 0, 0, 0, 0), unplaced, spec.TaskAttempt{TaskRoleName: "xenial"}),
-			[]string{"► Running", "No live controller", "ran 1m39s", "Insufficient: RAM", "xenial[0] not launched"},
+			[]string{"► Running", "no live controller", "ran 1m39s", "Insufficient: RAM", "xenial[0] not launched"},
 		},
 		"restarted": {restarted, []string{"✓ Succeeded", "which the Framework survived worker[0], attempt 0.0", "Some attempts are missing", "Framework attempt 1", "attempt 1.0: Succeeded"}},
 		"halted":    {frameworkOf(outcome(spec.CodeStopped), attempt("worker", 0, 0, 0, 9, spec.CodeAttemptCompleted)), []string{"■ Stopped Summary"}},

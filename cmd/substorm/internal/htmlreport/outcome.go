@@ -1,10 +1,12 @@
 package htmlreport
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -26,23 +28,29 @@ var (
 
 func (l look) cell() cell { return cell{Class: l.Class, Glyph: l.Glyph, Text: l.Label} }
 
-// lookOf tells a task's own failure from one of the cluster, and from an end that the controller wanted.
+var endingLooks = map[explain.Ending]look{
+	explain.EndingSucceeded: succeeded, explain.EndingFailed: failed, explain.EndingLost: lost,
+	explain.EndingCutOff: stopped, explain.EndingCalledOff: stopped,
+}
+
 func lookOf(a *spec.TaskAttemptStatus) look {
-	switch outcome := a.CompletionStatus; {
-	case outcome == nil && a.RunTime.IsZero():
+	switch {
+	case a.CompletionStatus != nil:
+		return endingLooks[explain.EndingOf(a.CompletionStatus)]
+	case a.RunTime.IsZero():
 		return waiting
-	case outcome == nil:
-		return running
-	case outcome.Succeeded():
-		return succeeded
 	}
-	switch a.CompletionStatus.Code {
-	case spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally, spec.CodeVanished:
-		return lost
-	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeCutOff, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeQueuePreempted:
-		return stopped
-	}
-	return failed
+	return running
+}
+
+var phaseLooks = map[explain.Phase]look{
+	explain.Succeeded: succeeded, explain.Failed: failed, explain.Stopped: stopped, explain.Running: running, explain.Finishing: running,
+}
+
+func lookOfPhase(phase explain.Phase) look {
+	l := cmp.Or(phaseLooks[phase], waiting)
+	l.Label = string(phase)
+	return l
 }
 
 func (l look) isFailure() bool { return l == failed || l == lost }

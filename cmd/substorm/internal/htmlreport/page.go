@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -110,14 +111,17 @@ func addTimes(to *[]fact, start, end, now time.Time) {
 	}
 }
 
-func (p *page) warnUnfinished(controller, paused string) {
-	text := "This is a snapshot of unfinished work."
-	if controller == "" {
-		text += " No live controller drives it, so what is shown as running may have ended."
+// warn tells what the verdict alone would hide.
+func (p *page) warn(object spec.Object, why explain.Explanation) {
+	const mostWaits = 10
+	if !object.Finished() {
+		p.Warnings = append(p.Warnings, "This is a snapshot of unfinished work.")
 	}
-	p.Warnings = append(p.Warnings, text)
-	if paused != "" {
-		p.Warnings = append(p.Warnings, because("It cannot go on for now", paused))
+	for _, wait := range why.Waits[:min(len(why.Waits), mostWaits)] {
+		p.Warnings = append(p.Warnings, because("Why it is waiting", wait.Message))
+	}
+	for _, outdated := range why.Outdated {
+		p.Warnings = append(p.Warnings, because("Tasks with an older spec", outdated.Message))
 	}
 }
 
