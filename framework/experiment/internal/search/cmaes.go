@@ -186,9 +186,12 @@ func (r *replay) start() error {
 		}
 	}
 	bounds := mat.NewDense(dimensions, 2, slices.Repeat([]float64{0, 1}, dimensions))
+	// A point outside the bounds is drawn again, or at last moved to them. A draw costs the cube of the dimensions,
+	// and with many of them nearly every one is outside.
+	redraws := min(20, 2_500_000/(dimensions*dimensions*dimensions))
 	var err error
 	r.optimizer, err = cmaes.NewOptimizer(mean, r.sigma,
-		cmaes.OptimizerOptionBounds(bounds), cmaes.OptimizerOptionMaxReSampling(20), cmaes.OptimizerOptionPopulationSize(int(min(population, maxPopulation))))
+		cmaes.OptimizerOptionBounds(bounds), cmaes.OptimizerOptionMaxReSampling(redraws), cmaes.OptimizerOptionPopulationSize(int(min(population, maxPopulation))))
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -229,6 +230,22 @@ func TestCMAESGoesOnAfterItHasConverged(t *testing.T) {
 		if err != nil || !slices.Equal(last, trials[699].ParameterAssignments) {
 			t.Errorf("%s: a replay gives %v, %v, not %v", strategy, last, err, trials[699].ParameterAssignments)
 		}
+	}
+}
+
+func TestCMAESDrawsOnceForATrialOfManyParameters(t *testing.T) {
+	const dimensions, trials = 200, 30
+	var parameters []spec.Parameter
+	for i := range dimensions {
+		parameters = append(parameters, double(fmt.Sprint("x", i), "0", "1"))
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	run{spec: experiment("cmaes sigma=0.3", parameters...), trials: trials, parallel: 1, objective: metric(sphere)}.do(t)
+	runtime.ReadMemStats(&after)
+	// Each draw of the optimizer's multiplies matrices, and allocates the product.
+	if matrices := (after.TotalAlloc - before.TotalAlloc) / (8 * dimensions * dimensions); matrices > 10*trials {
+		t.Errorf("%d trials took the memory of %d matrices", trials, matrices)
 	}
 }
 
