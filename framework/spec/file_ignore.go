@@ -13,8 +13,13 @@ import (
 	"github.com/git-pkgs/gitignore"
 )
 
-// alwaysLeftOut are the names that hold secrets, or are large and of no use on another machine.
-var alwaysLeftOut = []string{".git", ".env", ".venv", "__pycache__"}
+// isAlwaysLeftOut reports whether a name is one that holds secrets, or is large and of no use on another machine.
+func isAlwaysLeftOut(name string) bool {
+	if variant, isVariant := strings.CutPrefix(name, ".env."); isVariant {
+		return !slices.Contains([]string{"example", "sample", "template"}, variant)
+	}
+	return slices.Contains([]string{".git", ".env", ".venv", "__pycache__"}, name)
+}
 
 // ignoreFiles are read in this order, so that the second can overrule the first.
 var ignoreFiles = []string{".gitignore", ".substormignore"}
@@ -124,7 +129,7 @@ func (r *ignoreRules) whyLeftOut(path string, isDir bool) (string, error) {
 		return "", nil
 	}
 	for name := range strings.SplitSeq(strings.TrimPrefix(path, r.named), string(filepath.Separator)) {
-		if slices.Contains(alwaysLeftOut, name) {
+		if isAlwaysLeftOut(name) {
 			return "always", nil
 		}
 	}

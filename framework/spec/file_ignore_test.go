@@ -38,6 +38,15 @@ func capture(t *testing.T, dir string, names ...string) (taken []string, leftOut
 	return taken, leftOut
 }
 
+func TestTheVariantsOfAnEnvFileAreLeftOutButNotItsExample(t *testing.T) {
+	plant(t, map[string]string{"job/.env.local": "", "job/lib/.env.production": "", "job/.env.example": "", "job/.environment": ""})
+	taken, leftOut := capture(t, "job", ".")
+	want := Omissions{{".env.local", "always"}, {"lib/.env.production", "always"}}
+	if diff := cmp.Diff(want, leftOut) + cmp.Diff([]string{".env.example", ".environment"}, taken); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
 func TestADirectoryLeavesOutWhatIsPrivateOrIgnored(t *testing.T) {
 	plant(t, map[string]string{
 		".gitignore": "*.py\n", "secret": "", // above the repository
