@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -122,7 +123,7 @@ func (d *daemon) Collect(out chan<- prometheus.Metric) {
 	if s.hasQueueFile {
 		emitGauge("queue_file_up", "Whether the queue file, as it now is, is in force.", truth[!s.queueFileBad.Load()])
 	}
-	err := errors.Join(s.collectQueues(ctx, emitGauge), s.collectExperiments(ctx, emitGauge), s.collectFrameworks(ctx, emitGauge))
+	err := cmp.Or(s.collectQueues(ctx, emitGauge), s.collectExperiments(ctx, emitGauge), s.collectFrameworks(ctx, emitGauge))
 	if err != nil {
 		s.log.Warn("the metrics leave out the series that cannot be read", "error", err)
 	}
