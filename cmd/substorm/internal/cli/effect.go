@@ -3,7 +3,9 @@ package cli
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -97,10 +99,36 @@ func refuseOverruled(cmd *cobra.Command, documents []manifest.Document, options 
 				"is %q, so --%s %s would have no effect; change the file, or leave the flag out", setting.of(all[0]), setting.flag, setting.value)})}
 		}
 	}
+	if err := refuseUnusedVolumes(all, options.Volumes); err != nil {
+		return err
+	}
 	if !cmd.Flags().Changed("file") {
 		return nil
 	}
 	return refuseOverruledFiles(all, options.Files)
+}
+
+// refuseUnusedVolumes refuses a --volume that nothing mounts, since its name may be misspelt.
+func refuseUnusedVolumes(all []*framework.Framework, given map[string]string) error {
+	unused := maps.Clone(given)
+	for setting := range strings.Lines(os.Getenv("SUBSTORM_VOLUME")) {
+		name, _, _ := strings.Cut(setting, "=")
+		delete(unused, name)
+	}
+	for _, f := range all {
+		for _, role := range f.Spec.TaskRoles {
+			for _, p := range role.Task.Processes {
+				for _, v := range p.Volumes {
+					maps.DeleteFunc(unused, func(_, dir string) bool { return strings.HasPrefix(path.Clean(v.HostPath), path.Clean(dir)) })
+				}
+			}
+		}
+	}
+	if len(unused) == 0 {
+		return nil
+	}
+	name := slices.Min(slices.Collect(maps.Keys(unused)))
+	return usagef("--volume %s=%s would have no effect, since no pod mounts a claim or an NFS export of that name", name, unused[name])
 }
 
 func refuseOverruledFiles(all []*framework.Framework, given []framework.File) error {
