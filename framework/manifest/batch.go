@@ -33,18 +33,22 @@ type batchSpec struct {
 	MaxFailedIndexes     *yamldoc.Node `json:"maxFailedIndexes"`
 }
 
-// jobDelays bound the wait before a Job's task is retried.
+// jobDelays bound the wait before a task of a Job or of a training job is retried.
 type jobDelays struct {
 	Min *float64 `json:"minDelaySeconds"`
 	Max *float64 `json:"maxDelaySeconds"`
 }
 
-// policy returns a task's. Kubernetes's delays give way to a bound that is written.
-func (j jobDelays) policy() spec.RetryPolicy {
+// apply sets the delays of the TaskRole at an index. Kubernetes's give way to a bound that is written.
+func (j jobDelays) apply(d *Document, index int) {
 	const first, longest = 10.0, 360.0
 	high := cmp.Or(j.Max, new(max(longest, *cmp.Or(j.Min, new(first)))))
 	low := cmp.Or(j.Min, new(max(0, min(first, *high))))
-	return spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess, MinDelaySeconds: low, MaxDelaySeconds: high}
+	policy := &d.Framework.Spec.TaskRoles[index].Task.RetryPolicy
+	policy.MinDelaySeconds, policy.MaxDelaySeconds = low, high
+	for _, field := range []string{"minDelaySeconds", "maxDelaySeconds"} {
+		d.origins[rolePath(index)+".task.retryPolicy."+field] = origin{path: "spec.retryPolicy." + field}
+	}
 }
 
 // batchRole is the one TaskRole of a Job.
@@ -64,7 +68,7 @@ func (r *reader) batchJob(d *Document) error {
 		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
 		opts.Hostname = "{{FC_FRAMEWORK_NAME}}-{{FC_TASK_INDEX}}"
 	}
-	task := spec.Task{RetryPolicy: s.RetryPolicy.policy()}
+	task := spec.Task{RetryPolicy: spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess}}
 	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.Template, 0}, &task, opts); err != nil {
 		return err
 	}
@@ -82,9 +86,7 @@ func (r *reader) batchJob(d *Document) error {
 	}
 	d.origins[rolePath(0)+".taskNumber"] = origin{path: "spec.completions"}
 	d.origins[rolePath(0)+".task.retryPolicy"] = origin{path: "spec.constraints"}
-	for _, field := range []string{"minDelaySeconds", "maxDelaySeconds"} {
-		d.origins[rolePath(0)+".task.retryPolicy."+field] = origin{path: "spec.retryPolicy." + field}
-	}
+	s.RetryPolicy.apply(d, 0)
 	return r.finishForeign(d)
 }
 

@@ -24,6 +24,8 @@ const (
 type kubeflowSpec struct {
 	jobExtensions
 	RunPolicy runPolicy `json:"runPolicy"`
+	// RetryPolicy is no field of Kubeflow's.
+	RetryPolicy jobDelays `json:"retryPolicy"`
 }
 
 type runPolicy struct {
@@ -106,8 +108,10 @@ func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflo
 	if d.Framework, err = k.build(job, roles); err != nil {
 		return err
 	}
-	for i, rep := range replicas { // A pod can ask for no bound at all, which build takes for the default.
+	for i, rep := range replicas {
+		// A pod can ask for no bound at all, which build takes for the default.
 		d.Framework.Spec.TaskRoles[i].Task.PodGracefulDeletionTimeoutSec = roles[rep.role].Task.PodGracefulDeletionTimeoutSec
+		common.RetryPolicy.apply(d, i)
 	}
 	common.apply(d)
 	if err := common.RunPolicy.apply(d); err != nil {

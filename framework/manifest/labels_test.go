@@ -108,6 +108,14 @@ func TestAJobRetriesAtKubernetesPace(t *testing.T) {
 	}
 }
 
+func TestATrainingJobRestartsAtKubernetesPace(t *testing.T) {
+	const roles = "pytorchReplicaSpecs: {Master: {" + someTemplate + "}}"
+	policy := firstTask(readOne(t, kubeflow("PyTorchJob", roles), Options{})).RetryPolicy
+	same(t, []*float64{new(10.0), new(360.0)}, []*float64{policy.MinDelaySeconds, policy.MaxDelaySeconds})
+	policy = firstTask(readOne(t, kubeflow("PyTorchJob", roles, "retryPolicy: {maxDelaySeconds: 1}"), Options{})).RetryPolicy
+	same(t, []*float64{new(1.0), new(1.0)}, []*float64{policy.MinDelaySeconds, policy.MaxDelaySeconds})
+}
+
 func TestAPodsValueThatYAMLTakesForACommentIsRefused(t *testing.T) {
 	_, err := Read(strings.NewReader(kubeflow("MPIJob", "mpiReplicaSpecs:", "  Launcher:", "    template:", "      spec:", "        containers:",
 		"        - name: c", "          command: [x]", "          env:", "          - name: COLOUR", "            value: #ff0000",

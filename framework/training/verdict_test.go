@@ -339,7 +339,7 @@ func TestABatchJobKeepsItsCompletionsThroughASuspension(t *testing.T) {
 
 func TestTheVerdictOfMPIOperatorsJob(t *testing.T) {
 	mpi := func(runPolicy, launcher string) written {
-		return written("apiVersion: kubeflow.org/v2beta1\nkind: MPIJob\nspec: {runPolicy: {" + runPolicy + "}, mpiReplicaSpecs: {" +
+		return written("apiVersion: kubeflow.org/v2beta1\nkind: MPIJob\nspec: {retryPolicy: {minDelaySeconds: 1}, runPolicy: {" + runPolicy + "}, mpiReplicaSpecs: {" +
 			"Launcher: {" + template + ", " + launcher + "}, Worker: {replicas: 1, " + template + "}}}")
 	}
 	story(t, "the launcher restarts by default, and a worker does not", mpi("", ""), "launcher 0 1", restarted, "worker 0 lost", "failed -1001 by worker 0")
