@@ -22,7 +22,7 @@ var harmless = strings.Fields(`
 
 	metadata.selfLink metadata.uid metadata.resourceVersion metadata.generation metadata.creationTimestamp
 	metadata.deletionTimestamp metadata.deletionGracePeriodSeconds metadata.ownerReferences metadata.finalizers metadata.managedFields
-	metadata.clusterName metadata.initializers metadata.user metadata.groups metadata.cluster metadata.suspendedGeneration
+	metadata.clusterName metadata.initializers metadata.user metadata.groups metadata.cluster metadata.suspendedGeneration metadata.run metadata.owner
 	template.metadata.name template.metadata.generateName template.metadata.namespace
 
 	spec.affinity spec.topologySpreadConstraints spec.schedulerName spec.workloadRef template.spec.priority spec.priorityClassName spec.preemptionPolicy
