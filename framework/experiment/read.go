@@ -28,7 +28,14 @@ func (r *Runner) trialsSince(ctx context.Context, uid string, revision int64) (*
 		return nil, nil, err
 	}
 	trials, err := decodeTrials(stored, entries, revision == 0)
-	return stored, public(trials), err
+	shown := public(trials)
+	for i, t := range trials {
+		if t.FrameworkUID != "" {
+			run := spec.Metadata{Namespace: stored.Value.Meta().Namespace, Name: t.Name, UID: t.FrameworkUID}
+			shown[i].FrameworkRef = run.Ref()
+		}
+	}
+	return stored, shown, err
 }
 
 // decodeTrials checks that none is missing, if the entries are meant to be all of them.

@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"path"
+	"path/filepath"
 	"strings"
 	"time"
 )
@@ -86,6 +88,11 @@ func (f *Framework) Key() string { return f.Metadata.Key() }
 
 // Meta returns the Framework's own Metadata.
 func (f *Framework) Meta() *Metadata { return &f.Metadata }
+
+// DefaultSharedDir returns the directory that this run has under a controller's SharedRoot, if its spec names none.
+func (f *Framework) DefaultSharedDir(root string) string {
+	return path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)
+}
 
 // Finished reports whether the Framework is complete.
 func (f *Framework) Finished() bool { return f.Status.State == StateCompleted }

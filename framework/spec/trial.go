@@ -93,6 +93,9 @@ type Observation struct {
 type Trial struct {
 	// Name is also that of its Framework, in the Experiment's namespace.
 	Name string `json:"name"`
+	// FrameworkRef names the very run of that Framework, since a trial that was killed runs again when its Experiment
+	// goes on. A Runner's Trials and Watch fill it in, unless the Framework was refused.
+	FrameworkRef string `json:"frameworkRef,omitempty"`
 	// Number counts the Experiment's trials from 1, in the order of their creation.
 	Number               int                   `json:"number"`
 	ParameterAssignments []ParameterAssignment `json:"parameterAssignments"`

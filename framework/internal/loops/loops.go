@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"path"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -240,7 +238,7 @@ func (l *Loops) translate(ctx context.Context, f *spec.Framework, launch record.
 		Content: func(sha256 string) ([]byte, error) { return l.config.Store.File(ctx, f.Metadata.UID, sha256) },
 	}
 	if root := l.config.SharedRoot; root != "" {
-		site.SharedDir = path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)
+		site.SharedDir = f.DefaultSharedDir(root)
 		site.SharedDirReader = new(os.Geteuid())
 	}
 	return translate.Job(f, launch, site)

@@ -24,7 +24,7 @@ type FreedDirectory struct {
 }
 
 // Both sorts of directory are named after the start of their Framework's UID, which these capture. A task's id
-// is its job's name (see record.JobName) with hyphens for dots, an instance and a UUID. A shared directory is NAME-UID.
+// is its job's name (see record.JobName) with hyphens for dots, an instance and a UUID. For a shared directory, see Framework.DefaultSharedDir.
 var (
 	taskDirName   = regexp.MustCompile(`-j\d+-([0-9a-f-]{18})-\d+-[0-9a-f-]{36}$`)
 	sharedDirName = regexp.MustCompile(`-([0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4})-[0-9a-f]{4}-[0-9a-f]{12}$`)

@@ -23,6 +23,7 @@ type app struct {
 	shared   sharedFlags
 	defaults specFlags
 	agents   agentFlags
+	runs     runFlags
 
 	// idleCheckInterval is set by a serve that answers health checks.
 	idleCheckInterval time.Duration
@@ -83,9 +84,13 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.runCommand(), a.submitCommand(), a.validateCommand(), a.renderCommand()}},
-		{"Read", []*cobra.Command{a.listCommand(), a.statusCommand(), a.waitCommand(), a.logsCommand(), a.fetchCommand(), a.reportCommand(), a.queuesCommand()}},
+		{"Run", []*cobra.Command{a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.validateCommand(), a.renderCommand()}},
+		{"Read", []*cobra.Command{
+			a.listCommand(), a.runsCommand(), a.takesRun(a.statusCommand()), a.waitCommand(),
+			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.queuesCommand(),
+		}},
 		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.deleteCommand()}},
+		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

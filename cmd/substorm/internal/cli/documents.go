@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"os/user"
 	"strings"
 
@@ -19,6 +18,10 @@ type specFlags struct {
 	queue      string
 	files, env []string
 	storage    storageFlags
+	name       string
+	set        []string
+	// cache has each file read once, however many specs name it.
+	cache manifest.FileCache
 }
 
 // readsSpecs gives a command the flags and the completion of one whose arguments are spec files.
@@ -31,6 +34,8 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 		f.StringVar(&d.queue, "queue", "", "the `queue` of a spec that names none")
 		f.StringArrayVar(&d.files, "file", nil, "a `path` to place in every task's sandbox; can be repeated")
 		f.StringArrayVar(&d.env, "env", nil, "`NAME=VALUE` for every task, in place of the spec's own value; can be repeated")
+		f.StringVar(&d.name, "name", "", "the `name` to use in place of the spec's own")
+		f.StringArrayVar(&d.set, "set", nil, "`PATH=VALUE` changes a field of each document, as in 'spec.taskRoles[0].taskNumber=3'; can be repeated")
 		d.storage.define(f)
 	})
 	a.agents.register(cmd)
@@ -41,6 +46,7 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 
 func (a *app) readOptions() (options manifest.Options, err error) {
 	options = manifest.Options{Namespace: a.shared.namespace, Queue: a.defaults.queue, Aurora: a.defaults.aurora, IgnoreImages: a.agents.ignoreImages}
+	options.Name, options.Set, options.FileCache = a.defaults.name, a.defaults.set, &a.defaults.cache
 	options.Aurora.ContainerRuntime = framework.ContainerRuntime(a.shared.runtime.value)
 	if current, err := user.Current(); err == nil {
 		options.Aurora.Role = cmp.Or(options.Aurora.Role, current.Username)
@@ -64,34 +70,20 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 	return options, err
 }
 
-// readDocuments returns the documents of some files, of which "-" is standard input, if every one can be submitted.
-func (a *app) readDocuments(cmd *cobra.Command, paths ...string) ([]manifest.Document, error) {
+// readDocuments returns the documents of a file, or of standard input for "-", if every one can be submitted.
+func (a *app) readDocuments(cmd *cobra.Command, path string) ([]manifest.Document, error) {
 	options, err := a.readOptions()
 	if err != nil {
 		return nil, err
 	}
 	var all []manifest.Document
-	for _, path := range paths {
-		var documents []manifest.Document
-		if path == "-" {
-			documents, err = manifest.Read(a.stdin, "<stdin>", options)
-		} else {
-			documents, err = manifest.ReadFile(path, options)
-		}
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, documents...)
+	if path == "-" {
+		all, err = manifest.Read(a.stdin, "<stdin>", options)
+	} else {
+		all, err = manifest.ReadFile(path, options)
 	}
-	first := map[string]*manifest.Document{}
-	for i := range all {
-		d := &all[i]
-		if earlier := first[d.Key()]; earlier != nil {
-			return nil, d.Locate(&framework.FieldError{
-				Field: "metadata.name", Message: fmt.Sprintf("%q is also the name of the document at %s:%d", d.Object().Meta().Name, earlier.File, earlier.Line),
-			})
-		}
-		first[d.Key()] = d
+	if err != nil {
+		return nil, err
 	}
 	if err := refuseOverruled(cmd, all, options); err != nil {
 		return nil, err

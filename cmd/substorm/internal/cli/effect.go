@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
@@ -29,13 +28,14 @@ var idleFlags = []struct {
 	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"local"}, "which drives no work; give it to run or serve"},
 	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit"}, "since it is a setting of the controller; give it to serve"},
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
-	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor"}, "which is not limited to a namespace"},
+	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup"}, "which is not limited to a namespace"},
+	{[]string{"cluster"}, []string{"gc", "backup", "runs"}, "which is not limited to a cluster"},
 	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
 	{append([]string{"observer-port", "proxy"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
 }
 
 var (
-	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "delete"}
+	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "delete", "runs", "gc", "backup"}
 	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
 )
 
@@ -142,7 +142,7 @@ func refuseOverruledFiles(all []*framework.Framework, given []framework.File) er
 		}
 	}
 	for _, file := range given {
-		if !placed[content{file.Path, fmt.Sprintf("%x", sha256.Sum256(file.Content))}] {
+		if !placed[content{file.Path, file.SHA256}] {
 			return usagef("--file would have no effect on %s, since the spec gives every task another file of that name", file.Path)
 		}
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -20,14 +21,16 @@ const longList = 50
 
 func (a *app) listCommand() *cobra.Command {
 	var withTrials bool
+	var selector framework.Selector
 	var phase choice
 	for _, p := range explain.Phases() {
 		phase.among = append(phase.among, string(p))
 	}
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the Frameworks and Experiments in the state directory",
-		Long: `List the Frameworks and Experiments in the state directory: all of them, or those of
---namespace, --cluster and --state. An Experiment's row stands for its trials.`,
+		Long: `List the Frameworks and Experiments in the state directory: all of them, or those that
+meet every flag. A row is the latest run of a name, and an Experiment's stands for its trials.`,
+		Example:           "  substorm list -l 'team=vision,stage!=test' --unfinished",
 		Args:              arguments,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -40,8 +43,11 @@ func (a *app) listCommand() *cobra.Command {
 				return err
 			}
 			// Those that can be read are shown before the error about the others.
-			selector := framework.Selector{Namespace: a.shared.namespace, TopLevel: !withTrials}
+			selector.Namespace, selector.TopLevel = a.shared.namespace, !withTrials
 			listed, unreadable := st.service.List(cmd.Context(), framework.ListOptions{Selector: selector})
+			if errors.Is(unreadable, framework.ErrInvalid) {
+				return usageError{unreadable}
+			}
 			all := slices.DeleteFunc(listed.Objects, func(o spec.Object) bool {
 				return a.checkCluster(o, c.name) != nil || phase.value != "" && string(explain.PhaseOf(o)) != phase.value
 			})
@@ -54,16 +60,36 @@ func (a *app) listCommand() *cobra.Command {
 				return cmp.Or(printList(a.stdout, all), unreadable)
 			}
 			if len(all) == 0 && unreadable == nil {
-				a.notef("no %s in %s", strings.TrimSpace(phase.value+" Frameworks or Experiments"), st.dir)
+				what := strings.TrimSpace(phase.value + " Frameworks or Experiments")
+				if firstTyped(cmd, "selector", "kind", "user", "unfinished") != "" {
+					what += " that match"
+				}
+				a.notef("no %s in %s", what, st.dir)
 				return nil
 			}
 			return cmp.Or(a.printListing(all), unreadable)
 		},
 	}
+	selectsNames(cmd, &selector)
+	cmd.Flags().BoolVar(&selector.Unfinished, "unfinished", false, "only those that have not finished")
 	cmd.Flags().BoolVar(&withTrials, "trials", false, "list the Frameworks of trials too")
 	cmd.Flags().Var(&phase, "state", "only those in this `state`, such as Running or Failed")
 	completeFlag(cmd, "state", cobra.FixedCompletions(phase.among, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+// selectsNames gives a command the flags of a Selector.
+func selectsNames(cmd *cobra.Command, s *framework.Selector) {
+	f := cmd.Flags()
+	f.StringVarP(&s.Labels, "selector", "l", "", "only those whose labels meet these `conditions`, as in 'a=b,c!=d,e in (f,g),h,!i'")
+	f.StringVar(&s.User, "user", "", "only those that the user of this `name` submitted")
+	kind := choice{among: []string{spec.KindFramework, spec.KindExperiment}}
+	f.Func("kind", "only those of this `kind`: Framework or Experiment", func(text string) error {
+		err := kind.Set(text)
+		s.Kind = kind.value
+		return err
+	})
+	completeFlag(cmd, "kind", cobra.FixedCompletions(kind.among, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (a *app) printListing(all []spec.Object) error {
@@ -102,14 +128,25 @@ func controllerCell(w spec.Object) string {
 	return "live"
 }
 
+func codeCell(f *framework.Framework) string {
+	if !f.Finished() {
+		return ""
+	}
+	return strconv.Itoa(f.Status.AttemptStatus.CompletionStatus.Code)
+}
+
+func bestCell(e *spec.Experiment) string {
+	if trial := e.Status.CurrentOptimalTrial; trial != nil {
+		return shorten(string(trial.Objective))
+	}
+	return ""
+}
+
 func listTable(frameworks []*framework.Framework, now time.Time) table {
 	rows := table{{"NAMESPACE", "NAME", "STATE", "CODE", "RUNNING", "SUCCEEDED", "FAILED", "RETRIES", "AGE", "CONTROLLER", "CLUSTER"}}
 	for _, f := range frameworks {
-		counts, code := totalCounts(f), ""
-		if isComplete(f) {
-			code = strconv.Itoa(f.Status.AttemptStatus.CompletionStatus.Code)
-		}
-		rows.add(f.Metadata.Namespace, f.Metadata.Name, string(explain.PhaseOf(f)), code, strconv.Itoa(counts.Running),
+		counts := totalCounts(f)
+		rows.add(f.Metadata.Namespace, f.Metadata.Name, string(explain.PhaseOf(f)), codeCell(f), strconv.Itoa(counts.Running),
 			fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
 			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(f), f.Metadata.Cluster)
 	}
@@ -119,12 +156,8 @@ func listTable(frameworks []*framework.Framework, now time.Time) table {
 func experimentsTable(experiments []*spec.Experiment, now time.Time) table {
 	rows := table{{"NAMESPACE", "EXPERIMENT", "STATE", "RUNNING", "FINISHED", "FAILED", "BEST", "AGE", "CONTROLLER", "CLUSTER"}}
 	for _, e := range experiments {
-		best := ""
-		if trial := e.Status.CurrentOptimalTrial; trial != nil {
-			best = shorten(string(trial.Objective))
-		}
 		rows.add(e.Metadata.Namespace, e.Metadata.Name, string(explain.PhaseOf(e)), strconv.Itoa(e.Status.TrialsRunning), budgetText(e),
-			strconv.Itoa(failedTrials(&e.Status)), best, span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(e), e.Metadata.Cluster)
+			strconv.Itoa(failedTrials(&e.Status)), bestCell(e), span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(e), e.Metadata.Cluster)
 	}
 	return rows
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -85,6 +86,9 @@ func (a *app) readReport(ctx context.Context, name string) (_ string, writers re
 		writers, err = experimentReport(ctx, st, e)
 	} else {
 		writers, err = frameworkReport(ctx, st.frameworks, o.Meta().Ref())
+	}
+	if a.runs.chosen.int != 0 {
+		return fmt.Sprint(o.Meta().Name, ".run", o.Meta().Run), writers, err
 	}
 	return o.Meta().Name, writers, err
 }

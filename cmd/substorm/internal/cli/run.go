@@ -39,7 +39,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 				a.notef("note: SUBSTORM_QUEUE is for 'substorm submit'; run enters no queue")
 				a.defaults.queue = ""
 			}
-			documents, err := a.readDocuments(cmd, args...)
+			documents, err := a.readDocuments(cmd, args[0])
 			if err == nil {
 				err = checkEach(documents, refuseQueue)
 			}
@@ -111,7 +111,7 @@ func (r *runner) run(documents []manifest.Document) error {
 		}
 		r.noteStoredFiles(documents[i], w)
 		r.started = append(r.started, w)
-		if len(documents) > 1 {
+		if len(documents) > 1 && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
 			receipts.keep(following, w)
 		}
 	}
@@ -215,6 +215,10 @@ func (r *runner) introduce(v *view) {
 	}
 	for _, w := range r.started {
 		f, isFramework := w.(*framework.Framework)
+		// The Frameworks of a crowd have no other line, so a name that was generated needs this one.
+		if m, inCrowd := w.Meta(), crowded && isFramework; inCrowd && m.GenerateName != "" || !inCrowd && m.Run > 1 {
+			r.sayf("%s: this is run %d", r.nameIn(*m), m.Run)
+		}
 		switch adopted := r.isAdopted(w); {
 		case !isFramework:
 			r.introduceExperiment(v, w.(*spec.Experiment))
@@ -350,6 +354,9 @@ func (r *runner) sayWhatIsLeft() {
 			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, activeText(w), r.cluster.name)
 		case server != "":
 			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, activeText(w), r.cluster.name, server)
+		case w.Meta().GenerateName != "":
+			r.notef("%s: leaving %s on %s with no controller; this command takes it up only with --name %s, and 'substorm stop %[1]s' ends it",
+				name, activeText(w), r.cluster.name, w.Meta().Name)
 		default:
 			r.notef("%s: leaving %s on %s with no controller; run this command again to take it up, or 'substorm stop %[1]s'",
 				name, activeText(w), r.cluster.name)

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -99,7 +100,7 @@ func (a *app) open(create bool) (*state, error) {
 // connect closes the state's Controller, and gives it one made of config and the shared flags.
 // A command cannot have that one from the start, since it often learns its cluster from the state.
 func (a *app) connect(st *state, config framework.Config) error {
-	config.Store = st.store
+	config.Store, config.KeptRuns = st.store, a.runs.kept.int
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
 	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
 	config.IdleCheckInterval = a.idleCheckInterval
@@ -127,17 +128,30 @@ func (a *app) find(ctx context.Context, name string) (*state, spec.Object, error
 	if err != nil {
 		return nil, nil, err
 	}
+	if a.runs.chosen.int != 0 {
+		name += "#" + a.runs.chosen.String()
+	}
 	w, err := st.service.Summary(ctx, a.shared.qualify(name))
-	if errors.Is(err, framework.ErrNotFound) {
-		return nil, nil, fmt.Errorf("%w in %s; 'substorm list' shows what is there", err, st.dir)
-	} else if err != nil {
-		return nil, nil, err
+	if err != nil {
+		return nil, nil, st.whereToLook(name, err)
 	}
 	chosen, err := a.chosenCluster()
 	if err != nil {
 		return nil, nil, err
 	}
 	return st, w, a.checkCluster(w, chosen.name)
+}
+
+// whereToLook adds to an error that a name, or one of its runs, was not found.
+func (st *state) whereToLook(name string, err error) error {
+	bare, _, namesRun := strings.Cut(name, "#")
+	switch {
+	case !errors.Is(err, framework.ErrNotFound):
+		return err
+	case namesRun:
+		return fmt.Errorf("%w; 'substorm runs %s' shows those that are", err, bare)
+	}
+	return fmt.Errorf("%w in %s; 'substorm list' shows what is there", err, st.dir)
 }
 
 // checkCluster refuses work that is known to be elsewhere than on a cluster, if that has a name.

@@ -126,7 +126,7 @@ func headTable(f *framework.Framework, trialOf string, now time.Time) (rows tabl
 		state += " with " + codeText(status.AttemptStatus.CompletionStatus)
 	}
 	state += outdatedText(f) + staleText(f)
-	rows.add("Name:", f.Key())
+	rows.addName(f)
 	rows.add("State:", state)
 	if f.Spec.Description != "" {
 		rows.add("Description:", shorten(f.Spec.Description))

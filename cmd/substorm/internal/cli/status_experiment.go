@@ -47,7 +47,7 @@ func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
 		state += ": " + oneLine(status.Message)
 	}
 	state += staleText(e)
-	rows.add("Name:", e.Key())
+	rows.addName(e)
 	rows.add("Kind:", spec.KindExperiment)
 	rows.add("State:", state)
 	rows.add("Cluster:", e.Metadata.Cluster)

@@ -25,7 +25,7 @@ On an unfinished Framework of the same name, the new spec is applied. A complete
 one is kept, and the next run begins. An Experiment goes on from the trials that it has,
 so raise its maxTrialCount to search further.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			documents, err := a.readDocuments(cmd, args...)
+			documents, err := a.readDocuments(cmd, args[0])
 			if err != nil {
 				return err
 			}

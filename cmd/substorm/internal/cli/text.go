@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -102,11 +103,15 @@ var (
 	taskName, onHost = textfmt.TaskName, textfmt.OnHost
 )
 
-// nameIn returns a name as the user would type it.
+// nameIn returns a name as the user would type it. After --run it has the run's number, so that advice leads to the same run.
 func (a *app) nameIn(m framework.Metadata) string {
-	key := m.Namespace + "/" + m.Name
-	if m.Namespace == spec.DefaultNamespace && a.shared.qualify(m.Name) == key {
-		return m.Name
+	name := m.SampleName()
+	if a.runs.chosen.int != 0 {
+		name = fmt.Sprint(name, "#", m.Run)
+	}
+	key := m.Namespace + "/" + name
+	if m.Namespace == spec.DefaultNamespace && a.shared.qualify(name) == key {
+		return name
 	}
 	return key
 }

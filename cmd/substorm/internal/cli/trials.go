@@ -179,13 +179,13 @@ func hasReported(t *spec.Trial, metric string) bool {
 	return slices.ContainsFunc(t.Observation.Metrics, func(m spec.Metric) bool { return m.Name == metric })
 }
 
-// trialFramework does not take for a trial's Framework another that has come to have its name.
+// trialFramework returns the summary of the run that a trial made, if that is still kept. Its name may have had others since.
 func trialFramework(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
-	f, err := c.Summary(ctx, trialKey(e, t))
-	if err == nil && ownerOf(f) != e.Key() {
-		return nil, framework.ErrNotFound
+	runs, err := c.Runs(ctx, trialKey(e, t))
+	if i := slices.IndexFunc(runs, func(f *framework.Framework) bool { return framework.Ref(f) == t.FrameworkRef }); i >= 0 {
+		return runs[i], nil
 	}
-	return f, err
+	return nil, cmp.Or(err, framework.ErrNotFound)
 }
 
 // trialWhole is trialFramework, with the tasks.

@@ -98,7 +98,7 @@ executor data is under "thermos". The same spec always gives the same bytes, wit
 stand-ins for the Framework's UID and the controller's address. Of an Experiment,
 it prints one sample trial.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			documents, err := a.readDocuments(cmd, paths...)
+			documents, err := a.readDocuments(cmd, paths[0])
 			if err != nil {
 				return err
 			}
