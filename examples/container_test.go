@@ -39,7 +39,7 @@ func TestInContainersTheSpecCountsTheAgentsUsers(t *testing.T) {
 			t.Setenv(name, value)
 		}
 		for _, args := range [][]string{
-			{"run", file, "--container-runtime", string(runtime.Name)},
+			{"run", file, "--container-runtime", runtime.Name},
 			{"fetch", "container", "results/users.txt", "--to", result},
 		} {
 			args = append(args, "--cluster", "embedded", "--state-dir", filepath.Join(dir, "state"))

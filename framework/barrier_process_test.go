@@ -197,7 +197,7 @@ func TestATaskThatCannotReachTheControllerSaysSo(t *testing.T) {
 	w.want("Completed 200 by a[0]")
 	said := final.Status.AttemptStatus.CompletionStatus.Exit.LogTail
 	w.wantText(said, "cannot reach the controller at "+stranger.Addr().String())
-	w.wantText(said, "--advertise")
+	w.wantText(said, "the address that it advertises")
 	w.wantRuns()
 }
 

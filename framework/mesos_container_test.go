@@ -11,7 +11,7 @@ import (
 func TestInContainersATaskOutlivesTheOneThatStartedPodman(t *testing.T) {
 	runtime := containertest.Start(t, "podman")
 	w, registry := onLocal(t), containertest.NewRegistry(t)
-	w.config.Aurora.ContainerRuntime, w.config.RuntimeEnv = runtime.Name, runtime.Env
+	w.config.Aurora.ContainerRuntime, w.config.RuntimeEnv = framework.ContainerRuntime(runtime.Name), runtime.Env
 	w.Controller = w.controller(w.config)
 	first := script("first", 1, `until [ -e "$SUBSTORM_SHARED_DIR/checked" ]; do sleep .1; done`)
 	second := script("second", 1, `until [ -e "$SUBSTORM_SHARED_DIR/alone" ]; do sleep .1; done; rm "$SUBSTORM_SHARED_DIR/checked"

@@ -154,7 +154,7 @@ func TestOnlyAnIdleTaskPointsAtTheAdvertisedAddress(t *testing.T) {
 	simulateGate(t, 2, func(g gate) {
 		g.place(g.taskID("a", 0), report.ActivityFile, "")
 		g.pass(10 * time.Second)
-		g.wantText(g.task("a", 0).AttemptStatus.Activity, "may not reach the controller at 127.0.0.1:1 (--advertise)")
+		g.wantText(g.task("a", 0).AttemptStatus.Activity, "may not reach the controller at 127.0.0.1:1, the address that it advertises")
 		if activity := g.task("a", 1).AttemptStatus.Activity; activity != "" {
 			g.Errorf("a task that its observer does not know is %s", activity)
 		}

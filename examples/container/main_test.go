@@ -16,7 +16,7 @@ func TestInContainersTheProgramCountsTheAgentsUsers(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		image := containertest.NewRegistry(t).Add("busybox", containertest.Busybox(t))
 		t.Setenv("SUBSTORM_CLUSTER", "")
-		t.Setenv("SUBSTORM_CONTAINER_RUNTIME", string(runtime.Name))
+		t.Setenv("SUBSTORM_CONTAINER_RUNTIME", runtime.Name)
 		for name, value := range runtime.Env {
 			t.Setenv(name, value)
 		}

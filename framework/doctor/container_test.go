@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/doctor"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 	"github.com/substorm-dev/substorm/local"
@@ -14,13 +15,13 @@ import (
 func TestInContainersTheDoctorRunsAnImage(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		r := rigOf(t, local.Config{Timing: local.Timing{Second: 100 * time.Millisecond}})
-		r.config.Aurora.ContainerRuntime, r.config.RuntimeEnv, r.config.PollInterval = runtime.Name, runtime.Env, 50*time.Millisecond
+		r.config.Aurora.ContainerRuntime, r.config.RuntimeEnv, r.config.PollInterval = framework.ContainerRuntime(runtime.Name), runtime.Env, 50*time.Millisecond
 		open, private := containertest.NewRegistry(t), containertest.NewRegistry(t)
 		private.RequireLogin("ann", "sesame")
 
 		r.options.Image = open.Add("tiny", containertest.Busybox(t))
 		f := r.run()
-		f.want(doctor.ContainerRuntime, doctor.Works, string(runtime.Name)+" works")
+		f.want(doctor.ContainerRuntime, doctor.Works, runtime.Name+" works")
 		f.want(doctor.Image, doctor.Works, r.options.Image)
 		if open.Pulls("tiny") != 1 {
 			t.Errorf("the image was pulled %d times", open.Pulls("tiny"))

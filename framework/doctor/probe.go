@@ -135,7 +135,7 @@ func (o outcome) succeeded() bool { return o.ended.Succeeded() }
 
 // cannotListen reports whether the controller has no address for the tasks, which waiting would not mend.
 func (o outcome) cannotListen() bool {
-	return strings.Contains(o.paused, "listening for tasks") || strings.Contains(o.paused, "--advertise")
+	return strings.Contains(o.paused, "listening for tasks") || strings.Contains(o.paused, "to advertise")
 }
 
 func (o outcome) endedWith(code int) bool { return o.ended != nil && o.ended.Code == code }

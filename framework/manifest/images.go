@@ -12,9 +12,9 @@ func ignoreImages(at string, task *spec.Task) error {
 		switch {
 		case task.ImageOf(p) == "":
 		case p.Command.IsZero():
-			return &spec.FieldError{Field: field + ".command", Message: "is missing, and with --ignore-images there is no entry point to run; write it here"}
+			return &spec.FieldError{Field: field + ".command", Message: "is missing, and with Options.IgnoreImages there is no entry point to run; write it here"}
 		case len(volumes) > 0:
-			return &spec.FieldError{Field: field + ".volumes", Message: "need a container, and with --ignore-images there is none"}
+			return &spec.FieldError{Field: field + ".volumes", Message: "need a container, and with Options.IgnoreImages there is none"}
 		}
 		return nil
 	}

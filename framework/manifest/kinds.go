@@ -36,7 +36,7 @@ func (r *reader) document(d *Document) error {
 		return d.errorf("", "a document must be a map with apiVersion, kind, metadata and spec")
 	}
 	if d.root.Get("partitions") != nil && d.root.Get("kind") == nil {
-		return d.errorf("partitions", "this is a queue file, not a spec; 'substorm serve --queues' reads it")
+		return d.errorf("partitions", "this is a queue file, not a spec; ReadQueuesFile reads it")
 	}
 	apiVersion, err := typeField(d, "apiVersion", spec.APIVersion)
 	if err != nil {

@@ -67,7 +67,7 @@ func TestASecretOfTheFileIsNeverRead(t *testing.T) {
 			t.Errorf("got %s, %v", got, err)
 		}
 		_, err = Read(strings.NewReader(text), "f.yaml", Options{})
-		wantError(t, err, "f.yaml:", "give --secret-root DIR")
+		wantError(t, err, "f.yaml:", "give Options.SecretRoot DIR")
 	}
 }
 
@@ -130,9 +130,9 @@ func TestIgnoringImagesLeavesNone(t *testing.T) {
 		same(t, false, f.Spec.TaskRoles[0].Task.HasImage())
 	}
 	for task, want := range map[string]string{
-		"{image: i}":                         ".command: is missing, and with --ignore-images",
-		"{processes: [{name: a, image: i}]}": ".processes[0].command: is missing, and with --ignore-images",
-		"{image: i, processes: [{name: a, command: x}], volumes: [{hostPath: /a, mountPath: /b}]}": ".volumes: need a container, and with --ignore-images",
+		"{image: i}":                         ".command: is missing, and with Options.IgnoreImages",
+		"{processes: [{name: a, image: i}]}": ".processes[0].command: is missing, and with Options.IgnoreImages",
+		"{image: i, processes: [{name: a, command: x}], volumes: [{hostPath: /a, mountPath: /b}]}": ".volumes: need a container, and with Options.IgnoreImages",
 		"{processes: [{name: a, image: i, command: x, volumes: [{memory: m, mountPath: /b}]}]}":    ".processes[0].volumes: need a container",
 	} {
 		_, err := Read(strings.NewReader(withTask(task)), "f.yaml", ignore)

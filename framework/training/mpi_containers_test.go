@@ -127,7 +127,7 @@ func runMPIJob(t *testing.T, runtime *containertest.Runtime, j training.MPIJob) 
 	c := clustertest.Connect(t, local.Config{WorkDir: filepath.Join(t.TempDir(), "a path with spaces"), Timing: local.Timing{Second: 200 * time.Millisecond}})
 	controller, err := framework.New(framework.Config{
 		Client: c.Client, Advertise: c.Advertise, RuntimeEnv: runtime.Env, PollInterval: 100 * time.Millisecond,
-		Aurora: framework.Aurora{Role: c.Role, Environment: c.Environment, ContainerRuntime: runtime.Name},
+		Aurora: framework.Aurora{Role: c.Role, Environment: c.Environment, ContainerRuntime: framework.ContainerRuntime(runtime.Name)},
 	})
 	must(t, err)
 	defer func() { must(t, controller.Close()) }()

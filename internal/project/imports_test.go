@@ -9,12 +9,16 @@ import (
 
 const module = "github.com/substorm-dev/substorm/"
 
+// folders has the top-level folders from the bottom up. No package imports from a later one, and neither
+// does a test, except that those of the libraries run against the embedded scheduler.
+var folders = []string{"internal", "thermos", "realis", "local", "framework", "cmd", "examples", "cluster", "docs"}
+
 // layers runs from the bottom up. A package belongs to the longest entry that it lies
 // within, and imports only from that entry and from the layers below.
 var layers = [][]string{
 	{"framework/internal/patterns"},
 	{"internal", "framework/spec", "realis/aurora"},
-	{"thermos", "framework/internal/queueing", "framework/internal/taskspec", "framework/internal/roster", "internal/testkit/containertest"},
+	{"thermos", "framework/internal/queueing", "framework/internal/taskspec", "framework/internal/roster"},
 	{"realis", "framework/explain", "framework/queue", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework"},
@@ -48,7 +52,7 @@ var (
 	impure = []string{"database", "log", "math/rand", "net/http", "os", "sync", "syscall"}
 )
 
-type goPackage struct{ imports, deps []string }
+type goPackage struct{ imports, deps, testImports []string }
 
 func within(path, root string) bool { return path == root || strings.HasPrefix(path, root+"/") }
 
@@ -67,15 +71,35 @@ func layerOf(path string) (layer int, entry string) {
 	return layer, entry
 }
 
+func folderOf(path string) int {
+	return slices.IndexFunc(folders, func(folder string) bool { return within(path, folder) })
+}
+
+func isTestSupport(path string) bool {
+	return strings.HasSuffix(path, "test") || within(path, "internal/testkit")
+}
+
 // faults returns the rules that a package breaks. Paths in this module begin with "./".
 func faults(name string, p goPackage) (found []string) {
 	layer, entry := layerOf(name)
-	if entry == "" {
+	if entry == "" || folderOf(name) < 0 {
 		return []string{"is in no layer"}
+	}
+	for _, imported := range p.testImports {
+		ours, isOurs := strings.CutPrefix(imported, "./")
+		if isOurs && folderOf(ours) > folderOf(name) && (within(name, "internal") || !within(ours, "local")) {
+			found = append(found, "has a test that imports "+ours+", whose folder is above its own")
+		}
 	}
 	for _, imported := range p.imports {
 		ours, isOurs := strings.CutPrefix(imported, "./")
-		if l, e := layerOf(ours); isOurs && e != entry && l >= layer {
+		switch l, e := layerOf(ours); {
+		case !isOurs:
+		case folderOf(ours) > folderOf(name):
+			found = append(found, "imports "+ours+", whose folder is above its own")
+		case isTestSupport(ours) && !isTestSupport(name):
+			found = append(found, "imports "+ours+", which is for tests")
+		case e != entry && l >= layer:
 			found = append(found, "imports "+ours+", which is not below it")
 		}
 		if slices.Contains(pure, name) && withinAny(imported, impure) {
@@ -98,7 +122,8 @@ func faults(name string, p goPackage) (found []string) {
 }
 
 func TestImportsRunDownwards(t *testing.T) {
-	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}`, module+"...").Output()
+	const format = `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}|{{join .TestImports " "}} {{join .XTestImports " "}}`
+	out, err := exec.Command("go", "list", "-f", format, module+"...").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,7 +132,7 @@ func TestImportsRunDownwards(t *testing.T) {
 		parts := strings.Split(line, "|")
 		name := strings.TrimPrefix(parts[0], "./")
 		seen = append(seen, name)
-		for _, fault := range faults(name, goPackage{strings.Fields(parts[1]), strings.Fields(parts[2])}) {
+		for _, fault := range faults(name, goPackage{strings.Fields(parts[1]), strings.Fields(parts[2]), strings.Fields(parts[3])}) {
 			t.Errorf("%s %s", name, fault)
 		}
 	}
@@ -125,6 +150,10 @@ func TestEachImportRuleCanFail(t *testing.T) {
 		"framework/manifest":        {deps: []string{"./local/internal/wire"}},
 		"realis":                    {deps: []string{"go.yaml.in/yaml/v3"}},
 		"framework/internal/policy": {imports: []string{"net/http"}},
+		"local":                     {imports: []string{"./framework/spec"}},
+		"realis/aurora":             {testImports: []string{"./framework"}},
+		"internal/testkit/zktest":   {testImports: []string{"./local"}},
+		"framework/doctor":          {imports: []string{"./internal/testkit/zktest"}},
 		"elsewhere":                 {},
 	} {
 		if len(faults(name, p)) != 1 {

@@ -41,8 +41,8 @@ func TestAMissingRuntimeIsNamed(t *testing.T) {
 	installOnly(t)
 	for _, name := range append(allRuntimes, "auto") {
 		t.Run(name, func(t *testing.T) {
-			w := site{runtime: &containertest.Runtime{Name: spec.ContainerRuntime(name), Env: map[string]string{"HOME": t.TempDir()}}}.world(t)
-			outcome := w.fails(framework.Task{Image: containertest.NewRegistry(t).Name("any")}, spec.CodeNoContainerRuntime, "--container-runtime")
+			w := site{runtime: &containertest.Runtime{Name: name, Env: map[string]string{"HOME": t.TempDir()}}}.world(t)
+			outcome := w.fails(framework.Task{Image: containertest.NewRegistry(t).Name("any")}, spec.CodeNoContainerRuntime, "choose another container runtime")
 			for _, runtime := range allRuntimes {
 				if named := strings.Contains(outcome.Diagnostics, runtime); named != (name == runtime || name == "auto") {
 					t.Errorf("%q names %s: %t", outcome.Diagnostics, runtime, named)
@@ -55,7 +55,7 @@ func TestAMissingRuntimeIsNamed(t *testing.T) {
 func TestInContainersAutoPassesOverRuntimesThatDoNotWork(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		s := newSite(t, runtime)
-		bin := installOnly(t, string(runtime.Name))
+		bin := installOnly(t, runtime.Name)
 		for _, name := range allRuntimes {
 			if broken := filepath.Join(bin, name); !exists(broken) {
 				if err := os.WriteFile(broken, []byte("#!/bin/sh\necho 'out of order' >&2; exit 1\n"), 0o700); err != nil {
@@ -71,17 +71,17 @@ func TestInContainersAutoPassesOverRuntimesThatDoNotWork(t *testing.T) {
 		// That the others fail too must not hide why the one that works could not start the container.
 		idle := containertest.NoShell(t)
 		idle.Entrypoint, idle.Cmd = nil, nil
-		w.fails(framework.Task{Image: containertest.NewRegistry(t).Add("idle", idle)}, spec.CodeContainerNotStarted, string(runtime.Name))
+		w.fails(framework.Task{Image: containertest.NewRegistry(t).Add("idle", idle)}, spec.CodeContainerNotStarted, runtime.Name)
 	})
 }
 
 // Apptainer comes first, but would have to pull.
 func TestInContainersAutoPrefersARuntimeThatHasTheImage(t *testing.T) {
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
-		if runtime.Name == spec.RuntimeApptainer {
+		if runtime.Name == "apptainer" {
 			return
 		}
-		installOnly(t, "apptainer", string(runtime.Name))
+		installOnly(t, "apptainer", runtime.Name)
 		w := site{runtime: runtime}.world(t)
 		w.config.Aurora.ContainerRuntime = spec.RuntimeAuto
 		w.runOwnImage()

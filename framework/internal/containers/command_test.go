@@ -140,7 +140,7 @@ var commandCases = cases{
 	},
 	"AProgramThatTheImageLacks": func(w *world) {
 		w.start(w.job(1, framework.Task{Image: w.busybox, Command: framework.Exec("no-such-program")}))
-		if w.runtime.Name == spec.RuntimeDocker { // Podman's service does not tell Docker's client the cause
+		if w.runtime.Name == "docker" { // Podman's service does not tell Docker's client the cause
 			w.wait(spec.CodeContainerNotStarted)
 			return
 		}

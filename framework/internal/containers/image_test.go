@@ -35,7 +35,7 @@ func (w *world) runOwnImage() {
 	registry := containertest.NewRegistry(w)
 	image, mine := registry.Add("built", containertest.NoShell(w)), registry.Name("only-mine")
 	pull := []string{"pull", image}
-	if w.runtime.Name == spec.RuntimePodman {
+	if w.runtime.Name == "podman" {
 		pull = append(pull, "--tls-verify=false")
 	}
 	w.runtime.Run(w, pull...)
@@ -83,19 +83,19 @@ var imageCases = cases{
 		w.wantOutput("main", "no shell")
 	},
 	"TheUsersOwnImageNeedsNoPull": func(w *world) {
-		if w.runtime.Name != spec.RuntimeApptainer { // which has no store of named images
+		if w.runtime.Name != "apptainer" { // which has no store of named images
 			w.runOwnImage()
 		}
 	},
 	"AnImageThatWasRemovedIsPulledAgain": func(w *world) {
 		registry := containertest.NewRegistry(w)
 		task := framework.Task{Image: registry.Add("pruned", containertest.NoShell(w))}
-		if w.runtime.Name == spec.RuntimeApptainer {
+		if w.runtime.Name == "apptainer" {
 			w.ownRuntime()
 		}
 		w.run(task)
 		w.run(task)
-		if w.runtime.Name == spec.RuntimeApptainer {
+		if w.runtime.Name == "apptainer" {
 			w.must(os.RemoveAll(filepath.Join(w.runtime.Env["HOME"], ".cache/substorm/images")))
 		} else {
 			w.runtime.Run(w, "rmi", task.Image)

@@ -109,7 +109,7 @@ var lifeCases = cases{
 		}
 	},
 	"AChildThatDropsItsVariablesEndsWithItsProcess": func(w *world) {
-		if w.runtime.Name == spec.RuntimeDocker {
+		if w.runtime.Name == "docker" {
 			w.Skip("Docker's daemon ends it with the container's cgroup, which Podman's rootless service does not have")
 		}
 		s := newSleeper()
@@ -197,7 +197,7 @@ var lifeCases = cases{
 		w.must(w.cluster.Embedded.LoseTask(w.tasks()[0].AttemptStatus.AuroraTaskID))
 		w.stop()
 		offer()
-		if w.runtime.Name != spec.RuntimeDocker {
+		if w.runtime.Name != "docker" {
 			w.until("the container's processes to go", func() bool { return s.count() == 0 })
 		}
 		w.wantSwept(s)
@@ -250,7 +250,7 @@ var lifeCases = cases{
 		}}, 9, "upload")
 	},
 	"ItsMemoryCountsAgainstTheTasks": func(w *world) {
-		if w.runtime.Name == spec.RuntimeDocker {
+		if w.runtime.Name == "docker" {
 			return // a rootless service cannot apply the limits that Docker is given
 		}
 		if w.cluster.Embedded == nil {

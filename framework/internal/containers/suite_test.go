@@ -74,7 +74,7 @@ func (s site) world(t testing.TB) *world {
 	w.cluster = clustertest.Connect(t, local.Config{Timing: local.Timing{Second: 200 * time.Millisecond}})
 	w.config = framework.Config{
 		Client: w.cluster.Client, Advertise: w.cluster.Advertise, RuntimeEnv: s.runtime.Env, PollInterval: 50 * time.Millisecond,
-		Aurora: framework.Aurora{Role: w.cluster.Role, Environment: w.cluster.Environment, ContainerRuntime: s.runtime.Name},
+		Aurora: framework.Aurora{Role: w.cluster.Role, Environment: w.cluster.Environment, ContainerRuntime: framework.ContainerRuntime(s.runtime.Name)},
 	}
 	limit := patience
 	if w.cluster.Embedded == nil {
@@ -142,7 +142,7 @@ func (w *world) start(f *framework.Framework) {
 func (w *world) wantNoContainers(runtime *containertest.Runtime) {
 	w.Helper()
 	tasks := w.tasks()
-	if _, err := exec.LookPath(string(runtime.Name)); err != nil {
+	if _, err := exec.LookPath(runtime.Name); err != nil {
 		return
 	}
 	w.until("the containers to be removed", func() bool {

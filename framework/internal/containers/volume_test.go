@@ -81,7 +81,7 @@ var volumeCases = cases{
 	},
 	"AwkwardPathsStayPaths": func(w *world) {
 		awkward, shared := awkward, `a b,c:d "e" $f`
-		if w.runtime.Name == spec.RuntimeDocker { // Podman's service misreads these in a mount that Docker's client has passed on whole
+		if w.runtime.Name == "docker" { // Podman's service misreads these in a mount that Docker's client has passed on whole
 			plain := strings.NewReplacer(`"`, "", ",", "")
 			awkward, shared = plain.Replace(awkward), plain.Replace(shared)
 		}

@@ -44,7 +44,7 @@ func (s *step) noteStarting() {
 		}
 		activity, seen := s.Activities[a.AuroraTaskID]
 		if seen && activity == "" && s.spec.Barrier != nil {
-			activity = fmt.Sprintf("ready, but not heard from at the barrier; its agent may not reach the controller at %s (--advertise)", s.r.Ledger.Endpoint)
+			activity = fmt.Sprintf("ready, but not heard from at the barrier; its agent may not reach the controller at %s, the address that it advertises", s.r.Ledger.Endpoint)
 		}
 		if a.Activity != activity {
 			a.Activity = activity

@@ -86,7 +86,7 @@ func (s *Server) Listen(ctx context.Context, previous string) (endpoint string, 
 	host := s.advertised.host
 	if host == "" {
 		if host, err = s.ownHost(ctx); err != nil {
-			return "", nil, fmt.Errorf("finding the address at which tasks can reach this controller (set it with --advertise): %w", err)
+			return "", nil, fmt.Errorf("finding the address at which tasks can reach this controller (give it one to advertise): %w", err)
 		}
 	}
 	if s.hasNoCallers(ctx) {

@@ -191,7 +191,7 @@ func TestUnreachableControllerIsATransientFailure(t *testing.T) {
 			job := jobOf(t, frameworkOf(t, waitingTask()), firstLaunch, translate.Site{Endpoint: endpoint})
 			job.Task.Executor.Data = strings.Replace(job.Task.Executor.Data, "_patience=600", "_patience=1", 1)
 			r := startJob(t, job)
-			r.failsWith(200, "agents must reach the address given to its --advertise flag\n")
+			r.failsWith(200, "agents must reach the address that it advertises\n")
 			r.await(".logs/main/0/stderr", "cannot get ./src/0/part-0 from the controller at "+endpoint)
 			if said := r.read(".logs/main/0/stderr"); strings.Contains(said, "/dev/tcp") {
 				t.Errorf("the cause is given in bash's words: %s", said)

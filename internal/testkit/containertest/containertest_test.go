@@ -4,7 +4,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
 )
 
@@ -17,10 +16,10 @@ func TestInContainersTheImagesRunByThemselves(t *testing.T) {
 		image := registry.Add("tiny", containertest.Bash(t))
 		pull, run := []string{"pull", image}, []string{"run", "--rm", "--network=host", image}
 		switch runtime.Name {
-		case spec.RuntimeApptainer:
+		case "apptainer":
 			dir := filepath.Join(runtime.Env["HOME"], "image")
 			pull, run = []string{"build", "--no-https", "--sandbox", dir, "docker://" + image}, []string{"run", dir}
-		case spec.RuntimePodman:
+		case "podman":
 			pull = append(pull, "--tls-verify=false")
 		}
 		if runtime.Command(pull...).Run() == nil {

@@ -4,7 +4,7 @@
 //
 //	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 //		image := containertest.NewRegistry(t).Add("tiny", containertest.Busybox(t))
-//		config.Aurora.ContainerRuntime, config.RuntimeEnv = runtime.Name, runtime.Env
+//		config.Aurora.ContainerRuntime, config.RuntimeEnv = framework.ContainerRuntime(runtime.Name), runtime.Env
 //		...
 //	})
 //

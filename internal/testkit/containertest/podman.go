@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // podmanSettings suit a machine without systemd. Locks are files, since those in
@@ -25,7 +23,7 @@ lock_type = "file"
 func startPodman(t testing.TB) *Runtime {
 	t.Helper()
 	home := scratchDir(t)
-	r := &Runtime{Name: spec.RuntimePodman, Env: map[string]string{"HOME": home, "XDG_RUNTIME_DIR": filepath.Join(home, "run")}}
+	r := &Runtime{Name: "podman", Env: map[string]string{"HOME": home, "XDG_RUNTIME_DIR": filepath.Join(home, "run")}}
 	settings := podmanSettings
 	if _, err := exec.LookPath("runc"); err == nil {
 		settings += `runtime = "runc"` + "\n" // crun refuses a machine that has both versions of cgroups
@@ -85,7 +83,7 @@ func startDocker(t testing.TB) *Runtime {
 	for {
 		if connection, err := net.Dial("unix", socket); err == nil {
 			_ = connection.Close() // nothing was sent
-			return &Runtime{Name: spec.RuntimeDocker, Env: map[string]string{"HOME": scratchDir(t), "DOCKER_HOST": "unix://" + socket}}
+			return &Runtime{Name: "docker", Env: map[string]string{"HOME": scratchDir(t), "DOCKER_HOST": "unix://" + socket}}
 		}
 		select {
 		case <-ended:

@@ -10,23 +10,21 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 const runtimesVariable = "SUBSTORM_TEST_RUNTIMES"
 
 // Runtime is a container runtime that works, with a home that holds nothing of the user's.
 type Runtime struct {
-	Name spec.ContainerRuntime
+	Name string
 	// Env leads the runtime to that home. It is what a Controller needs as RuntimeEnv.
 	Env map[string]string
 }
 
 // Names returns the runtimes under which tests are to run.
-func Names() (names []spec.ContainerRuntime) {
+func Names() (names []string) {
 	for name := range strings.SplitSeq(cmp.Or(os.Getenv(runtimesVariable), "apptainer,podman,docker"), ",") {
-		names = append(names, spec.ContainerRuntime(name))
+		names = append(names, name)
 	}
 	return names
 }
@@ -35,7 +33,7 @@ func Names() (names []spec.ContainerRuntime) {
 func Each(t *testing.T, test func(*testing.T, *Runtime)) {
 	t.Helper()
 	for _, name := range Names() {
-		t.Run(string(name), func(t *testing.T) { test(t, Start(t, name)) })
+		t.Run(name, func(t *testing.T) { test(t, Start(t, name)) })
 	}
 }
 
@@ -49,7 +47,7 @@ func Unavailable(t testing.TB, format string, args ...any) {
 }
 
 // Start prepares one runtime. When the test ends, its containers, images and helper processes are removed.
-func Start(t testing.TB, name spec.ContainerRuntime) *Runtime {
+func Start(t testing.TB, name string) *Runtime {
 	t.Helper()
 	if runtime.GOOS != "linux" {
 		Unavailable(t, "containers are tested only on Linux")
@@ -57,15 +55,15 @@ func Start(t testing.TB, name spec.ContainerRuntime) *Runtime {
 	if os.Geteuid() == 0 {
 		Unavailable(t, "containers are not tested as root: use go test -exec $PWD/.ci/as-tester")
 	}
-	if _, err := exec.LookPath(string(name)); err != nil {
+	if _, err := exec.LookPath(name); err != nil {
 		Unavailable(t, "needs a container runtime: %v", err)
 	}
 	switch name {
-	case spec.RuntimeApptainer:
+	case "apptainer":
 		return withoutDocker(startApptainer(t))
-	case spec.RuntimePodman:
+	case "podman":
 		return withoutDocker(startPodman(t))
-	case spec.RuntimeDocker:
+	case "docker":
 		return startDocker(t)
 	default:
 		t.Fatalf("%s names %q, which is not apptainer, podman or docker", runtimesVariable, name)
@@ -86,7 +84,7 @@ func startApptainer(t testing.TB) *Runtime {
 	}
 	home := scratchDir(t)
 	// Apptainer takes its own directory from the user database, whatever HOME says.
-	return &Runtime{Name: spec.RuntimeApptainer, Env: map[string]string{"HOME": home, "APPTAINER_CONFIGDIR": filepath.Join(home, ".apptainer")}}
+	return &Runtime{Name: "apptainer", Env: map[string]string{"HOME": home, "APPTAINER_CONFIGDIR": filepath.Join(home, ".apptainer")}}
 }
 
 // scratchDir is t.TempDir with a path that is short enough for sockets.
@@ -107,7 +105,7 @@ func scratchDir(t testing.TB) string {
 
 // Command returns a call of the runtime's own program, as its user would make it.
 func (r *Runtime) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(string(r.Name), args...)
+	cmd := exec.Command(r.Name, args...)
 	cmd.Dir, cmd.Env = "/", []string{"PATH=" + os.Getenv("PATH")}
 	for name, value := range r.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
@@ -140,9 +138,9 @@ func (r *Runtime) Login(t testing.TB, registry *Registry, user, password string)
 	t.Helper()
 	var cmd *exec.Cmd
 	switch r.Name {
-	case spec.RuntimeApptainer:
+	case "apptainer":
 		cmd = r.Command("registry", "login", "--username", user, "--password-stdin", "docker://"+registry.Address)
-	case spec.RuntimePodman:
+	case "podman":
 		cmd = r.Command("login", "--username", user, "--password-stdin", "--tls-verify=false", registry.Address)
 	default:
 		// Podman's service checks a login only over TLS, so this writes what `docker login` would.
@@ -159,7 +157,7 @@ func (r *Runtime) Login(t testing.TB, registry *Registry, user, password string)
 // Containers lists the containers that the runtime remembers, running or not. Apptainer remembers none.
 func (r *Runtime) Containers(t testing.TB) []string {
 	t.Helper()
-	if r.Name == spec.RuntimeApptainer {
+	if r.Name == "apptainer" {
 		return nil
 	}
 	return strings.Fields(r.Run(t, "ps", "--all", "--format", "{{.Names}}"))

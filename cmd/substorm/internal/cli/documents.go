@@ -164,7 +164,7 @@ func (a *app) showRemarks(documents []manifest.Document) {
 	var noted string
 	for _, d := range documents {
 		for _, warning := range d.Warnings {
-			a.warnf("%v", warning)
+			a.warnf("%s", flagNames.Replace(warning.String()))
 		}
 		if d.Ignored != nil && d.Ignored.Message != noted {
 			a.notef("note: %v", d.Ignored)

@@ -62,7 +62,7 @@ func exitStatus(err error) int {
 func (a *app) report(err error) int {
 	status := exitStatus(err)
 	if err != nil && !isA[silentExit](err) && status != exitInterrupted {
-		fmt.Fprintln(a.stderr, "substorm:", cleanText(err.Error()))
+		fmt.Fprintln(a.stderr, "substorm:", cleanText(flagNames.Replace(err.Error())))
 	}
 	return status
 }

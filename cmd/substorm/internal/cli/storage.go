@@ -49,3 +49,9 @@ func agentPath(name string) (string, error) {
 	}
 	return filepath.Abs(name)
 }
+
+// flagNames rewords what package manifest says of its options, for a user who gives them as flags.
+var flagNames = strings.NewReplacer(
+	"Options.IgnoreImages", "--ignore-images", "Options.VolumeRoot", "--volume-root", "Options.Volumes", "--volume", "Options.SecretRoot", "--secret-root",
+	"ReadQueuesFile", "'substorm serve --queues'",
+)

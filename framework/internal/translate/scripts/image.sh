@@ -84,6 +84,6 @@ _pull_with_any() {
 	done
 	# A runtime that had the image has already failed to start it.
 	[ "$_failure" ] && _abandon -354 "$_failure"
-	((_code==-353)) && _problem+=" install one on the agent, or see --container-runtime and --ignore-images"
+	((_code==-353)) && _problem+=" install one on the agent, choose another container runtime, or ignore images"
 	_abandon "$_code" "${_problem%;}"
 }

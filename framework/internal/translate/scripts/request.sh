@@ -5,7 +5,7 @@
 
 # macOS has no timeout, but its controller is on the same machine.
 _copy=(timeout --foreground "$_patience" cat); "${_copy[@]}" /dev/null 2>/dev/null || _copy=(cat)
-_advice='it must be running, and agents must reach the address given to its --advertise flag'
+_advice='it must be running, and agents must reach the address that it advertises'
 
 # _give_up CODE TEXT fails the task with a code that the retry policy knows. Package report looks for these first words.
 _give_up() { _abandon "$1" "substorm: not started: $2"; }

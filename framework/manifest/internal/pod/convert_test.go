@@ -105,7 +105,7 @@ func TestEachContainerHasItsOwnImage(t *testing.T) {
 		same(t, c.image, task.Image)
 		same(t, spec.Process{Name: "a", Command: spec.Exec("x"), InImageDir: c.inImageDir}, task.Processes[1])
 	}
-	for want, opts := range map[string]Options{"with --ignore-images": {IgnoreImages: true}, "the mesos container runtime": {Runtime: spec.RuntimeMesos}} {
+	for want, opts := range map[string]Options{"with Options.IgnoreImages": {IgnoreImages: true}, "the mesos container runtime": {Runtime: spec.RuntimeMesos}} {
 		wantRefusal(t, opts, "containers: [{name: a, image: one}]", "containers[0].command: is missing, and "+want)
 	}
 }
@@ -279,7 +279,7 @@ func TestRefusals(t *testing.T) {
 		"activeDeadlineSeconds: 1, " + one(""): "activeDeadlineSeconds: is not supported",
 		one("lifecycle: {postStart: {a: b}}"):  "postStart: is not supported",
 
-		one("envFrom: [{secretRef: {name: s}}]"):    "the Secret s cannot be found: give --secret-root",
+		one("envFrom: [{secretRef: {name: s}}]"):    "the Secret s cannot be found: give Options.SecretRoot",
 		from("secretKeyRef: {name: s}"):             "secretKeyRef.key: is missing",
 		from("configMapKeyRef: {name: s, key: k}"):  "the ConfigMap s cannot be found: add it to this file",
 		from("resourceFieldRef: {resource: x}"):     "resourceFieldRef: is not supported",

@@ -29,7 +29,7 @@ func (c *converter) images() {
 		case m.image != "":
 			c.failf(m.path+".command", "is missing, and the mesos container runtime cannot run an image's entry point; write it here, or choose another runtime")
 		case m.Image != "" || c.task.Image != "":
-			c.failf(m.path+".command", "is missing, and with --ignore-images there is no entry point to run; write it here")
+			c.failf(m.path+".command", "is missing, and with Options.IgnoreImages there is no entry point to run; write it here")
 		default:
 			c.failf(m.path+".command", "is missing, and so is the image whose entry point would run in its place")
 		}

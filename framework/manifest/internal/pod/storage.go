@@ -60,7 +60,7 @@ func (c *converter) volumePath(field, what, name string, aliases ...string) stri
 		}
 	}
 	if s.VolumeRoot == "" {
-		c.failf(field, "say where the agents have %s: give --volume %s=PATH, or --volume-root DIR for DIR/%s/%[2]s", what, name, s.Namespace)
+		c.failf(field, "say where the agents have %s: give Options.Volumes %s=PATH, or Options.VolumeRoot DIR for DIR/%s/%[2]s", what, name, s.Namespace)
 	}
 	return path.Join(s.VolumeRoot, s.Namespace, name)
 }
@@ -90,7 +90,7 @@ func (c *converter) findKeyed(field, kind, name string, optional bool) keyed {
 		k.dir = path.Join(s.SecretRoot, s.Namespace, name)
 		return k
 	}
-	advice := fmt.Sprintf("give --secret-root DIR, and put its keys in DIR/%s/%s/ on the agents", s.Namespace, name)
+	advice := fmt.Sprintf("give Options.SecretRoot DIR, and put its keys in DIR/%s/%s/ on the agents", s.Namespace, name)
 	if kind == kindConfigMap {
 		advice = fmt.Sprintf("add it to this file in the namespace %s, or %s", s.Namespace, advice)
 	}
@@ -151,6 +151,6 @@ func (c *converter) content(field string, k keyed, key string) []byte {
 func (c *converter) addFile(field string, file spec.File) {
 	c.count(field, len(file.Path)+len(file.Content))
 	if c.Files = append(c.Files, File{file, field}); len(c.Files) > spec.MaxFiles {
-		c.failf(field, "brings the task past the limit of %d files; put so large a ConfigMap under --secret-root", spec.MaxFiles)
+		c.failf(field, "brings the task past the limit of %d files; put so large a ConfigMap under Options.SecretRoot", spec.MaxFiles)
 	}
 }

@@ -161,7 +161,7 @@ func (c *converter) checkMounts(m *member) {
 			c.failf(yamldoc.Field(v.path, v.kind), "is not supported: %s", otherVolumes[v.kind])
 		case m.image != "" || v.isEmptyDir():
 		case m.Image != "" || c.opts.IgnoreImages && c.task.Image != "":
-			c.failf(mt.path, "needs a container, and with --ignore-images there is none: only an emptyDir works without one, and the source of %s is %s", v.Name, v.kind)
+			c.failf(mt.path, "needs a container, and with Options.IgnoreImages there is none: only an emptyDir works without one, and the source of %s is %s", v.Name, v.kind)
 		default:
 			c.failf(mt.path, "needs a container, and %s has no image: only an emptyDir works without one, and the source of %s is %s", m.Name, v.Name, v.kind)
 		}

@@ -148,8 +148,8 @@ func TestVolumeRefusals(t *testing.T) {
 		wantRefusal(t, stocked, fields, want)
 	}
 	bare := Options{Storage: Storage{Namespace: "ns"}}
-	wantRefusal(t, bare, mounting("persistentVolumeClaim: {claimName: c}", ""), "the claim c: give --volume c=PATH, or --volume-root DIR for DIR/ns/c")
-	wantRefusal(t, bare, mounting("nfs: {server: s, path: /e}", ""), "the export s:/e: give --volume v=PATH")
-	wantRefusal(t, bare, mounting("secret: {secretName: s}", ""), "give --secret-root DIR, and put its keys in DIR/ns/s/")
-	wantRefusal(t, Options{IgnoreImages: true}, mounting("hostPath: {path: /m}", ""), "volumeMounts[0]: needs a container, and with --ignore-images there is none")
+	wantRefusal(t, bare, mounting("persistentVolumeClaim: {claimName: c}", ""), "the claim c: give Options.Volumes c=PATH, or Options.VolumeRoot DIR for DIR/ns/c")
+	wantRefusal(t, bare, mounting("nfs: {server: s, path: /e}", ""), "the export s:/e: give Options.Volumes v=PATH")
+	wantRefusal(t, bare, mounting("secret: {secretName: s}", ""), "give Options.SecretRoot DIR, and put its keys in DIR/ns/s/")
+	wantRefusal(t, Options{IgnoreImages: true}, mounting("hostPath: {path: /m}", ""), "volumeMounts[0]: needs a container, and with Options.IgnoreImages there is none")
 }
