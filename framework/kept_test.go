@@ -74,6 +74,7 @@ func TestWhichResultsAreKept(t *testing.T) {
 		{name: "not those of a role that opts out", before: func(s *framework.FrameworkSpec) { s.TaskRoles[1].KeepSucceeded = new(false) }, fetch: kept, prep: again},
 		{name: "not of another command", since: func(s *framework.FrameworkSpec) { s.TaskRoles[1].Task.Command = framework.Shell("mended") }, fetch: kept, prep: again},
 		{name: "but with other resources", since: func(s *framework.FrameworkSpec) { s.TaskRoles[1].Task.Resources.CPU = 0.5 }, fetch: kept, prep: kept},
+		{name: "not in another shared directory", since: func(s *framework.FrameworkSpec) { s.SharedDir = "/mnt/other" }, fetch: again, prep: waits},
 		{name: "not when their input is made again", since: func(s *framework.FrameworkSpec) { s.TaskRoles[0].Task.Command = framework.Shell("mended") }, fetch: again, prep: waits},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -31,12 +31,13 @@ func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
 	return prerequisites[role.Name]
 }
 
-// workDigest leaves out of a Task what says only where, with how much and how often it runs.
-func workDigest(t spec.Task) string {
+// workDigest stands for what a Task does, and the directory in which it leaves its results.
+// It leaves out what says only where, with how much and how often the Task runs.
+func (s *step) workDigest(t spec.Task) string {
 	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
 	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
 	encoded, _ := json.Marshal(t) // a valid spec has nothing that JSON cannot carry
-	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+	return fmt.Sprintf("%.8x", sha256.Sum256(append(encoded, s.spec.SharedDir...)))
 }
 
 // noteWork records, as an attempt starts, what the TaskRoles that keep their successes are asked to do.
@@ -44,7 +45,7 @@ func (s *step) noteWork() {
 	prerequisites := s.prerequisites()
 	for i := range s.spec.TaskRoles {
 		if role := &s.spec.TaskRoles[i]; keepsSuccesses(role, prerequisites) {
-			s.attempt.TaskRole(role.Name).WorkDigest = workDigest(role.Task)
+			s.attempt.TaskRole(role.Name).WorkDigest = s.workDigest(role.Task)
 		}
 	}
 }
@@ -103,7 +104,7 @@ func (s *step) dropStaleResults() {
 // resultsHold reports whether a TaskRole's kept tasks did what is now asked of them, from results that are kept too.
 func (s *step) resultsHold(role *spec.TaskRole) bool {
 	isWhole := func(r *spec.TaskRole) bool { return s.tally(r).succeeded.size == r.Tasks() }
-	if digest := s.attempt.TaskRole(role.Name).WorkDigest; digest != "" && digest != workDigest(role.Task) {
+	if digest := s.attempt.TaskRole(role.Name).WorkDigest; digest != "" && digest != s.workDigest(role.Task) {
 		return false
 	}
 	if s.isGang() && !isWhole(role) { // its tasks need each other
