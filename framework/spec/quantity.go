@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -101,9 +102,12 @@ func unmarshalQuantity(data []byte, parse func([]byte) error) error {
 	if string(data) == "null" {
 		return nil
 	}
-	var text string
-	if json.Unmarshal(data, &text) == nil {
-		return parse([]byte(text))
+	if !bytes.HasPrefix(data, []byte(`"`)) {
+		return parse(data)
 	}
-	return parse(data)
+	var text string
+	if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	return parse([]byte(text))
 }

@@ -71,7 +71,7 @@ func (w *world) runOf(uid string) *run {
 }
 
 func (r *run) reload() {
-	switch snapshot, err := r.w.store.Load(background, r.uid); {
+	switch snapshot, err := r.w.audited.Load(background, r.uid); {
 	case errors.Is(err, store.ErrNotFound):
 		r.removed = true
 	case err != nil:

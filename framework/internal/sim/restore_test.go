@@ -58,7 +58,8 @@ func (w *world) mayRestore() {
 	}
 	w.desert(w.rng.span(second, pick(w.rng, 2*second, 30*second)))
 	notes := w.fenceNotes()
-	w.store, w.restored = newStore(), true
+	w.useNewStore()
+	w.restored = true
 	session, err := w.store.Open(background, "restore")
 	check(err)
 	check(session.Claim(background, "notes"))

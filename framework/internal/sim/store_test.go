@@ -1,7 +1,9 @@
 package sim
 
 import (
+	"bytes"
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -10,6 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // quickDB has the SQLite store's decoder, since the checks read each Framework again after every Save.
@@ -18,6 +21,41 @@ type quickDB struct{ rows.DB }
 func (quickDB) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
 
 func newStore() *store.Store { return store.New(quickDB{rows.NewMemory()}) }
+
+// auditDB is for the checks, which never change what they read. It decodes each submitted spec only once.
+type auditDB struct {
+	rows.DB
+	submissions map[string]reflect.Value
+}
+
+func (db auditDB) Unmarshal(data []byte, into any) error {
+	if !bytes.HasPrefix(data, []byte(`{"metadata":`)) {
+		return db.DB.Unmarshal(data, into)
+	}
+	parts := func(submission reflect.Value) (metadata, wanted reflect.Value) {
+		return submission.FieldByName("Metadata").Elem(), submission.FieldByName("Spec").Elem().Elem()
+	}
+	known, found := db.submissions[string(data)]
+	if !found {
+		known = reflect.New(reflect.TypeOf(into).Elem()).Elem()
+		known.FieldByName("Spec").Set(reflect.ValueOf(new(spec.FrameworkSpec)))
+		if err := db.DB.Unmarshal(data, known.Addr().Interface()); err != nil {
+			return err
+		}
+		db.submissions[string(data)] = known
+	}
+	metadata, wanted := parts(reflect.ValueOf(into).Elem())
+	knownMetadata, knownWanted := parts(known)
+	metadata.Set(knownMetadata)
+	wanted.Set(knownWanted)
+	return nil
+}
+
+// useNewStore gives the world an empty store.
+func (w *world) useNewStore() {
+	w.store = newStore()
+	w.audited = store.New(auditDB{w.store.DB(), map[string]reflect.Value{}})
+}
 
 // faultyStore is a process's view of the store.
 type faultyStore struct {

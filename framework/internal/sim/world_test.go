@@ -51,6 +51,7 @@ type world struct {
 	restored bool
 
 	store      *store.Store
+	audited    *store.Store // the same rows, as the checks read them
 	user       *framework.Controller
 	cluster    *scheduler // nil when each process has its own
 	schedulers []*scheduler
@@ -84,8 +85,9 @@ func simulate(t *testing.T, seed uint64, o options) (w *world) {
 		now := time.Now().UTC()
 		w = &world{
 			options: o, plan: newPlan(seed), rng: newDice(seed, 1), epoch: now, now: now,
-			store: newStore(), jobs: map[string]*job{},
+			jobs: map[string]*job{},
 		}
+		w.useNewStore()
 		defer w.close()
 		w.live()
 	})
