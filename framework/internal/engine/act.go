@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
@@ -118,6 +119,10 @@ func (e *Engine) finishWrites(d *driver, results []policy.Result, err error) {
 	if d.dropped {
 		return
 	}
+	if errors.Is(err, store.ErrClaimLost) {
+		e.storeFailed(d, err, e.Now())
+		return
+	}
 	d.results = append(d.results, results...)
 	if err == nil {
 		d.writeTrouble, d.writeFailures = "", 0
@@ -148,6 +153,9 @@ func (e *Engine) launch(d *driver, l record.Launch) write {
 		if err != nil {
 			return result, fmt.Errorf("making job %s: %w", l.Name, err)
 		}
+		if err := e.Session.Check(d.ctx, d.key); err != nil {
+			return result, err
+		}
 		e.Stats.update(func(s *Counts) { s.Launches++ })
 		err = e.Cluster.CreateJob(d.ctx, job)
 		switch refused := refusal(err); {
@@ -177,6 +185,9 @@ func isAboutQuota(message string) bool {
 func (e *Engine) kill(d *driver, kill policy.Kill) write {
 	key, message := d.jobKey(kill.Job), kill.Message
 	return write{job: kill.Job, send: func() (*policy.Result, error) {
+		if err := e.Session.Check(d.ctx, d.key); err != nil {
+			return nil, err
+		}
 		e.Stats.update(func(s *Counts) { s.Kills++ })
 		var err error
 		if kill.Whole {

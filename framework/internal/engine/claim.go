@@ -28,6 +28,7 @@ func (e *Engine) sync(now time.Time) {
 		return
 	}
 	e.rested = e.Now().Add(time.Duration(len(entries)/100) * restPerHundred)
+	e.checkClaims()
 	leading, refused := e.lead(), map[string]error{}
 	for _, entry := range entries {
 		d := e.byKey[entry.Key]
@@ -56,14 +57,51 @@ func (e *Engine) sync(now time.Time) {
 
 func (e *Engine) serveClaim() string { return store.ServeClaim(e.ClusterName) }
 
-// lead reports whether this is the one controller that serves the cluster, and tries to become it.
-func (e *Engine) lead() bool {
-	if e.leading && errors.Is(e.Session.Check(e.ctx, e.serveClaim()), store.ErrClaimLost) {
-		e.Logger.Warn("no longer serving, since the claim on the cluster was lost", "cluster", e.ClusterName)
-		e.stepDown()
-		e.retire(func(d *driver) bool { return !d.pinned })
+// checkClaims finds out whether the Session has lost its claims, and takes up again what was asked for by name.
+func (e *Engine) checkClaims() {
+	isLost := func(name string) bool { return errors.Is(e.Session.Check(e.ctx, name), store.ErrClaimLost) }
+	if e.leading && isLost(e.serveClaim()) || len(e.drivers) > 0 && isLost(e.drivers[0].key) {
+		if e.leading {
+			e.Logger.Warn("no longer serving, since the claim on the cluster was lost", "cluster", e.ClusterName)
+			e.stepDown()
+		}
+		for _, d := range slices.Clone(e.drivers) {
+			e.lose(d)
+		}
+	}
+	e.lost = slices.DeleteFunc(e.lost, e.regain)
+}
+
+// lose lets go of a Framework whose claim has been lost.
+func (e *Engine) lose(d *driver) {
+	d.log.Warn("letting go", "reason", store.ErrClaimLost)
+	if d.pinned && d.retireBy.IsZero() {
+		e.lost = append(e.lost, &driver{key: d.key, uid: d.uid, released: d.released})
+		d.released = make(chan struct{})
+	}
+	e.drop(d)
+}
+
+// regain reports whether a lost Framework has been taken up again, or has ended.
+func (e *Engine) regain(lost *driver) bool {
+	h, err := e.Store.Head(e.ctx, store.Ref{UID: lost.uid})
+	if errors.Is(err, store.ErrNotFound) || err == nil && (h.Finished || h.Removed) {
+		close(lost.released)
+		return true
+	}
+	d := e.byKey[lost.key]
+	if err == nil && d == nil {
+		d, err = e.take(lost.key, func() error { return nil })
+	}
+	if err != nil || d.pinned {
 		return false
 	}
+	d.pinned, d.released = true, lost.released
+	return true
+}
+
+// lead reports whether this is the one controller that serves the cluster, and tries to become it.
+func (e *Engine) lead() bool {
 	if e.serving && !e.leading {
 		err := e.claim(e.serveClaim())
 		if e.leading = err == nil; e.leading {

@@ -177,7 +177,11 @@ func (e *Engine) remember(d *driver, r *record.Record) {
 }
 
 func (e *Engine) save(d *driver, out *policy.Output, now time.Time) bool {
-	err := e.Session.Save(e.ctx, d.record, &out.Delta)
+	var otherClaims []string
+	if e.leading {
+		otherClaims = []string{e.serveClaim()}
+	}
+	err := e.Session.Save(e.ctx, d.record, &out.Delta, otherClaims...)
 	if err == nil {
 		return true
 	}
@@ -199,7 +203,10 @@ func (e *Engine) storeFailed(d *driver, err error, now time.Time) {
 	switch {
 	case errors.Is(err, store.ErrStale):
 		e.forget(d, now)
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrClaimed), !d.retireBy.IsZero(), store.IsDamage(err) && !d.pinned:
+	case errors.Is(err, store.ErrClaimLost):
+		e.lose(d)
+		e.Nudge()
+	case errors.Is(err, store.ErrNotFound), !d.retireBy.IsZero(), store.IsDamage(err) && !d.pinned:
 		d.log.Warn("letting go", "reason", err)
 		e.drop(d)
 	default:

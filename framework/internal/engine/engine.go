@@ -44,6 +44,7 @@ type Cluster interface {
 // Store is the part of a store.Store that an Engine uses.
 type Store interface {
 	store.FeedReader
+	Head(ctx context.Context, ref store.Ref) (*store.Head, error)
 	Get(ctx context.Context, ref store.Ref) (*store.Object, error)
 	Load(ctx context.Context, uid string) (*store.Snapshot, error)
 	Expire(ctx context.Context, now time.Time) (next time.Time, err error)
@@ -57,7 +58,7 @@ type Session interface {
 	Check(ctx context.Context, name string) error
 	Release(ctx context.Context, name string) error
 	Bind(ctx context.Context, key, cluster string) (*store.Head, error)
-	Save(ctx context.Context, r *record.Record, d *record.Delta) error
+	Save(ctx context.Context, r *record.Record, d *record.Delta, otherClaims ...string) error
 	AddFence(ctx context.Context, key string, fence store.Fence) error
 	PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error
 }
@@ -127,8 +128,10 @@ type Engine struct {
 	drivers []*driver // oldest first
 	byKey   map[string]*driver
 	taken   int // numbers the drivers
-	alarms  alarms
-	roles   []*rolePoll
+	// lost has the drivers that were asked for by name and have lost their claims.
+	lost   []*driver
+	alarms alarms
+	roles  []*rolePoll
 
 	// serving is set while every Framework of the cluster is to be driven, and
 	// leading once no other controller does that.
@@ -267,6 +270,10 @@ func (e *Engine) Serve(on bool) (retiring []<-chan struct{}) {
 // Retire lets go of every Framework, leaving its tasks as they are.
 func (e *Engine) Retire() []<-chan struct{} {
 	e.Serve(false)
+	for _, d := range e.lost {
+		close(d.released)
+	}
+	e.lost = nil
 	return e.retire(func(*driver) bool { return true })
 }
 

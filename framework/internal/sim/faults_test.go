@@ -66,6 +66,7 @@ const (
 	observerDown
 	codeLost
 	storeRestored
+	claimsLost
 	faultCount
 
 	firstTelling = taskLost
@@ -127,6 +128,7 @@ var faults = [faultCount]struct {
 	userReusesName:     {"user runs a name again", 0.15},
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
+	claimsLost:         {"controller loses its claims", 0.05},
 	observerDown:       {"observer cannot be reached", 0.3},
 	codeLost:           {"status message lacks the exit code", 0.3},
 }
@@ -206,6 +208,8 @@ func (w *world) harmProcess(p *process) {
 		p.crash()
 	case w.hit(pause):
 		p.pause()
+	case w.hit(claimsLost):
+		p.loseClaims()
 	case w.hit(shutdown):
 		p.shutDown()
 	case w.hit(secondRun):

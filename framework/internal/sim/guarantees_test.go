@@ -157,11 +157,13 @@ func (r *run) finish() {
 
 func (j *job) checkLaunch(p *process) {
 	r := j.run
-	r.checkDriver(p)
 	if j.sent {
 		r.w.fail(guarantee3, "createJob is sent again for %s", j.Name)
 	}
 	j.sent = true
+	if !r.checkSender(p) {
+		return // it is judged as it lands, like any late request
+	}
 	if !slices.ContainsFunc(r.stored.Jobs, func(stored *record.Job) bool { return stored.Name == j.Name }) {
 		r.w.fail(storedFirst, "%s is sent and is not in the store", j.Name)
 	}
@@ -196,7 +198,7 @@ func (j *job) checkLanding() {
 
 func (j *job) checkKill(p *process, instances []int) {
 	w := j.run.w
-	j.run.checkDriver(p)
+	j.run.checkSender(p)
 	if len(instances) == 0 && !j.unfenced {
 		w.fail(storedFirst, "all of %s is killed blind, though the cluster allows fences", j.Name)
 	}
@@ -217,7 +219,7 @@ func (j *job) fenceNote() (note store.Fence, found bool) {
 }
 
 func (j *job) checkFence(p *process) {
-	j.run.checkDriver(p)
+	j.run.checkSender(p)
 	if _, found := j.fenceNote(); !found {
 		j.run.w.fail(storedFirst, "%s is fenced with no note in the store", j.Name)
 	}
@@ -241,19 +243,6 @@ func (p *process) checkQuery(q realis.Query) {
 	}) {
 		w.fail(quiet, "a query is sent: %+v", q)
 	}
-}
-
-// checkDriver is guarantee 5, for a process that is about to store or send something.
-func (r *run) checkDriver(p *process) {
-	for _, other := range r.w.processes {
-		if other.claims[r.key] != (other == p) {
-			r.w.fail(guarantee5, "%v acts for %v, and the claim of %v is %t", p, r, other, other.claims[r.key])
-		}
-	}
-	if r.lastDriver != nil && r.lastDriver != p {
-		r.w.note(takeover)
-	}
-	r.lastDriver = p
 }
 
 // checkLasting is guarantee 4, between two states of the store.

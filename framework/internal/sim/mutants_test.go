@@ -62,6 +62,22 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"if err := e.claim(key); err != nil {", "if err := e.claim(key); err != nil && !errors.Is(err, store.ErrClaimed) {",
 	},
 	{
+		"a leader saves without its claim on the cluster", guarantee5, "engine/driver.go",
+		"otherClaims = []string{e.serveClaim()}", "",
+	},
+	{
+		"the store takes a step from a controller that has lost its claim", guarantee5, "store/session.go",
+		"if err := s.check(t, key); err != nil {\n\t\treturn nil, err\n\t}", "",
+	},
+	{
+		"a deposed leader publishes", guarantee5, "store/queues.go",
+		"return s.check(t, ServeClaim(cluster))", "return nil",
+	},
+	{
+		"a launch is sent without a look at the claim", guarantee5, "engine/act.go",
+		"if err := e.Session.Check(d.ctx, d.key); err != nil {\n\t\t\treturn result, err\n\t\t}", "",
+	},
+	{
 		"a failed Save is acted on", storedFirst, "engine/driver.go",
 		"if out.Changed && !e.save(d, &out, now) {", "if out.Changed && e.Session.Save(e.ctx, d.record, &out.Delta) != nil && len(out.Launches) == 0 {",
 	},

@@ -27,7 +27,7 @@ func (p *plan) pickObservers(d dice) {
 	if !d.oneIn(4) {
 		return
 	}
-	for f := observerLate; f < faultCount; f++ {
+	for f := observerLate; f < claimsLost; f++ {
 		if !d.oneIn(3) && (f != observerDown || !p.comparable) {
 			p.rates[f] = faults[f].chance
 		}

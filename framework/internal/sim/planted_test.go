@@ -17,9 +17,8 @@ import (
 
 // plant is a fault that is built into every controller of a world.
 type plant struct {
-	config  func(*engine.Config)
-	queues  func(*queue.Config)
-	session func(*world, engine.Session) engine.Session
+	config func(*engine.Config)
+	queues func(*queue.Config)
 }
 
 // hastyReader takes a task that is being killed for gone.
@@ -58,22 +57,10 @@ func (s forgetful) Load(ctx context.Context, uid string) (*store.Snapshot, error
 	return snapshot, err
 }
 
-// usurper takes a claim from a controller that seems dead, as a lease would allow.
-type usurper struct {
-	engine.Session
-	w *world
-}
+// complacent believes that a claim lasts for as long as its process.
+type complacent struct{ engine.Session }
 
-func (s usurper) Claim(ctx context.Context, name string) error {
-	for _, p := range s.w.processes {
-		if s.w.now.Before(p.pausedUntil) {
-			if err := p.session.Release(ctx, name); err != nil {
-				return err
-			}
-		}
-	}
-	return s.Session.Claim(ctx, name)
-}
+func (complacent) Check(context.Context, string) error { return nil }
 
 // hastyLedger misses the oldest Framework at its first look, and so admits before it has counted all that runs.
 type hastyLedger struct {
@@ -119,7 +106,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"a day of history is taken for granted", guarantee3, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
 		{"a restored store is trusted", ranTwice, plant{config: func(c *engine.Config) { c.Finder = nil }}},
 		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
-		{"a paused controller loses its claims", guarantee5, plant{session: func(w *world, s engine.Session) engine.Session { return usurper{s, w} }}},
+		{"a claim is taken to last", guarantee5, plant{config: func(c *engine.Config) { c.Session = complacent{c.Session} }}},
 		{"the census comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.CensusEvery *= 3 }}},
 		{"a query names every job", cheapQueries, plant{config: func(c *engine.Config) { c.Limits.FewJobs = 1000 }}},
 		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Session = &keptCharge{Session: c.Session} }}},

@@ -29,9 +29,11 @@ type process struct {
 	engine    *engine.Engine
 	session   *store.Session
 	scheduler *scheduler
-	claims    map[string]bool
-	calls     []*call
-	alarm     time.Time
+	// claims has the names that it has claimed and not released, each with whether it still holds it.
+	claims                 map[string]bool
+	leading, hasLostClaims bool
+	calls                  []*call
+	alarm                  time.Time
 	// born is when it started, and claimedAt when it last took something up.
 	born, claimedAt time.Time
 
@@ -51,16 +53,13 @@ func (w *world) newProcess(kind string) *process {
 		panic(err)
 	}
 	p.session = session
-	claims := engine.Session(session)
-	if w.plant.session != nil {
-		claims = w.plant.session(w, session)
-	}
 	config := engine.Config{
 		Cluster: client{p}, ClusterName: clusterName,
-		Store: faultyStore{w.store, p}, Session: faultySession{claims, p},
+		Store: faultyStore{w.store, p}, Session: faultySession{session, p},
 		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
 		PollInterval: w.poll, Retention: w.retention, Limits: w.limits,
-		Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
+		Leading: func(leading bool) { p.leading = leading },
+		Logger:  slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	}
 	if w.cluster == nil {
 		w.note(faults[ephemeralScheduler].name)
@@ -185,6 +184,12 @@ func (p *process) mayStumble(scale float64) {
 	case p.dead:
 	case w.hitAt(crashAtRequest, scale):
 		p.crash()
+	case w.hitAt(claimsLost, scale):
+		p.loseClaims()
+		if w.rng.oneIn(2) {
+			return
+		}
+		fallthrough
 	case w.hitAt(pause, scale):
 		k := w.current
 		p.pause()

@@ -3,6 +3,7 @@ package sim
 import (
 	"bytes"
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -106,6 +108,10 @@ func (s faultyStore) Get(ctx context.Context, ref store.Ref) (*store.Object, err
 	return guarded(s.p, func() (*store.Object, error) { return s.Store.Get(ctx, ref) })
 }
 
+func (s faultyStore) Head(ctx context.Context, ref store.Ref) (*store.Head, error) {
+	return guarded(s.p, func() (*store.Head, error) { return s.Store.Head(ctx, ref) })
+}
+
 func (s faultyStore) Active(ctx context.Context) (store.Feed, error) {
 	return guarded(s.p, func() (store.Feed, error) { return s.Store.Active(ctx) })
 }
@@ -138,6 +144,7 @@ func (s faultySession) Claim(ctx context.Context, name string) error {
 	}
 	if err == nil {
 		s.p.claims[name], s.p.claimedAt = true, s.p.w.now
+		s.p.mayLoseClaims()
 	}
 	return err
 }
@@ -146,7 +153,9 @@ func (s faultySession) Check(ctx context.Context, name string) error {
 	if err := s.p.storeTrouble(false); err != nil {
 		return err
 	}
-	return s.Session.Check(ctx, name)
+	err := s.Session.Check(ctx, name)
+	s.p.noteLook(name, err)
+	return err
 }
 
 func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.Head, err error) {
@@ -158,7 +167,19 @@ func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.
 }
 
 func (s faultySession) AddFence(ctx context.Context, key string, fence store.Fence) error {
-	return s.p.guardedWrite(func() error { return s.Session.AddFence(ctx, key, fence) })
+	err := s.p.guardedWrite(func() error { return s.Session.AddFence(ctx, key, fence) })
+	s.p.noteLook(key, err)
+	return err
+}
+
+func (s faultySession) PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error {
+	return s.p.guardedWrite(func() error {
+		err := s.Session.PublishQueues(ctx, cluster, config, root)
+		if err == nil && !s.p.claims[serveClaim] {
+			s.p.w.fail(guarantee5, "%v publishes the queues, and is not the leader", s.p)
+		}
+		return err
+	})
 }
 
 func (s faultySession) Release(ctx context.Context, name string) error {
@@ -166,7 +187,7 @@ func (s faultySession) Release(ctx context.Context, name string) error {
 	return s.Session.Release(ctx, name)
 }
 
-func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *record.Delta) error {
+func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *record.Delta, otherClaims ...string) error {
 	p, w := s.p, s.p.w
 	r := w.runOf(saved.Framework.Metadata.UID)
 	stumbles := func(f fault) bool {
@@ -184,12 +205,19 @@ func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *re
 	if r.ailment == recordDamaged || w.now.Before(p.diskFullUntil) || stumbles(saveFails) {
 		return store.ErrUnavailable
 	}
-	r.checkDriver(p)
-	if err := s.Session.Save(ctx, saved, delta); err != nil {
+	p.mayLoseClaims()
+	if _, claimed := p.claims[r.key]; !claimed {
+		w.fail(guarantee5, "%v tries to save %v, which it has not claimed", p, r)
+	}
+	if err := s.Session.Save(ctx, saved, delta, otherClaims...); err != nil {
+		if errors.Is(err, store.ErrClaimLost) {
+			w.note(saveFenced)
+		}
 		w.logf("%v cannot save: %v", p, err)
 		w.note(saveRefused)
 		return err
 	}
+	r.checkDriver(p)
 	r.audit(p, saved, delta)
 	if stumbles(saveFailsLate) {
 		return store.ErrUnavailable

@@ -140,6 +140,7 @@ func (w *world) live() {
 // windDown lets the late requests land, the records expire and the fences go.
 func (w *world) windDown() {
 	w.runUntil(later(w.now, w.troubledUntil).Add(longestTTL + 2*w.poll))
+	w.checkRunsHaveReturned()
 	if len(w.fenceNotes()) > 0 {
 		if !w.rng.oneIn(20) { // an hour of idle controllers costs more than the rest of a seed
 			w.desert(fenceLife)
@@ -251,10 +252,12 @@ func later(a, b time.Time) time.Time {
 // worker is a coroutine that stands in for a goroutine of the engine's, so that
 // anything can happen between two of its requests.
 type worker struct {
-	work  func()
-	next  func() (struct{}, bool)
-	yield func(struct{}) bool
-	stop  func()
+	work func()
+	// lookedAt is the claim that it has found to be held since its last request.
+	lookedAt string
+	next     func() (struct{}, bool)
+	yield    func(struct{}) bool
+	stop     func()
 }
 
 // begin runs work until it first suspends itself.
@@ -272,7 +275,7 @@ func (w *world) begin(work func()) {
 		w.workers, w.idle = append(w.workers, k), append(w.idle, k)
 	}
 	k := w.idle[len(w.idle)-1]
-	w.idle, k.work = w.idle[:len(w.idle)-1], work
+	w.idle, k.work, k.lookedAt = w.idle[:len(w.idle)-1], work, ""
 	w.resume(k)
 }
 

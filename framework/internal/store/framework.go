@@ -106,7 +106,9 @@ func (t *tx) tasksSince(h *Head, revision int64, attempt *spec.FrameworkAttemptS
 // Save stores the parts of r that d names, at a cost that follows d and not the size of r. d must name every new task.
 // It returns ErrClaimLost unless this Session has claimed r's key, ErrNotFound if the Framework has been removed,
 // and ErrStale if its Generation is not r's or it is complete already. A deleted Framework is removed as it completes.
-func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta) error {
+//
+// A step may rest on other claims too, as a leader's does on its ServeClaim. They are checked in the same transaction.
+func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta, otherClaims ...string) error {
 	f := &r.Framework
 	if d == nil {
 		d = &record.Delta{}
@@ -116,6 +118,11 @@ func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta) e
 		return err
 	}
 	return s.store.write(ctx, rows.SurvivesPowerLoss, func(t *tx) error {
+		for _, name := range otherClaims {
+			if err := s.check(t, name); err != nil {
+				return err
+			}
+		}
 		h, err := s.driven(t, f.Key(), f.Metadata.UID, f.Metadata.Generation)
 		if err != nil {
 			return err
