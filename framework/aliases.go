@@ -64,8 +64,6 @@ type (
 	RunPolicy              = spec.RunPolicy
 	Share                  = spec.Share
 	Signal                 = spec.Signal
-	SpecVersion            = spec.SpecVersion
-	SpecVersionCount       = spec.SpecVersionCount
 	State                  = spec.State
 	SuccessRule            = spec.SuccessRule
 	Task                   = spec.Task
@@ -75,6 +73,8 @@ type (
 	TaskRole               = spec.TaskRole
 	TaskRoleStatus         = spec.TaskRoleStatus
 	TaskStatus             = spec.TaskStatus
+	TaskVersion            = spec.TaskVersion
+	TaskVersionCount       = spec.TaskVersionCount
 	Trigger                = spec.Trigger
 	Volume                 = spec.Volume
 )

@@ -30,9 +30,9 @@ func Render(f *Framework) ([]realis.Job, error) {
 	var jobs []realis.Job
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
-		version := SpecVersion{Generation: 1, Digest: f.Spec.TaskDigest(role)}
+		version := TaskVersion{Generation: 1, Digest: f.Spec.TaskDigest(role)}
 		for first, size := 0, policy.SizeOfJobs(role); first < role.Tasks(); first += size {
-			l := record.Launch{TaskRole: role.Name, FirstIndex: first, Count: min(size, role.Tasks()-first), Generation: 1, SpecVersion: version}
+			l := record.Launch{TaskRole: role.Name, FirstIndex: first, Count: min(size, role.Tasks()-first), Generation: 1, TaskVersion: version}
 			l.Name = record.JobName(f.Metadata.Name, renderedUID, len(jobs), l)
 			job, err := translate.Job(f, l, site)
 			if err != nil {

@@ -43,7 +43,7 @@ func (w *world) wantOutdated(want string) {
 func (w *world) wantGenerations(want ...int64) {
 	w.Helper()
 	for index, generation := range want {
-		if got := w.task("a", index).AttemptStatus.SpecVersion; got.Generation != generation {
+		if got := w.task("a", index).AttemptStatus.TaskVersion; got.Generation != generation {
 			w.Errorf("a[%d] has %+v, want generation %d", index, got, generation)
 		}
 	}
@@ -73,7 +73,7 @@ func TestEachAttemptSaysWhichSpecItRan(t *testing.T) {
 		w.wantOutdated("a: 2 of 3 tasks ran the spec of generation 1, not the present one")
 		history, err := w.TaskHistory(w.ctx, name, "a", 0)
 		w.must(err)
-		if h := history.Tasks; len(h) != 2 || h[0].AttemptStatus.SpecVersion.Generation != 1 || h[1].AttemptStatus.SpecVersion.Generation != 2 {
+		if h := history.Tasks; len(h) != 2 || h[0].AttemptStatus.TaskVersion.Generation != 1 || h[1].AttemptStatus.TaskVersion.Generation != 2 {
 			w.Errorf("the history is %+v", h)
 		}
 	})
@@ -105,7 +105,7 @@ func TestOnlyAChangedTaskMakesTasksOutdated(t *testing.T) {
 	})
 }
 
-func TestAJobThatIsFoundAfterARestoreKeepsItsSpecVersion(t *testing.T) {
+func TestAJobThatIsFoundAfterARestoreKeepsItsTaskVersion(t *testing.T) {
 	withBackups(t, local.Config{}, func(w *backedUp) {
 		w.start(running("true", 2))
 		w.backUp()

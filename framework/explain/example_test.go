@@ -17,19 +17,19 @@ func Example() {
 		fmt.Println(err)
 		return
 	}
-	defer scheduler.Close()
+	defer func() { _ = scheduler.Close() }()
 	client, err := realis.New(scheduler.ClientConfig())
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	controller, err := framework.New(framework.Config{Client: client})
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	defer controller.Close()
+	defer func() { _ = controller.Close() }()
 
 	final, err := controller.Run(context.Background(), &framework.Framework{
 		Metadata: framework.Metadata{Name: "shards"},

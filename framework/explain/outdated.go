@@ -19,7 +19,7 @@ type Outdated struct {
 	Message string `json:"message"`
 }
 
-// OutdatedOf needs only a summary, such as the one that Submit returns. It never counts an attempt that has no SpecVersion.
+// OutdatedOf needs only a summary, such as the one that Submit returns. It never counts an attempt that has no TaskVersion.
 func OutdatedOf(object spec.Object) (outdated []Outdated) {
 	f, isFramework := object.(*spec.Framework)
 	if !isFramework {
@@ -27,11 +27,11 @@ func OutdatedOf(object spec.Object) (outdated []Outdated) {
 	}
 	for _, status := range f.Status.AttemptStatus.TaskRoleStatuses {
 		role := f.Spec.TaskRole(status.Name)
-		if role == nil || len(status.SpecVersions) == 0 {
+		if role == nil || len(status.TaskVersions) == 0 {
 			continue
 		}
 		o, present := Outdated{TaskRole: role.Name, Tasks: status.Counts.Total()}, f.Spec.TaskDigest(role)
-		for _, version := range status.SpecVersions {
+		for _, version := range status.TaskVersions {
 			if version.Digest == present {
 				continue
 			}

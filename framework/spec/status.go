@@ -130,9 +130,9 @@ type TaskRoleStatus struct {
 	WaitingFor []Dependency `json:"waitingFor,omitempty"`
 	// WorkDigest identifies what the tasks were asked to do, in a TaskRole that keeps its successes.
 	WorkDigest string `json:"workDigest,omitempty"`
-	// SpecVersions counts the tasks by the spec that they run or ran, oldest first. It leaves
+	// TaskVersions counts the tasks by the spec that they run or ran, oldest first. It leaves
 	// out those that wait for a launch or a retry, and those that have been scaled away.
-	SpecVersions []SpecVersionCount `json:"specVersions,omitempty"`
+	TaskVersions []TaskVersionCount `json:"taskVersions,omitempty"`
 	// TaskStatuses is in index order, with no gaps. Summaries leave it out.
 	TaskStatuses []TaskStatus `json:"taskStatuses,omitempty"`
 }
@@ -187,8 +187,8 @@ type TaskAttemptStatus struct {
 	RunTime        time.Time `json:"runTime,omitzero"`
 	CompletionTime time.Time `json:"completionTime,omitzero"`
 
-	// SpecVersion is set at the launch. An attempt that the first release launched has none.
-	SpecVersion SpecVersion `json:"specVersion,omitzero"`
+	// TaskVersion is set at the launch. An attempt that the first release launched has none.
+	TaskVersion TaskVersion `json:"taskVersion,omitzero"`
 	// AuroraJob is the job's name, under the Framework's Aurora role and environment.
 	AuroraJob      string `json:"auroraJob,omitempty"`
 	AuroraInstance int    `json:"auroraInstance,omitempty"`

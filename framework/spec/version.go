@@ -6,9 +6,9 @@ import (
 	"fmt"
 )
 
-// SpecVersion says which spec a task attempt was launched from. A change to the spec does not reach
+// TaskVersion says which spec a task attempt was launched from. A change to the spec does not reach
 // a task that has been launched, nor the replacement that Aurora makes of one.
-type SpecVersion struct {
+type TaskVersion struct {
 	// Generation is the Metadata.Generation at the launch.
 	Generation int64 `json:"generation"`
 	// Digest is the TaskRole's [FrameworkSpec.TaskDigest] at the launch. It tells whether the attempt is up
@@ -16,9 +16,9 @@ type SpecVersion struct {
 	Digest string `json:"digest"`
 }
 
-// SpecVersionCount counts the tasks of a TaskRole that have the same Digest. Its Generation is the lowest of theirs.
-type SpecVersionCount struct {
-	SpecVersion
+// TaskVersionCount counts the tasks of a TaskRole that have the same Digest. Its Generation is the lowest of theirs.
+type TaskVersionCount struct {
+	TaskVersion
 	// Active tasks have been launched and have no outcome yet. Ended ones have their last outcome.
 	Active int `json:"active,omitempty"`
 	Ended  int `json:"ended,omitempty"`

@@ -25,7 +25,7 @@ func (s *step) addFound() {
 		job := &record.Job{
 			Number: f.Number, Name: f.Name, TaskRole: f.TaskRole, FirstIndex: f.FirstIndex, FoundFor: new(f.FrameworkAttempt),
 			State: record.Requested, RequestTime: s.r.Framework.Metadata.CreationTimestamp,
-			Instances: strings.Repeat(string(record.Unclaimed), f.Count), SpecVersion: f.SpecVersion,
+			Instances: strings.Repeat(string(record.Unclaimed), f.Count), TaskVersion: f.TaskVersion,
 		}
 		if role := s.spec.TaskRole(f.TaskRole); role != nil {
 			job.Each, job.WriteOffSeconds = share.Of(role.Task.Resources), role.Task.PodGracefulDeletionTimeoutSec

@@ -172,7 +172,7 @@ func (s *step) countTasks() {
 		role := &s.attempt.TaskRoleStatuses[i]
 		index := s.indexOf(role)
 		n := &index.counts
-		role.SpecVersions = index.versions.summary()
+		role.TaskVersions = index.versions.summary()
 		role.Counts = spec.TaskCounts{
 			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying],
 			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit] + n[kindForgiven],

@@ -75,12 +75,12 @@ func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
 	l := record.Launch{
 		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: tasks[0].Index, Count: len(tasks),
 		TaskAttempt: tasks[0].AttemptStatus.ID, Generation: tasks[0].Generation,
-		SpecVersion: spec.SpecVersion{Generation: s.r.Framework.Metadata.Generation, Digest: s.spec.TaskDigest(role)},
+		TaskVersion: spec.TaskVersion{Generation: s.r.Framework.Metadata.Generation, Digest: s.spec.TaskDigest(role)},
 	}
 	number, metadata := s.r.Ledger.JobCount, &s.r.Framework.Metadata
 	l.Name = record.JobName(metadata.Name, metadata.UID, number, l)
 	job := &record.Job{
-		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex, SpecVersion: l.SpecVersion,
+		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex, TaskVersion: l.TaskVersion,
 		State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Owned), len(tasks)),
 		Each: share.Of(role.Task.Resources), WriteOffSeconds: role.Task.PodGracefulDeletionTimeoutSec,
 	}
@@ -97,5 +97,5 @@ func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
 // assign puts a task's attempt in an instance of a job, where it runs the spec that the job was made from.
 func (t task) assign(job *record.Job, instance int) {
 	a := &t.AttemptStatus
-	a.AuroraJob, a.AuroraInstance, a.SpecVersion = job.Name, instance, job.SpecVersion
+	a.AuroraJob, a.AuroraInstance, a.TaskVersion = job.Name, instance, job.TaskVersion
 }

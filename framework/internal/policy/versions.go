@@ -17,7 +17,7 @@ type versionIndex struct {
 }
 
 type versionGroup struct {
-	spec.SpecVersion
+	spec.TaskVersion
 	ended bool
 }
 
@@ -41,24 +41,24 @@ func (x *versionIndex) remove(index int) {
 func (x *versionIndex) set(index int, t *spec.TaskStatus) {
 	x.remove(index)
 	a := &t.AttemptStatus
-	if a.SpecVersion.Digest == "" || t.DeletionPending || t.State == spec.StateAttemptCompleted {
+	if a.TaskVersion.Digest == "" || t.DeletionPending || t.State == spec.StateAttemptCompleted {
 		return
 	}
 	if x.sizes == nil {
 		x.sizes = map[unique.Handle[versionGroup]]int{}
 	}
-	x.groups[index] = unique.Make(versionGroup{a.SpecVersion, a.CompletionStatus != nil})
+	x.groups[index] = unique.Make(versionGroup{a.TaskVersion, a.CompletionStatus != nil})
 	x.sizes[x.groups[index]]++
 }
 
 // summary has one count for each digest, so scaling a TaskRole many times does not make it longer.
-func (x *versionIndex) summary() []spec.SpecVersionCount {
-	byDigest := map[string]spec.SpecVersionCount{}
+func (x *versionIndex) summary() []spec.TaskVersionCount {
+	byDigest := map[string]spec.TaskVersionCount{}
 	for handle, n := range x.sizes {
 		group := handle.Value()
 		count, known := byDigest[group.Digest]
 		if !known || group.Generation < count.Generation {
-			count.SpecVersion = group.SpecVersion
+			count.TaskVersion = group.TaskVersion
 		}
 		if group.ended {
 			count.Ended += n
@@ -67,7 +67,7 @@ func (x *versionIndex) summary() []spec.SpecVersionCount {
 		}
 		byDigest[group.Digest] = count
 	}
-	return slices.SortedFunc(maps.Values(byDigest), func(a, b spec.SpecVersionCount) int {
+	return slices.SortedFunc(maps.Values(byDigest), func(a, b spec.TaskVersionCount) int {
 		return cmp.Or(cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.Digest, b.Digest))
 	})
 }

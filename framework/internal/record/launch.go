@@ -18,7 +18,7 @@ type Launch struct {
 	Count            int
 	TaskAttempt      int
 	Generation       int64
-	SpecVersion      spec.SpecVersion
+	TaskVersion      spec.TaskVersion
 }
 
 // JobName gives job number n of a Framework its name. The Framework's and the

@@ -47,8 +47,8 @@ type Job struct {
 	FirstIndex  int       `json:"firstIndex"`
 	State       JobState  `json:"state"`
 	RequestTime time.Time `json:"requestTime"`
-	// SpecVersion is that of every task that Aurora runs in the job.
-	SpecVersion spec.SpecVersion `json:"specVersion,omitzero"`
+	// TaskVersion is that of every task that Aurora runs in the job.
+	TaskVersion spec.TaskVersion `json:"taskVersion,omitzero"`
 	// Each is what one of its tasks reserves.
 	Each spec.Share `json:"each"`
 	// Instances has one InstanceState for each instance id.

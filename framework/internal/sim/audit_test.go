@@ -92,7 +92,7 @@ func (r *run) newJob(p *process, stored *record.Job) *job {
 		Launch: record.Launch{
 			Name: stored.Name, FrameworkAttempt: attempt.ID, TaskRole: stored.TaskRole, FirstIndex: stored.FirstIndex,
 			Count: len(stored.Instances), TaskAttempt: first.AttemptStatus.ID, Generation: first.Generation,
-			SpecVersion: versionOf(f, stored.TaskRole),
+			TaskVersion: versionOf(f, stored.TaskRole),
 		},
 		run: r, storedAt: w.now, storedBy: p, underWay: attempt.ID > 0 || !attempt.RunTime.IsZero(),
 		key: realis.JobKey{Role: f.Spec.Aurora.Role, Environment: f.Spec.Aurora.Environment, Name: stored.Name},

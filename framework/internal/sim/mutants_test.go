@@ -28,7 +28,7 @@ var mutants = []struct{ name, check, file, old, new string }{
 	{
 		"Aurora's replacement is taken to run the present spec", versions, "policy/observe.go",
 		"t.AttemptStatus.AuroraTaskID, t.AttemptStatus.StartTime = next.ID, was.StartTime",
-		"t.AttemptStatus.AuroraTaskID, t.AttemptStatus.StartTime = next.ID, was.StartTime\nt.AttemptStatus.SpecVersion.Generation = s.r.Framework.Metadata.Generation",
+		"t.AttemptStatus.AuroraTaskID, t.AttemptStatus.StartTime = next.ID, was.StartTime\nt.AttemptStatus.TaskVersion.Generation = s.r.Framework.Metadata.Generation",
 	},
 	{
 		"a lost task with no successor yet is taken for the end", guarantee2, "policy/observe.go",

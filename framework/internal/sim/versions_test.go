@@ -20,31 +20,31 @@ func mayEdit(role *spec.TaskRole) {
 	}
 }
 
-func versionOf(f *spec.Framework, role string) spec.SpecVersion {
-	return spec.SpecVersion{Generation: f.Metadata.Generation, Digest: f.Spec.TaskDigest(f.Spec.TaskRole(role))}
+func versionOf(f *spec.Framework, role string) spec.TaskVersion {
+	return spec.TaskVersion{Generation: f.Metadata.Generation, Digest: f.Spec.TaskDigest(f.Spec.TaskRole(role))}
 }
 
 // checkVersions holds each attempt to the spec that was stored when its job was, and each TaskRole's counts to its tasks.
 func (r *run) checkVersions() {
 	f := &r.stored.Framework
 	for _, role := range f.Status.AttemptStatus.TaskRoleStatuses {
-		want := map[string]spec.SpecVersionCount{}
+		want := map[string]spec.TaskVersionCount{}
 		for i := range role.TaskStatuses {
 			t := &role.TaskStatuses[i]
-			a, ran := &t.AttemptStatus, spec.SpecVersion{}
+			a, ran := &t.AttemptStatus, spec.TaskVersion{}
 			j := r.w.jobs[a.AuroraJob]
 			if j != nil {
-				ran = j.SpecVersion
+				ran = j.TaskVersion
 			}
-			if a.SpecVersion != ran {
-				r.w.fail(versions, "%s[%d] of %v says %+v, and its job %q has %+v", role.Name, i, r, a.SpecVersion, a.AuroraJob, ran)
+			if a.TaskVersion != ran {
+				r.w.fail(versions, "%s[%d] of %v says %+v, and its job %q has %+v", role.Name, i, r, a.TaskVersion, a.AuroraJob, ran)
 			}
 			if j == nil || t.DeletionPending || t.State == spec.StateAttemptCompleted {
 				continue
 			}
 			count := want[ran.Digest]
 			if count.Digest == "" || ran.Generation < count.Generation {
-				count.SpecVersion = ran
+				count.TaskVersion = ran
 			}
 			if a.CompletionStatus == nil {
 				count.Active++
@@ -52,12 +52,12 @@ func (r *run) checkVersions() {
 				count.Ended++
 			}
 			want[ran.Digest] = count
-			if a.ID > j.TaskAttempt && len(role.SpecVersions) > 1 && ran.Digest == role.SpecVersions[0].Digest {
+			if a.ID > j.TaskAttempt && len(role.TaskVersions) > 1 && ran.Digest == role.TaskVersions[0].Digest {
 				r.w.note(olderSpecReplaced)
 			}
 		}
-		got := map[string]spec.SpecVersionCount{}
-		for _, count := range role.SpecVersions {
+		got := map[string]spec.TaskVersionCount{}
+		for _, count := range role.TaskVersions {
 			got[count.Digest] = count
 		}
 		if !maps.Equal(got, want) {

@@ -122,7 +122,7 @@ func TestGoldenJobs(t *testing.T) {
 		"index": {Command: spec.Shell("make"), Files: manyFiles(1000, 0)},
 	}
 	launch := record.Launch{Name: "demo.worker", FrameworkAttempt: 2, TaskRole: "worker", FirstIndex: 100, Count: 50, TaskAttempt: 3, Generation: 4}
-	launch.SpecVersion = spec.SpecVersion{Generation: 5, Digest: "0123456789ab"}
+	launch.TaskVersion = spec.TaskVersion{Generation: 5, Digest: "0123456789ab"}
 	jobs := map[string]realis.Job{"fence": translate.Fence(realis.JobKey{Role: "www-data", Environment: "devel", Name: launch.Name})}
 	for name, task := range tasks {
 		f := frameworkOf(t, task)

@@ -22,7 +22,7 @@ const (
 	metadataAttempt   = "substorm.attempt"
 	metadataTaskRole  = "substorm.taskRole"
 	metadataIndices   = "substorm.indices"
-	// metadataSpec has the SpecVersion, as GENERATION/DIGEST. The first release's jobs lack it.
+	// metadataSpec has the TaskVersion, as GENERATION/DIGEST. The first release's jobs lack it.
 	metadataSpec = "substorm.spec"
 )
 
@@ -34,7 +34,7 @@ func Labels(f *spec.Framework, l record.Launch) map[string]string {
 		metadataAttempt:   strconv.Itoa(l.FrameworkAttempt),
 		metadataTaskRole:  l.TaskRole,
 		metadataIndices:   fmt.Sprintf("%d-%d", l.FirstIndex, l.FirstIndex+l.Count-1),
-		metadataSpec:      fmt.Sprintf("%d/%s", l.SpecVersion.Generation, l.SpecVersion.Digest),
+		metadataSpec:      fmt.Sprintf("%d/%s", l.TaskVersion.Generation, l.TaskVersion.Digest),
 	}
 	if origin := f.Metadata.Annotations[MetadataOrigin]; origin != "" {
 		labels[MetadataOrigin] = origin
@@ -55,16 +55,16 @@ func JobOf(t *realis.TaskState) (job record.Found, ok bool) {
 	}
 	return record.Found{Number: number, Launch: record.Launch{
 		Name: strings.Clone(t.Job.Name), FrameworkAttempt: attempt, TaskRole: strings.Clone(t.Label(metadataTaskRole)),
-		FirstIndex: first, Count: last - first + 1, SpecVersion: specVersionOf(t),
+		FirstIndex: first, Count: last - first + 1, TaskVersion: taskVersionOf(t),
 	}}, true
 }
 
-// specVersionOf returns the zero value for a task that has no such label.
-func specVersionOf(t *realis.TaskState) spec.SpecVersion {
+// taskVersionOf returns the zero value for a task that has no such label.
+func taskVersionOf(t *realis.TaskState) spec.TaskVersion {
 	digits, digest, _ := strings.Cut(t.Label(metadataSpec), "/")
 	generation, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
-		return spec.SpecVersion{}
+		return spec.TaskVersion{}
 	}
-	return spec.SpecVersion{Generation: generation, Digest: strings.Clone(digest)}
+	return spec.TaskVersion{Generation: generation, Digest: strings.Clone(digest)}
 }

@@ -46,7 +46,7 @@ func AttemptsCSV(w io.Writer, attempts []spec.TaskAttempt) error {
 	return writeCSV(w, func(yield func([]string) bool) {
 		more := yield([]string{
 			"taskRole", "index", "frameworkAttempt", "attempt", "state", "host", "auroraTaskId",
-			"startTime", "runTime", "completionTime", "seconds", "type", "code", "phrase", "diagnostics", "specGeneration", "specDigest",
+			"startTime", "runTime", "completionTime", "seconds", "type", "code", "phrase", "diagnostics", "specGeneration", "taskDigest",
 		})
 		for i := 0; more && i < len(attempts); i++ {
 			more = yield(attemptRow(&attempts[i]))
@@ -65,8 +65,8 @@ func attemptRow(t *spec.TaskAttempt) []string {
 	} else {
 		row = append(row, "", "", "", "")
 	}
-	if a.SpecVersion.Digest == "" {
+	if a.TaskVersion.Digest == "" {
 		return append(row, "", "")
 	}
-	return append(row, strconv.FormatInt(a.SpecVersion.Generation, 10), a.SpecVersion.Digest)
+	return append(row, strconv.FormatInt(a.TaskVersion.Generation, 10), a.TaskVersion.Digest)
 }

@@ -114,13 +114,13 @@ func TestAttemptsCSV(t *testing.T) {
 		ID: 2, Host: "h", AuroraTaskID: "id", StartTime: start, RunTime: start.Add(time.Second), CompletionTime: start.Add(3 * time.Second),
 		CompletionStatus: &spec.CompletionStatus{Code: -1001, Phrase: "Lost", Type: spec.CompletionType{Name: spec.TypeFailed}, Diagnostics: "=1"},
 	}
-	ended.SpecVersion = spec.SpecVersion{Generation: 4, Digest: "abc"}
+	ended.TaskVersion = spec.TaskVersion{Generation: 4, Digest: "abc"}
 	var out strings.Builder
 	err := AttemptsCSV(&out, []spec.TaskAttempt{
 		{FrameworkAttemptID: 1, TaskRoleName: "w", TaskStatus: spec.TaskStatus{Index: 3, State: spec.StateCompleted, AttemptStatus: ended}},
 		{TaskRoleName: "x", TaskStatus: spec.TaskStatus{State: spec.StateAttemptPreparing}},
 	})
-	want := `taskRole,index,frameworkAttempt,attempt,state,host,auroraTaskId,startTime,runTime,completionTime,seconds,type,code,phrase,diagnostics,specGeneration,specDigest
+	want := `taskRole,index,frameworkAttempt,attempt,state,host,auroraTaskId,startTime,runTime,completionTime,seconds,type,code,phrase,diagnostics,specGeneration,taskDigest
 w,3,1,2,Completed,h,id,2030-01-02T03:04:05.000Z,2030-01-02T03:04:06.000Z,2030-01-02T03:04:08.000Z,2.000,Failed,-1001,Lost,'=1,4,abc
 x,0,0,0,AttemptPreparing,,,,,,,,,,,,
 `

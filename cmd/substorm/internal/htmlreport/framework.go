@@ -30,7 +30,7 @@ type Framework struct {
 func (f Framework) Write(w io.Writer) error {
 	p := newPage(spec.KindFramework, f.Framework.Metadata, f.Now)
 	why := explain.Of(f.Framework, explain.Input{Now: f.Now.UTC()})
-	p.Description, p.Verdict, p.Facts, p.Cards = long(f.Framework.Spec.Description), f.verdict(why), f.facts(), f.cards()
+	p.Description, p.Verdict, p.Facts, p.Cards = long(f.Framework.Spec.Description), f.verdict(why), f.facts(), f.cards(why.Failure)
 	p.warn(f.Framework, why)
 	attempts, listed := f.table()
 	p.Sections = []section{f.timeline(listed)}
@@ -109,11 +109,10 @@ func (f Framework) start() time.Time {
 }
 
 // cards has the failure that decided a failed Framework, and the first failure if that is another.
-func (f Framework) cards() (cards []card) {
-	current := &f.Framework.Status.AttemptStatus
-	var trigger *spec.Trigger
-	if current.CompletionStatus.Failed() {
-		trigger = current.CompletionStatus.Trigger
+func (f Framework) cards(failure *explain.Failure) (cards []card) {
+	var culprit *explain.FailedTask
+	if failure != nil && failure.Trigger != "" {
+		culprit = failure.Task
 	}
 	var first, deciding *spec.TaskAttempt
 	for i := range f.Attempts {
@@ -124,7 +123,7 @@ func (f Framework) cards() (cards []card) {
 		if first == nil || t.AttemptStatus.CompletionTime.Before(first.AttemptStatus.CompletionTime) {
 			first = t
 		}
-		if trigger != nil && t.FrameworkAttemptID == current.ID && t.TaskRoleName == trigger.TaskRoleName && t.Index == trigger.TaskIndex {
+		if culprit != nil && t.FrameworkAttemptID == culprit.FrameworkAttempt && t.TaskRoleName == culprit.TaskRole && t.Index == culprit.Index {
 			deciding = t
 		}
 	}

@@ -18,6 +18,7 @@ func eventful() Framework {
 	last.AttemptStatus.CompletionStatus.Exit = &spec.ProcessExit{LogTail: "10%\r90%\r\n\x1b[31mout of memory\x1b[0m\n"}
 	f := frameworkOf(end, attempt("chief", 0, 0, 0, 100, spec.CodeAttemptCompleted), attempt("worker", 0, 0, 0, 50, 0),
 		attempt("worker", 1, 0, 0, 30, spec.CodeLost), last)
+	f.Framework.Status.AttemptStatus.TaskRoleStatuses = []spec.TaskRoleStatus{{Name: "worker", TaskStatuses: []spec.TaskStatus{{}, last.TaskStatus}}}
 	metrics := []spec.Metric{{Name: "loss", Min: "0.1", Max: "2", Latest: "NaN", Count: 5000}, {Name: "size", Min: "7", Max: "7", Latest: "7", Count: 1}}
 	f.Metrics = &spec.MetricsStatus{State: spec.MetricsUnreadable, Message: "the observer is away", Attempts: []spec.AttemptMetrics{
 		{AuroraTaskID: "short", Metrics: metrics}, {AuroraTaskID: "long", TaskAttemptID: 1, Metrics: metrics},
