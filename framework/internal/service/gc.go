@@ -42,8 +42,8 @@ type GCResult struct {
 
 // GC removes the runs that the options choose and the caller may change, with their children and the files that nothing
 // else has, and then the directories that no kept run refers to. It shrinks the database if much of it is unused. It never
-// touches unfinished work, or a child by itself. If some runs cannot be read, or some directories cannot be removed,
-// it deals with the others and returns the error too.
+// touches unfinished work, a run whose metrics are being read, or a child by itself. If some runs cannot be read, or some
+// directories cannot be removed, it deals with the others and returns the error too.
 func (s *Service) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {
 	if options.KeptRuns < 0 || options.OlderThan < 0 {
 		return result, fmt.Errorf("%w: the number of runs to keep and the age must not be negative", ErrInvalid)
@@ -103,7 +103,7 @@ func (s *Service) removeRuns(ctx context.Context, options GCOptions) (removed []
 func (o *GCOptions) choose(runs []*store.Object, a *access) []*store.Object {
 	stays := func(run *store.Object) bool {
 		young := now().Sub(run.Value.Overview().CompletionTime) < o.OlderThan
-		return !run.Head.Finished || young || a.authorizeOn(change, run) != nil
+		return !run.Head.Finished || run.Head.Collecting || young || a.authorizeOn(change, run) != nil
 	}
 	if o.Latest && !slices.ContainsFunc(runs, stays) {
 		return runs

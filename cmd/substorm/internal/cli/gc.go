@@ -32,6 +32,9 @@ By itself gc removes no run, so all that 'substorm runs' lists can still be read
 			if selector != "" && firstTyped(cmd, "keep", "older-than", "all") == "" {
 				return usagef("--%s has no effect without --keep, --older-than or --all, since no run is removed", selector)
 			}
+			if options.Latest && keep.int != 0 {
+				return usagef("--all removes the runs that --keep would spare; give only one of them")
+			}
 			st, err := a.openState()
 			if err != nil {
 				return err
