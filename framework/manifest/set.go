@@ -24,8 +24,12 @@ type step struct {
 	index int
 }
 
-// change says that a setting has replaced or added the value at a path.
-type change struct{ path, setting string }
+// change says that a setting has written the value at a path.
+type change struct {
+	path, setting string
+	// onTheWay marks a map or a list that was added only to hold the setting's value.
+	onTheWay bool
+}
 
 // settings returns Set, and then Name as one more of them.
 func (o *Options) settings() ([]setting, *Error) {
@@ -128,7 +132,7 @@ func (d *Document) set(n *yamldoc.Node, path string, s setting) (*yamldoc.Node, 
 	line := d.root.LineOf(path)
 	absent := n == nil || n.Kind == yamldoc.Null
 	if absent || len(s.steps) == 0 {
-		d.changes = append(d.changes, change{path, s.text})
+		d.changes = append(d.changes, change{path, s.text, len(s.steps) > 0})
 	}
 	if len(s.steps) == 0 {
 		return s.value.Edit(func(_ string, part *yamldoc.Node) *yamldoc.Node {
@@ -182,7 +186,7 @@ func (d *Document) setItem(list *yamldoc.Node, path string, index int, s setting
 // withSetting names in a fault the last setting that wrote its field.
 func (d *Document) withSetting(fault *Error) *Error {
 	for _, c := range d.changes {
-		if yamldoc.Within(fault.Field, c.path) {
+		if fault.Field == c.path || !c.onTheWay && yamldoc.Within(fault.Field, c.path) {
 			fault.Setting = c.setting
 		}
 	}

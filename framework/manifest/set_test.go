@@ -50,9 +50,11 @@ func TestABadSettingIsNamedWithItsCause(t *testing.T) {
 		wantError(t, err, "", cause)
 		wantError(t, err, "", "(in the setting '"+setting+"')")
 	}
-	_, err := Read(strings.NewReader(withTask("comand: x")), "f.yaml", Options{Set: []string{taskPath + ".env.A=1"}})
-	if err == nil || strings.Contains(err.Error(), "setting") {
-		t.Errorf("the file's own fault gives %v", err)
+	for _, text := range []string{withTask("comand: x"), strings.Replace(withTask("command: x"), "{name: job}", "", 1)} {
+		_, err := Read(strings.NewReader(text), "f.yaml", Options{Set: []string{taskPath + ".env.A=1", "metadata.labels.a=b"}})
+		if err == nil || strings.Contains(err.Error(), "setting") {
+			t.Errorf("the file's own fault gives %v", err)
+		}
 	}
 }
 
