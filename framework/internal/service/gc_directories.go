@@ -113,7 +113,6 @@ func keptUIDs(heads []store.Head, removed []spec.Object) (kept []string) {
 // free measures a directory and removes it. It follows no symbolic link.
 func free(dir string, dryRun bool) (size int64, _ error) {
 	var locked error
-	// What cannot be measured is passed over, since removing it gives the better error.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
@@ -127,7 +126,7 @@ func free(dir string, dryRun bool) (size int64, _ error) {
 			// Tasks leave read-only directories, as Go's module cache does, which cannot be emptied as they are.
 			locked = cmp.Or(locked, os.Chmod(path, 0o700))
 		}
-		return nil
+		return nil //nolint:nilerr // What cannot be measured is passed over, since removing it gives the better error.
 	})
 	if dryRun {
 		return size, nil
