@@ -22,7 +22,7 @@ var layers = [][]string{
 	{"realis", "framework/explain", "framework/queue", "framework/training"},
 	{"framework/internal", "local"},
 	{"framework"},
-	{"framework/sqlstore", "framework/experiment", "framework/doctor"},
+	{"framework/sqlstore", "framework/experiment", "framework/doctor", "framework/takeup"},
 	{"framework/manifest", "framework/internal/backuptest"},
 	{"framework/internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},

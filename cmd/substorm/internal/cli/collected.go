@@ -63,7 +63,7 @@ func metricsLines(f *framework.Framework, m *framework.MetricsStatus) (lines []s
 	switch {
 	case m.State == framework.MetricsUnreadable:
 		add("the metrics could not all be read: " + oneLine(m.Message))
-	case isCollecting(m) && isComplete(f):
+	case isCollecting(m) && f.Finished():
 		add("the metrics are not all in; if no controller is reading them, 'substorm serve' or the same 'substorm run' does" + because(m.Message))
 	case len(metrics) == 0 && !isCollecting(m):
 		add("no metrics were reported" + because(m.Message))

@@ -13,7 +13,7 @@ import (
 )
 
 func elapsed(f *framework.Framework, now time.Time) time.Duration {
-	if isComplete(f) {
+	if f.Finished() {
 		now = f.Status.CompletionTime
 	}
 	return now.Sub(cmp.Or(f.Status.StartTime, f.Metadata.CreationTimestamp))

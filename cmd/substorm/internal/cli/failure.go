@@ -48,7 +48,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		}
 		v.flush(nil)
 		return nil
-	case !isComplete(f):
+	case !f.Finished():
 		v.notef("%s was deleted before it was complete", name)
 	case outcome.Code == spec.CodeStopped:
 		v.notef("%s was stopped after %s: %s", name, took, countsText(totalCounts(f)))
@@ -122,7 +122,7 @@ func (a *app) whyFailed(ctx context.Context, c *framework.Controller, f *framewo
 			lines = append(lines, "  "+shorten(cleanOutput(line)))
 		}
 	}
-	if ttl := f.Spec.RunPolicy.TTLSecondsAfterFinished; task.Host != "" && (ttl == nil || *ttl > 0 || !isComplete(f)) {
+	if ttl := f.Spec.RunPolicy.TTLSecondsAfterFinished; task.Host != "" && (ttl == nil || *ttl > 0 || !f.Finished()) {
 		add("all its output: substorm logs %s --task-role %s --index %d", a.nameOf(f), task.TaskRole, task.Index)
 	}
 	return lines

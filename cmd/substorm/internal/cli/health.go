@@ -146,7 +146,7 @@ func (s *serving) collectFrameworks(ctx context.Context, gauge gaugeEmitter) err
 		if f.Metadata.Cluster != s.cluster && f.Metadata.Cluster != "" {
 			continue
 		}
-		if byPhase[explain.PhaseOf(f)]++; isComplete(f) {
+		if byPhase[explain.PhaseOf(f)]++; f.Finished() {
 			continue
 		}
 		if f.Status.Paused != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/framework/takeup"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -71,12 +73,12 @@ type runner struct {
 	allOutput bool
 
 	cluster cluster
-	// earlier has, by key, what has the documents' names and is not to be replaced.
-	earlier map[string]spec.Object
-	// finished and expired have the documents that ended in the run that this one takes up. The records of the expired are gone.
-	finished, expired map[string]spec.Object
+	// steps says, by key, what to do with the documents whose names have been used before.
+	steps map[string]takeup.Step
 	// started is what this run drives.
 	started []spec.Object
+	// noting counts the receipts that wait for an outcome.
+	noting sync.WaitGroup
 }
 
 func (r *runner) run(documents []manifest.Document) error {
@@ -90,8 +92,7 @@ func (r *runner) run(documents []manifest.Document) error {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
 	}
 	following, leave := context.WithCancel(context.Background())
-	receipts := &receipts{runner: r}
-	defer receipts.noting.Wait()
+	defer r.noting.Wait()
 	defer leave()
 	var expiredVerdict error
 	unstarted := false
@@ -100,8 +101,8 @@ func (r *runner) run(documents []manifest.Document) error {
 			unstarted = true
 			break
 		}
-		if old, found := r.expired[documents[i].Key()]; found {
-			expiredVerdict = cmp.Or(r.showExpired(old.(*framework.Framework)), expiredVerdict)
+		if step := r.steps[documents[i].Key()]; step.Action == takeup.Expired {
+			expiredVerdict = cmp.Or(r.showExpired(step.Earlier.(*framework.Framework)), expiredVerdict)
 			continue
 		}
 		// A signal must not leave it unknown whether the work was recorded.
@@ -111,8 +112,8 @@ func (r *runner) run(documents []manifest.Document) error {
 		}
 		r.noteStoredFiles(documents[i], w)
 		r.started = append(r.started, w)
-		if len(documents) > 1 && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
-			receipts.keep(following, w)
+		if len(documents) > 1 && takeup.Expires(w) && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
+			r.keepReceipt(following, w.(*framework.Framework))
 		}
 	}
 	r.introduce(view)
@@ -121,7 +122,8 @@ func (r *runner) run(documents []manifest.Document) error {
 	go func() {
 		err := view.follow(following)
 		if err == nil && !r.signals.was(errHungUp) {
-			receipts.discard(documents)
+			r.noting.Wait()
+			r.state.dir.notes().Discard(objectsOf(documents))
 		}
 		done <- err
 	}()
@@ -165,11 +167,11 @@ func (r *runner) run(documents []manifest.Document) error {
 }
 
 func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) {
-	if old, found := r.finished[w.Key()]; found {
-		return old, nil
-	}
-	if old, found := r.earlier[w.Key()]; found && isTakenUp(old) {
-		return old, r.state.service.Adopt(ctx, old.Meta().Ref())
+	switch step := r.steps[w.Key()]; step.Action {
+	case takeup.Finished:
+		return step.Earlier, nil
+	case takeup.Adopt:
+		return step.Earlier, r.state.service.Adopt(ctx, step.Earlier.Meta().Ref())
 	}
 	return r.state.service.Start(ctx, w)
 }
@@ -177,10 +179,11 @@ func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) 
 // finishEarlierStops completes what was left while it stopped, so that the new run does not inherit the stop.
 func (r *runner) finishEarlierStops() error {
 	ctx := r.signals.first
-	for _, w := range r.earlier {
-		if !isEnding(w) {
+	for _, step := range r.steps {
+		if step.Action != takeup.StartAfterStop {
 			continue
 		}
+		w := step.Earlier
 		r.notef("%s: waiting for the tasks of its last run to stop", r.nameIn(*w.Meta()))
 		if err := r.state.service.Adopt(ctx, w.Meta().Ref()); err != nil {
 			return err
@@ -225,7 +228,7 @@ func (r *runner) introduce(v *view) {
 		case crowded:
 		case r.hasFinished(w):
 			v.addFramework(f, notRunAgain, nil)
-		case adopted && r.earlier[w.Key()].Finished():
+		case adopted && w.Finished():
 			v.addFramework(f, "its last run is complete but for its metrics, so this one reads them", nil)
 		default:
 			v.addFramework(f, r.opening(adopted, count(wantedTasks(f), "task")), r.outputQuery(adopted))
@@ -252,14 +255,12 @@ func (r *runner) introduceExperiment(v *view, e *spec.Experiment) {
 
 const notRunAgain = "it finished in the run that is being taken up, and is not run again"
 
-func (r *runner) hasFinished(w spec.Object) bool {
-	_, found := r.finished[w.Key()]
-	return found
-}
+func (r *runner) hasFinished(w spec.Object) bool { return r.steps[w.Key()].Action == takeup.Finished }
 
+// isAdopted reports whether w is a run that this one has found and goes on with.
 func (r *runner) isAdopted(w spec.Object) bool {
-	old, found := r.earlier[w.Key()]
-	return found && old.Meta().Ref() == w.Meta().Ref()
+	earlier := r.steps[w.Key()].Earlier
+	return earlier != nil && earlier.Meta().UID == w.Meta().UID && !r.hasFinished(w)
 }
 
 func (r *runner) opening(adopted bool, what string) string {
@@ -310,7 +311,7 @@ func (r *runner) stopAll() (recorded bool) {
 func (r *runner) callOff(cause error) error {
 	ctx := r.signals.first
 	for _, w := range slices.Backward(r.started) {
-		if r.isAdopted(w) && !r.earlier[w.Key()].Finished() {
+		if r.isAdopted(w) && !w.Finished() {
 			continue
 		}
 		err := r.state.service.Stop(ctx, w.Meta().Ref())
@@ -350,7 +351,7 @@ func (r *runner) sayWhatIsLeft() {
 			continue
 		case !r.cluster.isRemote():
 			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, activeText(w))
-		case isEnding(w):
+		case w.Overview().Ending:
 			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, activeText(w), r.cluster.name)
 		case server != "":
 			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, activeText(w), r.cluster.name, server)

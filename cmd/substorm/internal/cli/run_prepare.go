@@ -23,7 +23,7 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 	if r.cluster, err = r.chosenCluster(); err != nil {
 		return err
 	}
-	if err := r.findEarlier(ctx, documents); err != nil {
+	if err := r.planTakeUp(ctx, documents); err != nil {
 		return err
 	}
 	if err := cmp.Or(r.checkAgentFlags(cmd, r.cluster), checkAccessFlags(cmd, r.cluster)); err != nil {

@@ -161,7 +161,7 @@ func (s *serving) reportMisfits(ctx context.Context, config local.Config) {
 		start, current := time.Now(), map[report]time.Time{}
 		frameworks, _ := s.frameworks.List(ctx, "") // the controller reports a store that fails
 		for _, f := range frameworks {
-			if isComplete(f) || f.Metadata.Cluster != embeddedCluster || totalCounts(f).Pending == 0 {
+			if f.Finished() || f.Metadata.Cluster != embeddedCluster || totalCounts(f).Pending == 0 {
 				continue
 			}
 			err := checkFit(f, config)

@@ -16,15 +16,17 @@ import (
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
+	"github.com/substorm-dev/substorm/framework/takeup"
 )
 
 // stateDir is the absolute path of a state directory.
 type stateDir string
 
-func (d stateDir) database() string  { return filepath.Join(string(d), "state.db") }
-func (d stateDir) sandboxes() string { return filepath.Join(string(d), "sandboxes") }
-func (d stateDir) shared() string    { return filepath.Join(string(d), "shared") }
-func (d stateDir) clusters() string  { return filepath.Join(string(d), "clusters") }
+func (d stateDir) database() string    { return filepath.Join(string(d), "state.db") }
+func (d stateDir) sandboxes() string   { return filepath.Join(string(d), "sandboxes") }
+func (d stateDir) shared() string      { return filepath.Join(string(d), "shared") }
+func (d stateDir) notes() takeup.Notes { return takeup.Notes(filepath.Join(string(d), "receipts")) }
+func (d stateDir) clusters() string    { return filepath.Join(string(d), "clusters") }
 
 func (s *sharedFlags) findStateDir() (stateDir, error) {
 	if s.stateDir != "" {

@@ -146,11 +146,11 @@ func headTable(f *framework.Framework, trialOf string, now time.Time) (rows tabl
 		}
 		rows.add("Queue:", text)
 	}
-	if !isComplete(f) {
+	if !f.Finished() {
 		rows.add("Controller:", status.Controller)
 	}
 	rows.add("Created:", momentText(f.Metadata.CreationTimestamp, now))
-	if isComplete(f) {
+	if f.Finished() {
 		rows.add("Completed:", momentText(status.CompletionTime, now))
 	}
 	rows.add("Attempt:", strconv.Itoa(status.AttemptStatus.ID))

@@ -7,174 +7,125 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/framework/takeup"
 )
 
-// This file decides which of a file's documents a run takes up, and which it starts afresh.
+func objectsOf(documents []manifest.Document) (objects []spec.Object) {
+	for _, d := range documents {
+		objects = append(objects, d.Object())
+	}
+	return objects
+}
 
-// findEarlier refuses names that are in use. With no --cluster, it takes the one that the earlier work remembers.
-func (r *runner) findEarlier(ctx context.Context, documents []manifest.Document) error {
+// planTakeUp refuses names that are in use. With no --cluster, it takes the one that the earlier work remembers.
+func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) error {
 	st, err := r.openState()
 	if err != nil {
 		return err
 	}
-	r.earlier, r.finished, r.expired = map[string]spec.Object{}, map[string]spec.Object{}, map[string]spec.Object{}
-	stored := make([]spec.Object, len(documents))
-	for i, d := range documents {
-		old, err := st.service.Summary(ctx, d.Key())
-		if errors.Is(err, framework.ErrNotFound) {
-			continue
-		} else if err != nil {
-			return err
-		}
-		stored[i] = old
-		if err := r.meet(ctx, st, d, old); err != nil {
-			return err
-		}
-	}
-	return r.findFinished(ctx, st, documents, stored)
-}
-
-// meet adds to earlier what has a document's name, unless the document would start afresh.
-func (r *runner) meet(ctx context.Context, st *state, d manifest.Document, old spec.Object) error {
-	name, w := r.nameIn(*old.Meta()), d.Object()
-	switch {
-	case old.Overview().Kind != w.Overview().Kind:
-		return d.Locate(st.service.Check(ctx, w))
-	case isSettled(old) && !r.lacksOnlyMetrics(ctx, st, old, w):
-		return nil
-	case old.Overview().Controller != "":
-		return fmt.Errorf("%s: %w: %s; follow it with 'substorm wait %[1]s', or end it with 'substorm stop %[1]s'",
-			name, framework.ErrAlreadyDriven, old.Overview().Controller)
-	case r.cluster.name == "":
-		r.cluster = r.clusterOf(st, old)
-	}
-	if err := r.checkCluster(old, r.cluster.name); err != nil {
+	config := takeup.Config{Controller: st.frameworks, Service: st.service, Notes: st.dir.notes(), Cluster: r.cluster.name}
+	plan, err := takeup.Decide(ctx, config, objectsOf(documents))
+	if refusal, ok := errors.AsType[*takeup.Refusal](err); ok {
+		return r.explainRefusal(documents[refusal.Index], refusal)
+	} else if err != nil {
 		return err
 	}
-	r.earlier[old.Key()] = old
-	if isEnding(old) || isSettled(old) {
-		return nil
+	r.steps = plan.Steps
+	for _, d := range documents {
+		if earlier := r.steps[d.Key()].Earlier; earlier != nil && r.cluster.name == "" {
+			r.cluster = r.clusterOf(st, earlier)
+		}
 	}
+	if r.cluster.name != plan.Cluster {
+		return r.planTakeUp(ctx, documents) // the state directory knows of a cluster that the work does not remember
+	}
+	return nil
+}
+
+// explainRefusal adds the place in the file, and the commands that would help.
+func (r *runner) explainRefusal(d manifest.Document, refusal *takeup.Refusal) error {
+	name, err, lines := r.nameIn(*d.Object().Meta()), refusal.Err, differenceLines(refusal.Differences)
 	afresh := fmt.Sprintf("to start afresh, first run 'substorm stop %s'", name)
 	if d.Experiment != nil {
 		afresh = fmt.Sprintf("to start afresh, first run 'substorm delete %s', which removes its results", name)
 	}
-	lines, err := differenceLines(ctx, st, w)
-	if err != nil || len(lines) == 0 {
+	const changed = "%s:%d: %s %s, and run never changes what it takes up; this would change it:\n%s\n%s"
+	switch {
+	case errors.Is(err, framework.ErrAlreadyDriven):
+		return fmt.Errorf("%s: %w; follow it with 'substorm wait %[1]s', or end it with 'substorm stop %[1]s'", name, err)
+	case errors.Is(err, framework.ErrWrongCluster):
+		return fmt.Errorf("%s: %w", name, err)
+	case errors.Is(err, takeup.ErrChanged) && refusal.Earlier.Finished():
+		return usagef(changed, d.File, d.Line, name, "has finished in a run of this file that has not", lines,
+			fmt.Sprintf("give the same file and flags as before, or 'substorm delete %s' to have it run again", name))
+	case errors.Is(err, takeup.ErrChanged):
+		return usagef(changed, d.File, d.Line, name, "is unfinished", lines,
+			"give the same file and flags as before to take it up, or apply the change with 'substorm submit' of this document alone; "+afresh)
+	case lines == "":
 		return d.Locate(err)
+	case d.Framework != nil:
+		afresh = name + " is unfinished; " + afresh
 	}
-	if err := st.service.Check(ctx, w); err != nil {
-		if d.Framework != nil {
-			afresh = name + " is unfinished; " + afresh
-		}
-		return fmt.Errorf("%w\n%s\nthe file and the flags differ from what was submitted in:\n%s", d.Locate(err), afresh, strings.Join(lines, "\n"))
-	}
-	if old.Finished() {
-		return nil // a finished Experiment goes on with the counts that it is given
-	}
-	return r.refuseChanges(ctx, st, d, "is unfinished",
-		"give the same file and flags as before to take it up, or apply the change with 'substorm submit' of this document alone; "+afresh)
-}
-
-// lacksOnlyMetrics reports whether old is a run of the same Framework as w that was left between its end and the
-// reading of its metrics. Starting afresh would run it twice and lose them.
-func (r *runner) lacksOnlyMetrics(ctx context.Context, st *state, old, w spec.Object) bool {
-	f, ok := old.(*framework.Framework)
-	if !ok || old.Overview().Stopped || r.checkCluster(old, r.cluster.name) != nil {
-		return false
-	}
-	if metrics, _ := metricsOf(ctx, st.frameworks, f); !isCollecting(metrics) {
-		return false
-	}
-	differences, err := st.service.Diff(ctx, w)
-	return err == nil && len(differences) == 0
+	return fmt.Errorf("%w\n%s\nthe file and the flags differ from what was submitted in:\n%s", d.Locate(err), afresh, lines)
 }
 
 // shownDifferences bounds the fields that a refusal lists.
 const shownDifferences = 20
 
-// differenceLines lists the fields in which w differs from the work that has its name.
-func differenceLines(ctx context.Context, st *state, w spec.Object) (lines []string, err error) {
-	differences, err := st.service.Diff(ctx, w)
+func differenceLines(differences []spec.Difference) string {
+	var lines []string
 	for _, difference := range differences[:min(len(differences), shownDifferences)] {
 		lines = append(lines, fmt.Sprintf("%s: %s -> %s", difference.Field, valueText(difference.Old), valueText(difference.New)))
 	}
 	if more := len(differences) - shownDifferences; more > 0 {
 		lines = append(lines, "and "+count(more, "more field"))
 	}
-	return indent(lines), err
-}
-
-// refuseChanges returns an error if a document differs from the work that has its name.
-func (r *runner) refuseChanges(ctx context.Context, st *state, d manifest.Document, condition, advice string) error {
-	w := d.Object()
-	lines, err := differenceLines(ctx, st, w)
-	if err != nil || len(lines) == 0 {
-		return err
-	}
-	return usagef("%s:%d: %s %s, and run never changes what it takes up; this would change it:\n%s\n%s",
-		d.File, d.Line, r.nameIn(*w.Meta()), condition, strings.Join(lines, "\n"), advice)
+	return strings.Join(indent(lines), "\n")
 }
 
 func valueText(value []byte) string { return cmp.Or(shorten(string(value)), "(not set)") }
 
-// recordingGap is far longer than the time between the recording of one document and that of the next.
-const recordingGap = time.Second
-
-// findFinished adds to finished the documents that have ended in the run that is being taken up, if one is.
-// Such a document was still unfinished when a later one of the run was recorded. Documents are
-// recorded in order, so going backwards through the file follows that chain to the run's start.
-func (r *runner) findFinished(ctx context.Context, st *state, documents []manifest.Document, stored []spec.Object) error {
-	var began time.Time
-	first, found, unfinished := len(documents), slices.Clone(stored), make([]bool, len(documents))
-	for i, d := range slices.Backward(documents) {
-		if found[i] == nil && expires(d.Object()) {
-			found[i] = st.recallExpired(ctx, d.Key())
-		}
-		if old, isEarlier := r.earlier[d.Key()]; isEarlier && isTakenUp(old) {
-			began, first = earliest(began, old.Meta().CreationTimestamp), i
-		}
-		if since, cutShort := st.dir.cutShortSince(found[i]); cutShort {
-			began, first, unfinished[i] = earliest(began, since), i, true
+// keepReceipt writes one for a Framework now, and again with its outcome if that comes before ctx ends.
+func (r *runner) keepReceipt(ctx context.Context, f *framework.Framework) {
+	write := func(f *framework.Framework) {
+		if err := r.state.dir.notes().KeepReceipt(f); err != nil {
+			r.warnf("%s may run again if this run is taken up after it has expired: %v", r.nameOf(f), err)
 		}
 	}
-	if began.IsZero() {
-		return nil
-	}
-	for i, d := range slices.Backward(documents) {
-		if _, isEarlier := r.earlier[d.Key()]; isEarlier || unfinished[i] {
-			continue
+	write(f)
+	r.noting.Go(func() {
+		if final, _ := r.state.service.Wait(ctx, f.Metadata.Ref()); final != nil {
+			write(final.(*framework.Framework))
 		}
-		old := found[i]
-		since := began
-		if i < first {
-			since = began.Add(-recordingGap)
-		}
-		if old == nil || old.Finished() && old.Overview().CompletionTime.Before(since) || r.checkCluster(old, r.cluster.name) != nil {
-			continue
-		}
-		began = earliest(began, old.Meta().CreationTimestamp)
-		if stored[i] == nil {
-			r.expired[d.Key()] = old
-			continue
-		}
-		r.finished[d.Key()] = old
-		advice := fmt.Sprintf("give the same file and flags as before, or 'substorm delete %s' to have it run again", r.nameIn(*old.Meta()))
-		if err := r.refuseChanges(ctx, st, d, "has finished in a run of this file that has not", advice); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || b.Before(a) {
-		return b
+// markHangUp tells the next run that the stops which follow were not the user's wish.
+func (r *runner) markHangUp(ctx context.Context) {
+	run := slices.Clone(r.started)
+	for _, step := range r.steps {
+		if step.Action == takeup.Expired {
+			run = append(run, step.Earlier)
+		}
 	}
-	return a
+	if err := r.state.dir.notes().MarkCutShort(ctx, r.state.service, run); err != nil {
+		r.warnf("the next run of this file will repeat what has finished: %v", err)
+	}
+}
+
+// showExpired tells of a document that has finished and been removed, and returns a silentExit unless it succeeded.
+func (r *runner) showExpired(f *framework.Framework) error {
+	outcome := "with an outcome that is no longer known"
+	if f.Finished() {
+		outcome = "having " + verdictText(f.Status.AttemptStatus.CompletionStatus)
+	}
+	r.notef("%s: its ttlSecondsAfterFinished has removed it, %s; it is not run again", r.nameOf(f), outcome)
+	if !f.Status.Succeeded() {
+		return silentExit(exitFailed)
+	}
+	return nil
 }

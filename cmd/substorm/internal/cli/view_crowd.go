@@ -65,7 +65,7 @@ func (c *crowd) open(ctx context.Context) {
 func (c *crowd) awaitMetrics(ctx context.Context) {
 	c.linger(ctx, func() {
 		for _, f := range c.members {
-			if f.Spec.Metrics != nil && isComplete(f) {
+			if f.Spec.Metrics != nil && f.Finished() {
 				_, _ = c.controller.WaitMetrics(ctx, framework.Ref(f)) // status tells of any that are missing
 			}
 		}
@@ -132,7 +132,7 @@ func (c *crowd) tell(now time.Time) {
 
 func (c *crowd) look(now time.Time) {
 	var reasons []reason
-	if i := slices.IndexFunc(c.members, func(f *framework.Framework) bool { return !isComplete(f) && f.Status.Paused != "" }); i >= 0 {
+	if i := slices.IndexFunc(c.members, func(f *framework.Framework) bool { return !f.Finished() && f.Status.Paused != "" }); i >= 0 {
 		reasons = whyPaused(c.members[i])
 	}
 	c.hold(reasons, now)

@@ -122,7 +122,7 @@ func (w *watched) feedMetrics(ctx context.Context) {
 			return
 		}
 		f, lookErr := w.controller.Summary(ctx, w.ref)
-		if lookErr == nil && isComplete(f) && w.since.IsZero() && time.Since(f.Status.CompletionTime) > metricsPatience {
+		if lookErr == nil && f.Finished() && w.since.IsZero() && time.Since(f.Status.CompletionTime) > metricsPatience {
 			return
 		}
 		if errors.Is(err, framework.ErrNotFound) || errors.Is(err, framework.ErrNoMetrics) || pause(ctx, embeddedPollInterval) != nil {
@@ -163,7 +163,7 @@ func (w *watched) look(now time.Time) {
 }
 
 func (w *watched) printCounts(now time.Time) {
-	if !now.After(w.nextCount) || isComplete(w.latest) || len(w.story.queue) > 0 {
+	if !now.After(w.nextCount) || w.latest.Finished() || len(w.story.queue) > 0 {
 		return
 	}
 	for _, role := range w.latest.Status.AttemptStatus.TaskRoleStatuses {

@@ -1,0 +1,72 @@
+package takeup_test
+
+import (
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/framework/takeup"
+	"github.com/substorm-dev/substorm/local"
+	"github.com/substorm-dev/substorm/local/localtest"
+)
+
+func job(name, command string) *spec.Framework {
+	return &spec.Framework{Metadata: spec.Metadata{Name: name}, Spec: spec.FrameworkSpec{
+		TaskRoles: []spec.TaskRole{{Name: "w", Task: spec.Task{Command: spec.Shell(command)}}},
+	}}
+}
+
+func TestABatchGoesOnWhereItWasLeft(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		must := func(_ any, err error) {
+			t.Helper()
+			if err != nil && !errors.Is(err, framework.ErrFailed) {
+				t.Fatal(err)
+			}
+		}
+		ctx, store := t.Context(), framework.NewMemoryStore()
+		_, client := localtest.New(t, local.Config{InMemory: true, Simulate: true})
+		driver, err := framework.New(framework.Config{Client: client, Store: store, Cluster: "here"})
+		must(nil, err)
+		reader, err := framework.New(framework.Config{Store: store})
+		must(nil, err)
+		config := takeup.Config{Controller: reader, Service: reader.Service(), Notes: takeup.Notes(t.TempDir())}
+		finish := func(name string) {
+			must(nil, driver.Stop(ctx, name))
+			must(driver.Wait(ctx, name))
+		}
+
+		must(driver.Start(ctx, job("old", "true")))
+		finish("old")
+		time.Sleep(time.Hour)
+		must(driver.Start(ctx, job("done", "true")))
+		must(driver.Start(ctx, job("left", "true")))
+		must(driver.Start(ctx, job("stopping", "true")))
+		finish("done")
+		batch := []spec.Object{job("old", "true"), job("done", "true"), job("left", "true"), job("stopping", "true"), job("new", "true")}
+		if _, err := takeup.Decide(ctx, config, batch); !errors.Is(err, framework.ErrAlreadyDriven) {
+			t.Errorf("while a controller drives the batch: got %v", err)
+		}
+		must(nil, driver.Close())
+		must(nil, reader.Stop(ctx, "stopping"))
+
+		plan, err := takeup.Decide(ctx, config, batch)
+		if must(nil, err); plan.Cluster != "here" {
+			t.Errorf("the cluster is %q", plan.Cluster)
+		}
+		for i, want := range []takeup.Action{takeup.Start, takeup.Finished, takeup.Adopt, takeup.StartAfterStop, takeup.Start} {
+			if got := plan.Steps[batch[i].Key()].Action; got != want {
+				t.Errorf("%s: got action %d, want %d", batch[i].Key(), got, want)
+			}
+		}
+
+		batch[1] = job("done", "false")
+		_, err = takeup.Decide(ctx, config, batch)
+		if r, ok := errors.AsType[*takeup.Refusal](err); !ok || !errors.Is(err, takeup.ErrChanged) || r.Index != 1 || len(r.Differences) != 1 {
+			t.Errorf("with a changed command: got %#v", err)
+		}
+	})
+}
