@@ -266,7 +266,7 @@ func TestARestartRebuildsTheLedgerFirst(t *testing.T) {
 		w.must(other.Adopt(w.ctx, "urgent"))
 		w.replace()
 		w.wantUsed(3)
-		w.wantText(w.of("urgent").Paused, "serve --queues")
+		w.wantText(w.of("urgent").Paused, "not serving any queues")
 		w.must(other.Close())
 		w.must(w.Stop(w.ctx, name))
 		w.settle()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -76,7 +76,7 @@ func (s *trialSearch) begin(config *service.Config, state *decide.State, now tim
 	}
 }
 
-func trialsAmong(traces engine.Traces, e *spec.Experiment, first decide.FirstRun) *foundTrials {
+func trialsAmong(traces poll.Traces, e *spec.Experiment, first decide.FirstRun) *foundTrials {
 	found := &foundTrials{byKey: map[trialKey]*foundTrial{}}
 	for uid, trace := range traces {
 		origin, _ := url.ParseQuery(trace.Origin) // what is not an origin names no Experiment

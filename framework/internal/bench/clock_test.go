@@ -45,15 +45,15 @@ func TestAClockSetBackDuringAWriteStopsNoWriting(t *testing.T) {
 }
 
 func TestAClockSetBackMakesNoAnswerProveTheFuture(t *testing.T) {
-	for _, during := range []string{"census", "read"} {
+	for _, during := range []string{"poll by ids", "read"} {
 		inHideout(t, func(h hideout) {
 			h.replace(0, realis.StatusLost)
-			if during == "census" {
+			if during == "poll by ids" {
 				h.settle()
-				for census := false; !census; {
-					census = h.measure(h.pass).requests == 1
+				for byIDs := false; !byIDs; {
+					byIDs = h.measure(h.pass).requests == 1
 				}
-				for range h.engine.Limits.CensusEvery - 1 {
+				for range h.engine.Limits.IDsEvery - 1 {
 					h.pass()
 				}
 			}

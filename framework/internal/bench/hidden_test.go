@@ -7,13 +7,13 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// hideout is a role that is polled by glances, where Aurora keeps one ended task of each job.
+// hideout is a role that is polled by counts, where Aurora keeps one ended task of each job.
 type hideout struct{ *rig }
 
 func inHideout(t *testing.T, test func(hideout)) {
@@ -22,7 +22,9 @@ func inHideout(t *testing.T, test func(hideout)) {
 		h := hideout{newRig(t, func(c *local.Config) {
 			c.Agents, c.Flags.HistoryPerJob, c.Timing.HistoryMinAge, c.Timing.FlapThreshold = 5, 1, time.Millisecond, time.Millisecond
 		})}
-		h.engine.Limits.FewJobs, h.engine.Limits.CensusEvery = 0, 10
+		h.limits = poll.UsualLimits
+		h.limits.FewJobs, h.limits.IDsEvery = 0, 10
+		h.startEngine()
 		for i, tasks := range []int{101, 1} {
 			f := batch(i, tasks)
 			f.Spec.TaskRoles[0].FrameworkAttemptCompletionPolicy.MinSucceededTaskCount = new(1)
@@ -47,12 +49,12 @@ func (h hideout) replace(index int, status realis.Status) {
 	time.Sleep(10 * time.Millisecond)
 }
 
-// hide has task 0 replaced just after a census, in exchange for the record of one that ended alike.
+// hide has task 0 replaced just after a poll by ids, in exchange for the record of one that ended alike.
 func (h hideout) hide(first int, status realis.Status) (isFound func() bool) {
 	h.replace(first, status)
 	h.settle()
-	for census := false; !census; {
-		census = h.measure(h.pass).requests == 1
+	for byIDs := false; !byIDs; {
+		byIDs = h.measure(h.pass).requests == 1
 	}
 	h.replace(0, status)
 	return func() bool {
@@ -63,33 +65,33 @@ func (h hideout) hide(first int, status realis.Status) (isFound func() bool) {
 	}
 }
 
-func TestAHiddenReplacementIsFoundByTheNextCensus(t *testing.T) {
+func TestAHiddenReplacementIsFoundByTheNextPollByIDs(t *testing.T) {
 	for _, status := range []realis.Status{realis.StatusLost, realis.StatusDraining, realis.StatusPreempting} {
 		inHideout(t, func(h hideout) {
 			isFound, polls := h.hide(1, status), 0
-			for ; !isFound() && polls <= engine.UsualLimits.CensusEvery; polls++ {
+			for ; !isFound() && polls <= poll.UsualLimits.IDsEvery; polls++ {
 				h.pass()
 			}
-			if polls != h.engine.Limits.CensusEvery {
-				t.Errorf("a replacement after %s is found in %d polls, want %d", status, polls, h.engine.Limits.CensusEvery)
+			if polls != h.engine.Limits.IDsEvery {
+				t.Errorf("a replacement after %s is found in %d polls, want %d", status, polls, h.engine.Limits.IDsEvery)
 			}
 		})
 	}
 }
 
-func TestACensusCountsForAFrameworkThatIsBeingRead(t *testing.T) {
+func TestAPollByIDsCountsForAFrameworkThatIsBeingRead(t *testing.T) {
 	inHideout(t, func(h hideout) {
 		isFound := h.hide(1, realis.StatusLost)
-		for range h.engine.Limits.CensusEvery - 2 {
+		for range h.engine.Limits.IDsEvery - 2 {
 			h.pass()
 		}
 		h.end(h.task(100), realis.StatusPartitioned)
 		h.tick()
-		h.answer() // the last glance, which leads to a read of the other job
+		h.answer() // the last poll by counts, which leads to a read of the other job
 		slowRead := h.work
 		h.work = nil
 		if h.pass(); len(slowRead) != 1 || isFound() {
-			t.Fatalf("%d requests are under way during the census, and found is %t", len(slowRead), isFound())
+			t.Fatalf("%d requests are under way during the poll by ids, and found is %t", len(slowRead), isFound())
 		}
 		h.work = slowRead
 		h.answer()

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -152,11 +152,11 @@ func TestRequestsAreBoundedAndWritesPaced(t *testing.T) {
 		if len(writes) != frameworks {
 			t.Fatalf("%d Frameworks take %d writes", frameworks, len(writes))
 		}
-		if most, want := mostAtOnce(writes), engine.UsualLimits.Requests; most != want {
+		if most, want := mostAtOnce(writes), poll.UsualLimits.Requests; most != want {
 			t.Errorf("%d writes are under way at once, want %d", most, want)
 		}
 		// A poll, and a request for pending reasons, go beside the reads of jobs.
-		if most, limit := mostAtOnce(slices.DeleteFunc(calls, call.isWrite)), engine.UsualLimits.Requests; most < limit || most > limit+2 {
+		if most, limit := mostAtOnce(slices.DeleteFunc(calls, call.isWrite)), poll.UsualLimits.Requests; most < limit || most > limit+2 {
 			t.Errorf("%d reads are under way at once, want %d or up to two more", most, limit)
 		}
 		// The first second is free, and the last writes are not paid for by their end.
@@ -169,7 +169,7 @@ func TestRequestsAreBoundedAndWritesPaced(t *testing.T) {
 
 func TestBusyFrameworksDoNotShutOutANewOne(t *testing.T) {
 	inNeighbourhood(t, func(n *neighbourhood) {
-		for i := range 3 * engine.UsualLimits.Requests {
+		for i := range 3 * poll.UsualLimits.Requests {
 			f := batch(i, 1)
 			f.Spec.TaskRoles[0].Task.RetryPolicy = framework.RetryPolicy{MaxRetryCount: framework.RetryUntilSuccess, MaxDelaySeconds: new(0.0)}
 			n.submit(f)

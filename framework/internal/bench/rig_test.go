@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -56,6 +57,7 @@ type rig struct {
 	store   *store.Store
 	session *store.Session
 	engine  *engine.Engine
+	limits  poll.Limits
 	now     time.Time
 	work    []func() func()
 }
@@ -93,13 +95,13 @@ func (r *rig) startEngine() {
 	must(r, err)
 	r.session = session
 	r.work, r.engine = nil, engine.New(r.Context(), engine.Config{
-		Cluster: r.client, ClusterName: "rig", Store: r.store, Session: session, Finder: engine.NewFinder(time.Now()),
+		Cluster: r.client, ClusterName: "rig", Store: r.store, Session: session, Finder: poll.NewFinder(time.Now()),
 		Now: func() time.Time { return r.now }, Spawn: func(work func() func()) { r.work = append(r.work, work) },
 		Translate: func(_ context.Context, f *framework.Framework, l record.Launch, _ string) (realis.Job, error) {
 			return translate.Job(f, l, translate.Site{})
 		},
-		ReadReport:   func(context.Context, string, string) (*report.Report, error) { return nil, nil },
-		PollInterval: time.Second, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
+		ReadReport: func(context.Context, string, string) (*report.Report, error) { return nil, nil },
+		Limits:     r.limits, PollInterval: time.Second, Retention: time.Hour, Logger: slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	})
 	r.engine.Serve(true)
 }

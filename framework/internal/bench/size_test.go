@@ -120,7 +120,7 @@ func indexOf(t *realis.TaskState) int {
 	return n + t.Instance
 }
 
-// BenchmarkRetryLatency fails tasks at random moments over more than a minute, so that a census comes among the polls.
+// BenchmarkRetryLatency fails tasks at random moments over more than a minute, so that a poll by ids comes among the polls.
 func BenchmarkRetryLatency(b *testing.B) {
 	const tasks, failures, span, pollInterval = 10_000, 400, 62 * time.Second, time.Second
 	var waits []time.Duration

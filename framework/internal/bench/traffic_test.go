@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -49,14 +49,14 @@ func (r *rig) baseline() (cost traffic, jobs []*realis.TaskState) {
 	return cost, jobs
 }
 
-// idle returns the most requests in a pass where nothing has changed, and the mean bytes from one census to the next.
+// idle returns the most requests in a pass where nothing has changed, and the mean bytes from one poll by ids to the next.
 func (r *rig) idle() traffic {
 	var sum traffic
-	for range engine.UsualLimits.CensusEvery {
+	for range poll.UsualLimits.IDsEvery {
 		cost := r.measure(r.pass)
 		sum = traffic{max(sum.requests, cost.requests), sum.bytes + cost.bytes}
 	}
-	return traffic{sum.requests, sum.bytes / engine.UsualLimits.CensusEvery}
+	return traffic{sum.requests, sum.bytes / poll.UsualLimits.IDsEvery}
 }
 
 // change ends a task in each of some jobs, and returns the traffic of the pass that takes that in.
@@ -146,7 +146,7 @@ func TestARestartReadsOnlyTheJobsThatChanged(t *testing.T) {
 	r.run(load{frameworks: 1, tasksEach: 801})
 	_, jobs := r.baseline()
 	r.startEngine()
-	// They are the search's three, the count of the role's jobs that prices a glance, and the job.
+	// They are the search's three, the count of the role's jobs that shows what a poll by counts would cost, and the job.
 	if cost := r.change(jobs[:1]); cost.requests != 5 {
 		t.Errorf("the first pass over %d jobs, of which one has changed, costs %+v", len(jobs), cost)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -30,74 +31,80 @@ type write struct {
 	send   func() (*policy.Result, error)
 }
 
-// act sends what a stored step has asked for, one request after another.
-func (e *Engine) act(d *driver, out *policy.Output, now time.Time) {
-	listen := e.mustListen(d)
-	if len(out.Kills)+len(out.Fences)+len(out.Launches) == 0 && !out.Held && !listen {
-		if d.writeTrouble != "" {
-			d.writeTrouble = ""
-			e.wakeAt(d, now)
-		}
-		return
+func (d *driver) hasWrites(out *policy.Output) bool {
+	return len(out.Kills)+len(out.Fences)+len(out.Launches) > 0 || d.mustListen()
+}
+
+// act sends what a stored step has asked for, or waits for a turn to.
+func (d *driver) act(out *policy.Output) {
+	switch hasWrites := d.hasWrites(out); {
+	case hasWrites && d.turn == hasTurn:
+		d.endTurn()
+		d.send(out)
+	case hasWrites || out.Held:
+		d.awaitTurn()
+	case d.writeTrouble != "":
+		d.writeTrouble = ""
+		d.Wake()
 	}
-	if len(out.Launches) == 0 && !e.mayWrite(d, now) {
-		e.line.join(d)
-		return
-	}
+}
+
+// send makes a step's writes, one after another.
+func (d *driver) send(out *policy.Output) {
+	e := d.engine
 	var writes []write
 	for _, kill := range out.Kills[:min(len(out.Kills), maxBatch)] {
-		writes = append(writes, e.kill(d, kill))
+		writes = append(writes, d.kill(kill))
 	}
 	for _, job := range out.Fences[:min(len(out.Fences), maxBatch)] {
-		writes = append(writes, e.fence(d, job))
+		writes = append(writes, d.fence(job))
 	}
 	for _, launch := range out.Launches {
-		writes = append(writes, e.launch(d, launch))
+		writes = append(writes, d.launch(launch))
 	}
-	watches := make([]*watch, len(writes))
+	ends := make([]func(), len(writes))
 	for i, w := range writes {
-		watches[i] = d.watches[w.job]
-		watches[i].writing, watches[i].stale = true, true
-		watches[i].writes++
+		ends[i] = d.freshness.BeginWrite(w.job)
 	}
-	d.writing.busy = true
-	e.wakeBy(d, now.Add(slowAfter))
-	previous := d.record.Ledger.Endpoint
-	e.spawn(&e.writes, func() func() {
-		results, took, err := e.sendAll(d, writes)
-		end := e.Now()
+	d.writing.Busy = true
+	d.wakeBy(e.Now().Add(async.SlowAfter))
+	listen, previous := d.mustListen(), d.record.Ledger.Endpoint
+	e.writes.Spawn(func() func() {
+		results, took, err := d.sendAll(writes)
+		finished := e.Now()
 		listening := func() {}
 		if listen && err == nil {
-			_, err = d.writing.time(e.Now, func() (err error) {
-				listening, err = e.listen(d, previous)
+			_, err = d.writing.Time(e.Now, func() (err error) {
+				listening, err = d.listen(previous)
 				return err
 			})
 		}
 		return func() {
-			listening()
-			e.pace.charge(took, sooner(end, e.Now()))
-			for _, w := range watches {
-				w.writing = false
-				w.writes++
-			}
-			e.finishWrites(d, results, err)
+			e.turns.pace.charge(took, async.Sooner(finished, e.Now()))
+			d.WhenIdle(func() {
+				listening()
+				for _, end := range ends {
+					end()
+				}
+				d.finishWrites(results, err)
+			})
 		}
 	})
 }
 
-// sendAll goes on past a refusal, which concerns one job, and stops when the scheduler does not answer.
-// It also returns how long the answers took to come.
-func (e *Engine) sendAll(d *driver, writes []write) (results []policy.Result, answered time.Duration, trouble error) {
+// sendAll goes on past a refusal, which concerns one job, and stops at any other failure.
+// It also returns how long the answers took to come. It blocks on the scheduler.
+func (d *driver) sendAll(writes []write) (results []policy.Result, answered time.Duration, trouble error) {
 	stopped := false
 	for _, w := range writes {
-		if stopped || d.retiring.Load() || d.ctx.Err() != nil {
+		if stopped || d.retired.Load() || d.ctx.Err() != nil {
 			if w.launch {
 				results = append(results, policy.Result{Job: w.job, Kind: policy.NotSent})
 			}
 			continue
 		}
 		var result *policy.Result
-		took, err := d.writing.time(e.Now, func() (err error) {
+		took, err := d.writing.Time(d.engine.Now, func() (err error) {
 			result, err = w.send()
 			return err
 		})
@@ -106,27 +113,27 @@ func (e *Engine) sendAll(d *driver, writes []write) (results []policy.Result, an
 		}
 		if err == nil {
 			answered += took
-		}
-		if err != nil {
-			trouble, stopped = err, refusal(err) == nil
+		} else {
+			trouble = err
+			stopped = refusal(err) == nil
 		}
 	}
 	return results, answered, trouble
 }
 
-func (e *Engine) finishWrites(d *driver, results []policy.Result, err error) {
-	d.writing.busy = false
-	if d.dropped {
-		return
-	}
-	if errors.Is(err, store.ErrClaimLost) {
-		e.storeFailed(d, err, e.Now())
-		return
-	}
+func (d *driver) finishWrites(results []policy.Result, err error) {
+	e := d.engine
+	d.writing.Busy = false
 	d.results = append(d.results, results...)
-	if err == nil {
+	switch {
+	case d.state == dropped:
+		return
+	case errors.Is(err, store.ErrClaimLost):
+		d.storeFailed(err)
+		return
+	case err == nil:
 		d.writeTrouble, d.writeFailures = "", 0
-	} else {
+	default:
 		if d.writeTrouble == "" {
 			d.log.Warn("a request failed", "error", err)
 		}
@@ -135,15 +142,20 @@ func (e *Engine) finishWrites(d *driver, results []policy.Result, err error) {
 		d.writeFailures++
 		e.Stats.update(func(s *Counts) { s.WriteErrors++ })
 	}
-	e.step(d, nil)
+	d.advance()
 }
+
+// checkClaim comes just before each write to Aurora. The claim can still be lost before the write leaves,
+// but that makes it no more than a late request, of a step that was stored while the claim was held.
+func (d *driver) checkClaim() error { return d.engine.Session.Check(d.ctx, d.key) }
 
 func refusal(err error) *realis.SchedulerError {
 	refused, _ := errors.AsType[*realis.SchedulerError](err)
 	return refused
 }
 
-func (e *Engine) launch(d *driver, l record.Launch) write {
+func (d *driver) launch(l record.Launch) write {
+	e := d.engine
 	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.Framework.Spec}
 	attempt, endpoint := &d.record.Framework.Status.AttemptStatus, d.endpoint
 	hasRun := attempt.ID > 0 || !attempt.RunTime.IsZero()
@@ -153,7 +165,7 @@ func (e *Engine) launch(d *driver, l record.Launch) write {
 		if err != nil {
 			return result, fmt.Errorf("making job %s: %w", l.Name, err)
 		}
-		if err := e.Session.Check(d.ctx, d.key); err != nil {
+		if err := d.checkClaim(); err != nil {
 			return result, err
 		}
 		e.Stats.update(func(s *Counts) { s.Launches++ })
@@ -182,10 +194,11 @@ func isAboutQuota(message string) bool {
 	return strings.HasPrefix(message, "Insufficient resource quota")
 }
 
-func (e *Engine) kill(d *driver, kill policy.Kill) write {
-	key, message := d.jobKey(kill.Job), kill.Message
+func (d *driver) kill(kill policy.Kill) write {
+	e := d.engine
+	key, message := d.freshness.JobKey(kill.Job), kill.Message
 	return write{job: kill.Job, send: func() (*policy.Result, error) {
-		if err := e.Session.Check(d.ctx, d.key); err != nil {
+		if err := d.checkClaim(); err != nil {
 			return nil, err
 		}
 		e.Stats.update(func(s *Counts) { s.Kills++ })
@@ -202,11 +215,12 @@ func (e *Engine) kill(d *driver, kill policy.Kill) write {
 	}}
 }
 
-func (e *Engine) fence(d *driver, job string) write {
-	template, owner := translate.Fence(d.jobKey(job)), d.record.Framework.Metadata
+func (d *driver) fence(job string) write {
+	e := d.engine
+	template, owner := translate.Fence(d.freshness.JobKey(job)), d.record.Framework.Metadata
 	return write{job: job, send: func() (*policy.Result, error) {
 		due := e.Now().Add(policy.LateWrite)
-		if err := e.noteFence(d, template.Key, due); err != nil {
+		if err := d.noteFence(template.Key, due); err != nil { // this checks the claim too
 			return nil, err
 		}
 		template.Task.Metadata = translate.FenceLabels(&owner, due)
@@ -226,18 +240,18 @@ func (e *Engine) fence(d *driver, job string) write {
 }
 
 // mustListen reports whether a Framework's tasks need to reach the controller and cannot yet.
-func (e *Engine) mustListen(d *driver) bool {
-	return d.endpoint == "" && e.Listen != nil && translate.NeedsController(&d.record.Framework.Spec)
+func (d *driver) mustListen() bool {
+	return d.endpoint == "" && d.engine.Listen != nil && translate.NeedsController(&d.record.Framework.Spec)
 }
 
-// listen runs within work, and returns what to do on the Engine's goroutine.
-func (e *Engine) listen(d *driver, previous string) (done func(), err error) {
-	endpoint, release, err := e.Listen(d.ctx, previous)
+// listen may block. It returns what is then to be done on the Engine's goroutine.
+func (d *driver) listen(previous string) (done func(), err error) {
+	endpoint, release, err := d.engine.Listen(d.ctx, previous)
 	if err != nil {
 		return func() {}, err
 	}
 	return func() {
-		if d.dropped {
+		if d.state == dropped {
 			release()
 			return
 		}

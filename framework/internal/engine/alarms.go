@@ -5,9 +5,11 @@ import (
 	"container/heap"
 	"slices"
 	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/async"
 )
 
-// alarms is a heap of the drivers that have a time to be stepped.
+// alarms is a heap of the drivers that have a time to be woken.
 type alarms []*driver
 
 func (a alarms) Len() int           { return len(a) }
@@ -20,38 +22,58 @@ func (a alarms) Swap(i, j int) {
 
 func (a *alarms) Push(x any) {
 	d := x.(*driver)
-	d.alarm, *a = len(*a), append(*a, d)
+	d.alarm = len(*a)
+	*a = append(*a, d)
 }
 
 func (a *alarms) Pop() any {
 	last := len(*a) - 1
-	(*a)[last], *a = nil, (*a)[:last]
+	(*a)[last] = nil
+	*a = (*a)[:last]
 	return nil
 }
 
-// wakeAt sets when a Framework is next stepped with no news. Zero means never.
-func (e *Engine) wakeAt(d *driver, at time.Time) {
-	if !d.wake.IsZero() {
-		heap.Remove(&e.alarms, d.alarm)
+// next returns the earliest time, or zero if there is none.
+func (a alarms) next() time.Time {
+	if len(a) == 0 {
+		return time.Time{}
 	}
-	if d.wake = at; !at.IsZero() {
-		heap.Push(&e.alarms, d)
+	return a[0].wake
+}
+
+// wakeAt sets when the driver is next woken. Zero means never.
+func (d *driver) wakeAt(at time.Time) {
+	if !d.wake.IsZero() {
+		heap.Remove(&d.engine.alarms, d.alarm)
+	}
+	d.wake = at
+	if !at.IsZero() {
+		heap.Push(&d.engine.alarms, d)
 	}
 }
 
-// wakeBy is wakeAt, unless the Framework is to be stepped sooner.
-func (e *Engine) wakeBy(d *driver, at time.Time) { e.wakeAt(d, sooner(d.wake, at)) }
+// wakeBy is wakeAt, unless the driver is to be woken sooner.
+func (d *driver) wakeBy(at time.Time) { d.wakeAt(async.Sooner(d.wake, at)) }
 
-// stepDue steps the Frameworks whose time has come, oldest first.
+// Wake has the driver woken by the next Pass.
+func (d *driver) Wake() { d.wakeBy(d.engine.Now()) }
+
+func (e *Engine) wakeAll() {
+	for _, d := range e.drivers {
+		d.Wake()
+	}
+}
+
+// stepDue wakes the drivers whose time has come, oldest first.
 func (e *Engine) stepDue(now time.Time) {
 	var due []*driver
-	for len(e.alarms) > 0 && !now.Before(e.alarms[0].wake) {
+	for len(e.alarms) > 0 && !now.Before(e.alarms.next()) {
 		due = append(due, e.alarms[0])
-		e.wakeAt(e.alarms[0], time.Time{})
+		e.alarms[0].wakeAt(time.Time{})
 	}
 	slices.SortFunc(due, byAge)
 	for _, d := range due {
-		e.step(d, nil)
+		d.advance()
 	}
 }
 

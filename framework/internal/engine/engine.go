@@ -1,20 +1,23 @@
-// Package engine carries out the policy: it polls, decides, stores and acts.
+// Package engine carries out the policy. For each Framework it polls, decides, stores and only then acts.
 //
-// An Engine belongs to one goroutine. It never waits for the scheduler: every
-// request goes through Config.Spawn, and its answer comes back as a function to
-// run on the Engine's goroutine. So no Framework can hold up another, and a
-// simulation can put the same code through any order of events. Loop is the
-// real thing.
+// An Engine belongs to one goroutine, which never waits for the scheduler. Every
+// request goes through Config.Spawn, and its answer comes back as a function to run on that
+// goroutine. So no Framework can hold up another, and a simulation can put the same code through
+// any order of events. Loop runs an Engine in real time.
+//
+// Read [Engine.Pass] first, and then step.go. Package poll finds out what has happened at Aurora, and
+// package admission runs the queues.
 package engine
 
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/admission"
+	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -23,22 +26,15 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// ErrWrongCluster means that a Framework belongs to another cluster.
-var ErrWrongCluster = errors.New("it belongs to another cluster")
-
 // Cluster is the part of realis.Client that an Engine uses.
 type Cluster interface {
+	poll.Cluster
+	admission.Cluster
 	CreateJob(ctx context.Context, job realis.Job) error
 	KillJob(ctx context.Context, key realis.JobKey, message string) (bool, error)
 	KillInstances(ctx context.Context, key realis.JobKey, instances []int, message string) (bool, error)
 	ScheduleCron(ctx context.Context, job realis.Job) error
 	DescheduleCron(ctx context.Context, key realis.JobKey) error
-	PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll, error)
-	Tasks(ctx context.Context, q realis.Query) ([]realis.Task, error)
-	PollJobs(ctx context.Context, role string) (realis.JobPoll, error)
-	Roles(ctx context.Context) ([]realis.RoleSummary, error)
-	Offers(ctx context.Context) ([]realis.Offer, error)
-	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
 // Store is the part of a store.Store that an Engine uses.
@@ -71,23 +67,24 @@ type Config struct {
 	Scheduler string
 	Store     Store
 	Session   Session
-	Finder    *Finder
+	Finder    *poll.Finder
 
-	Now func() time.Time
-	// Spawn runs work on another goroutine, and then what it returns on the Engine's, followed by Pass.
-	Spawn func(work func() (done func()))
-	// Translate makes a job. It is called within work.
+	Now   func() time.Time
+	Spawn async.Spawn
+
+	// These five may block, and are never called on the Engine's goroutine.
+
+	// Translate makes a job.
 	Translate func(ctx context.Context, f *spec.Framework, l record.Launch, endpoint string) (realis.Job, error)
-	// ReadReport returns the report in a task's sandbox, or nil if it has none. It is called within work, and must
-	// return within TailPatience. Its error is realis.ErrNotFound while the observer does not know the task.
+	// ReadReport is that of poll.Config.
 	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
-	// ReadExit returns when a task's commands succeeded, or zero if its sandbox does not say. It is called as ReadReport is.
+	// ReadExit returns when a task's commands succeeded, or zero if its sandbox does not say. It fails as ReadReport does.
 	ReadExit func(ctx context.Context, host, taskID string) (time.Time, error)
-	// ReadActivity returns what a task that is starting says it is doing, or "". It is called within work.
+	// ReadActivity returns what a task that is starting says it is doing, or "".
 	ReadActivity func(ctx context.Context, host, taskID string) (string, error)
-	// Listen makes the controller reachable by tasks, at the previous endpoint if
-	// it can, until release is called. It is called within work.
+	// Listen makes the controller reachable by tasks, at the previous endpoint if it can, until release is called.
 	Listen func(ctx context.Context, previous string) (endpoint string, release func(), err error)
+
 	// Leading is told when this Engine becomes the one that serves the cluster, and when it ceases to be.
 	Leading func(bool)
 	// Queues must be valid. They admit nothing unless this Engine serves the cluster.
@@ -95,217 +92,122 @@ type Config struct {
 	QueueEvent func(spec.QueueEvent)
 
 	PollInterval time.Duration
-	// Retention is how long Aurora is known to keep an ended job. Zero stands for leastRetention.
+	// Retention is that of poll.Config.
 	Retention time.Duration
-	Limits    Limits
+	Limits    poll.Limits
 	Logger    *slog.Logger
 	Stats     *Stats
 }
 
-// Limits are sizes that a simulation makes small, to reach with a few tasks what otherwise takes thousands.
-type Limits struct {
-	// Requests bounds the reads of jobs that are under way, and likewise the writes.
-	Requests int
-	// ReadBatch is the most jobs whose reads one step takes in.
-	ReadBatch int
-	// FewJobs is the most jobs that a query names. The scheduler's time grows with the square of it.
-	FewJobs int
-	// CensusEvery is the most poll intervals from one census to the next.
-	CensusEvery int
-}
+// These bound the calls that are under way at once.
+const (
+	maxStoreCalls = 16
+	maxVisits     = 128
+)
 
-// UsualLimits stand in for zero Limits.
-var UsualLimits = Limits{Requests: 8, ReadBatch: 32, FewJobs: 8, CensusEvery: 60}
+// inPlace makes store calls on the Engine's own goroutine.
+func inPlace(work func() (done func())) { work()() }
 
 // Engine drives Frameworks.
 type Engine struct {
 	Config
 	ctx context.Context
 
-	// unfinished lists the Frameworks in the store that are not complete.
-	unfinished store.Tracker
-
 	drivers []*driver // oldest first
 	byKey   map[string]*driver
-	taken   int // numbers the drivers
-	// lost has the drivers that were asked for by name and have lost their claims.
-	lost   []*driver
-	alarms alarms
-	roles  []*rolePoll
+	// driversMade numbers the drivers.
+	driversMade int
+	alarms      alarms
 
-	// serving is set while every Framework of the cluster is to be driven, and
-	// leading once no other controller does that.
-	serving, leading bool
-	refused          map[string]error // by UID, why a Framework could not be served
-	nextSync         time.Time
-	rested           time.Time // when a Nudge may bring the next sync
-	nextFenceCheck   time.Time
-	removingFences   bool
-	lastStoreError   time.Time
+	poller *poll.Poller
+	sync   syncState
+	leader leaderState
+	turns  turns
 
-	// ledger is set while leading with Queues. published is what was last stored of them.
-	ledger                    *ledger
-	published                 publication
-	hasPublished, mustPublish bool
+	storeCalls, writes, visits, peeks *async.Slots
 
-	reads, writes, visits, peeking slots
-	pace                           pace
-	line                           line
-	called                         *driver // whose turn in line it is
+	nextFenceCheck time.Time
+	removingFences bool
+	lastStoreError time.Time
 }
 
 // New returns an idle Engine. Its requests end when ctx does.
 func New(ctx context.Context, config Config) *Engine {
-	config.Limits = cmp.Or(config.Limits, UsualLimits)
+	config.Limits = cmp.Or(config.Limits, poll.UsualLimits)
+	config.Cluster = countedCluster{config.Cluster, config.Stats}
 	if config.Leading == nil {
 		config.Leading = func(bool) {}
 	}
-	requests := slots{limit: config.Limits.Requests}
-	return &Engine{
+	e := &Engine{
 		Config: config, ctx: ctx, byKey: map[string]*driver{},
-		unfinished: store.Tracker{Wants: func(h *store.Head) bool { return h.Kind == spec.KindFramework && !h.Finished }},
-		reads:      requests, writes: requests, visits: slots{limit: visitsInAll}, peeking: slots{limit: 2 * peekedTasks},
+		storeCalls: async.NewSlots(inPlace, maxStoreCalls),
+		writes:     async.NewSlots(config.Spawn, config.Limits.Requests),
+		visits:     async.NewSlots(config.Spawn, maxVisits),
+		peeks:      async.NewSlots(config.Spawn, 2*peekedTasks),
 	}
+	e.sync.mustList = true
+	e.leader.publisher = admission.Publisher{
+		Write: e.writeQueues, OnError: e.notePublishError, Spawn: inPlace, Interval: config.PollInterval / 2,
+	}
+	e.poller = poll.New(ctx, poll.Config{
+		Cluster: config.Cluster, Finder: config.Finder, Now: config.Now, Spawn: config.Spawn,
+		ReadReport: config.ReadReport, Visits: e.visits, OnPoll: config.Stats.notePoll, OnTrouble: config.Stats.noteClusterError,
+		Interval: config.PollInterval, Retention: config.Retention, Limits: config.Limits,
+	})
+	return e
 }
 
-// Pass does all that is due, and returns when more will be. Its cost follows what is due, not what is driven.
+// Pass starts all that is due, and returns when more will be. Its cost follows what is due, not what is driven.
 func (e *Engine) Pass() (next time.Time) {
 	now := e.Now()
-	if e.nextSync.Sub(now) > e.PollInterval { // the clock has been set back
+	if e.sync.next.Sub(now) > e.PollInterval {
 		e.rewind(now)
 	}
-	if !now.Before(e.nextSync) {
-		e.sync(now)
-	}
+
+	// 1. Ask the store what has been submitted or changed, and whether this controller leads.
+	e.syncIfDue(now)
+
+	// 2. Step the Frameworks whose time has come, and those whose turn it is to write.
 	e.stepDue(now)
-	e.serveLine()
-	next = e.poll(e.Now())
-	e.admit(now)
-	if e.leading && e.mustPublish {
-		e.mustPublish = false
-		e.publish()
+	nextTurn := e.giveTurns()
+
+	// 3. Ask Aurora what has changed. Each answer leads to a step of its Framework.
+	nextPoll := e.poller.Pass(e.Now())
+
+	// 4. As the leader, let the queues decide, and publish them.
+	nextAdmission := e.runQueues(e.Now())
+
+	// 5. Remove the fences whose time is up.
+	e.removeDueFences(now)
+
+	next = e.nextSync(now)
+	for _, at := range []time.Time{e.alarms.next(), nextTurn, nextPoll, nextAdmission} {
+		next = async.Sooner(next, at)
 	}
-	if e.ledger != nil && e.ledger.whole {
-		next = sooner(next, e.ledger.wake)
-	}
-	if !e.line.isEmpty() && e.pace.resume.After(now) {
-		next = sooner(next, e.pace.resume)
-	}
-	if len(e.alarms) > 0 {
-		next = sooner(next, e.alarms[0].wake)
-	}
-	return sooner(next, e.nextSync)
+	return next
 }
 
-// rewind forgets the times that a clock which has been set back has put in the future.
+// rewind forgets the times that lie in the future because the clock has been set back.
 // Those of the requests that are under way are cut down to the present when they are answered.
 func (e *Engine) rewind(now time.Time) {
-	e.nextSync, e.nextFenceCheck, e.pace = now, now, pace{}
-	for _, p := range e.roles {
-		p.next, p.nextCensus, p.nextReasons, p.prices = now, now, now, prices{}
-	}
+	e.sync.next, e.nextFenceCheck, e.leader.nextRetry = now, now, now
+	e.turns.pace = pace{}
+	e.poller.Rewind(now)
 	for _, d := range e.drivers {
-		d.missedCensus, d.holdUntil = nil, time.Time{}
-		if !d.retireBy.IsZero() {
-			d.retireBy = sooner(d.retireBy, now.Add(retireGrace))
+		d.freshness.Rewind(now)
+		d.holdUntil = time.Time{}
+		if d.isRetiring() {
+			d.retireBy = async.Sooner(d.retireBy, now.Add(retireGrace))
 		}
-		e.wakeBy(d, now)
-		for _, w := range d.watches {
-			w.asOf = sooner(w.asOf, now)
-			for _, q := range w.inquiries {
-				q.asOf, q.since = sooner(q.asOf, now), now
-			}
-		}
+		d.wakeBy(now)
 	}
 }
 
-// Nudge makes the next Pass look for changes in the store, or with very many Frameworks one soon.
-func (e *Engine) Nudge() {
-	now := e.Now()
-	if e.rested.Sub(now) > e.PollInterval { // the clock has been set back
-		e.rested = now
-	}
-	e.nextSync = sooner(e.nextSync, later(now, e.rested))
-}
-
-// Drive claims a key, calls prepare, which may submit something under it, and drives
-// what is then there. The channel is closed when the Engine has let go of the
-// Framework: once it is complete or removed, or after Retire.
-func (e *Engine) Drive(key string, prepare func() error) (<-chan struct{}, error) {
-	if d := e.byKey[key]; d != nil {
-		if d.pinned || !d.retireBy.IsZero() {
-			return nil, fmt.Errorf("%w: this one", store.ErrClaimed)
-		}
-		if err := prepare(); err != nil {
-			return nil, err
-		}
-		d.pinned = true
-		e.Nudge()
-		return d.released, nil
-	}
-	d, err := e.take(key, prepare)
-	if err != nil {
-		return nil, err
-	}
-	d.pinned = true
-	return d.released, nil
-}
-
-// Serve starts or stops the driving of every Framework that belongs to the cluster,
-// or to none yet. On stopping, it returns the channels that Drive would have.
-func (e *Engine) Serve(on bool) (retiring []<-chan struct{}) {
-	e.serving = on
-	e.Nudge()
-	if on {
-		return nil
-	}
-	if e.leading {
-		e.stepDown()
-		e.release(e.serveClaim())
-	}
-	e.Stats.update(func(s *Counts) { s.Serving = false })
-	return e.retire(func(d *driver) bool { return !d.pinned })
-}
-
-// Retire lets go of every Framework, leaving its tasks as they are.
+// Retire lets go of every Framework, leaving its tasks as they are. The channels are closed once that is done.
 func (e *Engine) Retire() []<-chan struct{} {
-	e.Serve(false)
-	for _, d := range e.lost {
-		close(d.released)
-	}
-	e.lost = nil
-	return e.retire(func(*driver) bool { return true })
-}
-
-// retireGrace is how long a write under way may take to end, which saves the next controller a fence.
-const retireGrace = 2 * time.Second
-
-func (e *Engine) retire(selected func(*driver) bool) (retiring []<-chan struct{}) {
+	retiring := e.Serve(false)
 	for _, d := range e.drivers {
-		if !selected(d) {
-			continue
-		}
-		retiring = append(retiring, d.released)
-		if d.retireBy.IsZero() {
-			d.retireBy = e.Now().Add(retireGrace)
-			e.wakeAt(d, e.Now())
-			d.retiring.Store(true)
-		}
+		retiring = append(retiring, d.retire())
 	}
 	return retiring
-}
-
-// sooner returns the earlier of two times, of which zero means never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -35,7 +36,7 @@ func (d *driver) foundExits() (found map[policy.ExitQuery]time.Time) {
 }
 
 // searchExits takes up the ExitQueries of a step, and forgets those that it no longer has.
-func (e *Engine) searchExits(d *driver, in *policy.Input, queries []policy.ExitQuery) {
+func (d *driver) searchExits(in *policy.Input, queries []policy.ExitQuery) {
 	if len(queries) == 0 && (in.Blind || in.Partial) { // the step may not have decided
 		return
 	}
@@ -53,9 +54,9 @@ func (e *Engine) searchExits(d *driver, in *policy.Input, queries []policy.ExitQ
 		switch {
 		case search.busy || search.answered:
 		case search.nextTry.After(in.Now):
-			e.wakeBy(d, search.nextTry)
+			d.wakeBy(search.nextTry)
 		default:
-			e.readExit(d, query, search)
+			d.readExit(query, search)
 		}
 	}
 }
@@ -63,22 +64,24 @@ func (e *Engine) searchExits(d *driver, in *policy.Input, queries []policy.ExitQ
 // exitPatience is long where the answer is all that stands between a failure and a success.
 func exitPatience(query policy.ExitQuery, now time.Time) time.Duration {
 	if query.Succeeded {
-		return CodePatience
+		return poll.CodePatience
 	}
-	return TailPatience + min(max(ObserverLag-now.Sub(query.RunTime), 0), ObserverLag)
+	return poll.Patience(now.Sub(query.RunTime))
 }
 
-func (e *Engine) readExit(d *driver, query policy.ExitQuery, search *exitSearch) {
+func (d *driver) readExit(query policy.ExitQuery, search *exitSearch) {
+	e := d.engine
 	search.busy = true
-	e.spawn(&e.visits, func() func() {
+	e.visits.Spawn(func() func() {
 		exit, err := e.ReadExit(d.ctx, query.Host, query.TaskID)
 		return func() {
 			now := e.Now()
-			search.busy, search.exit, search.nextTry = false, exit, now.Add(exitRetry)
+			search.busy = false
+			search.exit, search.nextTry = exit, now.Add(exitRetry)
 			search.tries++
 			search.answered = err == nil || errors.Is(err, realis.ErrAuth) || search.tries > 1 && !now.Before(search.giveUp)
-			if !d.dropped && d.record != nil {
-				e.wakeBy(d, now)
+			if d.state == loaded {
+				d.wakeBy(now)
 			}
 		}
 	})

@@ -15,7 +15,9 @@ import (
 
 const fenceCheckInterval = time.Minute
 
-func (e *Engine) noteFence(d *driver, key realis.JobKey, due time.Time) error {
+// noteFence blocks on the store.
+func (d *driver) noteFence(key realis.JobKey, due time.Time) error {
+	e := d.engine
 	return e.Session.AddFence(d.ctx, d.key, store.Fence{
 		Cluster: e.ClusterName, Role: key.Role, Environment: key.Environment, Name: key.Name, Due: due,
 	})
@@ -32,13 +34,23 @@ func (e *Engine) removeDueFences(now time.Time) {
 		return
 	}
 	e.nextFenceCheck = now.Add(fenceCheckInterval)
-	fences, err := e.Store.DueFences(e.ctx, e.ClusterName, now)
-	if e.noteStoreError(err); len(fences) == 0 {
+	e.removingFences = true
+	e.storeCalls.Spawn(func() func() {
+		fences, err := e.Store.DueFences(e.ctx, e.ClusterName, now)
+		return func() {
+			e.noteStoreError(err) // if some notes are damaged, the sound ones are returned all the same
+			e.removeFences(fences[:min(len(fences), maxBatch)])
+		}
+	})
+}
+
+func (e *Engine) removeFences(fences []store.Fence) {
+	if len(fences) == 0 {
+		e.removingFences = false
 		return
 	}
-	e.removingFences = true
-	e.spawn(&e.writes, func() func() {
-		if err := RemoveFences(e.ctx, e.Cluster, e.Store, fences[:min(len(fences), maxBatch)]); err != nil {
+	e.writes.Spawn(func() func() {
+		if err := RemoveFences(e.ctx, e.Cluster, e.Store, fences); err != nil {
 			e.Logger.Debug("a fence stays for now", "error", err)
 		}
 		return func() { e.removingFences = false }

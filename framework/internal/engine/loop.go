@@ -71,6 +71,19 @@ func (l *Loop) Do(f func(*Engine)) {
 	}
 }
 
+// Drive is Engine.Drive for any goroutine, and waits for its answer. It must return before Close is called.
+func (l *Loop) Drive(key string, prepare func() error) (released <-chan struct{}, err error) {
+	answered := make(chan struct{})
+	l.Do(func(e *Engine) {
+		e.Drive(key, prepare, func(r <-chan struct{}, failure error) {
+			released, err = r, failure
+			close(answered)
+		})
+	})
+	<-answered
+	return released, err
+}
+
 // Nudge is Engine.Nudge for any goroutine. It does not wait.
 func (l *Loop) Nudge() {
 	select {

@@ -17,15 +17,15 @@ const (
 // Arrive notes that a task has asked the barrier. It returns false if its Framework is not driven here.
 func (e *Engine) Arrive(key, uid, taskID string) bool {
 	d := e.byKey[key]
-	if d == nil || d.uid != uid {
+	if d == nil || d.uid != uid || !d.hasClaim() {
 		return false
 	}
 	if d.arrivals == nil {
 		d.arrivals = map[string]bool{}
 	}
 	d.arrivals[taskID] = true
-	if d.record != nil {
-		e.wakeBy(d, e.Now().Add(arrivalsEvery))
+	if d.state == loaded {
+		d.wakeBy(e.Now().Add(arrivalsEvery))
 	}
 	return true
 }
@@ -34,14 +34,14 @@ func (e *Engine) Arrive(key, uid, taskID string) bool {
 type peeks struct {
 	busy bool
 	last time.Time
-	// starters has those of the last look, each with whether it was found idle.
+	// starters has the tasks that were starting at the last look, each with whether it was found idle.
 	starters map[string]bool
 }
 
 // peek reads the activity of tasks that were starting at the last look too. It only explains, so a failure is passed over.
-func (e *Engine) peek(d *driver, now time.Time) {
-	p := &d.peeks
-	if e.ReadActivity == nil || d.record == nil || p.busy || now.Sub(p.last).Abs() < peekEvery {
+func (d *driver) peek(now time.Time) {
+	e, p := d.engine, &d.peeks
+	if e.ReadActivity == nil || p.busy || now.Sub(p.last).Abs() < peekEvery {
 		return
 	}
 	before := p.starters
@@ -62,19 +62,23 @@ func (e *Engine) peek(d *driver, now time.Time) {
 	activities, left := map[string]string{}, len(slow)
 	p.busy = true
 	for _, t := range slow {
-		e.spawn(&e.peeking, func() func() {
+		e.peeks.Spawn(func() func() {
 			activity, err := e.ReadActivity(d.ctx, t.Host, t.TaskID)
 			return func() {
-				// A task is idle for a moment between two things that it does.
-				if p.starters[t.TaskID] = err == nil && activity == ""; activity != "" || err == nil && before[t.TaskID] {
+				// A task is idle for a moment between two things that it does, so only a second idle look counts.
+				isIdle := err == nil && activity == ""
+				p.starters[t.TaskID] = isIdle
+				if activity != "" || isIdle && before[t.TaskID] {
 					activities[t.TaskID] = activity
 				}
-				if left--; left > 0 {
+				left--
+				if left > 0 {
 					return
 				}
-				if p.busy = false; !d.dropped && d.record != nil {
+				p.busy = false
+				if d.state == loaded {
 					d.activities = activities
-					e.step(d, nil)
+					d.Wake()
 				}
 			}
 		})

@@ -1,9 +1,13 @@
 package engine
 
 import (
-	"cmp"
+	"context"
 	"sync"
 	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // Counts converts to framework.Stats, which documents it.
@@ -48,21 +52,46 @@ func (s *Stats) notePoll(took time.Duration, err error) {
 	})
 }
 
-func (s *Stats) noteRead(bytes int) {
-	s.update(func(c *Counts) { c.Reads, c.ReadBytes = c.Reads+1, c.ReadBytes+int64(bytes) })
+func (s *Stats) noteClusterError(trouble string) {
+	s.update(func(c *Counts) { c.ClusterError = trouble })
 }
 
-// setTrouble notes why a role's last poll failed, or with "" that it has no failure to report.
-// One role's success does not hide another's failure.
-func (e *Engine) setTrouble(p *rolePoll, trouble string) {
-	if p.trouble == trouble {
-		return
-	}
-	p.trouble = trouble
-	for _, other := range e.roles {
-		trouble = cmp.Or(trouble, other.trouble)
-	}
-	e.Stats.update(func(c *Counts) { c.ClusterError = trouble })
+func (s *Stats) noteEnded(tasks []spec.TaskAttempt) {
+	s.update(func(c *Counts) {
+		for i := range tasks {
+			switch outcome := tasks[i].AttemptStatus.CompletionStatus; {
+			case outcome.Succeeded():
+				c.TasksSucceeded++
+			case outcome.Code != spec.CodeAttemptCompleted && outcome.Code != spec.CodeCutOff && outcome.Code != spec.CodeScaledDown:
+				c.TasksFailed++
+			}
+		}
+	})
+}
+
+func (s *Stats) noteRead(bytes int) {
+	s.update(func(c *Counts) {
+		c.Reads++
+		c.ReadBytes += int64(bytes)
+	})
+}
+
+// countedCluster counts the reads of tasks and jobs, with their bytes.
+type countedCluster struct {
+	Cluster
+	stats *Stats
+}
+
+func (c countedCluster) PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll, error) {
+	reply, err := c.Cluster.PollTasks(ctx, q)
+	c.stats.noteRead(reply.Bytes)
+	return reply, err
+}
+
+func (c countedCluster) PollJobs(ctx context.Context, role string) (realis.JobPoll, error) {
+	reply, err := c.Cluster.PollJobs(ctx, role)
+	c.stats.noteRead(reply.Bytes)
+	return reply, err
 }
 
 // noteStoreError reports a failure of the store once, however long it lasts. It does nothing for nil.
@@ -82,7 +111,7 @@ func (e *Engine) noteStoreError(err error) {
 
 // forgetStoreError clears a failure that has not recurred. Whatever failed is tried again at every poll interval.
 func (e *Engine) forgetStoreError(now time.Time) {
-	if now.Sub(e.lastStoreError) > slowAfter+3*e.PollInterval {
+	if now.Sub(e.lastStoreError) > async.SlowAfter+3*e.PollInterval {
 		e.Stats.update(func(c *Counts) { c.StoreError = "" })
 	}
 }

@@ -2,6 +2,7 @@ package loops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
@@ -27,15 +28,12 @@ func (l *Loops) driveFramework(ctx context.Context, key string, prepare func() e
 	if err != nil {
 		return nil, err
 	}
-	var released <-chan struct{}
 	var driven *store.Head
-	run.engine.Do(func(e *engine.Engine) {
-		released, err = e.Drive(key, func() (err error) {
-			if err = prepare(); err == nil {
-				driven, err = l.config.Store.Head(context.WithoutCancel(ctx), store.Ref{Key: key})
-			}
-			return err
-		})
+	released, err := run.engine.Drive(key, func() (err error) {
+		if err = prepare(); err == nil {
+			driven, err = l.config.Store.Head(context.WithoutCancel(ctx), store.Ref{Key: key})
+		}
+		return err
 	})
 	if err != nil {
 		l.release(run)
@@ -61,9 +59,7 @@ func (l *Loops) RemoveFences(ctx context.Context) error {
 	if l.config.Client == nil {
 		return ErrNoClient
 	}
+	// If some notes are damaged, the sound ones come with the error.
 	due, err := l.config.Store.DueFences(ctx, l.config.Cluster, time.Now())
-	if err != nil {
-		return err
-	}
-	return engine.RemoveFences(ctx, l.config.Client, l.config.Store, due)
+	return errors.Join(err, engine.RemoveFences(ctx, l.config.Client, l.config.Store, due))
 }

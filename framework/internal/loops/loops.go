@@ -19,6 +19,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/collect"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/taskapi"
@@ -61,7 +62,7 @@ type Loops struct {
 	// scheduler identifies an ephemeral scheduler.
 	scheduler string
 	// finder is nil with an ephemeral scheduler, and finding is full while FindJobs runs.
-	finder  *engine.Finder
+	finder  *poll.Finder
 	finding chan struct{}
 
 	stats  engine.Stats
@@ -109,7 +110,7 @@ func New(config Config) (*Loops, error) {
 	if config.Ephemeral {
 		l.scheduler = uuid.NewString()
 	} else {
-		l.finder = engine.NewFinder(time.Now().Round(0).UTC())
+		l.finder = poll.NewFinder(time.Now().Round(0).UTC())
 	}
 	return l, nil
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -19,7 +19,7 @@ func (l *Loops) MayHaveRunUnseen(m *spec.Metadata) bool {
 }
 
 // FindJobs returns what Aurora has under a role. Of several callers, one searches for all.
-func (l *Loops) FindJobs(ctx context.Context, role string) (engine.Traces, error) {
+func (l *Loops) FindJobs(ctx context.Context, role string) (poll.Traces, error) {
 	select {
 	case l.finding <- struct{}{}:
 		defer func() { <-l.finding }()

@@ -8,7 +8,7 @@ import (
 	"os/user"
 	"reflect"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/admission"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/internal/share"
@@ -129,7 +129,7 @@ func checkGrowth(stored, next *spec.Framework, queues *queue.Config) error {
 	if queues == nil || q == nil || q.Name == "" || share.Fits(want, share.Total(&stored.Spec)) {
 		return nil
 	}
-	_, err := queueing.Check(*queues, engine.Work(stored, want))
+	_, err := queueing.Check(*queues, admission.Work(stored, want))
 	if rejection, ok := errors.AsType[*queue.Rejection](err); ok && rejection.Queue != q.Name {
 		return nil // the rules have changed since it was placed; its own queue will judge
 	}

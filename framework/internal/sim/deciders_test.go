@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -120,7 +120,7 @@ func (r *run) timeToDate() time.Duration {
 	case !slices.ContainsFunc(r.roles, decides):
 		return 0
 	case r.w.has(observerDown) || r.w.has(observerLate):
-		return engine.CodePatience + engine.ObserverLag + engine.TailPatience + 2*second
+		return poll.CodePatience + poll.ObserverLag + poll.TailPatience + 2*second
 	}
 	return 4 * second
 }

@@ -27,7 +27,7 @@ const (
 	sameVerdict   = "same verdict as without faults"
 	obedience     = "does what is wanted"
 	timers        = "timers fire when due"
-	hiddenFound   = "what hides is found by the next census"
+	hiddenFound   = "what hides is found by the next poll by ids"
 	cheapQueries  = "no slow query"
 	fencesRemoved = "fences are removed"
 	quiet         = "no request when nothing is active"

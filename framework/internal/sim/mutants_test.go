@@ -47,8 +47,8 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"job.RequestTime.Before(read.KeptSince)", "false",
 	},
 	{
-		"any ended task vouches for a launch in doubt", guarantee3, "engine/retention.go",
-		"since = sooner(since, oldest)", "if !oldest.IsZero() {\nsince = wanted\n}",
+		"any ended task vouches for a launch in doubt", guarantee3, "poll/retention.go",
+		"since = async.Sooner(since, oldest)", "if !oldest.IsZero() {\nsince = async.Sooner(since, wanted)\n}",
 	},
 	{
 		"a task that was found ended is launched again", ranTwice, "policy/found.go",
@@ -64,11 +64,11 @@ var mutants = []struct{ name, check, file, old, new string }{
 	},
 	{
 		"a claim that is refused is ignored", guarantee5, "engine/claim.go",
-		"if err := e.claim(key); err != nil {", "if err := e.claim(key); err != nil && !errors.Is(err, store.ErrClaimed) {",
+		"err = e.Session.Claim(e.ctx, d.key)", "_ = e.Session.Claim(e.ctx, d.key)",
 	},
 	{
-		"a leader saves without its claim on the cluster", guarantee5, "engine/driver.go",
-		"otherClaims = []string{e.serveClaim()}", "",
+		"a leader saves without its claim on the cluster", guarantee5, "engine/leader.go",
+		"return []string{e.clusterClaim()}, func() {", "return nil, func() {",
 	},
 	{
 		"the store takes a step from a controller that has lost its claim", guarantee5, "store/session.go",
@@ -80,23 +80,23 @@ var mutants = []struct{ name, check, file, old, new string }{
 	},
 	{
 		"a launch is sent without a look at the claim", guarantee5, "engine/act.go",
-		"if err := e.Session.Check(d.ctx, d.key); err != nil {\n\t\t\treturn result, err\n\t\t}", "",
+		"if err := d.checkClaim(); err != nil {\n\t\t\treturn result, err\n\t\t}", "",
 	},
 	{
-		"a failed Save is acted on", storedFirst, "engine/driver.go",
-		"if out.Changed && !e.save(d, &out, now) {", "if out.Changed && e.Session.Save(e.ctx, d.record, &out.Delta) != nil && len(out.Launches) == 0 {",
+		"a failed Save is acted on", storedFirst, "engine/step.go",
+		"saved()\n\t\t\tif err != nil {", "saved()\nif err != nil && len(s.out.Launches) == 0 {",
 	},
 	{
-		"a fence's own run is taken for the task", counting, "engine/read.go",
-		"return ownerOf(&t) != d.uid", "return false",
+		"a fence's own run is taken for the task", counting, "poll/read.go",
+		"return ownerOf(&t) != r.key.uid", "return false",
 	},
 	{
 		"a partition is written off by an old read", "TestAnOldReadWritesNoPartitionOff", "policy/observe.go",
 		"s.due(at) && !s.readBegun.Before(at)", "s.due(at)",
 	},
 	{
-		"a verdict does not wait for a failure whose sandbox is being read", verdicts, "engine/inquire.go",
-		"in.AsOf = sooner(in.AsOf, q.asOf)", "",
+		"a verdict does not wait for a failure whose sandbox is being read", verdicts, "poll/inquiry.go",
+		"in.AsOf = async.Sooner(in.AsOf, q.asOf)", "_ = async.Sooner(in.AsOf, q.asOf)",
 	},
 	{
 		"an exit in the four seconds before a success is forgiven", honestSuccess, "policy/forgive.go",
@@ -147,36 +147,36 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"return !s.readUpTo(v.at) && !s.readUpTo(noticed)", "return noticed.IsZero()",
 	},
 	{
-		"timers wait for other news", timers, "engine/driver.go",
-		"out.Wake", "time.Time{}",
+		"timers wait for other news", timers, "engine/step.go",
+		"d.wakeBy(s.out.Wake)", "",
 	},
 	{
-		"a glance is taken for proof", verdicts, "engine/read.go",
-		"case s.census == nil:", "case s.census == nil && w.outline == s.glance[key]:\nw.asOf = s.begun\ncase s.census == nil:",
+		"equal counts are taken for proof", verdicts, "poll/read.go",
+		"case s.ids == nil:", "case s.ids == nil && j.counts == s.counts[key.job]:\nj.asOf = s.begun\ncase s.ids == nil:",
 	},
 	{
-		"a decision waits for the usual census", timers, "engine/poll.go",
-		" && !slices.ContainsFunc(members, e.needsCensus)", "",
+		"a decision waits for the usual poll by ids", timers, "poll/poll.go",
+		" && !slices.ContainsFunc(members, (*Freshness).needsIDs)", "",
 	},
 	{
-		"a census compares no ids", hiddenFound, "engine/survey.go",
+		"no ids are compared", hiddenFound, "poll/snapshot.go",
 		"[2]string{t.ID, string(t.Status)}", "string(t.Status)",
 	},
 	{
-		"a glance goes by the counts alone", timers, "engine/survey.go",
+		"a poll by counts leaves out the transient tasks", timers, "poll/snapshot.go",
 		"return s != realis.StatusRunning &&", "return s == realis.StatusInit &&",
 	},
 	{
-		"a poll that shows no change leads to no step", timers, "engine/read.go",
-		"(d.behind || d.undecided)", "d.undecided",
+		"a poll that shows no change leads to no step", timers, "poll/read.go",
+		"(f.behind || f.undecided)", "f.undecided",
 	},
 	{
 		"fences stay", fencesRemoved, "engine/fence.go",
 		"err := cluster.DescheduleCron(ctx, key)", "var err error",
 	},
 	{
-		"a Framework with no jobs is polled", quiet, "engine/poll.go",
-		"(len(d.record.Jobs) > 0 || d.suspect) && ", "",
+		"a Framework with no jobs is polled", quiet, "poll/poll.go",
+		"return len(f.record.Jobs) > 0 || f.search == searchNeeded", "return true",
 	},
 	{
 		"a share outlives its attempt", ledgerRight, "policy/admission.go",
@@ -187,8 +187,8 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"q == nil || !s.shortOfShare && t.Generation <= q.AdmittedGeneration", "q == nil || t != nil",
 	},
 	{
-		"a dip in the offers preempts", justCause, "engine/capacity.go",
-		"l.scheduler.SetPeak(g.peak(now, longestDip+2*e.PollInterval))", "",
+		"a dip in the offers preempts", justCause, "admission/capacity.go",
+		"a.queues.SetPeak(g.peak(now, a.dip()))", "",
 	},
 }
 

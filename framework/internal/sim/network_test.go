@@ -290,7 +290,7 @@ func (c client) PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll,
 func (c client) PollJobs(ctx context.Context, role string) (realis.JobPoll, error) {
 	const jobBytes = 4000
 	return ask(ctx, c, "getJobSummary", realis.Query{Role: role}, func() realis.JobPoll {
-		c.w.note(glanced)
+		c.w.note(polledByCounts)
 		jobs := c.scheduler.summarize(role)
 		return realis.JobPoll{Jobs: jobs, Bytes: len(jobs) * jobBytes}
 	})

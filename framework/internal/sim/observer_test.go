@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
@@ -61,9 +61,9 @@ func (t *task) excuseInquiry() {
 	r, w := t.job.run, t.job.run.w
 	wait := max(t.observedAt.Sub(w.now), 0)
 	if t.down {
-		wait = engine.TailPatience
+		wait = poll.TailPatience
 		if _, reported := report.Parse(t.events[len(t.events)-1].Message); !reported {
-			wait = engine.CodePatience
+			wait = poll.CodePatience
 		}
 	}
 	if t.status != realis.StatusFailed || wait == 0 {
@@ -89,7 +89,7 @@ func (p *process) readReport(_ context.Context, _, taskID string) (*report.Repor
 	}
 	takes, known, k := w.rng.span(ms, 20*ms), !w.now.Before(t.observedAt), w.current
 	if t.down {
-		takes = pick(w.rng, takes, engine.TailPatience)
+		takes = pick(w.rng, takes, poll.TailPatience)
 	}
 	w.after(takes, func() { p.whenAwake(func() { w.resume(k) }) })
 	switch {

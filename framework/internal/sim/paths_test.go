@@ -26,9 +26,9 @@ var (
 	secondRunRefused    = path("second controller is refused")
 	promptBesideTrouble = path("Framework is prompt beside one in trouble")
 
-	glanced          = path("poll: a glance")
-	hiddenFromGlance = path("poll: a replacement hides from the glances")
-	foundByCensus    = map[realis.Status]string{
+	polledByCounts   = path("poll: by counts")
+	hiddenFromCounts = path("poll: a replacement hides from the counts")
+	foundByIDs       = map[realis.Status]string{
 		realis.StatusLost:       path("poll: a hidden loss is found in time"),
 		realis.StatusRestarting: path("poll: a hidden restart is found in time"),
 		realis.StatusDraining:   path("poll: a hidden drain is found in time"),

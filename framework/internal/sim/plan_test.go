@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -29,7 +29,7 @@ type plan struct {
 	retention time.Duration
 
 	// limits and taskBytes, the size of a task in a reply, can make a few tasks cost what thousands do.
-	limits    engine.Limits
+	limits    poll.Limits
 	taskBytes int
 
 	workloads []*workload
@@ -98,13 +98,13 @@ func newPlan(seed uint64) plan {
 
 var auroraRoles = []string{"www", "ml"}
 
-// pickScale has two seeds in three handled as large work is: by glances, and with reads in several batches.
+// pickScale has two seeds in three handled as large work is: by counts, and with reads in several batches.
 func (p *plan) pickScale(d dice) {
-	p.limits, p.taskBytes = engine.UsualLimits, 800
+	p.limits, p.taskBytes = poll.UsualLimits, 800
 	if d.oneIn(3) {
 		return
 	}
-	p.limits.ReadBatch, p.limits.FewJobs, p.limits.CensusEvery = pick(d, 1, 2, 32), pick(d, 0, 0, 1, 2), pick(d, 4, 8, 60)
+	p.limits.ReadBatch, p.limits.FewJobs, p.limits.IDsEvery = pick(d, 1, 2, 32), pick(d, 0, 0, 1, 2), pick(d, 4, 8, 60)
 	p.taskBytes = pick(d, 20_000, 1_000_000, 1_000_000)
 	// A Framework whose requests hang holds a slot, and with so few would delay the others.
 	if p.rates[oneInTrouble] == 0 && p.queues == nil {

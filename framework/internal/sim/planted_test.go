@@ -107,7 +107,7 @@ func TestPlantedFaultsAreCaught(t *testing.T) {
 		{"a restored store is trusted", ranTwice, plant{config: func(c *engine.Config) { c.Finder = nil }}},
 		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
 		{"a claim is taken to last", guarantee5, plant{config: func(c *engine.Config) { c.Session = complacent{c.Session} }}},
-		{"the census comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.CensusEvery *= 3 }}},
+		{"the poll by ids comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.IDsEvery *= 3 }}},
 		{"a query names every job", cheapQueries, plant{config: func(c *engine.Config) { c.Limits.FewJobs = 1000 }}},
 		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Session = &keptCharge{Session: c.Session} }}},
 		{"a dying task gives back its share", withinShare, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
@@ -36,6 +37,8 @@ type process struct {
 	alarm                  time.Time
 	// born is when it started, and claimedAt when it last took something up.
 	born, claimedAt time.Time
+
+	answered func(error)
 
 	dead, leaving bool
 	// released must all be closed before a leaving process exits.
@@ -65,7 +68,7 @@ func (w *world) newProcess(kind string) *process {
 		w.note(faults[ephemeralScheduler].name)
 		p.scheduler, config.Scheduler = w.newScheduler(), p.name
 	} else {
-		config.Finder = engine.NewFinder(w.now)
+		config.Finder = poll.NewFinder(w.now)
 	}
 	if w.queues != nil && kind == "serve" {
 		config.Queues = w.queueConfig()
@@ -91,25 +94,43 @@ func (w *world) serve() {
 }
 
 // drive starts a controller for one Framework, which exits when that is complete.
-func (w *world) drive(key string, prepare func() error) (err error) {
+// answered is called once, with the error of Drive or of the controller's end before that.
+func (w *world) drive(key string, prepare func() error, answered func(error)) {
 	p := w.newProcess("run")
-	p.turn(func() {
-		var released <-chan struct{}
-		if released, err = p.engine.Drive(key, prepare); err == nil {
-			p.released = append(p.released, released)
-			if w.queues != nil { // it has none, so it must hand back what needs admission
-				w.at(w.window(second, 30*second), p.shutDown)
-			}
+	p.answered = answered
+	prepareIfAlive := func() error {
+		if p.dead {
+			return store.ErrClosed
 		}
-		p.leaving = true
+		return prepare()
+	}
+	p.turn(func() {
+		p.engine.Drive(key, prepareIfAlive, func(released <-chan struct{}, err error) {
+			if err == nil {
+				p.released = append(p.released, released)
+				if w.queues != nil { // it has none, so it must hand back what needs admission
+					w.at(w.window(second, 30*second), p.shutDown)
+				}
+			}
+			p.leaving = true
+			p.answer(err)
+		})
 	})
-	return err
+}
+
+func (p *process) answer(err error) {
+	if answered := p.answered; answered != nil {
+		p.answered = nil
+		answered(err)
+	}
 }
 
 func (w *world) adopt(key string) {
-	if errors.Is(w.drive(key, func() error { return nil }), store.ErrClaimed) {
-		w.note(secondRunRefused)
-	}
+	w.drive(key, func() error { return nil }, func(err error) {
+		if errors.Is(err, store.ErrClaimed) {
+			w.note(secondRunRefused)
+		}
+	})
 }
 
 // desert ends every controller, and starts none for a while.
@@ -167,11 +188,14 @@ func isClosed(c <-chan struct{}) bool {
 
 func (p *process) spawn(work func() func()) {
 	w := p.w
-	w.after(w.rng.span(0, 2*ms), func() {
+	spawned := w.now
+	// Only requests and slow store calls take time, so that timers can be checked to the millisecond.
+	w.after(0, func() {
 		p.whenAwake(func() {
 			w.begin(func() {
+				w.current.spawned = spawned
 				done := work()
-				w.after(w.rng.span(0, 2*ms), func() { p.turn(done) })
+				w.after(0, func() { p.turn(done) })
 			})
 		})
 	})
@@ -231,6 +255,7 @@ func (p *process) exit() {
 	for len(p.calls) > 0 {
 		p.finish(p.calls[0], p.calls[0].unanswered())
 	}
+	p.answer(store.ErrClosed)
 	if p.server {
 		w.at(w.window(10*ms, pick(w.rng, second, 25*second)), w.serve)
 	}

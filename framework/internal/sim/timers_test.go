@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -58,7 +58,7 @@ func (r *run) afterChange() {
 }
 
 // expectNoticed expects a task's end to be seen promptly, unless it can hide from a
-// glance: it was replaced, and a record of its job was pruned since the poll before.
+// poll by counts: it was replaced, and a record of its job was pruned since the poll before.
 func (t *task) expectNoticed() {
 	r, w := t.job.run, t.job.run.w
 	noticed := func() bool { return t.job.owner(t.instance) == nil || t.counted || t.gone }
@@ -67,15 +67,15 @@ func (t *task) expectNoticed() {
 			w.fail(timers, "%v: noticing the end of %v is overdue", r, t)
 			return
 		}
-		w.note(hiddenFromGlance)
-		// The census is due within so many polls. Those that are skipped while a read is under way take one more.
-		by := t.endSeenAt.Add(time.Duration(w.limits.CensusEvery+1)*w.poll + second)
+		w.note(hiddenFromCounts)
+		// The poll by ids is due within so many polls. Those that are skipped while a read is under way take one more.
+		by := t.endSeenAt.Add(time.Duration(w.limits.IDsEvery+1)*w.poll + second)
 		r.expectOr(by, func() bool {
 			owner := t.job.owner(t.instance)
 			// Its record may be gone by now, so this goes by which task the controller follows.
 			found := owner == nil || t.counted || !t.isOrFollows(owner.AttemptStatus.AuroraTaskID)
 			if found && t.flapped != "" {
-				w.note(foundByCensus[t.flapped])
+				w.note(foundByIDs[t.flapped])
 			}
 			return found
 		}, func() { w.fail(hiddenFound, "%v: the end of %v at %v is still unseen", r, t, t.endSeenAt.Sub(w.epoch)) })
@@ -88,7 +88,7 @@ func (t *task) isOrFollows(id string) bool {
 
 func (t *task) mayHide() bool {
 	w := t.job.run.w
-	return w.limits != engine.UsualLimits && t.successor != nil && w.promptly(t.job.prunedAt).After(t.endSeenAt)
+	return w.limits != poll.UsualLimits && t.successor != nil && w.promptly(t.job.prunedAt).After(t.endSeenAt)
 }
 
 // expectShown expects the store to have an active task's new status promptly, if that lasts.

@@ -82,14 +82,18 @@ func (w *world) submit(l *workload, incarnation int) {
 		}
 		return nil
 	}
-	if l.ownRun && !w.now.Before(w.deserted) {
-		if err := w.drive(l.framework.Key(), submit); err != nil {
+	if !l.ownRun || w.now.Before(w.deserted) {
+		check(submit())
+		return
+	}
+	w.starting++
+	w.drive(l.framework.Key(), submit, func(err error) {
+		w.starting--
+		if !submitted {
 			w.logf("the run of %s fails: %v", l.framework.Key(), err)
+			check(submit())
 		}
-	}
-	if !submitted {
-		_ = submit() // it has no error to return
-	}
+	})
 }
 
 // meddle gives the user a chance to change something.

@@ -57,6 +57,7 @@ type world struct {
 	schedulers []*scheduler
 	processes  []*process // the live ones
 	started    int
+	starting   int // the runs that have yet to submit their Frameworks
 	runs       []*run
 	jobs       map[string]*job
 
@@ -121,6 +122,8 @@ func (w *world) live() {
 	w.makeMischief()
 
 	w.runUntil(w.calm)
+	for w.starting > 0 && w.next(w.calm.Add(convergeWithin)) {
+	}
 	w.releaseFrameworks()
 	w.growCluster()
 	limit := later(w.now, w.troubledUntil).Add(convergeWithin)
@@ -252,7 +255,8 @@ func later(a, b time.Time) time.Time {
 // worker is a coroutine that stands in for a goroutine of the engine's, so that
 // anything can happen between two of its requests.
 type worker struct {
-	work func()
+	work    func()
+	spawned time.Time
 	// lookedAt is the claim that it has found to be held since its last request.
 	lookedAt string
 	next     func() (struct{}, bool)

@@ -164,8 +164,8 @@ func TestAServeWhoseStateIsRemovedSaysSo(t *testing.T) {
 	m.must(os.RemoveAll(filepath.Join(m.dir, "state")))
 	m.start("submit", m.spec("job", 1, "true")).exits(0).says(`no live controller`)
 	m.serves(url+"/readyz", http.StatusServiceUnavailable)
-	if ready := m.page(url + "/readyz"); !strings.Contains(ready, "removed or replaced") {
-		t.Errorf("/readyz gives no cause: %s", ready)
+	if ready := m.page(url + "/readyz"); strings.Count(ready, "removed or replaced") != 1 {
+		t.Errorf("/readyz does not give the cause once: %s", ready)
 	}
 	m.serves(url+"/metrics", http.StatusOK, "substorm_store_up 0")
 	if made := regexp.MustCompile(`(?m)^substorm_(frameworks\{|frameworks_paused|frameworks_unplaceable|tasks|experiments).*`).FindString(m.page(url + "/metrics")); made != "" {

@@ -1,10 +1,11 @@
-package engine
+package poll
 
 import (
 	"cmp"
 	"context"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -20,27 +21,27 @@ const (
 // that it still has is proof for all that ended later.
 //
 // It blocks on the scheduler, and must follow the read that it vouches for.
-func (e *Engine) keptSince(ctx context.Context, role string, wanted time.Time) (time.Time, error) {
-	since := e.Now().Add(-cmp.Or(e.Retention, leastRetention))
+func (p *Poller) keptSince(ctx context.Context, role string, wanted time.Time) (time.Time, error) {
+	since := p.Now().Add(-cmp.Or(p.Retention, leastRetention))
 	for _, role := range []string{role, realis.AllRoles} {
 		if !since.After(wanted) {
 			break
 		}
-		oldest, err := e.oldestEnd(ctx, role)
+		oldest, err := p.oldestEnd(ctx, role)
 		if err != nil {
 			return since, err
 		}
-		since = sooner(since, oldest)
+		since = async.Sooner(since, oldest)
 	}
 	return since, nil
 }
 
-// oldestEnd returns when the first of a sample of ended tasks did, or the zero time.
-func (e *Engine) oldestEnd(ctx context.Context, role string) (oldest time.Time, err error) {
-	reply, err := e.pollTasks(ctx, realis.Query{Role: role, Statuses: realis.TerminalStatuses(), Limit: sampledTasks})
+// oldestEnd returns the earliest end among a sample of ended tasks, or the zero time if there are none.
+func (p *Poller) oldestEnd(ctx context.Context, role string) (oldest time.Time, err error) {
+	reply, err := p.Cluster.PollTasks(ctx, realis.Query{Role: role, Statuses: realis.TerminalStatuses(), Limit: sampledTasks})
 	for i := range reply.Tasks {
 		if events := reply.Tasks[i].Events; len(events) > 0 {
-			oldest = sooner(oldest, events[len(events)-1].Time)
+			oldest = async.Sooner(oldest, events[len(events)-1].Time)
 		}
 	}
 	return oldest, err

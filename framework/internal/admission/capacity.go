@@ -1,10 +1,11 @@
-package engine
+package admission
 
 import (
 	"math"
 	"slices"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/share"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
@@ -19,11 +20,11 @@ import (
 // median of the last few samples, less what may have been counted twice. One too low would
 // preempt for nothing, so preemption goes by the peak of the recent medians, with that left in.
 type capacityGauge struct {
-	// samples are the last few, and medians the readings within the length of a dip.
+	// samples are the last few measurements. medians are their medians over the length of a dip.
 	samples, medians []measurement
 	// since is when the samples began to come without a gap, and next when another is due.
 	since, next time.Time
-	// underWay has what was placed when a request that has not been answered was made.
+	// underWay is the sample whose offers are being read. So far it has only the tasks that were placed.
 	underWay *measurement
 	failing  bool
 }
@@ -31,7 +32,7 @@ type capacityGauge struct {
 type measurement struct {
 	spec.Share
 	at time.Time
-	// ended is what has ended since about then, and so may have been among the offers too.
+	// ended is the share of the tasks that were seen to end soon after. They may have been counted twice, as tasks and as offers.
 	ended spec.Share
 }
 
@@ -46,67 +47,75 @@ const (
 	confirmAfter = 100 * time.Millisecond
 )
 
-// capacity returns the cluster's capacity, or nil if that is not known, and keeps it measured
-// while it is needed. soon says that it is needed and about to be known.
-func (e *Engine) capacity(now time.Time) (capacity *spec.Amount, soon bool) {
-	l := e.ledger
-	g, needed := &l.capacity, l.scheduler.NeedsCapacity()
-	if n := len(g.samples); n > 0 && now.Sub(g.samples[n-1].at).Abs() > slowAfter+capacitySamples*e.PollInterval || n == 0 && !needed {
+// dip returns the longest that offers can be missing from the samples.
+func (a *Admitter) dip() time.Duration { return longestDip + 2*a.PollInterval }
+
+// measureCapacity returns the cluster's capacity, or nil if that is not known, and keeps it measured while it is needed.
+// It also reports whether admission should wait because it is about to be known, and when the next sample is due.
+func (a *Admitter) measureCapacity(now time.Time) (capacity *spec.Amount, wait bool, next time.Time) {
+	g, needed := &a.capacity, a.queues.NeedsCapacity()
+	n := len(g.samples)
+	isOld := n > 0 && now.Sub(g.samples[n-1].at).Abs() > async.SlowAfter+capacitySamples*a.PollInterval
+	if isOld || n == 0 && !needed {
 		g.samples, g.medians, g.since = nil, nil, time.Time{}
 	}
-	if needed && g.underWay == nil && (!now.Before(g.next) || g.next.Sub(now) > e.PollInterval) {
-		e.sampleCapacity(now)
-	}
 	if needed && g.underWay == nil {
-		l.wake = g.next
+		if g.next.After(now) && g.next.Sub(now) <= a.PollInterval { // it is further off only if the clock has been set back
+			next = g.next
+		} else {
+			a.sampleCapacity(now)
+		}
 	}
-	l.scheduler.SetPeak(g.peak(now, longestDip+2*e.PollInterval))
+	a.queues.SetPeak(g.peak(now, a.dip()))
 	capacity = g.median(measurement.low)
-	return capacity, needed && capacity == nil && !g.failing && now.Sub(g.since) < slowAfter+2*e.PollInterval
+	wait = needed && capacity == nil && !g.failing && now.Sub(g.since) < async.SlowAfter+2*a.PollInterval
+	return capacity, wait, next
 }
 
-func (e *Engine) sampleCapacity(now time.Time) {
-	l := e.ledger
-	g := &l.capacity
-	if n := len(g.samples); g.since.IsZero() || n > 0 && now.Sub(g.samples[n-1].at) > 2*e.PollInterval {
+func (a *Admitter) sampleCapacity(now time.Time) {
+	g := &a.capacity
+	if n := len(g.samples); g.since.IsZero() || n > 0 && now.Sub(g.samples[n-1].at) > 2*a.PollInterval {
 		g.since = now
 	}
-	g.underWay, g.next = &measurement{at: now}, now.Add(e.PollInterval)
-	for _, a := range l.accounts {
-		g.underWay.Share = share.Sum(g.underWay.Share, l.withExecutors(a.placed))
+	sample := new(measurement)
+	for _, acct := range a.accounts {
+		sample.Share = share.Sum(sample.Share, a.withExecutors(acct.placed))
 	}
-	e.Spawn(func() func() {
-		offers, err := e.Cluster.Offers(e.ctx)
+	g.underWay, g.next = sample, now.Add(a.PollInterval)
+	a.Spawn(func() func() {
+		offers, err := a.Cluster.Offers(a.ctx)
 		return func() {
-			sample := *g.underWay
-			if err != nil && !g.failing && e.ctx.Err() == nil {
-				e.Logger.Warn("the cluster's offers cannot be read, so only a max on the root queue says what it can hold", "error", err)
+			if err != nil && !g.failing && a.ctx.Err() == nil {
+				a.Logger.Warn("the cluster's offers cannot be read, so only a max on the root queue says what it can hold", "error", err)
 			}
-			if g.underWay, g.failing = nil, err != nil; g.failing {
+			g.underWay = nil
+			g.failing = err != nil
+			if g.failing {
 				return
 			}
 			if len(g.samples) == 0 {
-				g.since, g.next = now, sooner(g.next, now.Add(confirmAfter))
+				g.since, g.next = now, async.Sooner(g.next, now.Add(confirmAfter))
 			}
-			g.add(measurement{share.Sum(offered(offers), sample.Share), e.Now(), sample.ended})
+			sample.Share, sample.at = share.Sum(sample.Share, offered(offers)), a.Now()
+			g.add(*sample)
 		}
 	})
 }
 
-func (l *ledger) withExecutors(s spec.Share) spec.Share {
-	return spec.Share{Amount: l.scheduler.WithExecutors(s.Amount, s.Tasks)}
+func (a *Admitter) withExecutors(s spec.Share) spec.Share {
+	return spec.Share{Amount: a.queues.WithExecutors(s.Amount, s.Tasks)}
 }
 
-// setPlaced tells the latest samples what has ended.
-func (e *Engine) setPlaced(a *account, placed spec.Share) {
-	l := e.ledger
-	ended := share.Less(l.withExecutors(a.placed), l.withExecutors(placed))
-	a.placed = placed
-	if m := l.capacity.underWay; m != nil {
+// setPlaced notes which of an account's tasks have an agent, and tells the latest samples of those that have ended.
+func (a *Admitter) setPlaced(acct *account, placed spec.Share) {
+	g := &a.capacity
+	ended := share.Less(a.withExecutors(acct.placed), a.withExecutors(placed))
+	acct.placed = placed
+	if m := g.underWay; m != nil {
 		m.ended = share.Sum(m.ended, ended)
 	}
-	for i := range l.capacity.samples {
-		if m := &l.capacity.samples[i]; e.Now().Sub(m.at) < e.PollInterval*3/2 {
+	for i := range g.samples {
+		if m := &g.samples[i]; a.Now().Sub(m.at) < a.PollInterval*3/2 {
 			m.ended = share.Sum(m.ended, ended)
 		}
 	}

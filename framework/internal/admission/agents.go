@@ -1,4 +1,4 @@
-package engine
+package admission
 
 import (
 	"fmt"
@@ -34,7 +34,8 @@ func (known agents) see(offers []realis.Offer, used map[string]spec.Share, now t
 	sizes, attributes := map[string]spec.Share{}, map[string]map[string][]string{}
 	maps.Copy(sizes, used)
 	for _, offer := range offers {
-		sizes[offer.AgentID], attributes[offer.AgentID] = share.Sum(sizes[offer.AgentID], shareOf(offer.Resources)), offer.Attributes
+		sizes[offer.AgentID] = share.Sum(sizes[offer.AgentID], shareOf(offer.Resources))
+		attributes[offer.AgentID] = offer.Attributes
 	}
 	for id, size := range sizes {
 		was := known[id]
@@ -42,7 +43,8 @@ func (known agents) see(offers []realis.Offer, used map[string]spec.Share, now t
 		if is.attributes == nil {
 			is.attributes = attributes[id]
 		}
-		known[id], news = is, news || is.size != was.size || len(is.attributes) != len(was.attributes)
+		known[id] = is
+		news = news || is.size != was.size || len(is.attributes) != len(was.attributes)
 	}
 	return news
 }
@@ -57,15 +59,15 @@ func (known agents) forget(now time.Time) bool {
 // shape is what one TaskRole asks of the agents.
 type shape struct {
 	taskRole string
-	// each has the executor's part too.
+	// each is what one task takes, with its executor.
 	each        spec.Amount
 	constraints []realis.Constraint
 	// together is how many of its tasks must have a place at the same time.
 	together int
 }
 
-// shapesOf returns those of the TaskRoles that have tasks left to run, and of the gang that they start as.
-func (l *ledger) shapesOf(f *spec.Framework) (shapes []shape) {
+// shapesOf returns the shapes of the TaskRoles that have tasks left to run, and of the gang that they start as.
+func (a *Admitter) shapesOf(f *spec.Framework) (shapes []shape) {
 	if f.Spec.Aurora.Tier == "revocable" {
 		return nil // what is revocable comes and goes with the load, whatever an agent's size
 	}
@@ -82,7 +84,8 @@ func (l *ledger) shapesOf(f *spec.Framework) (shapes []shape) {
 		if left <= 0 {
 			continue
 		}
-		s := shape{role.Name, l.withExecutors(share.Of(role.Task.Resources)).Amount, translate.Constraints(&role.Task), left}
+		each := a.withExecutors(share.Of(role.Task.Resources)).Amount
+		s := shape{role.Name, each, translate.Constraints(&role.Task), left}
 		shapes = append(shapes, s)
 		if f.Spec.Barrier != nil && len(role.DependsOn) == 0 {
 			gang = append(gang, s)
@@ -101,7 +104,7 @@ func (known agents) obstacle(s shape) string {
 			others = append(others, realis.Offer{Resources: resourcesOf(a.size)})
 		}
 	}
-	// With an executor of another name, none is added to the one that each has.
+	// s.each includes the executor already. TasksThatFit adds none for an executor that is not Thermos.
 	task := realis.TaskConfig{Resources: resourcesOf(s.each), Executor: realis.Executor{Name: "counted"}}
 	inOthers, err := realis.TasksThatFit(task, others) // which may meet any constraint
 	if err != nil {

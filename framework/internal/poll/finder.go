@@ -1,4 +1,4 @@
-package engine
+package poll
 
 import (
 	"cmp"
@@ -57,7 +57,7 @@ func (f *Finder) Find(ctx context.Context, cluster Cluster, role string) (Traces
 	if traces := f.known(role); traces != nil {
 		return traces, nil
 	}
-	traces, _, err := search(ctx, cluster, role, func(int) {})
+	traces, _, err := search(ctx, cluster, role)
 	if err == nil {
 		f.keep(role, traces)
 	}
@@ -70,11 +70,11 @@ func (f *Finder) keep(role string, traces Traces) {
 	f.roles[role] = traces
 }
 
-// search lists a role's jobs. It also returns the active tasks, which make a census, and tells note the size of each reply.
+// search lists a role's jobs. It also returns the active tasks, which serve as a poll by ids.
 //
 // A role's whole history can be far larger than its active tasks, so of each ended job it asks for instance 0 alone.
 // Only if Aurora counts more jobs than that shows, because some have lost that instance's record, does it ask for the rest.
-func search(ctx context.Context, cluster Cluster, role string, note func(bytes int)) (traces Traces, active realis.TaskPoll, err error) {
+func search(ctx context.Context, cluster Cluster, role string) (traces Traces, active realis.TaskPoll, err error) {
 	roles, err := cluster.Roles(ctx)
 	if err != nil {
 		return nil, active, err
@@ -82,14 +82,10 @@ func search(ctx context.Context, cluster Cluster, role string, note func(bytes i
 	traces, jobs := Traces{}, map[realis.JobKey]bool{}
 	look := func(q realis.Query) (realis.TaskPoll, error) {
 		reply, err := cluster.PollTasks(ctx, q)
-		note(reply.Bytes)
 		traces.add(reply.Tasks, jobs)
 		return reply, err
 	}
-	count := 0
-	if i := slices.IndexFunc(roles, func(r realis.RoleSummary) bool { return r.Role == role }); i >= 0 {
-		count = roles[i].Jobs
-	}
+	count := summaryOf(roles, role).Jobs
 	// The active ones come first, so that a job which ends meanwhile is in one reply or the other.
 	active, err = look(realis.Query{Role: role, Statuses: realis.ActiveStatuses()})
 	if err == nil && count > 0 {
@@ -104,7 +100,7 @@ func search(ctx context.Context, cluster Cluster, role string, note func(bytes i
 	return traces, active, err
 }
 
-// add enters the jobs of some tasks. seen has the jobs that need no entering, and gains them all.
+// add enters the jobs of some tasks. It passes over those that are in seen, and adds the others to it.
 func (traces Traces) add(tasks []realis.TaskState, seen map[realis.JobKey]bool) {
 	for i := range tasks {
 		t := &tasks[i]
@@ -126,21 +122,4 @@ func (traces Traces) add(tasks []realis.TaskState, seen map[realis.JobKey]bool) 
 			trace.Seen = t.Events[0].Time
 		}
 	}
-}
-
-// found returns a Framework's jobs at Aurora, while its Record has not taken them in, and whether they are still to be searched for.
-func (e *Engine) found(d *driver) (jobs []record.Found, unsearched bool) {
-	if !d.suspect {
-		return nil, false
-	}
-	traces := e.Finder.known(d.record.Framework.Spec.Aurora.Role)
-	if trace := traces[d.uid]; trace != nil {
-		jobs = trace.Jobs
-	}
-	return jobs, traces == nil
-}
-
-func (e *Engine) isUnsearched(d *driver) bool {
-	_, unsearched := e.found(d)
-	return unsearched
 }

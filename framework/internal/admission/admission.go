@@ -1,0 +1,150 @@
+// Package admission joins the queues to the Frameworks of the one controller that serves a cluster.
+// Package queueing decides whose turn it is. This one keeps it told of what each Framework
+// wants and holds and of what the cluster can hold, and passes its decisions on.
+//
+// The stored statuses are the truth, and an [Admitter] can be rebuilt from them at any time. Three rules keep
+// it from ever granting the same room twice:
+//
+//  1. Nothing is admitted while some unfinished Framework may hold a share that has not been counted.
+//  2. A grant is charged at once, and is kept as [News] until a step that took it in has been stored.
+//  3. What a Framework reports is believed only if that step had taken in all its News.
+//
+// All of it belongs to the engine's goroutine, and never blocks it.
+package admission
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// Cluster is the part of realis.Client that admission uses.
+type Cluster interface {
+	Offers(ctx context.Context) ([]realis.Offer, error)
+	PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll, error)
+	Tasks(ctx context.Context, q realis.Query) ([]realis.Task, error)
+}
+
+// Config is all that an Admitter touches.
+type Config struct {
+	Cluster Cluster
+	Now     func() time.Time
+	Spawn   async.Spawn
+	// Wake asks for a step of the Framework under a key, which has News.
+	Wake         func(key string)
+	PollInterval time.Duration
+	Logger       *slog.Logger
+}
+
+// News is what the queues have decided about one Framework, and it has yet to store.
+type News struct {
+	policy.QueueNews
+	grantReason string
+}
+
+// Admitter runs the queues for one term of a leader.
+type Admitter struct {
+	Config
+	ctx    context.Context
+	config *queue.Config
+	queues *queueing.System
+
+	// accounts has one for each unfinished Framework. It and the three sets are keyed by WorkID.
+	accounts map[string]*account
+	// uncounted are those that may hold a share which has not been charged, or not rightly.
+	uncounted map[string]bool
+	// outdated are those whose status must be read from the store, since no driver here reports it.
+	outdated map[string]bool
+	// newcomers are those that are being taken up, and are about to join a line. Admission has waited for them since newcomersSince.
+	newcomers      map[string]bool
+	newcomersSince time.Time
+
+	capacity capacityGauge
+	fit      fitCheck
+	closed   bool
+}
+
+// newcomerPatience is the longest that admission waits for newcomers. Without that wait, work that
+// was submitted together would be admitted in the order in which the store happened to answer.
+const newcomerPatience = time.Second
+
+// New returns an Admitter with no accounts. Its requests end when ctx does.
+func New(ctx context.Context, config Config, queues *queue.Config) (*Admitter, error) {
+	system, err := queueing.New(*queues)
+	if err != nil {
+		return nil, err
+	}
+	return &Admitter{
+		Config: config, ctx: ctx, config: queues, queues: system, accounts: map[string]*account{},
+		uncounted: map[string]bool{}, outdated: map[string]bool{}, newcomers: map[string]bool{},
+		fit: fitCheck{agents: agents{}, obstacles: map[string]string{}, unproven: map[string][]shape{}},
+	}, nil
+}
+
+// Close makes the Admitter ignore the answers that are still to come.
+func (a *Admitter) Close() { a.closed = true }
+
+// Reconfigure replaces the queues with a valid configuration.
+func (a *Admitter) Reconfigure(queues *queue.Config) {
+	a.config = queues
+	_ = a.queues.Reconfigure(*queues) // it fails only for one that is not valid
+}
+
+// Admit has the queues decide, and leaves each decision as News for its Framework.
+// It returns when to call it again if nothing else happens, or zero for never.
+func (a *Admitter) Admit(now time.Time) (next time.Time) {
+	if len(a.uncounted) > 0 {
+		return time.Time{}
+	}
+	if a.awaitsNewcomers(now) {
+		return a.newcomersSince.Add(newcomerPatience)
+	}
+	capacity, awaitsCapacity, nextSample := a.measureCapacity(now)
+	awaitsAgents, nextLook := a.measureAgents(now)
+	next = async.Sooner(nextSample, nextLook)
+	if awaitsCapacity || awaitsAgents {
+		return next
+	}
+	decisions := a.queues.Decide(now, capacity)
+	for _, admission := range decisions.Admissions {
+		acct := a.accounts[admission.ID]
+		acct.news.Granted, acct.news.grantReason = acct.status.Wants, admission.Reason
+		a.tell(acct)
+	}
+	for _, preemption := range decisions.Preemptions {
+		acct := a.accounts[preemption.ID]
+		acct.news.Preempted = preemption.Reason
+		a.tell(acct)
+	}
+	for _, rejection := range decisions.Rejections {
+		acct := a.accounts[rejection.ID]
+		acct.news.Rejected, acct.news.Allowed = rejection.Reason, false
+		a.tell(acct)
+	}
+	return async.Sooner(next, decisions.Next)
+}
+
+func (a *Admitter) awaitsNewcomers(now time.Time) bool {
+	a.newcomersSince = async.Sooner(a.newcomersSince, now)
+	if len(a.newcomers) > 0 && now.Sub(a.newcomersSince) < newcomerPatience {
+		return true
+	}
+	clear(a.newcomers)
+	a.newcomersSince = time.Time{}
+	return false
+}
+
+// tell has a Framework take in its News. One that is not driven here cannot, so its account is put back as it is stored.
+func (a *Admitter) tell(acct *account) {
+	if acct.driven {
+		a.Wake(acct.key)
+	} else {
+		a.outdated[acct.id] = true
+	}
+}

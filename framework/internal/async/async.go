@@ -1,0 +1,90 @@
+// Package async has the tools with which the engine, its polling and its admission share one
+// goroutine and never block it.
+package async
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// Spawn runs work on a goroutine of its own, where it may block. The function that work
+// returns is then run on the engine's goroutine, and is followed by a pass.
+type Spawn func(work func() (done func()))
+
+// Slots bounds how much work of one kind is under way. Work that has to wait starts in order.
+type Slots struct {
+	spawn       Spawn
+	used, limit int
+	waiting     []func() func()
+}
+
+// NewSlots returns Slots that start at most limit pieces of work at a time.
+func NewSlots(spawn Spawn, limit int) *Slots { return &Slots{spawn: spawn, limit: limit} }
+
+// Free returns how many more pieces of work would start at once.
+func (s *Slots) Free() int { return s.limit - s.used }
+
+// Spawn starts work as soon as a slot is free.
+func (s *Slots) Spawn(work func() (done func())) {
+	if s.Free() == 0 {
+		s.waiting = append(s.waiting, work)
+		return
+	}
+	s.used++
+	s.spawn(func() func() {
+		done := work()
+		return func() {
+			s.used--
+			if len(s.waiting) > 0 {
+				next := s.waiting[0]
+				s.waiting[0] = nil
+				s.waiting = s.waiting[1:]
+				s.Spawn(next)
+			}
+			done()
+		}
+	})
+}
+
+// SlowAfter is how long a request may take before users are told that the controller is waiting for it.
+const SlowAfter = 5 * time.Second
+
+// Requests follows some requests that are made one after another.
+type Requests struct {
+	// Busy is set from when they are decided on until the engine has their answers.
+	Busy bool
+	// since is when the present request began. The goroutine that makes it sets this, so that
+	// neither a wait for a slot nor a busy engine is taken for a slow scheduler.
+	since atomic.Pointer[time.Time]
+}
+
+// Time makes a request and returns how long it took. It blocks.
+func (r *Requests) Time(now func() time.Time, request func() error) (time.Duration, error) {
+	begun := now()
+	r.since.Store(&begun)
+	defer r.since.Store(nil)
+	err := request()
+	return max(0, now().Sub(begun)), err
+}
+
+// IsSlow reports whether the present request has taken SlowAfter or longer.
+func (r *Requests) IsSlow(now time.Time) bool {
+	since := r.since.Load()
+	return since != nil && now.Sub(*since) >= SlowAfter
+}
+
+// Sooner returns the earlier of two times, where the zero time means never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
