@@ -71,6 +71,9 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	if number, ok := strings.CutSuffix(strings.TrimSpace(string(text)), "m"); ok {
 		return fmt.Errorf("%s means thousandths of a byte; did you mean %sMi?", text, number)
 	}
+	if !value.IsInt() && strings.Trim(string(text), "0123456789. ") == "" {
+		return fmt.Errorf("%s has no unit, so it counts bytes; did you mean %[1]sGi?", text)
+	}
 	whole, rest := new(big.Int).QuoRem(value.Num(), value.Denom(), new(big.Int))
 	if rest.Sign() != 0 {
 		whole.Add(whole, big.NewInt(1))
