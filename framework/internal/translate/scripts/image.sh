@@ -26,7 +26,7 @@ _stored() {
 # a note that the engine had the image will do.
 _engine_has() {
 	_note=$_local/${_tag##*/}.$_runtime
-	[[ $_hasty && -e $_note ]] && read -r _stored_as _rest <"$_note" && [ "$_rest" = "${_site[*]}" ] && return
+	[[ $_hasty && ! $_fresh && -e $_note ]] && read -r _stored_as _rest <"$_note" && [ "$_rest" = "${_site[*]}" ] && return
 	for _stored_as in "$_source" "localhost/$_image"; do
 		_engine image inspect "$_stored_as" &>/dev/null && { echo "$_stored_as ${_site[*]}" >"$_note"; return 0; }
 		[[ $_source == docker.io/* ]] || break
