@@ -104,7 +104,8 @@ func (r *Runner) recallFiles(ctx context.Context, e *spec.Experiment) error {
 func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
 	old, e := r.Latest.Value.(*spec.Experiment), r.Fresh.Object.(*spec.Experiment)
 	same, finished := r.Latest.Digest == r.Fresh.Digest, old.Finished()
-	if finished && old.Status.CurrentOptimalTrial == nil && (same || e.ValidateUpdate(old) != nil) {
+	canUpdate := e.ValidateUpdate(old) == nil
+	if finished && old.Status.CurrentOptimalTrial == nil && (same || !canUpdate) {
 		return service.NewRun, nil
 	}
 	ledger, err := ledgerOf(r.Latest)

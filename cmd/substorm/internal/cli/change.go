@@ -39,7 +39,7 @@ const (
 func (a *app) suspendCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
 		Use: "suspend NAME", Short: "End a Framework's tasks and keep it for 'substorm resume'",
-		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nThe command returns once the wish is recorded.",
+		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, (*framework.Service).Suspend)
 		},
@@ -49,7 +49,7 @@ func (a *app) suspendCommand() *cobra.Command {
 func (a *app) resumeCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
 		Use: "resume NAME", Short: "Start a suspended or held Framework",
-		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nThe command returns once the wish is recorded.",
+		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Service).Resume)
 		},
@@ -60,7 +60,7 @@ func (a *app) scaleCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "scale NAME ROLE=N...", Short: "Change the number of tasks in task roles",
 		Long: `Set the taskNumber of some task roles, all in one change. Shrinking takes the highest indices.
-To add or remove a task role, submit the new spec. The command returns once the wish is recorded.`,
+To add or remove a task role, submit the new spec. The command returns once the request is recorded.`,
 		Example: "  substorm scale train worker=8 ps=2",
 		Args:    arguments,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {

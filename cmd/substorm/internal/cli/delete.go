@@ -83,7 +83,7 @@ func (a *app) deleteByForce(ctx context.Context, name string) error {
 	defer cancel()
 	_, _, trouble := a.seeEnded(patient, st, w, false)
 	if ctx.Err() != nil {
-		a.notef("%s: the wish is recorded, but tasks may still be running; 'substorm delete %[1]s' finishes the work", name)
+		a.notef("%s: the request is recorded, but tasks may still be running; 'substorm delete %[1]s' finishes the work", name)
 		return ctx.Err()
 	} else if patient.Err() != nil && trouble != nil {
 		trouble = fmt.Errorf("they have not ended within %v", forcePatience)

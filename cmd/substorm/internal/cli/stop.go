@@ -57,10 +57,10 @@ func (a *app) endingCommand(cmd *cobra.Command, record changer, result func(befo
 		ctx, name := trapSignals().first, a.nameIn(*before.Meta())
 		after, gone, err := a.seeEnded(ctx, st, before, *noWait)
 		if ctx.Err() != nil {
-			a.notef("%s: the wish is recorded, but tasks may still be running; 'substorm %s %[1]s' finishes the work", name, cmd.Name())
+			a.notef("%s: the request is recorded, but tasks may still be running; 'substorm %s %[1]s' finishes the work", name, cmd.Name())
 			return ctx.Err()
 		} else if err != nil {
-			return fmt.Errorf("%s: the wish is recorded, but tasks may still be running: %w\n"+
+			return fmt.Errorf("%s: the request is recorded, but tasks may still be running: %w\n"+
 				"if its cluster is gone for good, 'substorm delete --force %[1]s' removes the record", name, err)
 		}
 		a.sayf("%s %s", name, result(before, after, gone))

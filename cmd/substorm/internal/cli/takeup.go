@@ -104,7 +104,7 @@ func (r *runner) keepReceipt(ctx context.Context, f *framework.Framework) {
 	})
 }
 
-// markHangUp tells the next run that the stops which follow were not the user's wish.
+// markHangUp tells the next run that the stops which follow were not asked for by the user.
 func (r *runner) markHangUp(ctx context.Context) {
 	run := slices.Clone(r.started)
 	for _, step := range r.steps {
