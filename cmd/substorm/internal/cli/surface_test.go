@@ -72,7 +72,7 @@ func jsonFields(t reflect.Type, seen map[reflect.Type]bool) (lines []string) {
 		seen[t] = true
 		for field := range t.Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-				lines = append(lines, fmt.Sprintf("field %s %s", strings.Replace(t.String(), "service.", "framework.", 1), name))
+				lines = append(lines, fmt.Sprintf("field %s %s", strings.NewReplacer("service.", "framework.", "queueing.", "queue.").Replace(t.String()), name))
 			}
 			if field.IsExported() {
 				lines = append(lines, jsonFields(field.Type, seen)...)
