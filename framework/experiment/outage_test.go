@@ -7,12 +7,13 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// flakyStore is a database that cannot be read while down is set.
+// flakyStore is a database that cannot be used while down is set.
 type flakyStore struct {
 	rows.DB
 	down atomic.Bool
@@ -23,6 +24,39 @@ func (s *flakyStore) Read(ctx context.Context, body func(rows.Tx) error) error {
 		return rows.ErrUnavailable
 	}
 	return s.DB.Read(ctx, body)
+}
+
+func (s *flakyStore) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
+	if s.down.Load() {
+		return rows.ErrUnavailable
+	}
+	return s.DB.Write(ctx, d, body)
+}
+
+func TestAClaimIsReleasedOnceTheStoreWorksAgain(t *testing.T) {
+	simulate(t, func(w *world) {
+		s := &flakyStore{DB: rows.NewMemory()}
+		w.config.Store = store.Wrap(store.New(s))
+		w.restart()
+		w.start(search(1, 1))
+		// A second Runner keeps the Controller's sessions alive.
+		other, err := experiment.New(experiment.Config{Controller: w.controller, Trial: w.trial})
+		w.must(err)
+		defer other.Close()
+		second := search(1, 1)
+		second.Metadata.Name = "other"
+		_, err = other.Start(w.ctx, second)
+		w.must(err)
+		w.settle()
+
+		s.down.Store(true)
+		w.must(w.Close())
+		time.Sleep(5 * time.Second)
+		s.down.Store(false)
+		time.Sleep(5 * time.Second)
+		elsewhere, _ := w.runner(w.config)
+		w.must(elsewhere.Adopt(w.ctx, name))
+	})
 }
 
 func TestWaitOutlastsAShortFailureOfTheStore(t *testing.T) {

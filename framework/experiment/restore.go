@@ -52,8 +52,8 @@ type foundTrials struct {
 
 // trialSearch is the one search of Aurora for trials that the store may lack.
 type trialSearch struct {
-	// needed is set until the search has been made, and busy while it is under way.
-	needed, busy bool
+	// needed is set until the search has been made.
+	needed bool
 	// failure says why the last try failed. The next is not before retryAt.
 	failure string
 	retryAt time.Time
@@ -62,15 +62,14 @@ type trialSearch struct {
 
 // begin returns the work of searching, or nil if it is not the time for that.
 func (s *trialSearch) begin(config *service.Config, state *decide.State, now time.Time) func(context.Context) func() {
-	if !s.needed || s.busy || now.Before(s.retryAt) {
+	if now.Before(s.retryAt) {
 		return nil
 	}
-	s.busy = true
 	e, ledger := state.Experiment.Clone(), state.Ledger
 	return func(ctx context.Context) func() {
 		traces, err := config.Loops.FindJobs(ctx, ledger.Aurora.Role)
 		if err != nil {
-			return func() { s.busy, s.failure, s.retryAt = false, err.Error(), time.Now().Add(config.PollInterval) }
+			return func() { s.failure, s.retryAt = err.Error(), time.Now().Add(config.PollInterval) }
 		}
 		return func() { *s = trialSearch{found: trialsAmong(traces, e, ledger.FirstRun(e))} }
 	}

@@ -24,9 +24,8 @@ type rules struct {
 	maker  trialMaker
 	search trialSearch
 
-	// asking is set while the next trial is being made. proposal is the answer until
-	// a step has taken it, and launched is that answer until the step after.
-	asking             bool
+	// proposal is the next trial until a step has taken it. launched is the
+	// same until the step after, which may learn that the store refused it.
 	proposal, launched *decide.Proposal
 	// shown are the trials as the algorithm last saw them, and shownUnfinished the numbers of those that may have changed since.
 	shown           []spec.Trial
@@ -121,9 +120,11 @@ func (r *rules) Step(in parent.Input) (parent.Output, error) {
 		}
 		out.Events = r.eventsOf(decided.Save)
 	}
-	if r.search.needed {
+	switch {
+	case in.Working:
+	case r.search.needed:
 		out.Work = r.search.begin(service.ConfigOf(r.runner.service), r.state, in.Now)
-	} else if decided.Wanted != nil && !r.asking {
+	case decided.Wanted != nil:
 		out.Work = r.ask(decided.Wanted)
 	}
 	return out, nil
@@ -179,7 +180,6 @@ func (r *rules) ask(wanted *spec.Trial) func(context.Context) func() {
 	if number := wanted.Number; number <= len(r.shown) {
 		p.Replaces, r.shownUnfinished = r.state.Trials[number-1].FrameworkUID, append(r.shownUnfinished, number)
 	}
-	r.asking = true
 	maker, e, trials, found := r.maker, r.state.Experiment.Clone(), r.shown, r.search.found.recall(p)
 	return func(ctx context.Context) func() {
 		if found != nil {
@@ -187,6 +187,6 @@ func (r *rules) ask(wanted *spec.Trial) func(context.Context) func() {
 		} else {
 			maker.propose(ctx, p, e, trials)
 		}
-		return func() { r.asking, r.proposal = false, p }
+		return func() { r.proposal = p }
 	}
 }

@@ -36,36 +36,61 @@ func (p *parents) nudge() {
 	}
 }
 
-func (p *parents) claim(ctx context.Context, s *store.Store, key string) (_ *store.Session, err error) {
+func (p *parents) claim(ctx context.Context, s *store.Store, key string) (*store.Session, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.claimed[key] {
 		return nil, fmt.Errorf("%w: %s", store.ErrClaimed, p.description)
 	}
 	if p.session == nil {
-		if p.session, err = s.Open(ctx, p.description); err != nil {
+		session, err := s.Open(ctx, p.description)
+		if err != nil {
 			return nil, err
 		}
+		p.session = session
 	}
-	if err := p.session.Claim(ctx, key); err != nil {
-		return nil, err
+	err := p.session.Claim(ctx, key)
+	switch {
+	case err == nil:
+		p.claimed[key] = true
+		return p.session, nil
+	case !errors.Is(err, store.ErrClaimed):
+		p.releaseSoon(key) // A write that reports a failure may have taken effect.
 	}
-	p.claimed[key] = true
-	return p.session, nil
+	return nil, err
 }
 
-func (p *parents) release(key string) error {
+func (p *parents) release(key string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.claimed, key)
-	return p.session.Release(context.Background(), key)
+	p.releaseInStore(key)
+}
+
+// releaseInStore keeps trying while the store fails. A claim that stayed would keep every controller from the parent.
+func (p *parents) releaseInStore(key string) {
+	if p.session != nil && !p.claimed[key] && p.session.Release(context.Background(), key) != nil {
+		p.releaseSoon(key)
+	}
+}
+
+func (p *parents) releaseSoon(key string) {
+	time.AfterFunc(time.Second, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.releaseInStore(key)
+	})
 }
 
 func (p *parents) close() error {
-	if p.session == nil {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	session := p.session
+	if session == nil {
 		return nil
 	}
-	return p.session.Close()
+	p.session = nil
+	return session.Close()
 }
 
 // DriveParent claims a key, calls prepare, which may submit a parent under it, and drives what is then there,
@@ -104,7 +129,7 @@ func (l *Loops) takeParent(ctx context.Context, run *running, key string, kind p
 	}
 	defer func() {
 		if err != nil {
-			l.releaseParent(run, key)
+			run.parents.release(key)
 		}
 	}()
 	if err := prepare(); err != nil {
@@ -118,7 +143,7 @@ func (l *Loops) takeParent(ctx context.Context, run *running, key string, kind p
 		return nil, err
 	}
 	loop := parent.NewLoop(parent.Config{
-		Store: l.config.Store, Session: session, UID: h.UID, Rules: kind(), Nudge: l.Nudge,
+		Store: l.config.Store, Session: session, Key: key, UID: h.UID, Rules: kind(), Nudge: l.Nudge,
 		Logger: l.config.Logger.With(strings.ToLower(h.Kind), key),
 	})
 	return loop, loop.Load(ctx)
@@ -142,14 +167,8 @@ func (l *Loops) claimParent(ctx context.Context, run *running, key string) (*sto
 	}
 }
 
-func (l *Loops) releaseParent(run *running, key string) {
-	if err := run.parents.release(key); err != nil {
-		l.config.Logger.Warn("releasing a claim", "key", key, "error", err)
-	}
-}
-
 func (l *Loops) runParent(ctx context.Context, run *running, key string, loop *parent.Loop) error {
-	defer l.releaseParent(run, key)
+	defer run.parents.release(key)
 	news, unsubscribe := l.Subscribe(loop.UID)
 	defer unsubscribe()
 	loop.Logger.Info("driving", "uid", loop.UID)

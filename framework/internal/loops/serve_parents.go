@@ -86,13 +86,7 @@ func (l *Loops) serveParent(ctx context.Context, run *running, h *store.Head, ki
 	if holder, err := l.config.Store.Holder(ctx, h.Key); holder != "" || err != nil {
 		return err
 	}
-	loop, err := l.takeParent(ctx, run, h.Key, kind, func() error {
-		latest, err := l.config.Store.Head(ctx, store.Ref{Key: h.Key})
-		if err == nil && latest.UID != h.UID {
-			return store.ErrNotFound
-		}
-		return err
-	})
+	loop, err := l.takeParent(ctx, run, h.Key, kind, func() error { return l.config.Store.CheckLatest(ctx, h.Key, h.UID) })
 	if err != nil {
 		return err
 	}

@@ -16,10 +16,10 @@ import (
 // Config is all that a Driver touches. Only Drive may be nil.
 type Config struct {
 	Store *store.Store
-	// Session has claimed the key of the parent whose UID is given.
-	Session *store.Session
-	UID     string
-	Rules   Rules
+	// Session claims Key, the key of the parent whose UID is given. The caller releases it.
+	Session  *store.Session
+	Key, UID string
+	Rules    Rules
 
 	Now func() time.Time
 	// Spawn runs work on another goroutine, and then what it returns on the Driver's, followed by Pass.
@@ -41,7 +41,10 @@ type Driver struct {
 	generation int64
 	revision   int64
 	finished   bool
-	refusal    error
+	// refusal is why the store refused the last step's launch, until the Rules have been told.
+	refusal error
+	// working is set while the Rules' Work is under way.
+	working bool
 
 	// unread has the awaited children that the Rules have yet to observe.
 	unread map[string]bool
@@ -65,16 +68,18 @@ func (d *Driver) Pass(ctx context.Context) (finished bool, err error) {
 			return d.finished, nil
 		}
 		d.loaded = false
-		if !errors.Is(err, store.ErrStale) && !errors.Is(err, store.ErrExpired) && !errors.Is(err, d.refusal) {
+		overtaken := errors.Is(err, store.ErrStale) || errors.Is(err, store.ErrExpired)
+		if !overtaken && !errors.Is(err, d.refusal) {
 			return false, err
 		}
 	}
 }
 
 // Final reports whether an error of Pass or Load means that this Driver must let go.
+// A lost claim is not final, since the next Pass takes it again unless another controller has.
 func Final(err error) bool {
 	_, unfit := errors.AsType[*UnfitError](err)
-	return unfit || store.IsDamage(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClaimLost) || errors.Is(err, store.ErrClosed)
+	return unfit || store.IsDamage(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClaimed) || errors.Is(err, store.ErrClosed)
 }
 
 func (d *Driver) pass(ctx context.Context) error {
@@ -91,14 +96,15 @@ func (d *Driver) pass(ctx context.Context) error {
 		trouble = err.Error()
 	}
 	// 3. Decide.
-	out, err := d.Rules.Step(Input{Now: d.Now(), Trouble: trouble, Refusal: d.refusal})
+	out, err := d.Rules.Step(Input{Now: d.Now(), Trouble: trouble, Refusal: d.refusal, Working: d.working})
 	d.refusal = nil
 	if err != nil {
 		return err
 	}
 	// 4. Begin what takes long. It changes nothing by itself, so it need not wait for the store.
+	stored := false
 	if out.Work != nil {
-		d.Spawn(func() func() { return out.Work(ctx) })
+		d.begin(ctx, out.Work, &stored)
 	}
 	// 5. Store the decision, with the children that it makes or stops.
 	if out.Save != nil {
@@ -109,7 +115,22 @@ func (d *Driver) pass(ctx context.Context) error {
 			d.Logger.LogAttrs(ctx, slog.LevelInfo, event.Message, event.Attrs...)
 		}
 	}
+	stored = true
 	return nil
+}
+
+// begin spawns work. Its answer is dropped unless the step that asked for it has been stored, since it goes by that step.
+func (d *Driver) begin(ctx context.Context, work func(context.Context) func(), stored *bool) {
+	d.working = true
+	d.Spawn(func() func() {
+		done := work(ctx)
+		return func() {
+			d.working = false
+			if *stored {
+				done()
+			}
+		}
+	})
 }
 
 func (d *Driver) catchUp(ctx context.Context) error {
@@ -120,7 +141,7 @@ func (d *Driver) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if family.Parent.Removed || family.Parent.Generation != d.generation {
+	if family.Parent.Removed || family.Parent.Finished || family.Parent.Generation != d.generation {
 		return d.Load(ctx)
 	}
 	d.revision = family.Revision
@@ -130,8 +151,10 @@ func (d *Driver) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// Load reads the parent anew. If the Rules find this process unfit, it stores the reason in the parent's status.
+// Load claims the parent and reads it anew. If the Rules find this process unfit, it stores the reason in the parent's status.
 func (d *Driver) Load(ctx context.Context) error {
+	// A refused claim does not matter if the parent has finished, and the key is now its next run's.
+	unclaimed := d.Session.Claim(ctx, d.Key)
 	revision, err := d.Store.Revision(ctx)
 	if err != nil {
 		return err
@@ -145,6 +168,8 @@ func (d *Driver) Load(ctx context.Context) error {
 		return nil
 	case parent.Head.Removed:
 		return store.ErrNotFound
+	case unclaimed != nil:
+		return unclaimed
 	}
 	err = d.Rules.Load(ctx, parent, entries)
 	if unfit, ok := errors.AsType[*UnfitError](err); ok {
@@ -215,13 +240,7 @@ func (d *Driver) attend(ctx context.Context) (trouble error) {
 		key := d.unattended[uid]
 		holder, err := d.Store.Holder(ctx, key)
 		if holder == "" && err == nil {
-			err = d.driveChild(ctx, key, uid, func() error {
-				latest, err := d.Store.Head(ctx, store.Ref{Key: key})
-				if err == nil && latest.UID != uid {
-					return store.ErrNotFound
-				}
-				return err
-			})
+			err = d.driveChild(ctx, key, uid, func() error { return d.Store.CheckLatest(ctx, key, uid) })
 		}
 		if err != nil && !errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrNotFound) {
 			trouble = err
@@ -247,6 +266,10 @@ func (d *Driver) save(ctx context.Context, step *store.Step) error {
 		// Any others of the same step are taken up at the next pass, by whoever comes first.
 		child := step.Launch[0].Submission.Object.Meta()
 		err = d.driveChild(ctx, child.Key(), child.UID, save)
+		if errors.Is(err, store.ErrClaimed) {
+			// Other work may have the name for good. The store knows, and then refuses the launch.
+			err = save()
+		}
 	} else {
 		err = save()
 	}

@@ -34,6 +34,8 @@ type Input struct {
 	Trouble string
 	// Refusal is why the store refused the last step's launch, which the Rules must not ask for again.
 	Refusal error
+	// Working says that the Work of an earlier step is under way. The step must not ask for more.
+	Working bool
 }
 
 // Output is what a step has decided.
@@ -44,6 +46,7 @@ type Output struct {
 	Events []Event
 	// Work is anything slow, such as the user's own code. It must change nothing, and is run on another
 	// goroutine. What it returns is then called like a method of the Rules, and a pass follows.
+	// It is dropped if Save could not be stored.
 	Work func(context.Context) (done func())
 }
 

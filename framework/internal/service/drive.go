@@ -59,13 +59,7 @@ func (s *Service) Adopt(ctx context.Context, name string) error {
 	if err != nil {
 		return About(s, name, err)
 	}
-	_, err = s.drive(ctx, o.Head.Key, k, func() error {
-		latest, err := s.config.Store.Head(ctx, store.Ref{Key: o.Head.Key})
-		if err == nil && latest.UID != o.Head.UID {
-			return store.ErrNotFound
-		}
-		return err
-	})
+	_, err = s.drive(ctx, o.Head.Key, k, func() error { return s.config.Store.CheckLatest(ctx, o.Head.Key, o.Head.UID) })
 	return About(s, name, err)
 }
 
@@ -100,17 +94,22 @@ func (s *Service) Serve(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(s.lifetime, cancel)()
+	err = s.config.Loops.Serve(ctx, Parents(s))
+	if err == nil && s.lifetime.Err() != nil {
+		return ErrClosed
+	}
+	return err
+}
+
+// Parents returns, by name, those of a Service's kinds that make other objects.
+func Parents(s *Service) map[string]parent.Kind {
 	parents := map[string]parent.Kind{}
 	for name, k := range s.kinds {
 		if k.Parent() != nil {
 			parents[name] = k.Parent()
 		}
 	}
-	err = s.config.Loops.Serve(ctx, parents)
-	if err == nil && s.lifetime.Err() != nil {
-		return ErrClosed
-	}
-	return err
+	return parents
 }
 
 // Run is Start and then Wait. It also waits until a Framework's metrics are in, but for no more than 10 s once ctx has ended.

@@ -125,3 +125,12 @@ func Expiry(finished time.Time, ttlSeconds *int) time.Time {
 	}
 	return finished.Add(time.Duration(*ttlSeconds) * time.Second).UTC()
 }
+
+// CheckLatest returns ErrNotFound unless the latest run of a key has the UID.
+func (s *Store) CheckLatest(ctx context.Context, key, uid string) error {
+	latest, err := s.Head(ctx, Ref{Key: key})
+	if err == nil && latest.UID != uid {
+		return ErrNotFound
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+package parent_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/parent"
+	"github.com/substorm-dev/substorm/framework/internal/rows"
+	"github.com/substorm-dev/substorm/framework/internal/service"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+)
+
+// controller is one life of a process that drives the parent whenever it can. It is also that process's view of the database.
+type controller struct {
+	rows.DB
+	w    *world
+	name string
+
+	store *store.Store
+	kinds map[string]parent.Kind
+	// session is the driver's, and engine is that of the children which this controller drives.
+	session, engine *store.Session
+	// released has, by UID, the channels to close when the engine lets go of those children.
+	released map[string]chan struct{}
+
+	driver *parent.Driver
+	// work has been spawned and has not run yet. answer is what it has returned.
+	work   func() func()
+	answer func()
+
+	number       int
+	busy, isDead bool
+}
+
+func (w *world) newController(number int) *controller {
+	c := &controller{DB: w.db, w: w, number: number, name: fmt.Sprint("controller ", number), released: map[string]chan struct{}{}}
+	c.store = store.New(c)
+	w.quietly(func() {
+		c.kinds = service.Parents(w.serviceOn(c.store))
+		c.session, c.engine = w.open(c.store, c.name), w.open(c.store, c.name+"'s engine")
+	})
+	return c
+}
+
+// act takes the controller's next small step. Work is slow, so passes are made while it is under way.
+func (c *controller) act() {
+	if c.busy {
+		return
+	}
+	c.busy = true
+	defer func() { c.busy = false }()
+	switch w := c.w; {
+	case c.isDead:
+		w.controllers[c.number] = w.newController(c.number)
+	case c.driver == nil:
+		c.takeUp()
+	case c.work != nil && w.chance(0.6):
+		c.work, c.answer = nil, c.work()
+	default:
+		if c.answer != nil && w.chance(0.8) {
+			c.answer()
+			c.answer = nil
+		}
+		c.pass()
+	}
+}
+
+func (c *controller) takeUp() {
+	w := c.w
+	h := w.latest()
+	if h == nil || h.Finished || w.holder(parentKey) != "" {
+		return
+	}
+	config := parent.Config{
+		Store: c.store, Session: c.session, Key: h.Key, UID: h.UID, Rules: c.kinds[h.Kind](),
+		Now: func() time.Time { return time.Now().UTC() }, Nudge: func() {}, Logger: slog.New(slog.DiscardHandler),
+		Spawn: func(work func() func()) { c.work = work },
+	}
+	if !w.served {
+		config.Drive = c.drive
+	}
+	w.tracef("%s takes up run %d", c.name, h.Run)
+	c.driver = parent.NewDriver(config)
+	c.pass()
+}
+
+func (c *controller) pass() {
+	w := c.w
+	finished, err := c.driver.Pass(w.ctx)
+	w.tracef("%s makes a pass: finished %v, error %v", c.name, finished, err)
+	if c.isDead || !finished && !parent.Final(err) {
+		return
+	}
+	switch run, _ := w.store.Head(w.ctx, store.Ref{UID: c.driver.UID}); {
+	case errors.Is(err, store.ErrClaimed):
+		w.note(takenOver)
+	case run != nil && !run.Finished && !run.Removed:
+		w.fail(keepsDriving, "%s lets go of an unfinished run: %v", c.name, err)
+	}
+	c.driver, c.work, c.answer = nil, nil, nil
+	c.release(c.session, parentKey)
+}
+
+func (c *controller) release(session *store.Session, key string) {
+	if !c.isDead {
+		c.w.quietly(func() { c.w.must(session.Release(c.w.ctx, key)) })
+	}
+}
+
+// drive is parent.Config.Drive.
+func (c *controller) drive(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error) {
+	if c.w.holder(key) != "" {
+		return nil, store.ErrClaimed
+	}
+	var h *store.Head
+	err := c.engine.Claim(ctx, key)
+	if err == nil {
+		err = prepare()
+	}
+	if err == nil {
+		h, err = c.store.Head(ctx, store.Ref{Key: key})
+	}
+	if err != nil {
+		c.release(c.engine, key)
+		return nil, err
+	}
+	c.released[h.UID] = make(chan struct{})
+	return c.released[h.UID], nil
+}
+
+// letGo has the engine stop driving a child.
+func (c *controller) letGo(uid string) {
+	close(c.released[uid])
+	delete(c.released, uid)
+}
+
+func (c *controller) Read(ctx context.Context, body func(rows.Tx) error) error {
+	if err := c.beforeCall(); err != nil {
+		return err
+	}
+	return c.DB.Read(ctx, body)
+}
+
+func (c *controller) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
+	if err := c.beforeCall(); err != nil {
+		return err
+	}
+	w := c.w
+	if err := c.DB.Write(ctx, d, body); err != nil || w.quiet {
+		return err
+	}
+	w.audit()
+	switch {
+	case w.chance(w.faultRate):
+		w.note(failedAfter)
+		return rows.ErrUnavailable
+	case w.chance(w.faultRate / 2):
+		return c.crash(crashedAfter)
+	}
+	return nil
+}
+
+func (c *controller) BeginSession(ctx context.Context) (string, error) {
+	if c.isDead {
+		return "", rows.ErrUnavailable
+	}
+	return c.DB.BeginSession(ctx)
+}
+
+// beforeCall is where a driver is overtaken by the rest of the world, or meets a fault.
+func (c *controller) beforeCall() error {
+	switch w := c.w; {
+	case c.isDead:
+		return rows.ErrUnavailable
+	case w.quiet || !w.chance(2*w.faultRate):
+	case w.chance(0.5):
+		w.note(overlapped)
+		for range 1 + w.rand.IntN(8) {
+			w.turn()
+		}
+	case w.chance(0.6):
+		w.note(failedBefore)
+		return rows.ErrUnavailable
+	case w.chance(0.5):
+		w.note(claimLost)
+		w.must(c.EndSession(pick(w, c.session, c.session, c.engine).ID()))
+	default:
+		return c.crash(crashedBefore)
+	}
+	return nil
+}
+
+// crash ends the sessions. The pass under way runs on, but nothing that it does reaches the store.
+func (c *controller) crash(path string) error {
+	c.w.note(path)
+	c.isDead = true
+	c.w.must(errors.Join(c.session.Close(), c.engine.Close()))
+	return rows.ErrUnavailable
+}
