@@ -31,6 +31,9 @@ type controller struct {
 	work   func() func()
 	answer func()
 
+	// rest is how many turns it lets go by, as a Loop waits after a failure.
+	rest int
+
 	number       int
 	busy, isDead bool
 }
@@ -55,6 +58,8 @@ func (c *controller) act() {
 	switch w := c.w; {
 	case c.isDead:
 		w.controllers[c.number] = w.newController(c.number)
+	case c.rest > 0:
+		c.rest--
 	case c.driver == nil:
 		c.takeUp()
 	case c.work != nil && w.chance(0.6):
@@ -91,11 +96,14 @@ func (c *controller) pass() {
 	w := c.w
 	finished, err := c.driver.Pass(w.ctx)
 	w.tracef("%s makes a pass: finished %v, error %v", c.name, finished, err)
+	if err != nil {
+		c.rest = w.rand.IntN(8)
+	}
 	if c.isDead || !finished && !parent.Final(err) {
 		return
 	}
 	switch run, _ := w.store.Head(w.ctx, store.Ref{UID: c.driver.UID}); {
-	case errors.Is(err, store.ErrClaimed):
+	case errors.Is(err, store.ErrClaimed) && w.holder(parentKey) != c.name:
 		w.note(takenOver)
 	case run != nil && !run.Finished && !run.Removed:
 		w.fail(keepsDriving, "%s lets go of an unfinished run: %v", c.name, err)
@@ -149,6 +157,10 @@ func (c *controller) Write(ctx context.Context, d rows.Durability, body func(row
 		return err
 	}
 	w := c.w
+	if !w.quiet && w.chance(w.faultRate) {
+		w.note(failedBefore)
+		return rows.ErrUnavailable
+	}
 	if err := c.DB.Write(ctx, d, body); err != nil || w.quiet {
 		return err
 	}

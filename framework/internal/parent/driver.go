@@ -203,6 +203,9 @@ func (d *Driver) observe(ctx context.Context) (trouble string, _ error) {
 		switch err := d.observeChild(ctx, uid); {
 		case store.IsDamage(err):
 			trouble, d.unread[uid] = err.Error(), true
+		case errors.Is(err, store.ErrNotFound):
+			// The child was purged while the Rules were reading more of it.
+			d.unread[uid] = true
 		case err != nil:
 			return "", err
 		}

@@ -90,7 +90,9 @@ func (s *search) object(more bool) spec.Object {
 
 func (s *search) trialsOf(run *store.Object) []spec.Trial {
 	trials, err := s.reader.Trials(s.w.ctx, run.Value.Meta().Ref())
-	s.w.must(err)
+	if err != nil {
+		s.w.fail(nothingLost, "its trials cannot be read: %v", err)
+	}
 	return trials
 }
 

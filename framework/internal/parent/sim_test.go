@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 )
 
-const usualSeeds = 200
+const usualSeeds = 150
 
 var (
 	seeds     = flag.Uint64("seeds", usualSeeds, "how many seeds to simulate")

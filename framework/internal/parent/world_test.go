@@ -144,13 +144,21 @@ func (w *world) run() {
 	}
 	w.tracef("the faults end")
 	w.faultRate, w.meddling = 0, 0
+	w.settle()
+	if w.violation == nil && w.chance(0.7) {
+		w.quietly(func() { w.submit(false) }) // which continues a run that was stopped
+		w.settle()
+	}
+	w.checkEnd()
+}
+
+func (w *world) settle() {
 	for turns := 0; w.violation == nil && w.unsettled() != ""; turns++ {
 		if turns == 2000 {
 			w.fail(converges, "%s", w.unsettled())
 		}
 		w.turn()
 	}
-	w.checkEnd()
 }
 
 // turn lets one party act.

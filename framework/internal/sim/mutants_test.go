@@ -1,26 +1,10 @@
 package sim
 
-import (
-	"bytes"
-	"encoding/json"
-	"flag"
-	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"regexp"
-	"strings"
-	"testing"
-)
-
-var withMutants = flag.Bool("mutants", false, "build the simulation with each of some faults in the real source, which takes minutes")
-
-// mutantSeeds is how many seeds a mutant may last.
-const mutantSeeds = 200_000
+import "testing"
 
 // mutants are edits to the real source, each with the check that must catch it.
 // Where seeds reach a fault too seldom, that is a test which spells the case out.
-var mutants = []struct{ name, check, file, old, new string }{
+var mutants = []mutant{
 	{
 		"a retry does not wait for its predecessor", guarantee1, "policy/task.go",
 		"s.due(t.RetryPolicyStatus.RetryTime) && !s.mayBeActive(t)", "s.due(t.RetryPolicyStatus.RetryTime)",
@@ -190,41 +174,6 @@ var mutants = []struct{ name, check, file, old, new string }{
 		"a dip in the offers preempts", justCause, "admission/capacity.go",
 		"a.queues.SetPeak(g.peak(now, a.dip()))", "",
 	},
-}
-
-func TestMutantsAreCaught(t *testing.T) {
-	for _, m := range mutants {
-		t.Run(m.name, func(t *testing.T) {
-			original, err := filepath.Abs(filepath.Join("..", m.file))
-			must(t, err)
-			source, err := os.ReadFile(original)
-			must(t, err)
-			if n := bytes.Count(source, []byte(m.old)); n != 1 {
-				t.Fatalf("%s has %q %d times; bring the mutant up to date", m.file, m.old, n)
-			}
-			if !*withMutants {
-				t.Skip("it still applies; building it needs -mutants")
-			}
-			dir := t.TempDir()
-			mutant, overlay := filepath.Join(dir, "mutant.go"), filepath.Join(dir, "overlay.json")
-			must(t, os.WriteFile(mutant, bytes.Replace(source, []byte(m.old), []byte(m.new), 1), 0o600))
-			replacements, err := json.Marshal(map[string]map[string]string{"Replace": {original: mutant}})
-			must(t, err)
-			must(t, os.WriteFile(overlay, replacements, 0o600))
-
-			test, failure := "TestSimulation", `seed \d+ violates `
-			if strings.HasPrefix(m.check, "Test") {
-				test, failure = m.check, "--- FAIL: "
-			}
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, ".",
-				"-run", test, "-seeds", fmt.Sprint(mutantSeeds), "-timeout", "1h", "-hunt", m.check).CombinedOutput()
-			caught := regexp.MustCompile(failure + regexp.QuoteMeta(m.check) + `.*`).Find(output)
-			if caught == nil {
-				t.Fatalf("not caught (%v):\n%s", err, output)
-			}
-			t.Logf("%s", caught)
-		})
-	}
 }
 
 func must(t *testing.T, err error) {
