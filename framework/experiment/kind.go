@@ -78,7 +78,7 @@ func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Ad
 	if trial.QueueField != "" {
 		admitted.QueueField = "spec.trialTemplate"
 	}
-	admitted.Private, err = json.Marshal(decide.Ledger{Aurora: trial.Object.(*spec.Framework).Spec.Aurora})
+	admitted.Private, err = json.Marshal(decide.Memo{Aurora: trial.Object.(*spec.Framework).Spec.Aurora})
 	return admitted, err
 }
 
@@ -108,11 +108,11 @@ func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
 	if finished && old.Status.CurrentOptimalTrial == nil && (same || !canUpdate) {
 		return service.NewRun, nil
 	}
-	ledger, err := ledgerOf(r.Latest)
+	memo, err := memoOf(r.Latest)
 	if err != nil {
 		return service.Keep, err
 	}
-	interrupted := finished && (old.Status.Reason == spec.ReasonStopped || ledger.AlgorithmError != "")
+	interrupted := finished && (old.Status.Reason == spec.ReasonStopped || memo.AlgorithmError != "")
 	if same && finished && !interrupted || r.Unchanged && !finished {
 		return service.Keep, nil
 	}
@@ -122,10 +122,10 @@ func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
 	if err := e.ValidateUpdate(old); err != nil || !finished {
 		return service.Update, err
 	}
-	e.Status, ledger.First = old.Status, ledger.FirstRun(old)
-	decide.Reopen(&e.Status, &ledger)
+	e.Status, memo.First = old.Status, memo.FirstRun(old)
+	decide.Reopen(&e.Status, &memo)
 	r.Fresh.Inherits = true
-	r.Fresh.Private, err = json.Marshal(ledger)
+	r.Fresh.Private, err = json.Marshal(memo)
 	return service.NewRun, err
 }
 
@@ -179,11 +179,11 @@ func dropSums(tree any) {
 	}
 }
 
-func ledgerOf(stored *store.Object) (ledger decide.Ledger, _ error) {
-	if err := json.Unmarshal(stored.Private, &ledger); err != nil {
-		return ledger, &store.UnreadableError{Head: stored.Head, Err: err}
+func memoOf(stored *store.Object) (memo decide.Memo, _ error) {
+	if err := json.Unmarshal(stored.Private, &memo); err != nil {
+		return memo, &store.UnreadableError{Head: stored.Head, Err: err}
 	}
-	return ledger, nil
+	return memo, nil
 }
 
 func (experiments) Diff(next, old spec.Object) []spec.Difference {

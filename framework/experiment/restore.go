@@ -65,13 +65,13 @@ func (s *trialSearch) begin(config *service.Config, state *decide.State, now tim
 	if now.Before(s.retryAt) {
 		return nil
 	}
-	e, ledger := state.Experiment.Clone(), state.Ledger
+	e, memo := state.Experiment.Clone(), state.Memo
 	return func(ctx context.Context) func() {
-		traces, err := config.Loops.FindJobs(ctx, ledger.Aurora.Role)
+		traces, err := config.Loops.FindJobs(ctx, memo.Aurora.Role)
 		if err != nil {
 			return func() { s.failure, s.retryAt = err.Error(), time.Now().Add(config.PollInterval) }
 		}
-		return func() { *s = trialSearch{found: trialsAmong(traces, e, ledger.FirstRun(e))} }
+		return func() { *s = trialSearch{found: trialsAmong(traces, e, memo.FirstRun(e))} }
 	}
 }
 

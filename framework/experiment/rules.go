@@ -37,29 +37,29 @@ func (r *rules) Load(ctx context.Context, stored *store.Object, entries []store.
 	if err != nil {
 		return err
 	}
-	ledger, err := ledgerOf(stored)
+	memo, err := memoOf(stored)
 	if err != nil {
 		return err
 	}
 	e := stored.Value.(*spec.Experiment)
-	since := spec.Metadata{Cluster: e.Metadata.Cluster, CreationTimestamp: ledger.FirstRun(e).Created}
+	since := spec.Metadata{Cluster: e.Metadata.Cluster, CreationTimestamp: memo.FirstRun(e).Created}
 	r.search.needed = r.search.found == nil && service.ConfigOf(r.runner.service).Loops.MayHaveRunUnseen(&since)
 	// One that is stopping makes only the trials that its store has lost, in order to stop them. It stops even if it cannot.
 	if stopping := decide.Stopping(e); !stopping || r.search.needed || r.search.found != nil {
-		err := r.equip(ctx, e, &ledger)
+		err := r.equip(ctx, e, &memo)
 		if _, unfit := errors.AsType[*parent.UnfitError](err); unfit && stopping {
 			r.search = trialSearch{}
 		} else if err != nil {
 			return err
 		}
 	}
-	r.state, r.views, r.shown, r.shownUnfinished = decide.New(e, ledger, trials), map[int]decide.View{}, nil, nil
+	r.state, r.views, r.shown, r.shownUnfinished = decide.New(e, memo, trials), map[int]decide.View{}, nil, nil
 	return nil
 }
 
 // equip gets ready to make trials. The first time, it makes a sample, to find out whether this Runner can.
 // It does not do so again, since the template cannot change and the user's code may fail for a moment.
-func (r *rules) equip(ctx context.Context, e *spec.Experiment, ledger *decide.Ledger) error {
+func (r *rules) equip(ctx context.Context, e *spec.Experiment, memo *decide.Memo) error {
 	if err := r.runner.recallFiles(ctx, e); err != nil {
 		return err
 	}
@@ -68,12 +68,12 @@ func (r *rules) equip(ctx context.Context, e *spec.Experiment, ledger *decide.Le
 			return &parent.UnfitError{Err: err}
 		}
 	}
-	first := ledger.FirstRun(e)
+	first := memo.FirstRun(e)
 	suggest, err := r.runner.suggester(e, first.UID)
 	if err != nil {
 		return &parent.UnfitError{Err: err}
 	}
-	r.maker = trialMaker{runner: r.runner, suggest: suggest, first: first, defaults: ledger.Aurora}
+	r.maker = trialMaker{runner: r.runner, suggest: suggest, first: first, defaults: memo.Aurora}
 	return nil
 }
 
@@ -115,7 +115,8 @@ func (r *rules) Step(in parent.Input) (parent.Output, error) {
 	var out parent.Output
 	if decided.Save != nil {
 		var err error
-		if out.Save, err = r.stepOf(decided.Save); err != nil {
+		out.Save, err = r.stepOf(decided.Save)
+		if err != nil {
 			return out, err
 		}
 		out.Events = r.eventsOf(decided.Save)
@@ -132,7 +133,7 @@ func (r *rules) Step(in parent.Input) (parent.Output, error) {
 
 // stepOf says what a decision means for the store. The Framework of a trial that is stopping is told to stop.
 func (r *rules) stepOf(save *decide.Save) (*store.Step, error) {
-	private, err := json.Marshal(r.state.Ledger)
+	private, err := json.Marshal(r.state.Memo)
 	step := &store.Step{Object: r.state.Experiment, Private: private}
 	if save.Launch != nil {
 		step.Launch = []store.Launch{{Submission: save.Launch, Replaces: save.Replaces}}

@@ -114,7 +114,8 @@ func (m trialMaker) propose(ctx context.Context, p *decide.Proposal, e *spec.Exp
 	case err != nil:
 		p.AlgorithmError = cmp.Or(err.Error(), "it gave no reason")
 	default:
-		if p.Launch, err = m.launch(ctx, e, p); err != nil {
+		p.Launch, err = m.launch(ctx, e, p)
+		if err != nil {
 			p.Refusal = err.Error()
 		}
 	}

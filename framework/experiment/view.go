@@ -22,11 +22,13 @@ func (r *rules) view(ctx context.Context, t *decide.Trial, child *store.Object) 
 	if !decide.NeedsMetrics(t, v.Framework) {
 		return v, nil
 	}
-	if v.Died, err = r.died(ctx, v.Framework); err != nil {
+	v.Died, err = r.died(ctx, v.Framework)
+	if err != nil {
 		return v, err
 	}
 	controller, ref := r.runner.config.Controller, framework.Ref(v.Framework)
-	if v.Metrics, err = controller.Metrics(ctx, ref); errors.Is(err, framework.ErrNoMetrics) {
+	v.Metrics, err = controller.Metrics(ctx, ref)
+	if errors.Is(err, framework.ErrNoMetrics) {
 		v.Metrics = &spec.MetricsStatus{State: spec.MetricsUnreadable, Message: framework.ErrNoMetrics.Error()}
 	} else if err != nil {
 		return v, err

@@ -123,7 +123,7 @@ func newSubstitution(outer *Document, template *yamldoc.Node, e *spec.Experiment
 		}
 		s.values[p.Name] = value
 	}
-	// No text can hold a sum of itself.
+	// The tokens must not occur in the user's text. They are made from its checksum, which that text cannot contain.
 	sum := sha256.Sum256(fmt.Append(template.JSON(), s.values, e.Spec.TrialTemplate.Defaults.Env))
 	s.prefix = fmt.Sprintf("%%%x", sum[:8])
 	s.tokens = regexp.MustCompile(s.prefix + `x\d+%`)

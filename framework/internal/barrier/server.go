@@ -58,16 +58,16 @@ type Server struct {
 	// MaxHeld is how many requests may be held. Any more are answered at once.
 	MaxHeld int
 
-	mu       sync.Mutex
-	watches  map[string]*watch
-	requests int
+	mu        sync.Mutex
+	followers map[string]*follower
+	requests  int
 }
 
-// watch follows one Framework for all the requests about it. Server.mu guards it.
-type watch struct {
+// follower keeps a view of one Framework for all the requests about it. Server.mu guards it.
+type follower struct {
 	users int
 	stop  context.CancelFunc
-	// expiry runs while there are no users.
+	// expiry drops the follower once no request has used it for keptFor.
 	expiry *time.Timer
 
 	view *view
@@ -116,7 +116,8 @@ func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Durati
 		default:
 			a = v.answer(taskID)
 			if !announced && v.awaits(taskID) {
-				if announced = s.Arrive(v.framework.Key(), uid, taskID); !announced && a.isWait() {
+				announced = s.Arrive(v.framework.Key(), uid, taskID)
+				if !announced && a.isWait() {
 					return say(http.StatusServiceUnavailable, "this controller no longer drives the Framework")
 				}
 			}
@@ -135,19 +136,21 @@ func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Durati
 	}
 }
 
-func (s *Server) join(ctx context.Context, uid string) (w *watch, crowded bool) {
+func (s *Server) join(ctx context.Context, uid string) (w *follower, crowded bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w = s.watches[uid]; w == nil {
-		if s.watches == nil {
-			s.watches = map[string]*watch{}
+	w = s.followers[uid]
+	if w == nil {
+		if s.followers == nil {
+			s.followers = map[string]*follower{}
 		}
-		w = &watch{changed: make(chan struct{})}
-		s.watches[uid] = w
+		w = &follower{changed: make(chan struct{})}
+		s.followers[uid] = w
 	} else if w.users == 0 {
 		w.expiry.Stop()
 	}
-	if w.users++; w.users == 1 {
+	w.users++
+	if w.users == 1 {
 		ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 		go s.follow(ctx, uid, w, w.view)
 	}
@@ -155,29 +158,31 @@ func (s *Server) join(ctx context.Context, uid string) (w *watch, crowded bool) 
 	return w, s.requests > s.MaxHeld
 }
 
-func (s *Server) leave(uid string, w *watch) {
+func (s *Server) leave(uid string, w *follower) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests--
-	if w.users--; w.users > 0 {
+	w.users--
+	if w.users > 0 {
 		return
 	}
 	w.stop()
-	if w.current = false; w.view == nil {
-		delete(s.watches, uid)
+	w.current = false
+	if w.view == nil {
+		delete(s.followers, uid)
 		return
 	}
 	w.expiry = time.AfterFunc(keptFor, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.watches[uid] == w && w.users == 0 {
-			delete(s.watches, uid)
+		if s.followers[uid] == w && w.users == 0 {
+			delete(s.followers, uid)
 		}
 	})
 }
 
-// follow keeps a watch up to date until ctx ends. v is its last view, or nil.
-func (s *Server) follow(ctx context.Context, uid string, w *watch, v *view) {
+// follow keeps a follower up to date until ctx ends. v is its last view, or nil.
+func (s *Server) follow(ctx context.Context, uid string, w *follower, v *view) {
 	news, unsubscribe := s.Subscribe(uid)
 	defer unsubscribe()
 	for {

@@ -20,7 +20,7 @@ const (
 	minPause, maxPause, quietPause = 50 * time.Millisecond, 5 * time.Second, 30 * time.Second
 )
 
-// fate is what the Store says of an attempt.
+// fate is what the Store last said of a task attempt, which decides how long its output is awaited.
 type fate struct {
 	// ran is set once the task is known to have started a process, and exited if the last to end did so by itself.
 	ran, ended, exited bool
@@ -33,7 +33,7 @@ type reader struct {
 	*Collector
 	source *source
 	uid    string
-	// news has the latest fate, if that is not task.
+	// news carries a newer fate than the one in task, when there is one.
 	news chan fate
 	task fate
 
@@ -126,7 +126,8 @@ func (r *reader) fail(ctx context.Context, cause error, began time.Time) (pause 
 	now := time.Now()
 	charge(b.Reading, r.task, cause, now.Sub(r.failingSince))
 	r.failingSince = now
-	if err = r.save(ctx, b); err != nil || b.State != spec.MetricsCollecting {
+	err = r.save(ctx, b)
+	if err != nil || b.State != spec.MetricsCollecting {
 		return 0, err
 	}
 	return max(minPause, min(max(b.Waited, b.Denied)/8, r.task.patience/4, maxPause)), nil
@@ -137,7 +138,8 @@ func charge(r *store.Reading, task fate, cause error, took time.Duration) {
 	spent, limit := &r.Waited, task.patience
 	denied := errors.Is(cause, realis.ErrNotFound)
 	if denied {
-		if spent, limit = &r.Denied, observerLag; task.ran {
+		spent, limit = &r.Denied, observerLag
+		if task.ran {
 			limit = max(observerLag, min(task.patience, goneAfter))
 		}
 	}
@@ -161,7 +163,8 @@ func (r *reader) save(ctx context.Context, b *batch) error {
 	if err := r.Store.SaveMetrics(ctx, r.uid, b.Reading, b.points); err != nil {
 		return err
 	}
-	if r.stored = b.Reading; b.State == spec.MetricsUnreadable {
+	r.stored = b.Reading
+	if b.State == spec.MetricsUnreadable {
 		r.Logger.Warn("giving up metrics", "task", b.AuroraTaskID, "reason", b.Message)
 	}
 	return nil

@@ -38,7 +38,7 @@ func (b *batch) take(p *parser, data []byte, pos *store.Position, window int, en
 	}.split(data, pos, end)
 }
 
-func (b *batch) add(r report) {
+func (b *batch) add(r sample) {
 	find := func(name string) (int, bool) {
 		return slices.BinarySearchFunc(b.Series, name, func(s store.Series, name string) int { return strings.Compare(s.Name, name) })
 	}
@@ -75,7 +75,7 @@ func (b *batch) add(r report) {
 }
 
 // isFullFor counts qualified names apart, so that they cannot crowd out those of the spec.
-func (b *batch) isFullFor(r report) bool {
+func (b *batch) isFullFor(r sample) bool {
 	alike := 0
 	for i := range b.Series {
 		if isQualified(&b.Series[i]) == (r.name != r.standsFor) {

@@ -69,7 +69,8 @@ func (f *following) run(ctx context.Context, stored []store.Reading) error {
 		}
 		select {
 		case o := <-outcomes:
-			if o.of.done = true; o.err != nil && slices.Contains(f.attempts, o.of) {
+			o.of.done = true
+			if o.err != nil && slices.Contains(f.attempts, o.of) {
 				return o.err
 			}
 		case <-news:
@@ -87,7 +88,8 @@ func (f *following) look(ctx context.Context) (removed bool, err error) {
 	}
 	s := &changes.Framework().Spec
 	if f.source == nil {
-		if f.source, err = newSource(s); err != nil {
+		f.source, err = newSource(s)
+		if err != nil {
 			return false, err
 		}
 	}
@@ -106,7 +108,8 @@ func (f *following) look(ctx context.Context) (removed bool, err error) {
 		last := f.attempts[len(f.attempts)-1]
 		a.fate.ended = a.fate.ended || f.complete || i < len(f.attempts)-1
 		// A lost agent must not hold up the result that another attempt has delivered.
-		if a.fate.patience = f.timeout; f.complete && last.done {
+		a.fate.patience = f.timeout
+		if f.complete && last.done {
 			a.fate.patience = min(f.timeout, observerLag)
 		}
 	}
@@ -129,7 +132,8 @@ func (f *following) sight(t *spec.TaskAttempt) {
 			if isBefore(&r, &oldest.first) { // the history has it still, and the collection no longer
 				return
 			}
-			if f.attempts = slices.Delete(f.attempts, 0, 1); oldest.stop != nil {
+			f.attempts = slices.Delete(f.attempts, 0, 1)
+			if oldest.stop != nil {
 				oldest.stop()
 			}
 		}

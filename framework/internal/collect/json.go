@@ -13,7 +13,7 @@ import (
 const timestampKey = "timestamp"
 
 // parseJSON passes over a line that does not begin like an object, since output has other lines too.
-func (p *parser) parseJSON(line []byte, emit func(report)) bool {
+func (p *parser) parseJSON(line []byte, emit func(sample)) bool {
 	if at(line, 0) != '{' {
 		return true
 	}
@@ -27,7 +27,7 @@ func (p *parser) parseJSON(line []byte, emit func(report)) bool {
 			continue
 		}
 		if value, ok := wholeNumber(unquoted(object[name])); ok {
-			emit(report{name, name, value, stamp})
+			emit(sample{name, name, value, stamp})
 		}
 	}
 	return true

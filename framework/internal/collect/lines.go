@@ -75,7 +75,8 @@ func lastGap(text []byte) int {
 		if i < 0 {
 			return bytes.LastIndexAny(text, blanks)
 		}
-		if before = bytes.TrimRight(text[:i], blanks); text[i+1] != '=' && at(before, len(before)-1) != '=' {
+		before = bytes.TrimRight(text[:i], blanks)
+		if text[i+1] != '=' && at(before, len(before)-1) != '=' {
 			return i
 		}
 	}

@@ -51,7 +51,8 @@ func number(text []byte) (spec.MetricValue, int) {
 	if end == start {
 		return spelt(text, start)
 	}
-	if end = skipExponent(text, end); end > maxValue {
+	end = skipExponent(text, end)
+	if end > maxValue {
 		return "", 0
 	}
 	return spec.MetricValue(text[:end]), end
@@ -80,7 +81,7 @@ func spelt(text []byte, start int) (spec.MetricValue, int) {
 	return "", 0
 }
 
-// wholeNumber returns the number that text is, if it is one.
+// wholeNumber parses text that is one number and nothing else.
 func wholeNumber(text []byte) (spec.MetricValue, bool) {
 	value, n := number(text)
 	return value, n > 0 && n == len(text)

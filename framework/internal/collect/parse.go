@@ -13,9 +13,9 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// report is one value found in a line.
-type report struct {
-	// standsFor is the name for which it is kept.
+// sample is one value of a metric, as it was found in a line.
+type sample struct {
+	// standsFor is the name in the spec that made it worth keeping: its own, or acc for val/acc.
 	name, standsFor string
 	value           spec.MetricValue
 	time            time.Time
@@ -40,9 +40,9 @@ func newParser(m *spec.Metrics) (*parser, error) {
 	return p, nil
 }
 
-// parse gives a line's reports in order, and returns false for one that looks like JSON
+// parse gives a line's samples in order, and returns false for one that looks like JSON
 // and is not. With cut, the line may have lost its end, and so may a number that reaches it.
-func (p *parser) parse(line []byte, cut bool, emit func(report)) bool {
+func (p *parser) parse(line []byte, cut bool, emit func(sample)) bool {
 	line = bytes.TrimLeft(withoutEscapes(line), "\ufeff\x00"+blanks)
 	if p.json {
 		return p.parseJSON(line, emit)
@@ -57,7 +57,7 @@ func (p *parser) parse(line []byte, cut bool, emit func(report)) bool {
 			first, _, _ := bytes.Cut(line, []byte(" "))
 			stamp = new(timestamp(first))
 		}
-		emit(report{name, standsFor, value, *stamp})
+		emit(sample{name, standsFor, value, *stamp})
 	}
 	if len(p.patterns) == 0 {
 		p.findPairs(line, found)
@@ -89,7 +89,8 @@ func timestamp(text []byte) time.Time {
 }
 
 func storable(t time.Time) time.Time {
-	if t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.Year() < 1 || t.Year() > 9999 {
 		return time.Time{}
 	}
 	return t

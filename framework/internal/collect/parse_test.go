@@ -23,7 +23,7 @@ func wantReports(t *testing.T, m spec.Metrics, cut bool, lines map[string]string
 	p := parserOf(t, m)
 	for line, want := range lines {
 		var got []string
-		if !p.parse([]byte(line), cut, func(r report) {
+		if !p.parse([]byte(line), cut, func(r sample) {
 			text := r.standsFor + "=" + string(r.value)
 			if !r.time.IsZero() {
 				text += "@" + r.time.Format(time.RFC3339Nano)

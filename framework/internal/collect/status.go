@@ -74,7 +74,8 @@ func Points(s *store.Series, page func(after int) ([]spec.MetricPoint, error), e
 			if p.Step <= done || p.Step > upTo {
 				continue
 			}
-			if done = p.Step; !emit(p) {
+			done = p.Step
+			if !emit(p) {
 				return nil
 			}
 		}

@@ -32,7 +32,8 @@ func (p *parser) findPairs(line []byte, found finding) {
 		}
 		before, start := line[from:from+i], skipBlanks(line, from+i+1)
 		value, n := number(line[start:])
-		if from = start + n; n > 0 && !goesOn(line[from:]) {
+		from = start + n
+		if n > 0 && !goesOn(line[from:]) {
 			found(nameAtEnd(bytes.TrimRight(before, blanks)), value, from)
 		}
 	}

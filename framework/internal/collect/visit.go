@@ -96,7 +96,8 @@ func (v *visit) readFile(ctx context.Context, latest realis.Process, end ending)
 	if err != nil || v.more || end == moreToCome {
 		return err
 	}
-	if v.State = spec.MetricsCollected; there {
+	v.State = spec.MetricsCollected
+	if there {
 		return nil
 	}
 	v.Message = fmt.Sprintf("the file %s is not in the sandbox", v.file)
@@ -110,7 +111,8 @@ func (v *visit) readLogs(ctx context.Context, latest realis.Process, end ending)
 			return v.sandbox.ReadLog(ctx, realis.Log{Process: v.process, Stream: stream, Run: v.Run}, offset, limit)
 		})
 	}
-	if _, err = readLog(realis.Stderr, &v.Stderr); err != nil || v.more {
+	_, err = readLog(realis.Stderr, &v.Stderr)
+	if err != nil || v.more {
 		return err
 	}
 	there, err := readLog(realis.Stdout, &v.Stdout)
@@ -121,7 +123,8 @@ func (v *visit) readLogs(ctx context.Context, latest realis.Process, end ending)
 		v.Run, v.Stdout, v.Stderr, v.moved, v.more = v.Run+1, store.Position{}, store.Position{}, true, true
 		return nil
 	}
-	if v.State = spec.MetricsCollected; there {
+	v.State = spec.MetricsCollected
+	if there {
 		return nil
 	}
 	return v.checkSandbox(ctx, latest)
@@ -140,7 +143,7 @@ func (v *visit) checkSandbox(ctx context.Context, p realis.Process) error {
 
 type fetcher func(ctx context.Context, offset int64, limit int) (realis.Chunk, error)
 
-// read goes on in one file, and reports whether it is there.
+// read takes in what one file has gained since its last position. It reports whether the file exists.
 func (v *visit) read(ctx context.Context, name string, pos *store.Position, end ending, fetch fetcher) (there bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
@@ -155,7 +158,8 @@ func (v *visit) read(ctx context.Context, name string, pos *store.Position, end 
 	short := len(data) < again
 	// A file that is written anew with all that it had, and more, is short for a moment.
 	doubtful := short && !v.shrunk[name] && end == moreToCome
-	switch v.shrunk[name] = doubtful; {
+	v.shrunk[name] = doubtful
+	switch {
 	case doubtful:
 	case short || crc32.ChecksumIEEE(data[:again]) != pos.Check:
 		*pos, v.more = store.Position{}, true

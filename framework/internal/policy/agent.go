@@ -28,7 +28,7 @@ const (
 		"run the executor as root, or give it --nosetuid-health-checks"
 )
 
-// causes is in order: the first that fits holds.
+// causes are tried in order, and the first that matches a message explains it.
 var causes = []cause{
 	{prefix: "Memory limit exceeded", code: spec.CodeMemoryLimit},
 	{prefix: "Task used more memory", code: spec.CodeMemoryLimit},

@@ -18,7 +18,7 @@ func (s *step) byBarrier(ending bool) *verdict {
 	if s.spec.Barrier == nil {
 		return nil
 	}
-	missing, placed, preparing := s.roll()
+	missing, placed, preparing := s.barrierProgress()
 	var b spec.BarrierStatus
 	if s.attempt.Barrier != nil {
 		b = *s.attempt.Barrier
@@ -57,8 +57,8 @@ func (s *step) byBarrier(ending bool) *verdict {
 		*s.spec.Barrier.TimeoutSeconds, len(missing), strings.Join(names, ", "))), b.Deadline}
 }
 
-// roll returns the members of the gang that have no address, and counts those that hold a place, and those of them that are not ready.
-func (s *step) roll() (missing []task, placed, preparing int) {
+// barrierProgress returns the members of the gang that have no address, and counts those that hold a place, and those of them that are not ready.
+func (s *step) barrierProgress() (missing []task, placed, preparing int) {
 	for _, role := range s.attempt.TaskRoleStatuses {
 		if len(role.WaitingFor) > 0 {
 			continue

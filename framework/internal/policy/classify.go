@@ -20,7 +20,7 @@ type subject struct {
 	spec     *spec.FrameworkSpec
 }
 
-// task is empty for a TaskRole that has been removed.
+// task returns the subject's spec, or an empty one if its TaskRole has been removed.
 func (who subject) task() *spec.Task {
 	if role := who.spec.TaskRole(who.role); role != nil {
 		return &role.Task
@@ -51,7 +51,8 @@ func classify(ended *realis.TaskState, found Finding, who subject) (*spec.Comple
 	case reported:
 		return applyRules(outcomeOf(spec.CodeUnhealthy, strings.TrimSpace("the health check failed. "+said.LogTail)), who, ""), last.Time
 	case known:
-		if outcome = outcomeOf(cause.code, cause.explain(last, who)); !isLimit(cause.code) {
+		outcome = outcomeOf(cause.code, cause.explain(last, who))
+		if !isLimit(cause.code) {
 			outcome.LaunchFailures = 1
 		}
 	case found.Trouble != "":

@@ -65,7 +65,8 @@ func (s *step) unfinished() []task {
 func (s *step) noteDecidingSuccess() {
 	f := s.attempt.Finishing
 	if f == nil {
-		if f = s.decidingSuccess(); f == nil {
+		f = s.decidingSuccess()
+		if f == nil {
 			return
 		}
 	}

@@ -70,7 +70,7 @@ func (s *step) turnsOnExitTimes(t task) bool {
 
 // fatalSince returns when the failure was noticed that is about to end the attempt, or zero.
 func (s *step) fatalSince() time.Time {
-	if failed := s.casualties(); len(failed) > 0 {
+	if failed := s.gangFailures(); len(failed) > 0 {
 		return failed[0].TransitionTime
 	}
 	if v := s.byThresholds(); v != nil && v.outcome.Failed() && v.outcome.Trigger != nil {

@@ -17,8 +17,8 @@ const incidentWindow = 4 * time.Second
 
 func (s *step) isGang() bool { return s.spec.RestartScope == spec.RestartGang }
 
-// casualties returns the failed tasks of a gang that each would end its attempt.
-func (s *step) casualties() (failed []task) {
+// gangFailures returns the failed tasks of a gang that each would end its attempt.
+func (s *step) gangFailures() (failed []task) {
 	if !s.isGang() {
 		return nil
 	}
@@ -40,7 +40,7 @@ func (s *step) casualties() (failed []task) {
 // byIncident amends the verdict of the other rules for a gang in which something has
 // failed. It returns nil, and sets s.deliberating, while more news may change who is to blame.
 func (s *step) byIncident(other *verdict) *verdict {
-	failed := s.casualties()
+	failed := s.gangFailures()
 	if len(failed) == 0 {
 		return other
 	}

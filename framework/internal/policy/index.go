@@ -27,7 +27,7 @@ func (r *roleIndex) set(index int, t *spec.TaskStatus) {
 	r.versions.set(index, t)
 }
 
-// kind is all that most rules need to know of a task.
+// kind sorts tasks into the few classes that most rules go by.
 type kind uint8
 
 const (
@@ -76,7 +76,8 @@ func kindOf(t *spec.TaskStatus) kind {
 func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 	r := x.roles[role.Name]
 	if r == nil {
-		if r = new(roleIndex); x.roles == nil {
+		r = new(roleIndex)
+		if x.roles == nil {
 			x.roles = map[string]*roleIndex{}
 		}
 		x.roles[role.Name] = r
@@ -135,7 +136,8 @@ func (g group) all(yield func(task) bool) {
 		if g.mask&(1<<g.kinds[i]) == 0 {
 			continue
 		}
-		if left--; !yield(task{g.role.Name, &g.role.TaskStatuses[i]}) {
+		left--
+		if !yield(task{g.role.Name, &g.role.TaskStatuses[i]}) {
 			return
 		}
 	}

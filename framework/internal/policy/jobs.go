@@ -13,7 +13,7 @@ import (
 const (
 	// LateWrite is how long after it was sent a createJob is feared to land.
 	LateWrite = time.Hour
-	// maxInstances bounds what a reply can make the ledger hold.
+	// maxInstances bounds how many instances of one job a reply can make the Record hold.
 	maxInstances = 100_000
 )
 

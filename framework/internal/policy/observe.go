@@ -47,7 +47,7 @@ func (s *step) observe(read Read) {
 		case found && job.Instances[i] == record.Owned:
 			s.follow(job, t, seen)
 		case found && isDying(t.State):
-			s.watchDying(t, seen)
+			s.followDying(t, seen)
 		}
 		s.sweep(job, i, seen)
 	}
@@ -200,8 +200,8 @@ func (s *step) copyDetails(t task, current *realis.TaskState) {
 	s.touch(t)
 }
 
-// watchDying keeps the details of a cancelled task current, so that its logs can be found.
-func (s *step) watchDying(t task, seen lineage) {
+// followDying keeps the details of a cancelled task current, so that its logs can be found.
+func (s *step) followDying(t task, seen lineage) {
 	if current := s.identify(t, seen); current != nil {
 		s.copyDetails(t, current)
 		if current.Status == realis.StatusKilling {

@@ -52,7 +52,7 @@ type Input struct {
 	Hold bool
 	// Paused is shown to users.
 	Paused string
-	// Scheduler and Endpoint are the present values for the Ledger.
+	// Scheduler identifies the present life of an ephemeral scheduler, and Endpoint is where tasks find this controller.
 	Scheduler, Endpoint string
 	// Index may be nil, which makes the step look at every task.
 	Index *Index

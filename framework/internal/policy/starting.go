@@ -20,7 +20,8 @@ func Starters(r *record.Record, x *Index, most int) (found []Starter) {
 	s := step{Input: Input{Index: x}, attempt: &r.Framework.Status.AttemptStatus}
 	for t := range s.tasksThatAre(kindStarting) {
 		if a := &t.AttemptStatus; isStarter(a) {
-			if found = append(found, Starter{a.Host, a.AuroraTaskID}); len(found) == most {
+			found = append(found, Starter{a.Host, a.AuroraTaskID})
+			if len(found) == most {
 				break
 			}
 		}

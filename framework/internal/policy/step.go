@@ -22,7 +22,7 @@ type step struct {
 	// found lists those of the jobs that were found at Aurora, oldest first.
 	found []*record.Job
 
-	// readBegun is that of the Read being taken in.
+	// readBegun is when the Read that is being taken in was requested.
 	readBegun time.Time
 	// deliberating is set while a verdict waits for news that may change it.
 	deliberating bool

@@ -30,7 +30,8 @@ func (s *step) judge() *spec.CompletionStatus {
 	if !s.attempt.StartTime.IsZero() {
 		v = s.byTasks()
 		v = earlier(v, s.byBarrier(v != nil || s.deliberating))
-		if s.deliberating = s.deliberating || v != nil && s.mayBePreceded(v); s.deliberating {
+		s.deliberating = s.deliberating || v != nil && s.mayBePreceded(v)
+		if s.deliberating {
 			return nil
 		}
 	}
@@ -213,7 +214,8 @@ func decided(role *spec.TaskRole, tasks group, needed int, verb string) *verdict
 	if n == 0 {
 		return nil
 	}
-	if tasks = tasks.below(n); tasks.size < needed {
+	tasks = tasks.below(n)
+	if tasks.size < needed {
 		return nil
 	}
 	t := nth(tasks.list(), needed)

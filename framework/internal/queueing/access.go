@@ -41,7 +41,7 @@ func (n *node) maySubmit(w *Work) bool {
 	return false
 }
 
-// mayChange is called on the root.
+// mayChange reports whether a user owns some work or is an admin of its queue. n must be the root.
 func (n *node) mayChange(user string, groups []string, owner, queue string) bool {
 	if user == "" || user == owner {
 		return user != ""

@@ -39,7 +39,8 @@ func newClaim(e *entry) *claim {
 			short |= need.over(g.unpromised().less(e.heldAgainst(g, func(*entry) bool { return true })))
 		}
 	}
-	if c.blocked = short != 0; !c.blocked {
+	c.blocked = short != 0
+	if !c.blocked {
 		return c
 	}
 	c.findScopes(short)
@@ -98,7 +99,8 @@ func (c *claim) findScopes(short dimensionSet) {
 		if c.guarantor == nil && n.guaranteed.uses()&short.resources() != 0 {
 			c.guarantor = n
 		}
-		if priority = n.lift(priority); c.guarantor != nil {
+		priority = n.lift(priority)
+		if c.guarantor != nil {
 			c.scopes = append(c.scopes, scope{n.parent, priority})
 		}
 	}
@@ -112,7 +114,8 @@ func (e *entry) heldAgainst(g *gate, counts func(*entry) bool) vector {
 	// Where all the holds together leave enough, it does not matter which of them count.
 	tight := e.need().over(g.room(false))
 	for _, other := range g.holders {
-		if tight &= room.over(sum); tight == 0 || e.holding > 0 && other.holding >= e.holding {
+		tight &= room.over(sum)
+		if tight == 0 || e.holding > 0 && other.holding >= e.holding {
 			break
 		}
 		if other.lane != nil && other.lane.uses&tight != 0 && (other.holds() || !e.holds()) && counts(other) {
@@ -131,7 +134,8 @@ func (c *claim) outranks(other *entry) (meet *node, lead int64) {
 	meet = commonAncestor(c.node, other.node)
 	for _, s := range c.scopes {
 		if s.node == meet && !other.node.immune {
-			if lead = s.priority - other.priorityAt(meet); lead >= 0 {
+			lead = s.priority - other.priorityAt(meet)
+			if lead >= 0 {
 				return meet, lead
 			}
 		}
@@ -146,10 +150,11 @@ func (c *claim) overrides(other *entry, short dimensionSet) bool {
 }
 
 // borrowsFrom returns the nearest queue whose guarantee would cover what e waits for, or else the root.
-// Every claim asks this of every holder, so the answer is kept until the ledger changes.
+// Every claim asks this of every holder, so the answer is kept until any work changes what it holds or wants.
 func (e *entry) borrowsFrom(short dimensionSet) *node {
 	root := e.gates[len(e.gates)-1].node
-	if short = short.resources() & root.guaranteesBelow; e.lender.node == nil || e.lender.bookings != root.bookings || e.lender.short != short {
+	short = short.resources() & root.guaranteesBelow
+	if e.lender.node == nil || e.lender.bookings != root.bookings || e.lender.short != short {
 		n := e.node
 		for n != root && n.spares(e.need(), n.gate.settled(), short, true) {
 			n = n.parent

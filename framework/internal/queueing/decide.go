@@ -67,7 +67,8 @@ func (s *System) limitFor(capacity Resources) vector {
 		if limit[d] != unbounded {
 			continue
 		}
-		if limit[d] = amounts[d]; d < len(grossOf) {
+		limit[d] = amounts[d]
+		if d < len(grossOf) {
 			limit[grossOf[d]] = amounts[d]
 		}
 	}
@@ -87,7 +88,7 @@ type round struct {
 	now time.Time
 	// present is root's limit by the capacity. While victims are chosen, root has the limit by the peak.
 	present vector
-	// fresh is the work that it has admitted.
+	// fresh is the work that this round has admitted.
 	fresh   map[*entry]bool
 	overdue []*entry
 	// contested says that some work had a right to claim.

@@ -2,7 +2,7 @@ package queueing
 
 import "fmt"
 
-// gate is one bound and the ledger of what lies under it: a queue's, or a user's or group's in a queue.
+// gate is one bound with the sum of the work that it applies to: a queue's, or a user's or group's in a queue.
 type gate struct {
 	node *node
 	// account is zero for the queue's own gate.
@@ -76,7 +76,7 @@ func (n *node) gatesOf(w *Work) []*gate {
 	var gates []*gate
 	for _, a := range []account{{name: w.User}, {group: true, name: n.chargedGroup(w.Groups)}} {
 		for up := n; up != nil; up = up.parent {
-			// A fair queue orders by what each user holds, so it needs the ledger even with no bound.
+			// A fair queue orders by what each user holds, so it needs those sums even with no bound.
 			bound, limited := up.limitOn(a)
 			if !limited && (up != n || !n.fair || a.group) {
 				continue

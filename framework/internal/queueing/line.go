@@ -158,7 +158,8 @@ func (f *floor) add(v vector) {
 			f.points[kept], kept = f.points[i], kept+1
 		}
 	}
-	if f.count = kept; kept < len(f.points) {
+	f.count = kept
+	if kept < len(f.points) {
 		f.points[kept], f.count = v, kept+1
 		return
 	}

@@ -17,7 +17,7 @@ const (
 	defaultQueue = rootName + ".default"
 )
 
-// rule is a PlacementRule made ready.
+// rule is a PlacementRule whose filters have been parsed.
 type rule struct {
 	name, value   string
 	create, deny  bool
@@ -104,14 +104,17 @@ func (r *rule) path(root *node, w *Work) (path, reason string) {
 	if name == "" || !r.applies(w) {
 		return "", ""
 	}
-	if path = name; r.name == ruleUser || !isFullPath(name) {
+	path = name
+	if r.name == ruleUser || !isFullPath(name) {
 		above := rootName
 		if r.parent != nil {
-			if above, reason = r.parent.path(root, w); above == "" {
+			above, reason = r.parent.path(root, w)
+			if above == "" {
 				return "", reason
 			}
 		}
-		if path = above + "." + name; r.name != ruleFixed {
+		path = above + "." + name
+		if r.name != ruleFixed {
 			path = above + "." + strings.ReplaceAll(name, ".", "_dot_")
 		}
 	}

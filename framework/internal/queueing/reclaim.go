@@ -111,7 +111,8 @@ func (r *round) admitPromised(e *entry) {
 // reclaim lets work that has waited within its queue's guarantee take the room that others have borrowed.
 func (r *round) reclaim() {
 	claimants := r.claimants()
-	if r.contested = len(claimants) > 0; !r.contested {
+	r.contested = len(claimants) > 0
+	if !r.contested {
 		return
 	}
 	// Overdue work holds its room here even if it fits, lest it start only to be preempted.
@@ -191,7 +192,8 @@ func (r *round) grant(c *claim) {
 // cannot go round in a circle. Resources that are short count before any others.
 func (n *node) spares(taken, rest vector, short dimensionSet, straddlers bool) bool {
 	counted := n.guaranteed.uses() & taken.uses()
-	if short = short.resources(); counted&short != 0 {
+	short = short.resources()
+	if counted&short != 0 {
 		counted &= short
 	}
 	filled := ^n.guaranteed.over(rest)

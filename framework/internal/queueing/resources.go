@@ -50,7 +50,7 @@ var (
 	noBound    = vector{unbounded, unbounded, unbounded, unbounded, unbounded, unbounded, unbounded, unbounded}
 )
 
-// vectorOf takes a negative figure for zero.
+// vectorOf converts resources, and treats a negative figure as zero.
 func vectorOf(r Resources) vector {
 	return vector{max(r.MilliCPU, 0), max(r.Memory, 0), max(r.Disk, 0), max(r.GPU, 0)}
 }
@@ -117,7 +117,7 @@ func (v *vector) book(sign int64, w vector) {
 	}
 }
 
-// plus stops at unbounded.
+// plus adds without overflow: a sum that is too large becomes unbounded.
 func (v vector) plus(w vector) vector {
 	for d := range v {
 		v[d] += min(w[d], unbounded-v[d])
@@ -125,7 +125,7 @@ func (v vector) plus(w vector) vector {
 	return v
 }
 
-// less stops at zero.
+// less subtracts, and gives zero where the result would be negative.
 func (v vector) less(w vector) vector {
 	for d := range v {
 		v[d] = max(v[d]-w[d], 0)

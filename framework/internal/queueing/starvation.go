@@ -137,7 +137,8 @@ func (r *round) serveOverdue() {
 			}
 			if i, _ := e.blocker(); i >= 0 {
 				// Once the holds cover all the room, more of them would change nothing.
-				if r.hold(e, i); r.exhausted() {
+				r.hold(e, i)
+				if r.exhausted() {
 					break
 				}
 				continue

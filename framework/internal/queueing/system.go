@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// System keeps the ledger of a tree of queues, and decides whose turn it is.
+// System knows all the work in a tree of queues, and decides whose turn it is.
 // It is not safe for concurrent use.
 type System struct {
 	root       *node
@@ -176,7 +176,7 @@ func (s *System) newEntry(w Work, state State) *entry {
 	return e
 }
 
-// Restore puts work back in the ledger as it was, in place of any with its ID.
+// Restore puts work back as it was, in place of any with its ID.
 // It never refuses, even if the queue is gone or over its max. If the work waits
 // for what it cannot have, the next Decide rejects it.
 func (s *System) Restore(w Work, state State) {
@@ -247,7 +247,8 @@ func (s *System) Remove(id string) {
 	delete(s.entries, id)
 	delete(s.unchecked, e)
 	for _, g := range e.gates {
-		if g.members--; g.isAccount() && g.members == 0 {
+		g.members--
+		if g.isAccount() && g.members == 0 {
 			delete(g.node.accounts, g.account)
 		}
 	}
@@ -269,14 +270,15 @@ func (s *System) enter(e *entry, n *node) {
 	s.entries[e.ID], e.node, e.gates = e, n, n.gatesOf(&e.Work)
 	for _, g := range e.gates {
 		s.root.guaranteesBelow |= g.node.guaranteed.uses()
-		if g.members++; g.isAccount() {
+		g.members++
+		if g.isAccount() {
 			g.node.accounts[g.account] = g
 		}
 	}
 	s.book(e, +1)
 }
 
-// change is the only way in which an entry changes, so the ledger always is the sum of the entries.
+// change is the only way in which an entry changes, so each gate's sums always agree with the entries.
 func (s *System) change(e *entry, edit func()) {
 	s.book(e, -1)
 	edit()

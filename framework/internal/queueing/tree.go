@@ -49,7 +49,7 @@ type node struct {
 	aside line
 	// members counts the queue's own work, and waiting that which waits here or below.
 	members, waiting int
-	// The root counts the changes to the ledger, and knows which resources any work has had a guarantee of.
+	// The root counts the changes to all entries, and knows which resources any work has had a guarantee of.
 	bookings        int
 	guaranteesBelow dimensionSet
 }
@@ -198,7 +198,7 @@ func (n *node) share(used vector) float64 {
 	return most
 }
 
-// lift returns what a priority in n is to n's parent.
+// lift converts a priority within n to the one that n's parent sees.
 func (n *node) lift(priority int64) int64 {
 	if n.priorityFence {
 		return n.offset

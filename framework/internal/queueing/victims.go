@@ -206,7 +206,8 @@ func (s *selection) search(from, size int) bool {
 		if i > from && s.candidates[i-1].node == c.node && s.candidates[i-1].held == c.held {
 			continue
 		}
-		if s.steps++; !s.add(c) {
+		s.steps++
+		if !s.add(c) {
 			continue
 		}
 		if s.search(i+1, size-1) {

@@ -102,7 +102,7 @@ var (
 	ErrNotFound = errors.New("work is not queued")
 )
 
-// entry is work in the ledger. What System.book reads changes only within System.change.
+// entry is one Work with its present state. What System.book reads changes only within System.change.
 type entry struct {
 	Work
 	node  *node
@@ -114,7 +114,7 @@ type entry struct {
 	stalled    bool
 	// obstacle says why no room in the queues would let it run.
 	obstacle string
-	// preempted lasts until it holds nothing.
+	// preempted is set from its preemption until it has given everything back.
 	preempted bool
 	// promise is above zero while room is promised to it. Promises are kept in this order.
 	promise int
@@ -124,7 +124,7 @@ type entry struct {
 	due time.Time
 	// holding is its place among System.holders, from 1, or zero.
 	holding int
-	// lender is the last answer of borrowsFrom.
+	// lender caches the last answer of borrowsFrom.
 	lender struct {
 		node     *node
 		bookings int

@@ -1,5 +1,5 @@
 // Package record defines what is stored for one Framework: the object that users
-// see, and the controller's private ledger of Aurora jobs.
+// see, its Ledger, and its Aurora jobs.
 package record
 
 import (

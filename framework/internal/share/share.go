@@ -34,7 +34,7 @@ func Sum(a, b spec.Share) spec.Share {
 	return combine(a, b, func(x, y int64) int64 { return x + min(y, math.MaxInt64-x) })
 }
 
-// Times stops there too.
+// Times multiplies. Like Sum, it stops at the largest number and does not overflow.
 func Times(a spec.Share, n int64) spec.Share {
 	return combine(a, a, func(x, _ int64) int64 {
 		if n != 0 && x > math.MaxInt64/n {
@@ -44,7 +44,7 @@ func Times(a spec.Share, n int64) spec.Share {
 	})
 }
 
-// Less stops at zero.
+// Less subtracts, and gives zero where the result would be negative.
 func Less(a, b spec.Share) spec.Share {
 	return combine(a, b, func(x, y int64) int64 { return max(x-y, 0) })
 }

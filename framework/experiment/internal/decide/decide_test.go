@@ -22,7 +22,7 @@ type game struct {
 	state  *State
 	stored struct {
 		Experiment spec.Experiment
-		Ledger     Ledger
+		Memo       Memo
 		Trials     []Trial
 	}
 	views    map[int]View
@@ -58,17 +58,17 @@ func (g *game) change() {
 		e.Spec.ExecutionType = spec.ExecutionStop
 	}
 	if e.Status.Finished() {
-		Reopen(&e.Status, &g.stored.Ledger)
+		Reopen(&e.Status, &g.stored.Memo)
 	}
 	g.state = g.load()
 }
 
 func (g *game) load() *State {
 	c := g.stored
-	c.Experiment, c.Ledger, c.Trials = spec.Experiment{}, Ledger{}, nil
+	c.Experiment, c.Memo, c.Trials = spec.Experiment{}, Memo{}, nil
 	encoded, err := json.Marshal(g.stored)
 	g.check(err == nil && json.Unmarshal(encoded, &c) == nil, "the state cannot be stored: %v", err)
-	return New(&c.Experiment, c.Ledger, c.Trials)
+	return New(&c.Experiment, c.Memo, c.Trials)
 }
 
 func (g *game) check(ok bool, format string, about ...any) {
@@ -119,7 +119,7 @@ func (g *game) step() {
 	}
 	out := g.state.Step(in)
 	if save := out.Save; save != nil {
-		g.stored.Experiment.Status, g.stored.Ledger = g.state.Experiment.Status, g.state.Ledger
+		g.stored.Experiment.Status, g.stored.Memo = g.state.Experiment.Status, g.state.Memo
 		for _, t := range save.Trials {
 			if t.Number > len(g.stored.Trials) {
 				g.stored.Trials = append(g.stored.Trials, t)
@@ -135,7 +135,7 @@ func (g *game) step() {
 	g.check(len(g.state.Trials) == 0 || reflect.DeepEqual(g.state.Trials, g.stored.Trials), "a change was not stored")
 	g.audit(before)
 	if wanted := out.Wanted; wanted != nil && g.proposal == nil {
-		g.check(wanted.FinishedBefore <= g.state.Ledger.FinishOrder, "trial %d would go by results that there are not", wanted.Number)
+		g.check(wanted.FinishedBefore <= g.state.Memo.FinishOrder, "trial %d would go by results that there are not", wanted.Number)
 		g.proposal = &Proposal{Generation: g.state.Experiment.Metadata.Generation, Trial: *wanted}
 		if g.proposal.Trial.Name = fmt.Sprint(wanted.Number); wanted.Number <= len(g.stored.Trials) {
 			g.proposal.Replaces = g.stored.Trials[wanted.Number-1].FrameworkUID
@@ -267,7 +267,7 @@ func BenchmarkStep(b *testing.B) {
 				}
 				g.stored.Trials = append(g.stored.Trials, Trial{Trial: trial})
 			}
-			state := New(&g.stored.Experiment, g.stored.Ledger, g.stored.Trials)
+			state := New(&g.stored.Experiment, g.stored.Memo, g.stored.Trials)
 			for b.Loop() {
 				state.Step(Input{Now: g.now, Views: g.views})
 			}

@@ -28,16 +28,16 @@ func (s *step) ending() ending {
 			objective.ObjectiveMetricName, s.status.CurrentOptimalTrial.Objective, s.goal()), true}
 	case limit != nil && failed >= max(*limit, 1):
 		return ending{spec.ReasonFailed, fmt.Sprintf("%s failed or had no metrics, and maxFailedTrialCount is %d", trials(failed), *limit), true}
-	case limit == nil && s.spec.MaxTrialCount == nil && s.Ledger.FailedInARow >= maxFailedInARow:
-		return ending{spec.ReasonFailed, trials(s.Ledger.FailedInARow) + " in a row failed or had no metrics", true}
+	case limit == nil && s.spec.MaxTrialCount == nil && s.Memo.FailedInARow >= maxFailedInARow:
+		return ending{spec.ReasonFailed, trials(s.Memo.FailedInARow) + " in a row failed or had no metrics", true}
 	case Stopping(s.Experiment):
 		return ending{spec.ReasonStopped, "it was stopped", true}
-	case s.Ledger.AlgorithmError != "":
-		return ending{spec.ReasonFailed, fmt.Sprintf("the algorithm %s failed: %s", s.spec.Algorithm.AlgorithmName, s.Ledger.AlgorithmError), false}
+	case s.Memo.AlgorithmError != "":
+		return ending{spec.ReasonFailed, fmt.Sprintf("the algorithm %s failed: %s", s.spec.Algorithm.AlgorithmName, s.Memo.AlgorithmError), false}
 	case s.owed() != nil:
 	case s.spec.MaxTrialCount != nil && len(s.Trials) >= *s.spec.MaxTrialCount:
 		return ending{spec.ReasonMaxTrialsReached, fmt.Sprintf("maxTrialCount, %d, is reached", *s.spec.MaxTrialCount), false}
-	case s.Ledger.Exhausted:
+	case s.Memo.Exhausted:
 		return ending{spec.ReasonSearchExhausted, "the algorithm has nothing more to try", false}
 	}
 	return ending{}
@@ -61,8 +61,8 @@ func (s *step) meets(value spec.MetricValue, mark float64) bool {
 // verdict is the final word. No Experiment succeeds without a result.
 func (s *step) verdict(end ending) (spec.ExperimentState, spec.ExperimentReason, string) {
 	lastFailure := ""
-	if s.Ledger.LastFailure != "" {
-		lastFailure = "; the last to fail was " + s.Ledger.LastFailure
+	if s.Memo.LastFailure != "" {
+		lastFailure = "; the last to fail was " + s.Memo.LastFailure
 	}
 	switch {
 	case end.reason == spec.ReasonFailed && end.urgent:
@@ -93,8 +93,8 @@ func trials(n int) string {
 }
 
 // Reopen takes back the verdict of a finished Experiment, and gives its algorithm another chance.
-func Reopen(status *spec.ExperimentStatus, ledger *Ledger) {
+func Reopen(status *spec.ExperimentStatus, memo *Memo) {
 	status.State, status.Reason, status.Message, status.CompletionTime = spec.ExperimentRunning, "", "", time.Time{}
-	ledger.Exhausted, ledger.AlgorithmError, ledger.FailedInARow = false, "", 0
-	ledger.ReopenedAt = ledger.FinishOrder
+	memo.Exhausted, memo.AlgorithmError, memo.FailedInARow = false, "", 0
+	memo.ReopenedAt = memo.FinishOrder
 }

@@ -31,7 +31,7 @@ func (s *step) wanted() *spec.Trial {
 	if t := s.again(); t != nil {
 		return new(restarted(t.Trial))
 	}
-	if !s.hasRoom() || s.Ledger.FinishOrder < s.askAfter {
+	if !s.hasRoom() || s.Memo.FinishOrder < s.askAfter {
 		return nil
 	}
 	return &spec.Trial{Number: len(s.Trials) + 1, State: spec.TrialPending, FinishedBefore: s.horizon()}
@@ -66,7 +66,7 @@ func restarted(t spec.Trial) spec.Trial {
 // horizon is how many finished trials the next one goes by: as many as it had to wait for. Whether
 // more have finished by now is a matter of timing, on which a seeded search must not depend.
 func (s *step) horizon() int {
-	known := s.Ledger.ReopenedAt
+	known := s.Memo.ReopenedAt
 	if n := len(s.Trials); n > 0 {
 		known = max(known, s.Trials[n-1].FinishedBefore, n+1-*s.spec.ParallelTrialCount)
 	}
@@ -87,7 +87,7 @@ func (s *step) hasRoom() bool {
 // lacksTrials reports whether Aurora has trials that are still to be made again. One between
 // them that never reached Aurora needs the algorithm, and without that they are given up.
 func (s *step) lacksTrials() bool {
-	return len(s.Trials) < s.LastFound && !s.Ledger.Exhausted && s.Ledger.AlgorithmError == "" && s.Ledger.FinishOrder >= s.askAfter
+	return len(s.Trials) < s.LastFound && !s.Memo.Exhausted && s.Memo.AlgorithmError == "" && s.Memo.FinishOrder >= s.askAfter
 }
 
 // consider takes up a Proposal, unless events have overtaken it.
@@ -101,11 +101,11 @@ func (s *step) consider(p *Proposal) {
 		}
 	case p.Trial.Number != len(s.Trials)+1 || !s.hasRoom():
 	case p.NotYet && p.Trial.FinishedBefore == len(s.Trials):
-		s.Ledger.AlgorithmError = "it waits for a result, and no trial is unfinished"
+		s.Memo.AlgorithmError = "it waits for a result, and no trial is unfinished"
 	case p.NotYet:
 		s.askAfter = p.Trial.FinishedBefore + 1
 	case p.Exhausted || p.AlgorithmError != "":
-		s.Ledger.Exhausted, s.Ledger.AlgorithmError = p.Exhausted, p.AlgorithmError
+		s.Memo.Exhausted, s.Memo.AlgorithmError = p.Exhausted, p.AlgorithmError
 	default:
 		t := Trial{Trial: p.Trial, Threshold: s.median.threshold()}
 		t.State, t.CreationTime = spec.TrialPending, s.Now
@@ -125,7 +125,8 @@ func (s *step) restart(t *Trial) {
 
 // start gives a trial the Proposal's Framework.
 func (s *step) start(t *Trial, p *Proposal) {
-	if s.changed = append(s.changed, t.Number); p.Launch == nil {
+	s.changed = append(s.changed, t.Number)
+	if p.Launch == nil {
 		s.finish(t, spec.TrialFailed, "it was refused: "+p.Refusal)
 		return
 	}

@@ -15,7 +15,7 @@ import (
 // State is an Experiment with its trials. Between steps it equals what is stored.
 type State struct {
 	Experiment *spec.Experiment
-	Ledger     Ledger
+	Memo       Memo
 	// Trials are by number. Unfinished lists the numbers of those that wait or run, in order.
 	Trials     []Trial
 	Unfinished []int
@@ -30,8 +30,8 @@ type State struct {
 }
 
 // New returns the State of a valid Experiment.
-func New(e *spec.Experiment, ledger Ledger, trials []Trial) *State {
-	s := &State{Experiment: e, Ledger: ledger, Trials: trials}
+func New(e *spec.Experiment, memo Memo, trials []Trial) *State {
+	s := &State{Experiment: e, Memo: memo, Trials: trials}
 	s.Experiment.Status.Controller = ""
 	s.combinations = combinations(&e.Spec)
 	s.median, _ = newMedianRule(e.Spec.EarlyStopping)
@@ -83,7 +83,7 @@ type Output struct {
 	Wanted *spec.Trial
 }
 
-// Save is what is to be stored, besides the State's Experiment and Ledger.
+// Save is what is to be stored, besides the State's Experiment and Memo.
 type Save struct {
 	// Trials are those that are new or have changed.
 	Trials []Trial
@@ -107,7 +107,7 @@ type step struct {
 
 // Step moves the State on, at a cost that follows the unfinished trials.
 func (s *State) Step(in Input) (out Output) {
-	status, ledger := s.Experiment.Status, s.Ledger
+	status, memo := s.Experiment.Status, s.Memo
 	if status.Finished() {
 		return out
 	}
@@ -124,7 +124,7 @@ func (s *State) Step(in Input) (out Output) {
 	st.conclude()
 
 	out.Wanted = st.wanted()
-	if len(st.changed) > 0 || ledger != s.Ledger || !reflect.DeepEqual(status, *st.status) {
+	if len(st.changed) > 0 || memo != s.Memo || !reflect.DeepEqual(status, *st.status) {
 		out.Save = &Save{Launch: st.launch, Replaces: st.replaces}
 		slices.Sort(st.changed)
 		for _, number := range slices.Compact(st.changed) {
@@ -138,7 +138,8 @@ func (s *State) Step(in Input) (out Output) {
 func (s *step) update(number int, change func(*Trial)) {
 	t := &s.Trials[number-1]
 	state, started, stopping, threshold := t.State, t.StartTime, t.Stopping, t.Threshold
-	if change(t); t.State != state || !t.StartTime.Equal(started) || t.Stopping != stopping || t.Threshold != threshold {
+	change(t)
+	if t.State != state || !t.StartTime.Equal(started) || t.Stopping != stopping || t.Threshold != threshold {
 		s.changed = append(s.changed, number)
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Ledger is what must be remembered of an Experiment besides its status.
-type Ledger struct {
+// Memo is what is stored of an Experiment besides its status. Users do not see it.
+type Memo struct {
 	// First is the run which this one goes on from, however many are between. It is zero for that run itself.
 	First FirstRun `json:"first,omitzero"`
 	// Aurora holds the submitter's defaults for the trials.
@@ -30,8 +30,8 @@ type FirstRun struct {
 	Created time.Time `json:"created"`
 }
 
-// FirstRun returns First, or else the run that the Ledger belongs to.
-func (l *Ledger) FirstRun(e *spec.Experiment) FirstRun {
+// FirstRun returns First, or else the run that the Memo belongs to.
+func (l *Memo) FirstRun(e *spec.Experiment) FirstRun {
 	return cmp.Or(l.First, FirstRun{UID: e.Metadata.UID, Created: e.Metadata.CreationTimestamp})
 }
 

@@ -164,8 +164,8 @@ func (s *step) finish(t *Trial, state spec.TrialState, message string) {
 	if t.Withdrawn {
 		s.withdrawn = with(s.withdrawn, t.Number)
 	} else {
-		s.Ledger.FinishOrder++
-		t.FinishOrder = s.Ledger.FinishOrder
+		s.Memo.FinishOrder++
+		t.FinishOrder = s.Memo.FinishOrder
 	}
 	t.Stopping, t.StopReason, t.Threshold = "", "", nil
 	switch state {
@@ -181,8 +181,8 @@ func (s *step) finish(t *Trial, state spec.TrialState, message string) {
 		s.status.TrialsKilled++
 	}
 	if state == spec.TrialFailed || state == spec.TrialMetricsUnavailable {
-		s.Ledger.FailedInARow++
-		s.Ledger.LastFailure = t.Name + ": " + message
+		s.Memo.FailedInARow++
+		s.Memo.LastFailure = t.Name + ": " + message
 	}
 	if t.Average != nil {
 		s.median.add(*t.Average)
@@ -190,7 +190,7 @@ func (s *step) finish(t *Trial, state spec.TrialState, message string) {
 	if t.Objective == "" {
 		return
 	}
-	s.Ledger.FailedInARow = 0
+	s.Memo.FailedInARow = 0
 	if !s.spec.Objective.CanBeBest(&t.Trial) {
 		return
 	}

@@ -85,16 +85,16 @@ type replay struct {
 	optimizer *cmaes.Optimizer
 	// wave is the number of trials that were started before any had finished.
 	wave       int
-	births     []birth
+	draws      []draw
 	told       []outcome
 	generation int
-	// brood has the results of this generation so far.
-	brood    []*cmaes.Solution
+	// results are those of this generation so far.
+	results  []*cmaes.Solution
 	restarts int
 }
 
-// birth is how a trial came to be.
-type birth struct {
+// draw is the point that the optimizer gave one trial, with what it knew at the time.
+type draw struct {
 	finishedBefore, generation int
 	point                      []float64
 	assignments                []spec.ParameterAssignment
@@ -121,7 +121,8 @@ func (e *evolution) catchUp(trials []spec.Trial) (*replay, error) {
 	slices.SortFunc(outcomes, func(a, b outcome) int { return cmp.Or(a.order-b.order, a.index-b.index) })
 
 	r := e.kept
-	if e.kept = nil; r == nil || !r.leadsTo(trials, outcomes, wave) {
+	e.kept = nil
+	if r == nil || !r.leadsTo(trials, outcomes, wave) {
 		r = &replay{evolution: e, wave: wave}
 	}
 	if len(r.told) == 0 {
@@ -130,11 +131,11 @@ func (e *evolution) catchUp(trials []spec.Trial) (*replay, error) {
 			return nil, err
 		}
 	}
-	for i := len(r.births); i < len(trials); i++ {
+	for i := len(r.draws); i < len(trials); i++ {
 		if err := r.tell(outcomes, trials[i].FinishedBefore); err != nil {
 			return nil, err
 		}
-		if err := r.bear(&trials[i]); err != nil {
+		if err := r.redraw(&trials[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -147,19 +148,19 @@ func (e *evolution) catchUp(trials []spec.Trial) (*replay, error) {
 
 // leadsTo reports whether a replay of the trials would pass through r.
 func (r *replay) leadsTo(trials []spec.Trial, outcomes []outcome, wave int) bool {
-	born, told := len(r.births), len(r.told)
-	if born > len(trials) || told > len(outcomes) || !slices.Equal(r.told, outcomes[:told]) {
+	drawn, told := len(r.draws), len(r.told)
+	if drawn > len(trials) || told > len(outcomes) || !slices.Equal(r.told, outcomes[:told]) {
 		return false
 	}
-	for i, b := range r.births {
+	for i, b := range r.draws {
 		if b.finishedBefore != trials[i].FinishedBefore || !slices.Equal(b.assignments, trials[i].ParameterAssignments) {
 			return false
 		}
 	}
-	if born > 0 && told < len(outcomes) && outcomes[told].order <= r.births[born-1].finishedBefore {
+	if drawn > 0 && told < len(outcomes) && outcomes[told].order <= r.draws[drawn-1].finishedBefore {
 		return false
 	}
-	return told == 0 || wave == r.wave && (born == len(trials) || r.told[told-1].order <= trials[born].FinishedBefore)
+	return told == 0 || wave == r.wave && (drawn == len(trials) || r.told[told-1].order <= trials[drawn].FinishedBefore)
 }
 
 const maxPopulation = 1000
@@ -205,9 +206,9 @@ func (r *replay) ask(earlier int) ([]float64, error) {
 	return point, err
 }
 
-// bear finds the point that a trial was given. The optimizer must learn from that, not from what it was rounded to.
-func (r *replay) bear(t *spec.Trial) error {
-	point, err := r.ask(len(r.births))
+// redraw finds the point that a trial was given. The optimizer must learn from that, not from what it was rounded to.
+func (r *replay) redraw(t *spec.Trial) error {
+	point, err := r.ask(len(r.draws))
 	if err != nil {
 		return err
 	}
@@ -217,7 +218,7 @@ func (r *replay) bear(t *spec.Trial) error {
 			point[j], _ = r.axes[i].Position(value)
 		}
 	}
-	r.births = append(r.births, birth{t.FinishedBefore, r.generation, point, slices.Clone(t.ParameterAssignments)})
+	r.draws = append(r.draws, draw{t.FinishedBefore, r.generation, point, slices.Clone(t.ParameterAssignments)})
 	return nil
 }
 
@@ -225,14 +226,14 @@ func (r *replay) bear(t *spec.Trial) error {
 // count too, or every trial that runs when one ends would be wasted. Older ones would mislead the optimizer.
 func (r *replay) tell(outcomes []outcome, upTo int) error {
 	for _, o := range outcomes[len(r.told):] {
-		if o.order > upTo || o.index >= len(r.births) {
+		if o.order > upTo || o.index >= len(r.draws) {
 			break
 		}
 		r.told = append(r.told, o)
-		if b := r.births[o.index]; b.generation >= r.generation-1 {
-			r.brood = append(r.brood, &cmaes.Solution{Params: b.point, Value: o.loss})
+		if b := r.draws[o.index]; b.generation >= r.generation-1 {
+			r.results = append(r.results, &cmaes.Solution{Params: b.point, Value: o.loss})
 		}
-		if len(r.brood) < r.optimizer.PopulationSize() {
+		if len(r.results) < r.optimizer.PopulationSize() {
 			continue
 		}
 		if r.evolve() != nil || r.optimizer.ShouldStop() {
@@ -242,7 +243,7 @@ func (r *replay) tell(outcomes []outcome, upTo int) error {
 				return err
 			}
 		}
-		r.generation, r.brood = r.generation+1, nil
+		r.generation, r.results = r.generation+1, nil
 	}
 	return nil
 }
@@ -254,7 +255,7 @@ func (r *replay) evolve() (err error) {
 			err = fmt.Errorf("cmaes: %v", cause)
 		}
 	}()
-	if err := r.optimizer.Tell(r.brood); err != nil {
+	if err := r.optimizer.Tell(r.results); err != nil {
 		return err
 	}
 	_, err = r.ask(0)

@@ -100,7 +100,8 @@ func (p *problem) stream(earlier int) *rand.Rand {
 func (p *problem) value(t *spec.Trial, i int) string {
 	name, given := p.axes[i].Name, t.ParameterAssignments
 	if i >= len(given) || given[i].Name != name {
-		if i = slices.IndexFunc(given, func(a spec.ParameterAssignment) bool { return a.Name == name }); i < 0 {
+		i = slices.IndexFunc(given, func(a spec.ParameterAssignment) bool { return a.Name == name })
+		if i < 0 {
 			return ""
 		}
 	}

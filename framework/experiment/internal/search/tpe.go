@@ -156,7 +156,8 @@ func pick(rng *rand.Rand, weights []float64) int {
 	}
 	rest := rng.Float64() * total
 	for i, w := range weights {
-		if rest -= w; rest < 0 {
+		rest -= w
+		if rest < 0 {
 			return i
 		}
 	}
