@@ -12,7 +12,7 @@ import (
 
 func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 	var source []byte
-	for _, name := range []string{"aliases.go", "service.go"} {
+	for _, name := range []string{"aliases.go", "service.go", "queue/queue.go"} {
 		content, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)
@@ -27,8 +27,8 @@ func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 		}
 		seen[typ] = true
 		switch path := typ.PkgPath(); {
-		case strings.HasSuffix(path, "/framework/spec"), strings.HasSuffix(path, "/internal/service"):
-			if !regexp.MustCompile(`\s` + typ.Name() + ` += (spec|service)\.`).Match(source) {
+		case strings.HasSuffix(path, "/framework/spec"), strings.HasSuffix(path, "/internal/service"), strings.HasSuffix(path, "/internal/queueing"):
+			if !regexp.MustCompile(`\s` + typ.Name() + ` += (spec|service|queueing)\.`).Match(source) {
 				t.Errorf("%v has no alias", typ)
 			}
 		case strings.Contains(path, "/substorm/") && strings.Contains(path, "/internal/"):
