@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // prelude has "go run" take the command that is already built, and ends what a page leaves in the background.
@@ -22,6 +24,7 @@ trap 'status=$?; for job in $(jobs -p); do kill "$job" || true; done; wait; exit
 `
 
 func TestCommandsRun(t *testing.T) {
+	slow.Test(t)
 	bin := t.TempDir()
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", bin, "../cmd/substorm").CombinedOutput(); err != nil {
 		t.Fatalf("go build: %v\n%s", err, out)

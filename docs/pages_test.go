@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 type page struct {
@@ -100,6 +102,7 @@ func anchors(p page) (found []string) {
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
+	slow.Test(t)
 	for _, p := range pages(t) {
 		for _, l := range link.FindAllStringSubmatch(p.prose, -1) {
 			target := p.path

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -30,6 +31,7 @@ func embedded(t *testing.T) string {
 }
 
 func TestTheReadmesProgram(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	ctx, cluster := t.Context(), embedded(t)
 	client, err := realis.New(realis.Config{Cluster: cluster})

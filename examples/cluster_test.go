@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -64,14 +65,17 @@ func (u user) file(text string) string {
 }
 
 func TestClusterRunsTheQuickStart(t *testing.T) {
+	slow.Test(t)
 	newUser(t).says([]string{"run", "specs/quickstart.yaml"}, "the network is down", "found 168 primes", "found 135 primes", "found 127 primes", "the workers are done")
 }
 
 func TestClusterRunsTheBarrierSpec(t *testing.T) {
+	slow.Test(t)
 	newUser(t).says([]string{"run", "specs/barrier.yaml"}, `serving on port \d+ for (\S+:\d+,){2}\S+:\d+`, `rank 3 of 4; the server is \S+:\d+,`, `barrier-worker-2 \S+:\d+`)
 }
 
 func TestClusterRunsTheExperiment(t *testing.T) {
+	slow.Test(t)
 	u := newUser(t)
 	u.says([]string{"run", "specs/experiment.yaml"})
 	u.says([]string{"status", "tune"}, `loss\W+0\.\d+`)
@@ -79,6 +83,7 @@ func TestClusterRunsTheExperiment(t *testing.T) {
 }
 
 func TestClusterRunsPyTorch(t *testing.T) {
+	slow.Test(t)
 	shared := os.Getenv("SUBSTORM_TEST_SHARED_DIR")
 	if shared == "" {
 		t.Skip("needs agents with PyTorch, and in SUBSTORM_TEST_SHARED_DIR a directory that they share")
@@ -92,6 +97,7 @@ func TestClusterRunsPyTorch(t *testing.T) {
 
 // The controller is killed each time that the cluster has more of its tasks.
 func TestClusterOutlivesAKilledController(t *testing.T) {
+	slow.Test(t)
 	u, name := newUser(t), "crash-"+strings.ToLower(rand.Text()[:10])
 	run := []string{"run", u.file(`
 apiVersion: substorm/v1

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // The user who runs containers may have no access to the checkout.
@@ -18,6 +19,7 @@ import (
 var containerSpec string
 
 func TestInContainersTheSpecCountsTheAgentsUsers(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		// .ci/as-tester builds the command for a user who cannot.
 		command := os.Getenv("SUBSTORM_TEST_COMMAND")

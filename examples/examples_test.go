@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 var binaries string
@@ -131,6 +133,7 @@ func runAll(t *testing.T, env []string) {
 
 // This runs on the cluster in SUBSTORM_CLUSTER, and without it on the embedded scheduler.
 func TestClusterRunsTheExamples(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	runAll(t, ourVariables())
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
@@ -76,6 +77,7 @@ func (c shared) await(what string, happened func() bool) {
 }
 
 func TestExamplesLeaveNothingBehind(t *testing.T) {
+	slow.Test(t)
 	c := newShared(t, local.Config{Flags: local.AuroraFlags()})
 	runAll(t, c.env)
 	c.wantAsItWas()
@@ -85,6 +87,7 @@ func TestExamplesLeaveNothingBehind(t *testing.T) {
 }
 
 func TestInterruptedExamplesLeaveNothingBehind(t *testing.T) {
+	slow.Test(t)
 	c := newShared(t, local.Config{Simulate: true})
 	defer c.scheduler.HoldOffers()()
 	for name := range outputs {
@@ -99,6 +102,7 @@ func TestInterruptedExamplesLeaveNothingBehind(t *testing.T) {
 }
 
 func TestDrainRehearsesOnASimulatedHost(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	start(t, nil, "drain").succeeds(
 		"tasks on agent-0: 1", "agent-0 is DRAINED", "agent-0 is back in service, in mode NONE",
@@ -106,6 +110,7 @@ func TestDrainRehearsesOnASimulatedHost(t *testing.T) {
 }
 
 func TestDrainTouchesOnlyTheHostThatItIsGiven(t *testing.T) {
+	slow.Test(t)
 	c := newShared(t, local.Config{Simulate: true})
 	must(c.client.StartMaintenance(t.Context(), []string{"agent-3"}))
 	start(t, c.env, "drain").fails(2, "name the host")
@@ -123,6 +128,7 @@ func TestDrainTouchesOnlyTheHostThatItIsGiven(t *testing.T) {
 }
 
 func TestAnInterruptedDrainReturnsItsHost(t *testing.T) {
+	slow.Test(t)
 	c := newShared(t, local.Config{Simulate: true})
 	defer c.scheduler.HoldKills()()
 	p := start(t, c.env, "drain", "agent-0")
@@ -135,6 +141,7 @@ func TestAnInterruptedDrainReturnsItsHost(t *testing.T) {
 }
 
 func TestZooKeeperLeadsToTheScheduler(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	server := zktest.Start(t)
 	scheduler := localtest.Start(t, local.Config{Simulate: true, Agents: 3, ZooKeeper: local.ZooKeeper{Servers: []string{server.Addr()}}})
@@ -143,6 +150,7 @@ func TestZooKeeperLeadsToTheScheduler(t *testing.T) {
 }
 
 func TestZooKeeperSaysWhatItNeeds(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	start(t, nil, "zookeeper").fails(2, "SUBSTORM_CLUSTER=zk://")
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -104,6 +105,7 @@ func (w barrierWorld) succeed() {
 }
 
 func TestTasksWaitAtTheBarrierThroughAControllerRestart(t *testing.T) {
+	slow.Test(t)
 	w := newBarrierWorld(t)
 	free := w.occupy()
 	w.begin(behindBarrier(600, job(w.member("a", 2, ""), large(w.member("b", 1, "")))))
@@ -124,6 +126,7 @@ func TestTasksWaitAtTheBarrierThroughAControllerRestart(t *testing.T) {
 }
 
 func TestALoneRetryPassesTheBarrierAgain(t *testing.T) {
+	slow.Test(t)
 	w := newBarrierWorld(t)
 	a := w.member("a", 2, `seen 2; [ "$FC_TASK_INDEX$FC_TASK_ATTEMPT_ID" != 10 ] && seen 3`)
 	a.Task.RetryPolicy.MaxRetryCount = 1
@@ -136,6 +139,7 @@ func TestALoneRetryPassesTheBarrierAgain(t *testing.T) {
 }
 
 func TestARestartedGangGetsItsNewAddresses(t *testing.T) {
+	slow.Test(t)
 	w := newBarrierWorld(t)
 	a := w.member("a", 2, `seen 2; exit $((1-FC_FRAMEWORK_ATTEMPT_ID))`)
 	a.Task.RetryPolicy.MaxRetryCount = 1
@@ -153,6 +157,7 @@ func TestARestartedGangGetsItsNewAddresses(t *testing.T) {
 }
 
 func TestAReplacementThatIsNotAdoptedRunsNoCommand(t *testing.T) {
+	slow.Test(t)
 	w := newBarrierWorld(t)
 	// The loss ends neither the attempt nor, by a retry, leads to an adoption.
 	w.begin(behindBarrier(600, job(completing(w.member("a", 2, `seen 3`), framework.Never, framework.Never))))
@@ -178,6 +183,7 @@ func TestAReplacementThatIsNotAdoptedRunsNoCommand(t *testing.T) {
 }
 
 func TestATaskThatCannotReachTheControllerSaysSo(t *testing.T) {
+	slow.Test(t)
 	w := newBarrierWorld(t)
 	// Whoever has the advertised port hangs up.
 	stranger, err := net.Listen("tcp", "127.0.0.1:0")

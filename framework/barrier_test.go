@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -66,6 +67,7 @@ func askBarrier(client *http.Client, uid, taskID string) (string, error) {
 }
 
 func TestAThousandTasksPassWithinTwoPollIntervals(t *testing.T) {
+	slow.Test(t)
 	simulateOn(t, oneLargeTask, func(w *world) {
 		var network pipes
 		w.config.Listen = network.listen

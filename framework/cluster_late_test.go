@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -65,6 +66,7 @@ func (p *slowPath) deliver(ctx context.Context) error {
 }
 
 func TestClusterALateCreateJobRunsNothingTwice(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for when, overtakes := range map[string]bool{"before the fence": true, "after the end": false} {
 		t.Run(when, func(t *testing.T) {

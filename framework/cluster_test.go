@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/local/localtest"
@@ -69,6 +70,7 @@ func (w *world) until(passes func(*framework.FrameworkStatus) bool) {
 }
 
 func TestClusterExitCodesReachThePolicy(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	r := script("a", 5, `case $FC_TASK_INDEX.$FC_TASK_ATTEMPT_ID in
@@ -82,6 +84,7 @@ func TestClusterExitCodesReachThePolicy(t *testing.T) {
 }
 
 func TestClusterAFailureEndsTheOthers(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	_, err := w.Controller.Run(w.ctx, job(script("server", 1, "sleep 600"), after(script("client", 1, "echo broken >&2; exit 3"), "server", "Running")))
@@ -130,6 +133,7 @@ func TestClusterAwkwardTextStaysText(t *testing.T) {
 }
 
 func TestClusterAStopGivesTheWholeGroupItsGrace(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	r := script("a", 1, `(trap 'sleep 0.3; echo saved; exit' TERM; : >ready; sleep 600 & wait); echo unreached`)
@@ -149,6 +153,7 @@ func (w *world) stop() {
 }
 
 func TestClusterAFailedHealthCheckSaysWhy(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	r := script("a", 1, "sleep 600")
@@ -162,6 +167,7 @@ func TestClusterAFailedHealthCheckSaysWhy(t *testing.T) {
 }
 
 func TestClusterTheBarrierTellsEveryPeer(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	r := script("a", 2, `echo "$FB_A_ADDRESSES"`)
@@ -213,6 +219,7 @@ func (w *world) untilRunning(n int, except ...string) (ids []string) {
 }
 
 func TestClusterARescaleLeavesTheOtherTasksAlone(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	_, err := w.Start(w.ctx, job(script("a", 2, "sleep 600")))
@@ -231,6 +238,7 @@ func TestClusterARescaleLeavesTheOtherTasksAlone(t *testing.T) {
 }
 
 func TestClusterALostTaskIsReplacedForFree(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	_, err := w.Start(w.ctx, job(retrying(script("a", 1, "sleep 600"), true, 0)))
@@ -260,6 +268,7 @@ func withLargeFile() *framework.Framework {
 }
 
 func TestClusterFilesReachTheSandbox(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onCluster(t)
 	f, small := withLargeFile(), script("b", 1, "./hello.sh")
@@ -270,6 +279,7 @@ func TestClusterFilesReachTheSandbox(t *testing.T) {
 }
 
 func TestFilesComeFromTheNextController(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	offer := w.scheduler.HoldOffers()
@@ -286,6 +296,7 @@ func TestFilesComeFromTheNextController(t *testing.T) {
 }
 
 func TestACheckpointSurvivesASuspension(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	r := script("a", 1, `cd "$SUBSTORM_SHARED_DIR"; [ -e checkpoint ] && exit 0

@@ -7,6 +7,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -17,6 +18,7 @@ func deciding(r framework.TaskRole, rule framework.SuccessRule) framework.TaskRo
 }
 
 func TestCompletionTable(t *testing.T) {
+	slow.Test(t)
 	type ending struct {
 		role        string
 		index, code int

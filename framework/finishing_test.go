@@ -7,6 +7,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -33,6 +34,7 @@ func (l lab) reportExit(role string, index int, at time.Time) {
 }
 
 func TestOnlyAFailureAfterTheDecidingCommandEndedIsForgiven(t *testing.T) {
+	slow.Test(t)
 	const succeeded, failed = "Completed 0 by chief[0]", "Completed 1 by a[0]"
 	stop, await, peer := framework.AfterSuccessStop, framework.AfterSuccessAwait, framework.AfterSuccessAwaitPeer
 	for _, c := range []struct {
@@ -132,6 +134,7 @@ func TestAForgivenFailureDoesNotUseUpBackoffLimit(t *testing.T) {
 }
 
 func TestTheWaitAfterADecidingSuccess(t *testing.T) {
+	slow.Test(t)
 	finishing := func(t *testing.T, name string, amend func(*framework.FrameworkSpec), then func(l lab)) {
 		t.Run(name, func(t *testing.T) {
 			simulateMetrics(t, func(l lab) {

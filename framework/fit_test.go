@@ -6,6 +6,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -33,6 +34,7 @@ func onSmallAgents(t *testing.T, test func(w *queued)) {
 }
 
 func TestWorkThatNoAgentCanHoldPreemptsNobodyAndBlocksNobody(t *testing.T) {
+	slow.Test(t)
 	for reason, amend := range map[string]func(*framework.FrameworkSpec, *framework.Task){
 		"5.25 vcore with its executor, and the most that an agent is known to have is 4": func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.CPU = 5 },
 		"4.25 vcore": func(_ *framework.FrameworkSpec, task *framework.Task) { task.Resources.CPU = 4 },

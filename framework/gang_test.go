@@ -6,6 +6,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -130,6 +131,7 @@ func TestAGangNamesItsFirstFailure(t *testing.T) {
 }
 
 func TestBarrierTimeout(t *testing.T) {
+	slow.Test(t)
 	// One agent of 3 CPUs holds two of these.
 	big := func(tasks int) *framework.Framework {
 		r := role("a", tasks)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func needing(r framework.TaskRole, prerequisite string) framework.TaskRole {
@@ -128,6 +129,7 @@ func TestADecidingRoleCannotKeepItsSuccess(t *testing.T) {
 }
 
 func TestAToleratedFailureLetsOtherWorkFinish(t *testing.T) {
+	slow.Test(t)
 	shards := func(others ...framework.TaskRole) *framework.Framework {
 		return job(append(others, completing(role("prep", 3), -1, -1), needing(role("train", 1), "prep"), needing(role("test", 1), "train"))...)
 	}

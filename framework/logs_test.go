@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -68,6 +69,7 @@ func failsThreeTimes() *framework.Framework {
 }
 
 func TestLogsAndFetchReachEveryAttempt(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	w.runToSuccess(failsThreeTimes())
@@ -100,6 +102,7 @@ func TestLogsAndFetchReachEveryAttempt(t *testing.T) {
 }
 
 func TestLogsFollowAcrossRetries(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	_, err := w.Start(w.ctx, failsThreeTimes())
@@ -112,6 +115,7 @@ func TestLogsFollowAcrossRetries(t *testing.T) {
 }
 
 func TestLogsNarrowByTaskProcessAndStream(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	two := script("two", 1, "")
@@ -134,6 +138,7 @@ func TestLogsNarrowByTaskProcessAndStream(t *testing.T) {
 }
 
 func TestLogsKeepEveryByteOfLargeOutput(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	w.runToSuccess(job(script("w", 1, `head -c 600000 /dev/zero; printf '\377\r\n'; seq 100000`)))
@@ -158,6 +163,7 @@ func TestLogsKeepEveryByteOfLargeOutput(t *testing.T) {
 }
 
 func TestLogsFollowHoldsBackAnUnfinishedLine(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	_, err := w.Start(w.ctx, job(script("w", 1, `trap 'echo " halves"; exit' TERM; printf '1%%\r2%%' >&2; printf 'one\ntwo'; sleep 600 & wait`)))

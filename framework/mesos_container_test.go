@@ -5,10 +5,12 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // The first task starts Podman's pause process, which all of a user's containers share, and that is killed with it.
 func TestInContainersATaskOutlivesTheOneThatStartedPodman(t *testing.T) {
+	slow.Test(t)
 	runtime := containertest.Start(t, "podman")
 	w, registry := onLocal(t), containertest.NewRegistry(t)
 	w.config.Aurora.ContainerRuntime, w.config.RuntimeEnv = framework.ContainerRuntime(runtime.Name), runtime.Env

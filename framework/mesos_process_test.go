@@ -8,10 +8,12 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestAProcessThatFailsWhilePartitionedKeepsItsCodeAndOutput(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w, end := onLocal(t), filepath.Join(t.TempDir(), "end")
 	_, err := w.Start(w.ctx, job(retrying(script("a", 1, "until [ -e "+end+" ]; do sleep .02; done; echo bad input; exit 210"), true, 1)))

@@ -5,10 +5,12 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
 
 func TestMetricsOfRealProcesses(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	a := script("a", 1, "")
@@ -27,6 +29,7 @@ func TestMetricsOfRealProcesses(t *testing.T) {
 }
 
 func TestMetricsOutliveAnInProcessScheduler(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w := onLocal(t)
 	cluster := quickSeconds

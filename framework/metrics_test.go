@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -131,6 +132,7 @@ func TestEachAttemptHasItsOwnMetrics(t *testing.T) {
 }
 
 func TestOnlyTheLastHundredAttemptsAreKept(t *testing.T) {
+	slow.Test(t)
 	simulateMetrics(t, func(l lab) {
 		a := retrying(role("a", 1), false, 200)
 		a.Task.RetryPolicy.MaxDelaySeconds = new(0.0)
@@ -275,6 +277,7 @@ func TestAnObserverThatLearnsLateIsWaitedFor(t *testing.T) {
 }
 
 func TestAnUnreachableObserverIsGivenUpAfterTheTimeSpentTrying(t *testing.T) {
+	slow.Test(t)
 	for trouble, says := range map[error]string{errRefused: "connection refused", errSilent: "the observer on agent-"} {
 		simulateMetrics(t, func(l lab) {
 			f := measured(framework.Metrics{})
@@ -452,6 +455,7 @@ func TestDamagedMetricsHoldUpNoVerdict(t *testing.T) {
 }
 
 func TestRequestsForMetricsAreBounded(t *testing.T) {
+	slow.Test(t)
 	for _, c := range []struct{ agents, jobs, want int }{{1, 6, 4}, {34, 34, 32}} {
 		simulateMetricsOn(t, local.Config{Agents: c.agents, CPUs: float64(c.jobs / c.agents)}, func(l lab) {
 			l.fail("", errSilent)
@@ -472,6 +476,7 @@ func TestRequestsForMetricsAreBounded(t *testing.T) {
 }
 
 func TestALongTaskIsLookedAtSeldomButItsEndAtOnce(t *testing.T) {
+	slow.Test(t)
 	simulateMetrics(t, func(l lab) {
 		l.start(measured(framework.Metrics{}))
 		requestsIn := func(seconds int, line string) int {

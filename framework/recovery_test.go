@@ -7,6 +7,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -113,6 +114,7 @@ func TestPruningChangesNoOutcomeAndRerunsNothing(t *testing.T) {
 }
 
 func TestAnOutagePausesAndFailsNothing(t *testing.T) {
+	slow.Test(t)
 	for _, stage := range []local.Stage{local.LeaderDead, local.NoLeader, local.Loading} {
 		simulate(t, func(w *world) {
 			slow := retrying(role("a", 2), false, 1)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/backuptest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -112,6 +113,7 @@ var lostHistories = map[string]struct {
 }
 
 func TestARestoredStoreRunsNothingTwice(t *testing.T) {
+	slow.Test(t)
 	for story, h := range lostHistories {
 		for _, ended := range []bool{false, true} {
 			for _, then := range []string{"adopt", "serve", "stop", "delete"} {
@@ -245,6 +247,7 @@ func TestRestoredWorkThatRunsIsChargedToItsQueue(t *testing.T) {
 }
 
 func TestARestoredStoreEndsAnAttemptAsItHadEnded(t *testing.T) {
+	slow.Test(t)
 	for _, unlaunched := range []bool{false, true} {
 		for want, c := range map[string]struct {
 			end           func(w *backedUp)
@@ -274,6 +277,7 @@ func TestARestoredStoreEndsAnAttemptAsItHadEnded(t *testing.T) {
 }
 
 func TestARestoredStoreTakesNoKillAfterASuccessForAFailure(t *testing.T) {
+	slow.Test(t)
 	for how, wantA := range map[framework.AfterSuccess]string{
 		framework.AfterSuccessStop:      "Completed -220",
 		framework.AfterSuccessAwait:     "Completed -221",

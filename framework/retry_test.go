@@ -5,12 +5,14 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 // Each row runs at both levels, since one rule serves tasks and Frameworks.
 func TestRetryTable(t *testing.T) {
+	slow.Test(t)
 	for _, c := range []struct {
 		name       string
 		fancy      bool
@@ -172,6 +174,7 @@ func TestAChainOfUnseenReplacementsIsCountedOnceEach(t *testing.T) {
 }
 
 func TestAPartitionedTaskIsWaitedFor(t *testing.T) {
+	slow.Test(t)
 	simulate(t, func(w *world) {
 		w.start(job(retrying(role("a", 1), true, 0)))
 		w.must(w.scheduler.SetTaskStatus(w.taskID("a", 0), realis.StatusPartitioned, ""))

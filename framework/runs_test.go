@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // runTimes runs the job to its end once for each exit code.
@@ -37,6 +38,7 @@ func (w *world) wantRuns(want string) {
 }
 
 func TestRunningANameAgainKeepsTheEarlierRun(t *testing.T) {
+	slow.Test(t)
 	simulate(t, func(w *world) {
 		w.runTimes(3)
 		sandbox := w.taskID("a", 0)

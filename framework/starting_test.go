@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -22,6 +23,7 @@ func (w *world) setStatus(index int, status realis.Status, message string) {
 }
 
 func TestFailuresToLaunchAreBoundedUnderEveryPolicy(t *testing.T) {
+	slow.Test(t)
 	forever := framework.RetryPolicy{MaxRetryCount: -2}
 	for name, change := range map[string]func(f *framework.Framework){
 		"a task's":      func(f *framework.Framework) { f.Spec.TaskRoles[0].Task.RetryPolicy = forever },

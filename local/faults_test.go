@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
@@ -176,6 +177,7 @@ func TestAClientIsLedFromAStandbyThroughAFailover(t *testing.T) {
 }
 
 func TestAnnouncingInZooKeeper(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	server := zktest.Start(t)
 	r := newRig(t, local.Config{Simulate: true, ZooKeeper: local.ZooKeeper{Servers: []string{server.Addr()}, Timeout: 4 * time.Second}})

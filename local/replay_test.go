@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -28,6 +29,7 @@ var leftOut = []string{"performBackup", "listBackups", "stageRecovery", "queryRe
 // TestReplay plays each conversation with the real Aurora against a simulated
 // scheduler on fake time, and demands the recorded answers.
 func TestReplay(t *testing.T) {
+	slow.Test(t)
 	for _, scenario := range exchanges.All() {
 		t.Run(scenario.Name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

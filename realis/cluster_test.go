@@ -17,6 +17,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
@@ -205,6 +206,7 @@ func TestClusterResizesRestartsAndKillsAJob(t *testing.T) {
 }
 
 func TestClusterUpdatesAService(t *testing.T) {
+	slow.Test(t)
 	c := connect(t)
 	version := func(command string, settings realis.UpdateSettings) realis.Update {
 		job := c.job(2, command)

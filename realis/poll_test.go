@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -251,6 +252,7 @@ func listField(id byte, element thrift.TType, n int) []byte {
 }
 
 func TestWhatTheScannerAllocatesIsBounded(t *testing.T) {
+	slow.Test(t)
 	const size = 1 << 20
 	padding, stop := make([]byte, size), []byte{thrift.STOP}
 	task := taskBytes(wireTask("t", 0, pending))

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -49,6 +50,7 @@ var unsayable = map[string]string{
 // client must send an equivalent request and read the recorded reply. It may
 // instead refuse, or be unable to say, what the scheduler refused too.
 func TestRecordedExchanges(t *testing.T) {
+	slow.Test(t)
 	replayed, excused := map[string]int{}, 0
 	for _, scenario := range exchanges.All() {
 		for _, step := range scenario.Steps {

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -154,6 +155,7 @@ func recordedReplies() map[string][2][]byte {
 }
 
 func TestDamagedRecordedReplies(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	var body []byte
 	c := replying(t, &body)

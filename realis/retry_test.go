@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -212,6 +213,7 @@ func faulty(s *stub, method string, f fault) http.HandlerFunc {
 }
 
 func TestEveryMethodKeepsItsRuleUnderEveryFault(t *testing.T) {
+	slow.Test(t)
 	for method, m := range methods {
 		for name, f := range faults {
 			t.Run(method+"/"+name, func(t *testing.T) {
@@ -264,6 +266,7 @@ func TestAnUpdateThatLandsAfterTheSearchIsUnknown(t *testing.T) {
 
 // TestEveryMethodRidesOutAFailover plays what a standby answers after the leader crashes.
 func TestEveryMethodRidesOutAFailover(t *testing.T) {
+	slow.Test(t)
 	timeline := exchanges.ZooKeeper().StandbyTimelines["leaderCrashes"]
 	for method, m := range methods {
 		for _, cluster := range []string{"standby", "old,standby"} {

@@ -19,6 +19,7 @@ import (
 	"github.com/go-zookeeper/zk"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -115,6 +116,7 @@ func (r *zkRoute) silence(on bool) (sessions int) {
 }
 
 func TestZooKeeper(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	server := zktest.Start(t)
 	// Every scheduler answers, so that only ZooKeeper's word can move the client.

@@ -7,12 +7,14 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestInContainersTheProgramCountsTheAgentsUsers(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		image := containertest.NewRegistry(t).Add("busybox", containertest.Busybox(t))
 		t.Setenv("SUBSTORM_CLUSTER", "")

@@ -9,10 +9,12 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/doctor"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 )
 
 func TestInContainersTheDoctorRunsAnImage(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		r := rigOf(t, local.Config{Timing: local.Timing{Second: 100 * time.Millisecond}})
 		r.config.Aurora.ContainerRuntime, r.config.RuntimeEnv, r.config.PollInterval = framework.ContainerRuntime(runtime.Name), runtime.Env, 50*time.Millisecond

@@ -19,6 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/doctor"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -31,6 +32,7 @@ func wantEmpty(t *testing.T, dir string) {
 }
 
 func TestAWellEquippedCluster(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t, local.Config{GPUs: 2}, map[string]string{
 		"curl": "exit 1", "unzip": "exit 1",
 		"podman": `[ "$*" = info ] && [ -e "$HOME/images" ] && [ "$ODD" = 'a $b "c"' ]`,
@@ -59,6 +61,7 @@ func TestAWellEquippedCluster(t *testing.T) {
 }
 
 func TestAStockClusterWithBareAgents(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t, local.Config{Flags: local.AuroraFlags()}, map[string]string{"curl": "", "tar": "", "unzip": ""})
 	r.deny("scheduleCronJob")
 	observer, proxy := deadEnd(t), r.config.Client.Cluster()
@@ -78,6 +81,7 @@ func TestAStockClusterWithBareAgents(t *testing.T) {
 }
 
 func TestWhatFailsOnlyAfterAWait(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t, local.Config{Flags: local.AuroraFlags()}, map[string]string{"curl": "exit 1", "unzip": "", "podman": "exec sleep 600", "docker": "true"})
 	doctor.SetPatience(&r.options, time.Second)
 	other := rigOf(t, local.Config{}) // whose observer looks in another directory
@@ -110,6 +114,7 @@ type misdirected struct {
 func (m misdirected) Addr() net.Addr { return m.told }
 
 func TestUnderTheMesosRuntime(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t, local.Config{Agents: 1, Flags: local.AuroraFlags()}, nil)
 	r.config.Aurora.ContainerRuntime = spec.RuntimeMesos
 	r.options = doctor.Options{Image: "localhost:1/unused", SharedDir: t.TempDir()}
@@ -120,6 +125,7 @@ func TestUnderTheMesosRuntime(t *testing.T) {
 }
 
 func TestASharedDirThatCannotBeWritten(t *testing.T) {
+	slow.Test(t)
 	dir := t.TempDir()
 	if must(0, os.Chmod(dir, 0o500)); os.Getuid() == 0 {
 		dir = "/proc" // which not even root can write in
@@ -130,6 +136,7 @@ func TestASharedDirThatCannotBeWritten(t *testing.T) {
 }
 
 func TestAnImageThatIsIgnoredDoesNotCountAsRun(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t, local.Config{IgnoreImages: true}, nil)
 	r.options.Image = "localhost:1/unused"
 	r.run().want(doctor.Image, doctor.Skipped, "--ignore-images")
@@ -184,6 +191,7 @@ func simulate(t *testing.T, name string, test func(*testing.T, *rig)) {
 }
 
 func TestTasksThatDoNotRun(t *testing.T) {
+	slow.Test(t)
 	const executor = "an executor that runs health checks as the role's user"
 	simulate(t, "no agent fits", func(_ *testing.T, r *rig) {
 		r.options.Constraints = map[string]framework.Constraint{"zone": {Values: []string{"east"}}}
@@ -287,6 +295,7 @@ func TestProbesArePlacedOneAtATime(t *testing.T) {
 }
 
 func TestAnImageThatDoesNotRun(t *testing.T) {
+	slow.Test(t)
 	const image = "localhost:1/unused"
 	for code, missing := range map[int][]string{
 		spec.CodeImageNotFound: {image}, spec.CodeImagePullRefused: {"a login at the registry"}, spec.CodeImagePullFailed: {"a route to the registry"},
@@ -311,6 +320,7 @@ func TestAnImageThatDoesNotRun(t *testing.T) {
 }
 
 func TestItRemovesItsJobsAndNoOthers(t *testing.T) {
+	slow.Test(t)
 	simulate(t, "at any moment of cancellation", func(t *testing.T, r *rig) {
 		for _, last := range []doctor.Name{doctor.Scheduler, doctor.Settings, doctor.GPUs} {
 			for _, delay := range []time.Duration{0, 5 * time.Second} {

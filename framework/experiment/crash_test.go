@@ -20,6 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -102,6 +103,7 @@ func successor(_ context.Context, r experiment.Request) (assignments, error) {
 }
 
 func TestNoTrialIsLostOrRepeatedWhicheverCallToTheStoreFails(t *testing.T) {
+	slow.Test(t)
 	faults, modes := []fault{{takesEffect: true, kills: true}, {takesEffect: true}}, []bool{false}
 	if *thorough {
 		faults, modes = append(faults, fault{kills: true}, fault{}), append(modes, true)
@@ -205,6 +207,7 @@ func (c *tally) Unmarshal(data []byte, into any) error {
 }
 
 func TestTrialsThatDoNotChangeAreNotRead(t *testing.T) {
+	slow.Test(t)
 	const trials = 12
 	simulate(t, func(w *world) {
 		counted := &tally{DB: rows.NewMemory()}

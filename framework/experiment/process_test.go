@@ -19,6 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -64,6 +65,7 @@ func runIn(ctx context.Context, dir string, access realis.Config) (trials []spec
 }
 
 func TestASearchSurvivesSIGKILL(t *testing.T) {
+	slow.Test(t)
 	if dir := os.Getenv(victimDir); dir != "" {
 		_, err := runIn(t.Context(), dir, realis.Config{Cluster: os.Getenv(victimCluster), ObserverURL: os.Getenv(victimCluster)})
 		t.Fatalf("the victim has outlived its Experiment: %v", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/internal/backuptest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // loseTrials restores a backup that knows some of the trials, of which 1 to 3 have succeeded and 4 and 5 run.
@@ -37,6 +38,7 @@ func (w *world) loseTrials(known int) {
 }
 
 func TestARestoredExperimentFindsItsLaterTrials(t *testing.T) {
+	slow.Test(t)
 	adopt := func(w *world) {
 		w.must(w.Adopt(w.ctx, name))
 		w.settle()

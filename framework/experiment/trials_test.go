@@ -11,6 +11,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -253,6 +254,7 @@ func TestATrialThatIsStoppedOrDeletedByHandIsKilledAndNotRepeated(t *testing.T) 
 }
 
 func TestTrialsThatDiedWithAnInProcessSchedulerRunAgain(t *testing.T) {
+	slow.Test(t)
 	for _, serving := range []bool{false, true} {
 		simulate(t, func(w *world) {
 			w.config.Ephemeral = true
@@ -318,6 +320,7 @@ func TestAnExperimentThatGoesOnRunsAgainTheTrialsThatItsStopKilled(t *testing.T)
 }
 
 func TestASeededSearchDependsOnTheOrderOfResultsAndNotOnTheirTiming(t *testing.T) {
+	slow.Test(t)
 	var found [2][]string
 	for i, together := range []bool{false, true} {
 		simulate(t, func(w *world) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // numbered joins n copies of a format with commas, each with its number.
@@ -45,6 +46,7 @@ func validate(text string) error {
 
 // The bytes that are allocated stand for the work, since they do not depend on the machine's load.
 func TestSharingByAnchorsDoesNotMakeValidationCostly(t *testing.T) {
+	slow.Test(t)
 	const placeholder = "command: '${trialParameters.a}'"
 	var experiments []string
 	for i := range 200 {
@@ -70,6 +72,7 @@ func TestSharingByAnchorsDoesNotMakeValidationCostly(t *testing.T) {
 }
 
 func TestWhatWouldCostTooMuchIsRefusedWithItsLimit(t *testing.T) {
+	slow.Test(t)
 	tasks := func(n int, task string) string {
 		return header + fmt.Sprintf("spec: {taskRoles: [{name: r, taskNumber: %d, task: {%s}}]}", n, task)
 	}

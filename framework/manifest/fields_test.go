@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // harmless has the fields that may be accepted and change nothing, by the end of their paths.
@@ -112,6 +113,7 @@ func (s *fieldSurvey) visit(root *yamldoc.Node, path string) {
 }
 
 func TestEveryFieldIsHonouredRefusedOrListedAsHarmless(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	file, err := os.ReadFile("testdata/fields.yaml")
 	if err != nil {

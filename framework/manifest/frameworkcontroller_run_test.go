@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
@@ -56,6 +57,7 @@ func (g ranGang) read(t *testing.T, task framework.TaskStatus, path string) stri
 }
 
 func TestUpstreamsBarrierExampleRuns(t *testing.T) {
+	slow.Test(t)
 	file, bin := filepath.Join(upstreamsExamples(t), "frameworkbarrier.yaml"), t.TempDir()
 	t.Parallel()
 	if err := os.Symlink("/usr/bin/true", filepath.Join(bin, "sleep")); err != nil {
@@ -113,6 +115,7 @@ spec:
 `
 
 func TestTheInjectorSelectsAssignedPorts(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	g := runGang(t, readOne(t, injecting, Options{}).Framework)
 	task := g.Status.AttemptStatus.TaskRole("ps").TaskStatuses[1]

@@ -11,12 +11,14 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/thermos"
 )
 
 // FuzzRead checks that any input gives either one line that points into the
 // file, or valid Frameworks and Experiments that read the same when printed and read again.
 func FuzzRead(f *testing.F) {
+	slow.Test(f)
 	for _, name := range []string{"testdata/native.yaml", "testdata/pod.yaml", "testdata/experiment.yaml"} {
 		data, err := os.ReadFile(name)
 		if err != nil {

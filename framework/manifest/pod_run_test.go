@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -78,6 +79,7 @@ func (r podRun) wait() *framework.Framework {
 }
 
 func TestWhatAJobsContainerSees(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	secrets := t.TempDir()
 	for key, value := range map[string]string{"BOTH": "secret", "OWN": "secret", "LATER": "secret", "TOKEN": "t0k en\n"} {
@@ -135,6 +137,7 @@ func TestWhatAJobsContainerSees(t *testing.T) {
 }
 
 func TestASidecarOutlastsAContainerThatIsStopped(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	r := startJob(t, quickly, jobWith("", `initContainers: [{name: proxy, restartPolicy: Always, command: [bash, -c, "trap 'rm up; exit' TERM; touch up; sleep 100 & wait"],
   startupProbe: {exec: {command: [test, -e, up]}, periodSeconds: 1, failureThreshold: 30}}],
@@ -149,6 +152,7 @@ func TestASidecarOutlastsAContainerThatIsStopped(t *testing.T) {
 }
 
 func TestAJobGoesOnWithoutADeadHost(t *testing.T) {
+	slow.Test(t)
 	synctest.Test(t, func(t *testing.T) {
 		r := startJob(t, local.Config{InMemory: true, Simulate: true}, jobWith("", "containers: [{name: c, command: [x]}]"), Options{})
 		time.Sleep(time.Second)

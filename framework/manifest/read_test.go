@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const (
@@ -217,6 +218,7 @@ func TestOptionsAreDefaults(t *testing.T) {
 }
 
 func TestFiles(t *testing.T) {
+	slow.Test(t)
 	dir := t.TempDir()
 	write := func(name string, size spec.Bytes) {
 		path := filepath.Join(dir, name)

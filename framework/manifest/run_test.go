@@ -12,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
@@ -53,6 +54,7 @@ spec:
 `
 
 func TestAPodRunsAsItWouldInKubernetes(t *testing.T) {
+	slow.Test(t)
 	out := filepath.Join(t.TempDir(), "out")
 	documents, err := manifest.Read(strings.NewReader(runnable), "f.yaml", manifest.Options{Env: map[string]string{"OUT": out}})
 	if err != nil {

@@ -12,11 +12,13 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
 
 func TestAValueReachesItsProcessAsText(t *testing.T) {
+	slow.Test(t)
 	const value = "it's \"a\": [b] #\n- $(OUT) $$ $(FC_TASK_INDEX) `echo no`; " + x + " {{mesos.instance}} \\ é * "
 	_, client := localtest.New(t, local.Config{})
 	controller, err := framework.New(framework.Config{Client: client, PollInterval: 50 * time.Millisecond})

@@ -14,6 +14,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // cost is the work that SQLite has done, in pages.
@@ -109,6 +110,7 @@ func since(s *storetest.T, revision int64) {
 }
 
 func TestCostFollowsTheChangeAndNotTheSize(t *testing.T) {
+	slow.Test(t)
 	measure := func(tasks int) map[string]cost {
 		s := openAt(t, newPath(t))
 		finished(s, tasks/4)
@@ -149,6 +151,7 @@ func TestCostFollowsTheChangeAndNotTheSize(t *testing.T) {
 }
 
 func TestTheFileStaysFlatUnderChurn(t *testing.T) {
+	slow.Test(t)
 	path := newPath(t)
 	now := storetest.Epoch
 	churn := func(rounds int) int64 {

@@ -12,6 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const pageSize = 4096
@@ -105,6 +106,7 @@ func TestALogLeftByANewerProgramStaysAsItIs(t *testing.T) {
 }
 
 func TestOneDamagedRowSparesTheOtherFrameworks(t *testing.T) {
+	slow.Test(t)
 	const erase = `data = x''`
 	for _, c := range []struct {
 		section rows.Section

@@ -20,6 +20,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const childVariable = "SUBSTORM_TEST_CHILD_STORE"
@@ -225,6 +226,7 @@ func steps(s *storetest.T) int {
 }
 
 func TestSIGKILLLosesNoSaveAndLeavesNoHalf(t *testing.T) {
+	slow.Test(t)
 	if path, ok := inChild(); ok {
 		s := openAt(t, path)
 		d := s.Drive(storetest.Framework("a"))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // exercise makes random calls on a database, and notes all that they find.
@@ -86,6 +87,7 @@ func (e *exercise) look() {
 }
 
 func TestTheFileAndTheMemoryGiveTheSameRows(t *testing.T) {
+	slow.Test(t)
 	abandoned := errors.New("abandoned")
 	run := func(db rows.DB, seed uint64) []string {
 		e := &exercise{Rand: rand.New(rand.NewPCG(seed, 0))}

@@ -10,11 +10,13 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func TestConforms(t *testing.T) {
+	slow.Test(t)
 	storetest.Run(t, func(t *testing.T) *store.Store { return openAt(t, newPath(t)).Store })
 }
 

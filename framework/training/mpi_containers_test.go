@@ -16,6 +16,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
@@ -75,6 +76,7 @@ func (m mpiFlavour) image(t *testing.T) (containertest.Image, []spec.Volume) {
 }
 
 func TestInContainersMPIStartsItsRanks(t *testing.T) {
+	slow.Test(t)
 	flavours := []mpiFlavour{{"OpenMPI4", training.OpenMPI, "mpicc.openmpi", "mpirun.openmpi", "orted", ""}}
 	if prefix := os.Getenv("SUBSTORM_TEST_OPENMPI5"); prefix != "" {
 		flavours = append(flavours, mpiFlavour{"OpenMPI5", training.OpenMPI, prefix + "/bin/mpicc", "mpirun", "prted", prefix})

@@ -14,6 +14,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // checkSaid returns the log of the process that checks the use of the workers.
@@ -34,6 +35,7 @@ func withMPIFrom(bin string) string {
 }
 
 func TestALaunchThatUsesNoWorkerNeverPassesInSilence(t *testing.T) {
+	slow.Test(t)
 	// This mpirun knows nothing of host files. Given "seen", it lasts until the launcher has noticed it.
 	bin := t.TempDir()
 	const unknownMPI = "#!/bin/sh\n" + `[ "$1" != seen ] || until [ -e "$2/.mpi/mpirun-called" ]; do sleep 0.05; done` + "\n"
@@ -70,6 +72,7 @@ func TestALaunchThatUsesNoWorkerNeverPassesInSilence(t *testing.T) {
 
 // No job here names its implementation, as no kubeflow.org/v1 MPIJob can.
 func TestEachMPIRunsItsRanksInTheWorkersSandboxes(t *testing.T) {
+	slow.Test(t)
 	mpiruns := map[string]string{}
 	if path, err := exec.LookPath("mpirun.openmpi"); err == nil {
 		mpiruns["Debian's"] = path

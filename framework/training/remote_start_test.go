@@ -22,6 +22,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
@@ -128,6 +129,7 @@ func (j realJob) wantCode(code int) {
 const untilGo = `until [ -e "$DIR/go" ]; do sleep 0.05; done; `
 
 func TestTheRemoteStartBehavesLikeSSH(t *testing.T) {
+	slow.Test(t)
 	j := startMPI(t, `exec >"$DIR/out" 2>"$DIR/err"
 		cat "$OMPI_MCA_orte_default_hostfile"; .mpi/discover_hosts.sh
 		until [ -e "$DIR/beside-1" ]; do sleep 0.05; done
@@ -147,6 +149,7 @@ func request(token, command string) (line, hash string) {
 }
 
 func TestNobodyCanPlantAHashBeforeTheLauncher(t *testing.T) {
+	slow.Test(t)
 	line, hash := request("mine", `echo planted >>"$DIR/ran"`)
 	j := startMPI(t, untilGo+`mkdir -p .mpi/requests; printf `+hash+` >.mpi/requests/`+hash+`; echo yes >"$DIR/published"; sleep 600`, spec.Task{})
 
@@ -184,6 +187,7 @@ func TestNobodyCanPlantAHashBeforeTheLauncher(t *testing.T) {
 }
 
 func TestWhatIsPublicIsNotEnoughToRunACommand(t *testing.T) {
+	slow.Test(t)
 	// The workers start late, so the launcher's request stays published while the test looks at it.
 	const command = `echo "$FC_POD_NAME" >>"$DIR/ran"`
 	j := startMPI(t, `echo "$PWD" >"$DIR/sandbox"; substorm-rsh job-worker-0 '`+command+`'`, spec.Task{Processes: []spec.Process{

@@ -14,6 +14,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -139,6 +140,7 @@ func story(t *testing.T, name string, k kind, steps ...string) {
 }
 
 func TestTensorFlowsVerdict(t *testing.T) {
+	slow.Test(t)
 	j := training.TFJob{Job: job, PS: some(1), Worker: some(3)}
 	story(t, "worker 0 decides, and the others finish", j, "worker 0 0", running, "worker 1 0, worker 2 0", "succeeded")
 	story(t, "a worker's own late failure", j, "worker 0 0", running, "worker 1 4", "failed 4 by worker 1")
@@ -172,6 +174,7 @@ func TestTensorFlowsVerdict(t *testing.T) {
 }
 
 func TestPyTorchsVerdict(t *testing.T) {
+	slow.Test(t)
 	j := training.PyTorchJob{Job: job, Master: some(1), Worker: some(2)}
 	story(t, "the master", j, "worker 0 0, worker 1 0", running, "master 0 0", "succeeded")
 	story(t, "one incident is one restart, by default", j, "worker 1 1, master 0 1, worker 0 1", restarted, "master 0 0, worker 0 0, worker 1 0", "succeeded")
@@ -203,6 +206,7 @@ func TestAFinishedJobIsNotRunAgainForItsWorkersExits(t *testing.T) {
 }
 
 func TestTheOtherKindsVerdicts(t *testing.T) {
+	slow.Test(t)
 	mpi := training.MPIJob{Job: job, Launcher: some(1), Worker: &training.Replicas{Count: 2}}
 	story(t, "MPI's launcher", mpi, "launcher 0 0", "succeeded")
 	story(t, "an evicted MPI worker", mpi, "launcher 0 1, worker 1 preempted", "failed -1003 by worker 1")
@@ -219,6 +223,7 @@ func TestTheOtherKindsVerdicts(t *testing.T) {
 }
 
 func TestRestartPolicies(t *testing.T) {
+	slow.Test(t)
 	all := []training.RestartPolicy{training.Never, training.ExitCode, training.OnFailure, training.Always}
 	for _, c := range []struct {
 		ending string
@@ -338,6 +343,7 @@ func TestABatchJobKeepsItsCompletionsThroughASuspension(t *testing.T) {
 }
 
 func TestTheVerdictOfMPIOperatorsJob(t *testing.T) {
+	slow.Test(t)
 	mpi := func(runPolicy, launcher string) written {
 		return written("apiVersion: kubeflow.org/v2beta1\nkind: MPIJob\nspec: {retryPolicy: {minDelaySeconds: 1}, runPolicy: {" + runPolicy + "}, mpiReplicaSpecs: {" +
 			"Launcher: {" + template + ", " + launcher + "}, Worker: {replicas: 1, " + template + "}}}")

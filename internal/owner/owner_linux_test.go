@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 )
 
@@ -58,6 +59,7 @@ func wantOwned(t *testing.T, conn *net.TCPConn, want bool) {
 }
 
 func TestOwnConnectionsAreRecognised(t *testing.T) {
+	slow.Test(t)
 	for _, host := range []string{"127.0.0.1", "127.0.0.2", "::1"} {
 		t.Run(host, func(t *testing.T) {
 			client, server := connect(t, host)
@@ -105,6 +107,7 @@ func TestALaterSocketOnThePeersPortIsNotThePeer(t *testing.T) {
 }
 
 func TestAnotherUsersConnectionIsNotOwned(t *testing.T) {
+	slow.Test(t)
 	for _, host := range []string{"127.0.0.1", "::1"} {
 		t.Run(host, func(t *testing.T) {
 			listener := listen(t, host)

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const module = "github.com/substorm-dev/substorm/"
@@ -122,6 +124,7 @@ func faults(name string, p goPackage) (found []string) {
 }
 
 func TestImportsRunDownwards(t *testing.T) {
+	slow.Test(t)
 	const format = `{{.ImportPath}}|{{join .Imports " "}}|{{join .Deps " "}}|{{join .TestImports " "}} {{join .XTestImports " "}}`
 	out, err := exec.Command("go", "list", "-f", format, module+"...").Output()
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 )
@@ -108,6 +109,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestPyTorchLosesAWorkerAndFinishesFromItsCheckpoint(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const learnt = " of 3: steps 30 to 60, weights 1.00 2.00 3.00"
 	final := run(t, "pytorch.yaml", "ddp.py", python(t, "torch", "python3-torch"), "rank 0"+learnt, "rank 1"+learnt, "rank 2"+learnt)
@@ -117,18 +119,21 @@ func TestPyTorchLosesAWorkerAndFinishesFromItsCheckpoint(t *testing.T) {
 }
 
 func TestTorchrun(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const learnt = " of 3: steps 0 to 60, weights 1.00 2.00 3.00"
 	run(t, "torchrun.yaml", "ddp.py", python(t, "torch", "python3-torch"), "rank 0"+learnt, "rank 1"+learnt, "rank 2"+learnt)
 }
 
 func TestElasticPyTorch(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const learnt = " of 2: steps 0 to 60, weights 1.00 2.00"
 	run(t, "elastic.yaml", "ddp.py", python(t, "torch", "python3-torch"), "rank 0"+learnt, "rank 1"+learnt)
 }
 
 func TestXGBoost(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const learnt = " of 3: classes 0 1 2"
 	run(t, "xgboost.yaml", "boost.py", python(t, "xgboost", "python3-xgboost"), "rank 0"+learnt, "rank 1"+learnt, "rank 2"+learnt)
@@ -142,6 +147,7 @@ func runMPI(t *testing.T, name, bin string) {
 
 // MPI's ranks spin while they wait, so its tests run apart from the others.
 func TestOpenMPI(t *testing.T) {
+	slow.Test(t)
 	program(t, "python3", "python3")
 	program(t, "gcc", "gcc")
 	if headers, _ := filepath.Glob("/usr/lib/*/openmpi/include/mpi.h"); len(headers) == 0 {
@@ -151,6 +157,7 @@ func TestOpenMPI(t *testing.T) {
 }
 
 func TestMPICH(t *testing.T) {
+	slow.Test(t)
 	if os.Getenv(mpichVariable) == "" {
 		t.Skipf("set %s=1, with Debian's mpich and libmpich-dev installed", mpichVariable)
 	}
@@ -158,6 +165,7 @@ func TestMPICH(t *testing.T) {
 }
 
 func TestTensorFlow(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	prefix := os.Getenv(tensorFlowVariable)
 	if prefix == "" {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func calling(method string) func(call) bool { return func(c call) bool { return c.method == method } }
@@ -25,6 +26,7 @@ func (r *rig) longestRun() (most int64) {
 }
 
 func TestOneFrameworksWritesComeInBatches(t *testing.T) {
+	slow.Test(t)
 	r, f := newRig(t), batch(0, 1)
 	for i := range 69 {
 		role := f.Spec.TaskRoles[0]

@@ -16,6 +16,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/poll"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -141,6 +142,7 @@ func mostAtOnce(calls []call) (most int) {
 }
 
 func TestRequestsAreBoundedAndWritesPaced(t *testing.T) {
+	slow.Test(t)
 	inNeighbourhood(t, func(n *neighbourhood) {
 		const frameworks, writeTime = 40, 200 * time.Millisecond
 		n.set(func() { n.readTime, n.writeTime = 2*time.Second, writeTime })
@@ -168,6 +170,7 @@ func TestRequestsAreBoundedAndWritesPaced(t *testing.T) {
 }
 
 func TestBusyFrameworksDoNotShutOutANewOne(t *testing.T) {
+	slow.Test(t)
 	inNeighbourhood(t, func(n *neighbourhood) {
 		for i := range 3 * poll.UsualLimits.Requests {
 			f := batch(i, 1)

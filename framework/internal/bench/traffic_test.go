@@ -5,6 +5,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/poll"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -106,6 +107,7 @@ func BenchmarkTraffic(b *testing.B) {
 }
 
 func TestTraffic(t *testing.T) {
+	slow.Test(t)
 	for _, c := range []struct {
 		name string
 		load load
@@ -153,6 +155,7 @@ func TestARestartReadsOnlyTheJobsThatChanged(t *testing.T) {
 }
 
 func TestARestartDoesNotReadEachSmallFramework(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t)
 	r.run(load{frameworks: 50, tasksEach: 1})
 	_, jobs := r.baseline()

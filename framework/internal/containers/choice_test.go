@@ -12,6 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/clustertest"
 )
 
@@ -38,6 +39,7 @@ func installOnly(t *testing.T, runtimes ...string) string {
 }
 
 func TestAMissingRuntimeIsNamed(t *testing.T) {
+	slow.Test(t)
 	installOnly(t)
 	for _, name := range append(allRuntimes, "auto") {
 		t.Run(name, func(t *testing.T) {
@@ -53,6 +55,7 @@ func TestAMissingRuntimeIsNamed(t *testing.T) {
 }
 
 func TestInContainersAutoPassesOverRuntimesThatDoNotWork(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		s := newSite(t, runtime)
 		bin := installOnly(t, runtime.Name)
@@ -77,6 +80,7 @@ func TestInContainersAutoPassesOverRuntimesThatDoNotWork(t *testing.T) {
 
 // Apptainer comes first, but would have to pull.
 func TestInContainersAutoPrefersARuntimeThatHasTheImage(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		if runtime.Name == "apptainer" {
 			return

@@ -16,12 +16,14 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestInContainers(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		s := newSite(t, runtime)
 		for _, cases := range []cases{commandCases, lifeCases, taskCases, imageCases, volumeCases, podCases} {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 var seedFactor = flag.Uint64("seeds", 1, "multiplies the number of seeds that each property is tried with")
@@ -22,6 +24,7 @@ func eachSeed(t *testing.T, seeds uint64, test func(t *testing.T, seed uint64)) 
 }
 
 func TestTheLedgerIsRightAndNothingIdlesOrOverfills(t *testing.T) {
+	slow.Test(t)
 	eachSeed(t, 40, func(t *testing.T, seed uint64) {
 		m := newModel(t, seed)
 		m.churn(150, m.checkLedger)
@@ -38,6 +41,7 @@ func TestTheLedgerIsRightAndNothingIdlesOrOverfills(t *testing.T) {
 }
 
 func TestTheSameCallsGiveTheSameDecisions(t *testing.T) {
+	slow.Test(t)
 	eachSeed(t, 20, func(t *testing.T, seed uint64) {
 		a, b := newModel(t, seed), newModel(t, seed)
 		a.churn(150, func() {})
@@ -50,6 +54,7 @@ func TestTheSameCallsGiveTheSameDecisions(t *testing.T) {
 
 // With no arrivals and no ends, following Next comes to rest, and then time changes nothing.
 func TestPreemptionComesToRestAndNextMissesNothing(t *testing.T) {
+	slow.Test(t)
 	eachSeed(t, 200, func(t *testing.T, seed uint64) {
 		m := newModel(t, seed)
 		m.churn(60, func() {})
@@ -84,6 +89,7 @@ func TestPreemptionComesToRestAndNextMissesNothing(t *testing.T) {
 
 // The cluster is kept full of small work for ever. Preemption is off, since a guarantee may keep a borrower waiting.
 func TestNothingStarves(t *testing.T) {
+	slow.Test(t)
 	eachSeed(t, 30, func(t *testing.T, seed uint64) {
 		m := newModel(t, seed)
 		m.config.DisablePreemption = true

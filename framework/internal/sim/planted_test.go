@@ -12,6 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -96,6 +97,7 @@ func withProperty(key, value string) plant {
 }
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
+	slow.Test(t)
 	for _, test := range []struct {
 		name, check string
 		plant       plant

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const usualSeeds = 1000
@@ -46,6 +48,9 @@ func examine(t *testing.T, seed uint64, o options) *violation {
 }
 
 func TestSimulation(t *testing.T) {
+	if testing.Short() {
+		*seeds = min(*seeds, usualSeeds/10)
+	}
 	if *replay != 0 {
 		if v := examine(t, *replay, options{trace: os.Stdout}); v != nil {
 			t.Fatalf("seed %d violates %v", *replay, v)
@@ -83,6 +88,7 @@ func TestSimulation(t *testing.T) {
 }
 
 func TestSameSeedGivesSameTrace(t *testing.T) {
+	slow.Test(t)
 	seen := map[string]bool{}
 	for seed := uint64(1); seed <= 40; seed++ {
 		var first, again strings.Builder

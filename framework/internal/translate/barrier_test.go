@@ -19,6 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -72,6 +73,7 @@ func everyKind(line string) []spec.Process {
 }
 
 func TestTheBarriersTextArrivesUnchanged(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const odd = " $(touch evaluated) `touch evaluated` a[$(touch evaluated)] *'\"\\n{{x}}\x01\x7f日本\r\n"
 	secret := filepath.Join(t.TempDir(), "secret")
@@ -113,6 +115,7 @@ func TestTheBarriersTextArrivesUnchanged(t *testing.T) {
 }
 
 func TestNoProcessStartsBeforeAWholeRelease(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	f := gangOf(t, 600, spec.Task{Processes: everyKind("$FB_WORKER_IPS"), Order: [][]string{}})
 	var open atomic.Bool
@@ -132,6 +135,7 @@ func TestNoProcessStartsBeforeAWholeRelease(t *testing.T) {
 }
 
 func TestATaskGivesUpAtTheBarrier(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for status, want := range map[int]struct {
 		timeout, code int
@@ -161,6 +165,7 @@ func answering(status int) http.HandlerFunc {
 }
 
 func TestATaskWaitsForAsLongAsTheControllerKeepsTime(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	f := gangOf(t, 1, spec.Task{Command: spec.Shell("true")})
 	var asked atomic.Int32
@@ -175,6 +180,7 @@ func TestATaskWaitsForAsLongAsTheControllerKeepsTime(t *testing.T) {
 }
 
 func TestAListTooLongForAVariableIsInAFile(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const fits = 128<<10 - len("FB_WORKER_IPS=") - 1
 	for _, size := range []int{fits, fits + 1} {

@@ -11,6 +11,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func expectFault(t *testing.T, f *spec.Framework, path string) {
@@ -73,6 +74,7 @@ func TestCheckNamesTheField(t *testing.T) {
 }
 
 func TestWhatPassesCheckTranslatesAnywhere(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	site := translate.Site{Endpoint: strings.Repeat("h", 253) + ":65535", SharedDir: "/" + strings.Repeat("é", 511)}
 	launch := record.Launch{

@@ -17,6 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const stdout = ".logs/main/0/stdout"
@@ -70,6 +71,7 @@ func TestVariablesAreExactlyThese(t *testing.T) {
 }
 
 func TestTaskUIDNamesOneTask(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	uidOf := func(l record.Launch) string {
 		l.Name, l.TaskRole = "job", "worker"
@@ -123,6 +125,7 @@ func awkwardText(rng *rand.Rand) string {
 }
 
 func TestTextArrivesByteForByte(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -160,6 +163,7 @@ func TestTextArrivesByteForByte(t *testing.T) {
 }
 
 func TestAnyProgramName(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, program := range []string{"a=b", "-i", "-", "two words", "exit"} {
 		t.Run(program, func(t *testing.T) {
@@ -253,6 +257,7 @@ func TestSecretsAreOnlyInTheEnvironment(t *testing.T) {
 }
 
 func TestWhatAnAgentLacksIsNamed(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for want, task := range map[string]spec.Task{
 		"envFromFile: cannot read TOKEN from /nowhere/é on ": {EnvFromFile: map[string]string{"TOKEN": "/nowhere/é"}},
@@ -276,6 +281,7 @@ func TestWhatAnAgentLacksIsNamed(t *testing.T) {
 }
 
 func TestPythonIsUnbufferedUnlessTheSpecSaysOtherwise(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	secret := filepath.Join(t.TempDir(), "value")
 	if err := os.WriteFile(secret, []byte("0"), 0o600); err != nil {

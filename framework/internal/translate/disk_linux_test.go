@@ -8,10 +8,12 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // The test runs again in namespaces of its own, where any user may mount a small disk.
 func TestAFullDiskLosesNoExitCode(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const inside = "SUBSTORM_TEST_SMALL_DISK"
 	if os.Getenv(inside) == "" {

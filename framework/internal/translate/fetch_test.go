@@ -17,6 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -31,6 +32,7 @@ func archive(t *testing.T) string {
 }
 
 func TestFetchedFilesAreTheTasksOwn(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "tar")
 	for _, runtime := range []spec.ContainerRuntime{"", spec.RuntimeMesos} {
@@ -50,6 +52,7 @@ func TestFetchedFilesAreTheTasksOwn(t *testing.T) {
 }
 
 func TestDownloads(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "curl", "tar")
 	release, packed := make(chan struct{}), archive(t)
@@ -101,6 +104,7 @@ func TestAPasswordInAnAddressGoesToNoProxy(t *testing.T) {
 }
 
 func TestACachedDownloadIsRepeatedOnlyIfItHasChanged(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "curl")
 	var version, sent atomic.Int64

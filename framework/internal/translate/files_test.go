@@ -20,6 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/taskapi"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -71,6 +72,7 @@ func (r *running) expectFiles(files []spec.File) {
 }
 
 func TestFilesArrive(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for way, more := range map[string][]spec.File{
 		"embedded": nil,
@@ -131,6 +133,7 @@ func TestAFileIsServedOnlyWhileATaskThatHasItIsActive(t *testing.T) {
 }
 
 func TestBadDownloadsAreRepeated(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	content := noise(100_000)
 	for why, fault := range map[string]http.HandlerFunc{
@@ -182,6 +185,7 @@ func waitingTask() spec.Task {
 }
 
 func TestUnreachableControllerIsATransientFailure(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	silent := httptest.NewServer(http.HandlerFunc(hangUp))
 	t.Cleanup(silent.Close)
@@ -203,6 +207,7 @@ func TestUnreachableControllerIsATransientFailure(t *testing.T) {
 }
 
 func TestKillWhileWaitingForFiles(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	job := servedJob(t, frameworkOf(t, waitingTask()), http.HandlerFunc(hangUp))
 	r := startJob(t, job)
@@ -214,6 +219,7 @@ func TestKillWhileWaitingForFiles(t *testing.T) {
 }
 
 func TestTaskOfAnEarlierSpec(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	version := func(files []spec.File) *spec.Framework {
 		return frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: files})

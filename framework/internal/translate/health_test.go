@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -29,6 +30,7 @@ func (r *running) isUnhealthy(tail string) {
 }
 
 func TestTaskRunsOnceItsCheckHasPassed(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict("test -e alive; code=$?; printf x >>tries; exit $code")
 	check.InitialIntervalSeconds = new(600)
@@ -44,6 +46,7 @@ func TestTaskRunsOnceItsCheckHasPassed(t *testing.T) {
 }
 
 func TestOnlyFailuresInARowCount(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict(`printf x >>tries; echo "é $(<tries)"; [ "$(<tries)" = xx ]`)
 	check.MaxConsecutiveFailures = new(1)
@@ -51,6 +54,7 @@ func TestOnlyFailuresInARowCount(t *testing.T) {
 }
 
 func TestHungCheckFails(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict("sleep 600 & echo $! >pid; wait")
 	check.TimeoutSeconds = new(2)
@@ -65,6 +69,7 @@ func TestHungCheckDoesNotHoldBackAnExitCode(t *testing.T) {
 }
 
 func TestCheckCannotFailATaskThatHasSucceeded(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	start(t, spec.Task{
 		Processes:   []spec.Process{sh("a", after("checking")), final(sh("z", ": >over; sleep 1.5"))},
@@ -95,6 +100,7 @@ func TestCheckHasTheTasksVariables(t *testing.T) {
 }
 
 func TestHTTPCheck(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict("")
 	check.HTTP = &spec.HTTPCheck{Port: "web", Path: "/ok%20/{{FC_TASK_INDEX}}?a='$b'"}
@@ -142,6 +148,7 @@ func TestHTTPCheckWithNothingListening(t *testing.T) {
 }
 
 func TestCheckWaitsForItsProcess(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	processes := []spec.Process{
 		daemon(sh("metrics", "sleep 600")), sh("download", "sleep 1.5; : >model"), sh("serve", after("checked")+"exit 210"), sh("cleanup", "true"),
@@ -154,6 +161,7 @@ func TestCheckWaitsForItsProcess(t *testing.T) {
 }
 
 func TestCheckGoesOnWhenTheLastProcessHasSucceeded(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	start(t, spec.Task{
 		Processes: []spec.Process{sh("server", "sleep 600"), sh("warm-up", ": >warm")}, Order: [][]string{},
@@ -162,6 +170,7 @@ func TestCheckGoesOnWhenTheLastProcessHasSucceeded(t *testing.T) {
 }
 
 func TestFailuresAddUpOverADaemonsRuns(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict(": >checked; false")
 	check.IntervalSeconds, check.MaxConsecutiveFailures = new(600), new(2)

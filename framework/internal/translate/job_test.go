@@ -16,6 +16,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -165,6 +166,7 @@ func TestImageReferences(t *testing.T) {
 }
 
 func TestJobsStaySmallWhateverTheFiles(t *testing.T) {
+	slow.Test(t)
 	for n := 0; n <= 1000; n += 1 + n/4 {
 		for _, size := range []int{0, 100, 4000} {
 			job := jobOf(t, frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: manyFiles(n, size)}), firstLaunch, translate.Site{Endpoint: "a:1"})

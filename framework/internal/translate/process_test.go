@@ -16,6 +16,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -41,6 +42,7 @@ func TestOutputIsOnlyEverAppended(t *testing.T) {
 }
 
 func TestAllOutputIsInTheLogWhenTheTaskEnds(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	r := start(t, spec.Task{Command: spec.Shell("exec > >(sleep 1; tee copy); seq 9000; seq 50000 > >(sleep 1; gzip >out.gz); echo last")}).succeeds()
 	if log := r.read(stdout); !strings.HasSuffix(log, "9000\nlast\n") || log != r.read("copy") {
@@ -56,6 +58,7 @@ func TestAllOutputIsInTheLogWhenTheTaskEnds(t *testing.T) {
 }
 
 func TestWhatIsLeftOfAProcessIsStopped(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "setsid")
 	r := start(t, spec.Task{Processes: []spec.Process{
@@ -69,6 +72,7 @@ func TestWhatIsLeftOfAProcessIsStopped(t *testing.T) {
 }
 
 func TestWhatIsLeftOfAProcessHasItsGraceAtAStop(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	r := start(t, spec.Task{Command: spec.Shell(`(trap 'sleep 3.5; echo saved >>trace; exit' TERM; ` +
 		`while kill -0 $$; do sleep .05; done; echo alone >trace; while :; do sleep .1; done) &`)})
@@ -79,6 +83,7 @@ func TestWhatIsLeftOfAProcessHasItsGraceAtAStop(t *testing.T) {
 }
 
 func TestEveryDescendantGetsSIGTERMAndItsGrace(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "timeout", "setsid")
 	for name, script := range map[string]string{
@@ -106,6 +111,7 @@ func TestEveryDescendantGetsSIGTERMAndItsGrace(t *testing.T) {
 }
 
 func TestADaemonRunsMoreThanAHundredTimes(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	job := jobOf(t, frameworkOf(t, spec.Task{Processes: []spec.Process{
 		sidecar(sh("beat", "echo >>beats; (($(wc -l <beats)<105)) || : >enough")), sh("main", after("enough")),
@@ -115,6 +121,7 @@ func TestADaemonRunsMoreThanAHundredTimes(t *testing.T) {
 }
 
 func TestFinalProcesses(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	// With this profile, a later process gets no further once the health check can see a report.
 	const stallAfterReport = `echo 'ln() { command ln "$@"; [ "$2" != "$_state/report" ] || sleep 600; }' >.thermos_profile`
@@ -147,6 +154,7 @@ func TestFinalProcesses(t *testing.T) {
 }
 
 func TestAFinalProcessThatIsCutShortFailsTheTask(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	r := start(t, spec.Task{Processes: []spec.Process{sh("a", "true"), final(sh("upload", "kill $PPID; sleep 600")), final(sh("z", "echo ran >trace"))}})
 	r.failsWith(143, "")
@@ -154,6 +162,7 @@ func TestAFinalProcessThatIsCutShortFailsTheTask(t *testing.T) {
 }
 
 func TestSidecarsAreUpFirstAndEndLast(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	side := func(name string) spec.Process {
 		p := sidecar(sh(name, "trap 'echo "+name+" ends >>trace; exit' TERM; sleep .5; echo "+name+" is up >>trace; sleep 600 & wait"))
@@ -175,6 +184,7 @@ func TestSidecarsAreUpFirstAndEndLast(t *testing.T) {
 }
 
 func TestASidecarThatNeverComesUpFailsTheTask(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	proxy := allowing(2, sidecar(sh("proxy", "echo ran >>trace; sleep 600")))
 	proxy.StartupCheck = strict(after("trace") + "echo not yet; false")
@@ -194,6 +204,7 @@ func TestACommandThatRemovesTheWrappersStateFailsTheTask(t *testing.T) {
 }
 
 func TestOutputReachesTheSchedulerOnlyForARuleThatReadsIt(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		rule spec.FailureRule
@@ -218,6 +229,7 @@ func TestOutputReachesTheSchedulerOnlyForARuleThatReadsIt(t *testing.T) {
 }
 
 func TestEnvFrom(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	dir := t.TempDir()
 	for name, value := range map[string]string{"USER": "ann\n", "MODE": "fast", "KEPT": "no", "tls.key": "x"} {

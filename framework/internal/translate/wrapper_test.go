@@ -12,12 +12,14 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestExitCodeReachesTheScheduler(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for ending, code := range map[string]int{
 		"exit 1": 1, "exit 200": 200, "exit 201": 201, "exit 210": 210, "exit 255": 255,
@@ -60,6 +62,7 @@ func TestMissingProgram(t *testing.T) {
 }
 
 func TestAKilledWrapperCountsAsAFailure(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const script = `echo ran >>trace; [ -e once ] || { : >once; kill -KILL $PPID; sleep 600; }`
 	r := start(t, spec.Task{Processes: []spec.Process{sh("main", script)}})
@@ -69,6 +72,7 @@ func TestAKilledWrapperCountsAsAFailure(t *testing.T) {
 }
 
 func TestLogTail(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for name, c := range map[string]struct {
 		script, want string
@@ -91,6 +95,7 @@ func TestLogTail(t *testing.T) {
 }
 
 func TestProcesses(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const count = `echo >>runs; n=$(($(wc -l <runs))); `
 	for name, c := range map[string]struct {
@@ -161,6 +166,7 @@ func TestProcesses(t *testing.T) {
 }
 
 func TestKillReachesTheWholeGroupAndWaitsForIt(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	child := `trap 'echo term >>trace; ` + after("go") + `echo saved >>trace; exit' TERM; echo up >>trace; sleep 600 & wait`
 	r := start(t, spec.Task{
@@ -177,6 +183,7 @@ func TestKillReachesTheWholeGroupAndWaitsForIt(t *testing.T) {
 }
 
 func TestGraceEndsInSIGKILL(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, grace := range []int{0, 1} {
 		t.Run(fmt.Sprint(grace), func(t *testing.T) {
@@ -200,6 +207,7 @@ func TestGraceEndsInSIGKILL(t *testing.T) {
 }
 
 func TestNothingOutlivesItsProcess(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for name, ending := range map[string]string{"that ends": "exit", "whose wrapper is killed": "kill -KILL $PPID; wait"} {
 		t.Run(name, func(t *testing.T) {

@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/internal/testkit/containertest"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // With no Substorm in between, a failure here is the machine's or this package's.
 func TestInContainersTheImagesRunByThemselves(t *testing.T) {
+	slow.Test(t)
 	containertest.Each(t, func(t *testing.T, runtime *containertest.Runtime) {
 		t.Parallel()
 		registry := containertest.NewRegistry(t)

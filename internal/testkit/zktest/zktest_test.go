@@ -5,10 +5,12 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 )
 
 func TestNodesSurviveARestartUnlessItIsEmpty(t *testing.T) {
+	slow.Test(t)
 	server := zktest.Start(t)
 	conn := server.Connect()
 	if _, err := conn.Create("/kept", nil, 0, zk.WorldACL(zk.PermAll)); err != nil {

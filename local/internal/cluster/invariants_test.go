@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
 
@@ -165,6 +166,7 @@ func inconsistency(c *Cluster, w *obedientWorld) string {
 }
 
 func TestTheBooksBalanceWhateverHappens(t *testing.T) {
+	slow.Test(t)
 	seen := map[status]bool{}
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
 	"github.com/substorm-dev/substorm/thermos"
@@ -192,6 +193,7 @@ func TestConfigIsChecked(t *testing.T) {
 }
 
 func TestHundredsOfTasksAtOnce(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	a := newAgent(t, executor.Timing{})
 	data := document(t, nil, shell("exec sleep 600"))

@@ -5,11 +5,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 )
 
 func TestRecordedCases(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	cases := thermostest.Cases(t)
 	if len(cases) != 55 {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -27,6 +28,7 @@ func checked(h thermos.HealthCheck) func(*thermos.Executor) {
 }
 
 func TestChecksAreCountedAsInThermos(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, c := range []struct {
 		name    string
@@ -114,6 +116,7 @@ func serve(t *testing.T, handler http.HandlerFunc) map[string]int {
 }
 
 func TestAPortNamedHealthTurnsTheHTTPCheckOn(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	ports := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {

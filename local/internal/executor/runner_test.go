@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/thermos"
@@ -25,6 +26,7 @@ func ran(state string, code int) thermostest.Run {
 }
 
 func TestEveryKindOfRerunStopsAtOneHundred(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for name, p := range map[string]thermos.Process{
 		"signal":    {Cmdline: "kill -KILL $$"},

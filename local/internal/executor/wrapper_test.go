@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -87,6 +88,7 @@ func TestWrapperRestoresSIGPIPEAndIgnoresSideFailures(t *testing.T) {
 }
 
 func TestWrapperGivesTheWholeGroupItsGrace(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	task := launchWrapped(t, "",
 		shell(`(trap 'sleep 0.3; echo saved >> trace; exit' TERM; echo ready >> trace; while :; do sleep 0.02; done) & wait`),
@@ -98,6 +100,7 @@ func TestWrapperGivesTheWholeGroupItsGrace(t *testing.T) {
 }
 
 func TestWrapperCheckHoldsTheTaskInStartingUntilItsProbePasses(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	task := launchWrapped(t, "echo probed >> trace; [ -e up ]", shell(await("done")))
 	task.awaitTrace("probed\nprobed\n")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/thermostest"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
@@ -186,6 +187,7 @@ func (h *host) replay(x exchange) {
 }
 
 func TestRecordedExchanges(t *testing.T) {
+	slow.Test(t)
 	h := newHost(t)
 	launches := thermostest.Read[[]thermostest.Launch](t, "observer/_tasks.json")
 	var waits []func()

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/substorm-dev/substorm/internal/testkit/exchanges"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
 
@@ -116,6 +117,7 @@ func TestRepliesAreAurorasByteForByte(t *testing.T) {
 }
 
 func TestALargeReplyOutgrowsTheBuffersIntact(t *testing.T) {
+	slow.Test(t)
 	var tasks []*aurora.ScheduledTask
 	for i := range 60 {
 		config := &aurora.TaskConfig{Priority: int32(i), ExecutorConfig: &aurora.ExecutorConfig{Data: new(strings.Repeat("x", cacheBytes/20))}}

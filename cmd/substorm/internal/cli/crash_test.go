@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 var (
@@ -19,6 +20,7 @@ var (
 )
 
 func TestKilledAgainAndAgain(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	t.Logf("-crash.seed=%d", *crashSeed)
 	random, c := rand.New(rand.NewPCG(*crashSeed, 0)), m.cluster()

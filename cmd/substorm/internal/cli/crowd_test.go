@@ -5,12 +5,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestManyFrameworksAreFollowedTogether(t *testing.T) {
+	slow.Test(t)
 	const many = 33
 	m := newMachine(t)
 	scheduler, client := localtest.New(t, local.Config{Open: true, Simulate: true})

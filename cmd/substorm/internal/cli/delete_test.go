@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
@@ -28,6 +29,7 @@ spec:
 `
 
 func TestDeleteByForceLeavesTasksOnlyWhereItMust(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	scheduler, client := localtest.New(t, local.Config{Open: true, Simulate: true})
 	tasks := func(statuses ...realis.Status) int {

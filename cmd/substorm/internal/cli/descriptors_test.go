@@ -4,9 +4,12 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestTasksWaitForOpenFiles(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	const tasks = 30
 	file := m.spec("job", tasks, untilReleased)

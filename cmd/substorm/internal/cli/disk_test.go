@@ -6,9 +6,12 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestAnInterruptionOutlastsAStateThatCannotBeWritten(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	run := m.start("run", m.spec("job", 1, untilReleased))
 	run.says(`\| up`)
@@ -21,6 +24,7 @@ func TestAnInterruptionOutlastsAStateThatCannotBeWritten(t *testing.T) {
 }
 
 func TestNoRoomForOutputDoesNotEndTheWork(t *testing.T) {
+	slow.Test(t)
 	full, err := os.OpenFile("/dev/full", os.O_WRONLY, 0)
 	if err != nil {
 		t.Skip(err)
@@ -36,6 +40,7 @@ func TestNoRoomForOutputDoesNotEndTheWork(t *testing.T) {
 }
 
 func TestNoCommandWaitsForADamagedRecord(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	file := m.spec("job", 1, untilReleased)
 	run := m.start("run", file)

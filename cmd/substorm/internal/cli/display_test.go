@@ -14,6 +14,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestCleanOutput(t *testing.T) {
@@ -83,6 +84,7 @@ func waitingFramework(tasks int, status func(index int) framework.TaskStatus) *f
 }
 
 func TestStatusStaysShortWithManyTasksAndReasons(t *testing.T) {
+	slow.Test(t)
 	f := waitingFramework(100_000, func(i int) framework.TaskStatus {
 		t := framework.TaskStatus{State: framework.StateAttemptPreparing}
 		if t.AttemptStatus.PendingReason = "Insufficient: RAM"; i < 1000 {

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // Trial 1 ends at once, and the others when they are released.
@@ -32,6 +34,7 @@ spec:
 `
 
 func TestASearchGoesOnAfterAnInterruptionAndAKill(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	m.write("search.yaml", heldSearch)
 	runUntil := func(starts int) *process {
@@ -61,6 +64,7 @@ func TestASearchGoesOnAfterAnInterruptionAndAKill(t *testing.T) {
 }
 
 func TestASearchThatGoesOnSaysWhichFilesItDoesNotTake(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	search := func(command, trials string) *process {
 		text := strings.Replace(heldSearch, "parallelTrialCount: 1", "parallelTrialCount: 1\n  maxTrialCount: "+trials, 1)

@@ -4,12 +4,14 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func TestRestoredWorkThatHadNoClusterYetIsFoundWhereItRan(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	scheduler, client := localtest.New(t, local.Config{Open: true, Simulate: true})
 	running := func() int {

@@ -48,8 +48,12 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	scripts, _ := filepath.Glob("testdata/script/*.txtar")
+	if testing.Short() {
+		scripts = []string{"testdata/script/quickstart.txtar"}
+	}
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/script", RequireExplicitExec: true, RequireUniqueNames: true,
+		Files: scripts, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, environment(env.WorkDir)...)
 			env.Setenv("EXAMPLES", examples)

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/zktest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/local/localtest"
@@ -47,6 +48,7 @@ func (m *machine) serve(args ...string) (p *process, url string) {
 }
 
 func TestASecondServeTakesOver(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	first, firstURL := m.serve("--cluster", c.url)
@@ -77,6 +79,7 @@ func TestASecondServeTakesOver(t *testing.T) {
 }
 
 func TestServeReportsWhatItCanNeverRun(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	serve, url := m.serve("--cpus", "0.3")
 	m.start("submit", m.spec("job", 1, "true")).exits(0)
@@ -86,6 +89,7 @@ func TestServeReportsWhatItCanNeverRun(t *testing.T) {
 }
 
 func TestAnOutageOnlyPausesARun(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	scheduler, client := localtest.New(t, local.Config{Open: true})
 	run := m.start("run", m.spec("job", 1, untilReleased), "--cluster", scheduler.URL())
@@ -105,6 +109,7 @@ func TestAnOutageOnlyPausesARun(t *testing.T) {
 }
 
 func TestSimulatedAgentsKeepStatusShort(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster("--simulate", "--agents", "2", "--cpus", "35")
 	run := m.start("run", m.spec("job", 300, untilReleased), "--cluster", c.url, "--show-output", "0", "--poll-interval", "100ms")
@@ -122,6 +127,7 @@ func TestSimulatedAgentsKeepStatusShort(t *testing.T) {
 }
 
 func TestLocalWithCredentialsAnnouncesItself(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	address := "zk://" + zktest.Start(t).Addr() + "/test/scheduler"
 	m.write("password", "s3cret\r\n")
@@ -135,6 +141,7 @@ func TestLocalWithCredentialsAnnouncesItself(t *testing.T) {
 }
 
 func TestServeKeepsItsQueuesWhenTheirFileGoesBad(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	m.write("queues.yaml", `partitions: [{queues: [{name: root, submitacl: "*", properties: {aurora.roles: "*"}, queues: [{name: a, resources: {max: {vcore: 8}}}]}]}]`)
 	serve, url := m.serve("--queues", "queues.yaml")
@@ -174,6 +181,7 @@ func TestAServeWhoseStateIsRemovedSaysSo(t *testing.T) {
 }
 
 func TestAServeThatStartsBeforeItsLocalSchedulerFindsIt(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	scheduler := localtest.Start(t, local.Config{})
 	m.must(scheduler.SetStage(local.NoLeader))
@@ -202,6 +210,7 @@ func TestAServeWhoseCredentialsAreRefusedIsNotReady(t *testing.T) {
 }
 
 func TestAnOutsideKillIsToldOnOneLine(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	run := m.start("run", m.spec("job", 1, untilReleased), "--cluster", c.url)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func (m *machine) wantCode(name string, want int) {
@@ -30,6 +31,7 @@ func isAlive(pid string) bool {
 }
 
 func TestAnInterruptionStopsTheTasksCleanly(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		t.Run(signal.String(), func(t *testing.T) {
@@ -46,6 +48,7 @@ func TestAnInterruptionStopsTheTasksCleanly(t *testing.T) {
 }
 
 func TestTwoSignalsAtOnceAreOneInterruption(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	run := m.start("run", m.spec("job", 1, `trap 'sleep 0.2; echo saved; exit' TERM; echo up; sleep 600 & wait`))
 	run.says(`\| up`)
@@ -57,6 +60,7 @@ func TestTwoSignalsAtOnceAreOneInterruption(t *testing.T) {
 }
 
 func TestASecondInterruptionLeavesAtOnce(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	file := m.spec("job", 1, `trap 'echo deaf' TERM; `+untilReleased)
@@ -80,6 +84,7 @@ func TestASecondInterruptionLeavesAtOnce(t *testing.T) {
 }
 
 func TestAHangUpLeavesTheWorkOnACluster(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	file := m.spec("job", 2, untilReleased)
@@ -111,6 +116,7 @@ func TestNohupIsHonoured(t *testing.T) {
 }
 
 func TestAClosedPipeLeavesTheWorkAndStopEndsIt(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	reader, writer, err := os.Pipe()
@@ -133,6 +139,7 @@ func TestAClosedPipeLeavesTheWorkAndStopEndsIt(t *testing.T) {
 }
 
 func TestDeleteWithoutWaitingStillSendsTheKills(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	run := m.start("run", m.spec("job", 1, `trap 'echo term >>"$DIR/signals"' TERM; `+untilReleased), "--cluster", c.url)
@@ -147,6 +154,7 @@ func TestDeleteWithoutWaitingStillSendsTheKills(t *testing.T) {
 }
 
 func TestTwoRunsShareAStateDirectory(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	one, two := m.start("run", m.spec("one", 1, untilReleased)), m.start("run", m.spec("two", 1, untilReleased))
 	one.says(`\| up`)
@@ -160,6 +168,7 @@ func TestTwoRunsShareAStateDirectory(t *testing.T) {
 }
 
 func TestNoProcessOutlivesAKilledRun(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	file := m.spec("job", 2, `sleep 600 & echo $! >>"$DIR/starts"; `+untilReleased)
 	run := m.start("run", file)
@@ -179,6 +188,7 @@ func TestNoProcessOutlivesAKilledRun(t *testing.T) {
 
 // A deadline goes by the time of a task's end, and by whether a task is still running once it has passed.
 func TestATaskThatEndsWhileItsSchedulerIsStoppedKeepsItsTime(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	c := m.cluster()
 	run := m.start("run", m.spec("job", 1, untilReleased), "--cluster", c.url)
@@ -199,6 +209,7 @@ func TestATaskThatEndsWhileItsSchedulerIsStoppedKeepsItsTime(t *testing.T) {
 }
 
 func TestStatusSaysThatItsControllerIsStopped(t *testing.T) {
+	slow.Test(t)
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells")
 	}

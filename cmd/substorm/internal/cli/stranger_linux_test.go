@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 )
 
@@ -34,6 +35,7 @@ func (p *process) listeningAt() (addresses []string) {
 }
 
 func TestAnotherUserLearnsNothingOfARun(t *testing.T) {
+	slow.Test(t)
 	for _, scheduler := range []string{"embedded", "local"} {
 		t.Run(scheduler, func(t *testing.T) {
 			m := newMachine(t)

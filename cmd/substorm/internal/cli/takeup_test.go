@@ -5,6 +5,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // quickAndSlow is a file in which "quick" ends at once with the code in CODE, and "slow" once it is released.
@@ -44,6 +46,7 @@ func (m *machine) leaveHalfDone(s syscall.Signal, flags ...string) *process {
 }
 
 func TestARunThatIsTakenUpRepeatsNothing(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	expiring := strings.Replace(quickAndSlow, "runPolicy: {}", "runPolicy: {ttlSecondsAfterFinished: 0}", 1)
 	failing := strings.NewReplacer("${CODE:-0}", "7").Replace
@@ -73,6 +76,7 @@ func TestARunThatIsTakenUpRepeatsNothing(t *testing.T) {
 }
 
 func TestAKilledEmbeddedRunRepeatsNothingThatFinished(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	m.write("both.yaml", quickAndSlow)
 	m.leaveHalfDone(syscall.SIGKILL)
@@ -81,6 +85,7 @@ func TestAKilledEmbeddedRunRepeatsNothingThatFinished(t *testing.T) {
 }
 
 func TestADocumentThatAnInterruptedRunNeverReachedRunsAgain(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	m.write("both.yaml", quickAndSlow)
 	m.write("release", "")
@@ -93,6 +98,7 @@ func TestADocumentThatAnInterruptedRunNeverReachedRunsAgain(t *testing.T) {
 }
 
 func TestAHungUpRunNamesTheServeThatGoesOn(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	url := m.cluster().url
 	serve, _ := m.serve("--cluster", url)
@@ -105,6 +111,7 @@ func TestAHungUpRunNamesTheServeThatGoesOn(t *testing.T) {
 }
 
 func TestRunNeverChangesWhatItTakesUp(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	url := m.cluster().url
 	m.write("job.yaml", `
@@ -131,6 +138,7 @@ spec:
 }
 
 func TestAHungUpEmbeddedRunRepeatsOnlyWhatItCutShort(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	m.write("both.yaml", quickAndSlow)
 	m.leaveHalfDone(syscall.SIGHUP)

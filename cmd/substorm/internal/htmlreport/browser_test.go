@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // requireVariable, when set, turns a missing browser into a failure.
@@ -79,6 +80,7 @@ onload = () => fetch("/seen", {method: "POST", body: JSON.stringify(Object.fromE
 })))})</script>`
 
 func TestInABrowser(t *testing.T) {
+	slow.Test(t)
 	browser, err := exec.LookPath("chromium")
 	if err != nil && os.Getenv(requireVariable) != "" {
 		t.Fatalf("%s is set, and this needs Debian's chromium", requireVariable)

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 var duration = flag.Duration("soak", 0, "how long to soak serve; 0 skips the test")
@@ -22,6 +24,7 @@ const (
 
 // TestSoak runs three serves side by side, each with its own state and scheduler.
 func TestSoak(t *testing.T) {
+	slow.Test(t)
 	if *duration <= 0 {
 		t.Skip("it needs -soak DURATION")
 	}

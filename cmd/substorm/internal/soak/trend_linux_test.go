@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // sample is what serve holds in the calm after a wave, by the names below.
@@ -66,6 +68,7 @@ func (t trend) grew() bool { return t.end-t.start > t.slack }
 func (t trend) String() string { return fmt.Sprintf("%s: %.0f, then %.0f", t.name, t.start, t.end) }
 
 func TestOnlySteadyGrowthIsALeak(t *testing.T) {
+	slow.Test(t)
 	for name, c := range map[string]struct {
 		at   func(wave int) int
 		want bool

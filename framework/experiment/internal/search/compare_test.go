@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 var (
@@ -85,6 +86,7 @@ func medianBest(t *testing.T, r run) float64 {
 }
 
 func TestModelsBeatRandomSearch(t *testing.T) {
+	slow.Test(t)
 	compare := func(name string, search func(algorithm string) run) {
 		random, tpe, cmaes := medianBest(t, search("random")), medianBest(t, search("tpe")), medianBest(t, search("cmaes"))
 		t.Logf("%-14s random %-8.3g tpe %-8.3g cmaes %.3g", name, random, tpe, cmaes)

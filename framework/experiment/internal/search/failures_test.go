@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // minefield is a search in which some values always fail.
@@ -77,6 +78,7 @@ func (m minefield) run(algorithm string) run {
 }
 
 func TestModelsSteerAwayFromFailures(t *testing.T) {
+	slow.Test(t)
 	for _, m := range minefields {
 		byChance, bestByChance := survey(t, m.run("random"))
 		t.Logf("%-20s %-6s %5.1f fail, best %.3g", m.name, "random", byChance, bestByChance)
@@ -91,6 +93,7 @@ func TestModelsSteerAwayFromFailures(t *testing.T) {
 }
 
 func TestFailuresThatStrikeAtRandomDoNotMislead(t *testing.T) {
+	slow.Test(t)
 	for _, failure := range []spec.MetricValue{lostAgent, ""} {
 		flaky := func(algorithm string) run {
 			r, luck := functions[0].run(algorithm, 0, *budget, *parallel), rand.New(rand.NewPCG(3, 4))

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func double(name, low, high string) spec.Parameter {
@@ -214,6 +215,7 @@ func TestEachSettingChangesTheSearch(t *testing.T) {
 }
 
 func TestCMAESGoesOnAfterItHasConverged(t *testing.T) {
+	slow.Test(t)
 	seen := map[string]string{}
 	for _, strategy := range []string{"none", "ipop", "bipop"} {
 		r := run{
@@ -234,6 +236,7 @@ func TestCMAESGoesOnAfterItHasConverged(t *testing.T) {
 }
 
 func TestCMAESDrawsOnceForATrialOfManyParameters(t *testing.T) {
+	slow.Test(t)
 	const dimensions, trials = 200, 30
 	var parameters []spec.Parameter
 	for i := range dimensions {
@@ -250,6 +253,7 @@ func TestCMAESDrawsOnceForATrialOfManyParameters(t *testing.T) {
 }
 
 func TestAwkwardObjectivesBreakNoAlgorithm(t *testing.T) {
+	slow.Test(t)
 	for name, objective := range map[string]func([]float64) spec.MetricValue{
 		"best in a corner": metric(func(x []float64) float64 { return x[0] + x[1] }),
 		"infinite":         func(x []float64) spec.MetricValue { return []spec.MetricValue{"Inf", "-Inf", "1e308"}[int(x[1])%3] },

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // show writes documents compactly, with each scalar quoted.
@@ -193,6 +195,7 @@ func nested(depth int, leaf string) string {
 }
 
 func TestLimits(t *testing.T) {
+	slow.Test(t)
 	padded := func(size int) string { return "a: 1\n#" + strings.Repeat("x", size-6) }
 	aliased := func(depth int) string { return "- &a " + nested(30, "x") + "\n- " + nested(depth-30, "*a") }
 	for _, c := range []struct{ name, within, past, want string }{
@@ -218,6 +221,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestTooManyValuesAreRefusedBeforeTheyAreBuilt(t *testing.T) {
+	slow.Test(t)
 	for _, c := range [][2]string{{"[", "a,"}, {"k: &a !!seq [", "[a],"}, {`{"k":[`, "1,"}, {"{", "a: b,"}, {"", "-\n"}, {"", "a: b\n"}, {"", "? a\n"}} {
 		text := c[0] + strings.Repeat(c[1], MaxValues+1)
 		allocations := testing.AllocsPerRun(1, func() {

@@ -8,9 +8,12 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestASignalToTheHostsGroupMissesACommandThatIsStarting(t *testing.T) {
+	slow.Test(t)
 	const inOwnGroup = "SUBSTORM_TEST_IN_OWN_GROUP"
 	if os.Getenv(inOwnGroup) == "" {
 		host := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
