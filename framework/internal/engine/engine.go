@@ -1,7 +1,7 @@
 // Package engine carries out the policy. For each Framework it polls, decides, stores and only then acts.
 //
-// An Engine belongs to one goroutine, which never waits for the scheduler. Every
-// request goes through Config.Spawn, and its answer comes back as a function to run on that
+// An Engine belongs to one goroutine, which waits neither for the scheduler nor for the store. Every
+// call to either goes through Config.Spawn, and its answer comes back as a function to run on that
 // goroutine. So no Framework can hold up another, and a simulation can put the same code through
 // any order of events. Loop runs an Engine in real time.
 //
@@ -105,9 +105,6 @@ const (
 	maxVisits     = 128
 )
 
-// inPlace makes store calls on the Engine's own goroutine.
-func inPlace(work func() (done func())) { work()() }
-
 // Engine drives Frameworks.
 type Engine struct {
 	Config
@@ -140,14 +137,14 @@ func New(ctx context.Context, config Config) *Engine {
 	}
 	e := &Engine{
 		Config: config, ctx: ctx, byKey: map[string]*driver{},
-		storeCalls: async.NewSlots(inPlace, maxStoreCalls),
+		storeCalls: async.NewSlots(config.Spawn, maxStoreCalls),
 		writes:     async.NewSlots(config.Spawn, config.Limits.Requests),
 		visits:     async.NewSlots(config.Spawn, maxVisits),
 		peeks:      async.NewSlots(config.Spawn, 2*peekedTasks),
 	}
 	e.sync.mustList = true
 	e.leader.publisher = admission.Publisher{
-		Write: e.writeQueues, OnError: e.notePublishError, Spawn: inPlace, Interval: config.PollInterval / 2,
+		Write: e.writeQueues, OnError: e.notePublishError, Spawn: config.Spawn, Interval: config.PollInterval / 2,
 	}
 	e.poller = poll.New(ctx, poll.Config{
 		Cluster: config.Cluster, Finder: config.Finder, Now: config.Now, Spawn: config.Spawn,
@@ -172,7 +169,8 @@ func (e *Engine) Pass() (next time.Time) {
 	nextTurn := e.giveTurns()
 
 	// 3. Ask Aurora what has changed. Each answer leads to a step of its Framework.
-	nextPoll := e.poller.Pass(e.Now())
+	mayBeLoading := e.storeCalls.Free() == 0
+	nextPoll := e.poller.Pass(e.Now(), mayBeLoading)
 
 	// 4. As the leader, let the queues decide, and publish them.
 	nextAdmission := e.runQueues(e.Now())

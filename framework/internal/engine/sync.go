@@ -62,7 +62,7 @@ func (e *Engine) syncIfDue(now time.Time) {
 		call.witness = e.drivers[i]
 	}
 	s.busy, s.mustList, s.next = true, false, now.Add(e.PollInterval)
-	inPlace(func() func() {
+	e.Spawn(func() func() {
 		e.readStore(call)
 		return func() {
 			s.busy = false

@@ -87,7 +87,8 @@ type Poller struct {
 
 // rolePoll is the polling of one Aurora role.
 type rolePoll struct {
-	name string
+	name  string
+	since time.Time
 	// members are the Frameworks that have jobs under the role, and some that had at the last poll.
 	members       []*Freshness
 	polling       async.Requests
@@ -105,7 +106,8 @@ func New(ctx context.Context, config Config) *Poller {
 }
 
 // Pass starts the polls that are due, and returns when the next one is, or zero if there is nothing to poll.
-func (p *Poller) Pass(now time.Time) (next time.Time) {
+// While more Frameworks may be loading, a role's first poll waits for them, for one interval at most, so that it serves them all.
+func (p *Poller) Pass(now time.Time, mayBeLoading bool) (next time.Time) {
 	isIdle := func(role *rolePoll) bool {
 		return !now.Before(role.next) && !role.polling.Busy && len(role.current()) == 0
 	}
@@ -116,6 +118,10 @@ func (p *Poller) Pass(now time.Time) (next time.Time) {
 	}
 	p.roles = slices.DeleteFunc(p.roles, isIdle)
 	for _, role := range p.roles {
+		if role.next.IsZero() && mayBeLoading && now.Sub(role.since).Abs() < p.Interval {
+			next = async.Sooner(next, role.since.Add(p.Interval))
+			continue
+		}
 		if !now.Before(role.next) {
 			role.next = now.Add(p.Interval)
 			p.tick(role, now)
@@ -150,7 +156,7 @@ func (p *Poller) enrol(f *Freshness) {
 	i := slices.IndexFunc(p.roles, func(role *rolePoll) bool { return role.name == name })
 	if i < 0 {
 		i = len(p.roles)
-		p.roles = append(p.roles, &rolePoll{name: name})
+		p.roles = append(p.roles, &rolePoll{name: name, since: p.Now()})
 	}
 	f.role = p.roles[i]
 	f.role.members = append(f.role.members, f)

@@ -67,6 +67,7 @@ const (
 	codeLost
 	storeRestored
 	claimsLost
+	storeSlow
 	faultCount
 
 	firstTelling = taskLost
@@ -129,6 +130,7 @@ var faults = [faultCount]struct {
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},
+	storeSlow:          {"slow store call", 0.05},
 	observerDown:       {"observer cannot be reached", 0.3},
 	codeLost:           {"status message lacks the exit code", 0.3},
 }
@@ -179,7 +181,7 @@ func (w *world) makeMischief() {
 	if r := pick(w.rng, w.runs...); !r.over && r.ailment == healthy && w.hit(oneInTrouble) {
 		r.ailment = pick(w.rng, cannotTranslate, requestsHang, killsRefused, recordDamaged)
 		r.troubledUntil = w.calm.Add(w.recovery())
-		w.ailingUntil = r.troubledUntil
+		w.ailingUntil = later(w.ailingUntil, r.troubledUntil)
 		w.logf("%v: %s", r, r.ailment)
 		w.at(w.calm, func() { r.ailment = healthy })
 	}

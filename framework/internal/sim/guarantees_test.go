@@ -54,6 +54,9 @@ type run struct {
 	// idleSince is when the store last had a job of it.
 	idleSince time.Time
 
+	// saves counts those that are under way.
+	saves int
+
 	ailment       ailment
 	troubledUntil time.Time
 	books
@@ -239,7 +242,7 @@ func (p *process) checkQuery(q realis.Query) {
 	}
 	if w.now.After(w.troubledUntil) && !slices.ContainsFunc(w.runs, func(r *run) bool {
 		return (q.Role == "" || q.Role == realis.AllRoles || q.Role == r.framework.Spec.Aurora.Role) &&
-			(len(r.stored.Jobs) > 0 || w.now.Sub(r.idleSince) < second || p.maySearchFor(r) || q.Role == realis.AllRoles && w.queues != nil || w.now.Before(r.troubledUntil) && r.ailment != healthy)
+			(len(r.stored.Jobs) > 0 || w.now.Before(w.slowUntil[r.key]) || w.now.Sub(r.idleSince) < second || p.maySearchFor(r) || q.Role == realis.AllRoles && w.queues != nil || w.now.Before(r.troubledUntil) && r.ailment != healthy)
 	}) {
 		w.fail(quiet, "a query is sent: %+v", q)
 	}

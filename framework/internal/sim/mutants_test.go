@@ -67,6 +67,14 @@ var mutants = []mutant{
 		"if err := d.checkClaim(); err != nil {\n\t\t\treturn result, err\n\t\t}", "",
 	},
 	{
+		"a slow Save holds up the other Frameworks", timers, "engine/engine.go",
+		"maxStoreCalls = 16", "maxStoreCalls = 1",
+	},
+	{
+		"a grant that comes during a Save is not charged", withinMax, "admission/account.go",
+		"if acct.news != taken {", "if news := acct.news; news != taken {\ndefer func() { acct.news = news }()\n}\nif acct.news != taken && a.closed {",
+	},
+	{
 		"a failed Save is acted on", storedFirst, "engine/step.go",
 		"saved()\n\t\t\tif err != nil {", "saved()\nif err != nil && len(s.out.Launches) == 0 {",
 	},

@@ -86,6 +86,7 @@ func newPlan(seed uint64) plan {
 	p.pickDeciders(newDice(seed, 40))
 	p.pickRestore(newDice(seed, 8))
 	p.pickLostClaims(newDice(seed, 9))
+	p.pickSlowStore(newDice(seed, 10))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

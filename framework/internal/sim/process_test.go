@@ -193,7 +193,7 @@ func (p *process) spawn(work func() func()) {
 	w.after(0, func() {
 		p.whenAwake(func() {
 			w.begin(func() {
-				w.current.spawned = spawned
+				w.current.spawned, w.current.isSync = spawned, false
 				done := work()
 				w.after(0, func() { p.turn(done) })
 			})

@@ -79,14 +79,18 @@ func (p *process) storeTrouble(write bool) error {
 	return nil
 }
 
-func guarded[T any](p *process, call func() (T, error)) (result T, err error) {
+func guarded[T any](p *process, key string, call func() (T, error)) (result T, err error) {
+	p.mayDawdle(key)
+	defer p.mayDawdle(key)
 	if err = p.storeTrouble(false); err != nil {
 		return result, err
 	}
 	return call()
 }
 
-func (p *process) guardedWrite(write func() error) error {
+func (p *process) guardedWrite(key string, write func() error) error {
+	p.mayDawdle(key)
+	defer p.mayDawdle(key)
 	if err := p.storeTrouble(true); err != nil {
 		return err
 	}
@@ -97,38 +101,43 @@ func (p *process) guardedWrite(write func() error) error {
 }
 
 func (s faultyStore) RemoveFence(ctx context.Context, fence store.Fence) error {
-	return s.p.guardedWrite(func() error { return s.Store.RemoveFence(ctx, fence) })
+	return s.p.guardedWrite(wholeStore, func() error { return s.Store.RemoveFence(ctx, fence) })
 }
 
 func (s faultyStore) Expire(ctx context.Context, now time.Time) (time.Time, error) {
-	return guarded(s.p, func() (time.Time, error) { return s.Store.Expire(ctx, now) })
+	s.p.w.current.isSync = true // each begins so
+	return guarded(s.p, wholeStore, func() (time.Time, error) { return s.Store.Expire(ctx, now) })
 }
 
 func (s faultyStore) Get(ctx context.Context, ref store.Ref) (*store.Object, error) {
-	return guarded(s.p, func() (*store.Object, error) { return s.Store.Get(ctx, ref) })
+	key := wholeStore // a sync reads by key and UID, and a driver by UID alone
+	if ref.Key == "" {
+		key = s.p.w.runOf(ref.UID).key
+	}
+	return guarded(s.p, key, func() (*store.Object, error) { return s.Store.Get(ctx, ref) })
 }
 
 func (s faultyStore) Head(ctx context.Context, ref store.Ref) (*store.Head, error) {
-	return guarded(s.p, func() (*store.Head, error) { return s.Store.Head(ctx, ref) })
+	return guarded(s.p, s.p.w.runOf(ref.UID).key, func() (*store.Head, error) { return s.Store.Head(ctx, ref) })
 }
 
 func (s faultyStore) Active(ctx context.Context) (store.Feed, error) {
-	return guarded(s.p, func() (store.Feed, error) { return s.Store.Active(ctx) })
+	return guarded(s.p, wholeStore, func() (store.Feed, error) { return s.Store.Active(ctx) })
 }
 
 func (s faultyStore) FeedSince(ctx context.Context, revision int64) (store.Feed, error) {
-	return guarded(s.p, func() (store.Feed, error) { return s.Store.FeedSince(ctx, revision) })
+	return guarded(s.p, wholeStore, func() (store.Feed, error) { return s.Store.FeedSince(ctx, revision) })
 }
 
 func (s faultyStore) DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error) {
-	return guarded(s.p, func() ([]store.Fence, error) { return s.Store.DueFences(ctx, cluster, now) })
+	return guarded(s.p, wholeStore, func() ([]store.Fence, error) { return s.Store.DueFences(ctx, cluster, now) })
 }
 
 func (s faultyStore) Load(ctx context.Context, uid string) (*store.Snapshot, error) {
 	if r := s.p.w.runOf(uid); r.ailment == recordDamaged {
 		return nil, &store.UnreadableError{Head: store.Head{Key: r.key, UID: uid}, Err: store.ErrUnavailable}
 	}
-	return guarded(s.p, func() (*store.Snapshot, error) { return s.Store.Load(ctx, uid) })
+	return guarded(s.p, s.p.w.runOf(uid).key, func() (*store.Snapshot, error) { return s.Store.Load(ctx, uid) })
 }
 
 // faultySession also has every Save that takes effect audited.
@@ -138,6 +147,8 @@ type faultySession struct {
 }
 
 func (s faultySession) Claim(ctx context.Context, name string) error {
+	s.p.mayDawdle(name)
+	defer s.p.mayDawdle(name)
 	err := s.p.storeTrouble(false)
 	if err == nil {
 		err = s.Session.Claim(ctx, name)
@@ -150,6 +161,12 @@ func (s faultySession) Claim(ctx context.Context, name string) error {
 }
 
 func (s faultySession) Check(ctx context.Context, name string) error {
+	about := name
+	if s.p.w.current.isSync {
+		about = wholeStore
+	}
+	s.p.mayDawdle(about)
+	defer s.p.mayDawdle(about)
 	if err := s.p.storeTrouble(false); err != nil {
 		return err
 	}
@@ -159,7 +176,7 @@ func (s faultySession) Check(ctx context.Context, name string) error {
 }
 
 func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.Head, err error) {
-	err = s.p.guardedWrite(func() (err error) {
+	err = s.p.guardedWrite(key, func() (err error) {
 		h, err = s.Session.Bind(ctx, key, cluster)
 		return err
 	})
@@ -167,13 +184,13 @@ func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.
 }
 
 func (s faultySession) AddFence(ctx context.Context, key string, fence store.Fence) error {
-	err := s.p.guardedWrite(func() error { return s.Session.AddFence(ctx, key, fence) })
+	err := s.p.guardedWrite(key, func() error { return s.Session.AddFence(ctx, key, fence) })
 	s.p.noteLook(key, err)
 	return err
 }
 
 func (s faultySession) PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error {
-	return s.p.guardedWrite(func() error {
+	return s.p.guardedWrite(wholeStore, func() error {
 		err := s.Session.PublishQueues(ctx, cluster, config, root)
 		if err == nil && !s.p.claims[serveClaim] {
 			s.p.w.fail(guarantee5, "%v publishes the queues, and is not the leader", s.p)
@@ -183,6 +200,8 @@ func (s faultySession) PublishQueues(ctx context.Context, cluster string, config
 }
 
 func (s faultySession) Release(ctx context.Context, name string) error {
+	s.p.mayDawdle(name)
+	defer s.p.mayDawdle(name)
 	delete(s.p.claims, name)
 	return s.Session.Release(ctx, name)
 }
@@ -190,6 +209,11 @@ func (s faultySession) Release(ctx context.Context, name string) error {
 func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *record.Delta, otherClaims ...string) error {
 	p, w := s.p, s.p.w
 	r := w.runOf(saved.Framework.Metadata.UID)
+	decided := w.current.spawned
+	r.saves++
+	defer func() { r.saves-- }()
+	p.mayDawdle(r.key)
+	defer p.mayDawdle(r.key)
 	stumbles := func(f fault) bool {
 		switch {
 		case p.dead:
@@ -218,7 +242,7 @@ func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *re
 		return err
 	}
 	r.checkDriver(p)
-	r.audit(p, saved, delta)
+	w.asOf(decided, func() { r.audit(p, saved, delta) })
 	if stumbles(saveFailsLate) {
 		return store.ErrUnavailable
 	}

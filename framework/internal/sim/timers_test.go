@@ -18,10 +18,13 @@ func (r *run) expect(what string, by time.Time, happened func() bool) {
 func (r *run) expectOr(by time.Time, happened func() bool, overdue func()) {
 	w := r.w
 	w.at(by, func() {
-		switch excused := later(w.troubledUntil, r.troubledUntil); {
+		switch excused := later(later(w.troubledUntil, r.troubledUntil), w.slowUntil[r.key]); {
 		case happened():
 			if excused.Before(w.now) && slices.ContainsFunc(w.runs, func(other *run) bool { return other.ailment != healthy }) {
 				w.note(promptBesideTrouble)
+			}
+			if excused.Before(w.now) && slices.ContainsFunc(w.runs, func(other *run) bool { return other.saves > 0 }) {
+				w.note(promptBesideSlowSave)
 			}
 		case excused.After(w.now):
 			r.expectOr(excused, happened, overdue)

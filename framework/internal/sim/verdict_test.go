@@ -234,5 +234,6 @@ func (w *world) results() string {
 		}
 		lines = append(lines, line)
 	}
+	slices.Sort(lines) // a slow store can change the order of submission
 	return strings.Join(lines, "; ")
 }

@@ -45,6 +45,8 @@ type world struct {
 
 	// calm is when the faults stop, and troubledUntil when a controller must have got over the last.
 	calm, troubledUntil time.Time
+	// slowUntil has, by key, when a Framework must have got over its last slow store call.
+	slowUntil map[string]time.Time
 	// deserted is the end of a time in which no controller starts.
 	deserted time.Time
 	// restored is set once the store has been replaced with a backup.
@@ -86,7 +88,7 @@ func simulate(t *testing.T, seed uint64, o options) (w *world) {
 		now := time.Now().UTC()
 		w = &world{
 			options: o, plan: newPlan(seed), rng: newDice(seed, 1), epoch: now, now: now,
-			jobs: map[string]*job{},
+			jobs: map[string]*job{}, slowUntil: map[string]time.Time{},
 		}
 		w.useNewStore()
 		defer w.close()
@@ -126,7 +128,7 @@ func (w *world) live() {
 	}
 	w.releaseFrameworks()
 	w.growCluster()
-	limit := later(w.now, w.troubledUntil).Add(convergeWithin)
+	limit := later(w.now, w.calmSince()).Add(convergeWithin)
 	for i := 0; i < len(w.runs) && w.violation == nil; {
 		if r := w.runs[i]; r.over {
 			i++
@@ -142,7 +144,7 @@ func (w *world) live() {
 
 // windDown lets the late requests land, the records expire and the fences go.
 func (w *world) windDown() {
-	w.runUntil(later(w.now, w.troubledUntil).Add(longestTTL + 2*w.poll))
+	w.runUntil(later(w.now, w.calmSince()).Add(longestTTL + 2*w.poll))
 	w.checkRunsHaveReturned()
 	if len(w.fenceNotes()) > 0 {
 		if !w.rng.oneIn(20) { // an hour of idle controllers costs more than the rest of a seed
@@ -234,7 +236,7 @@ func (w *world) next(limit time.Time) bool {
 		return false
 	}
 	e := heap.Pop(&w.agenda).(*event)
-	w.now = w.epoch.Add(e.at)
+	w.now = later(w.now, w.epoch.Add(e.at)) // asOf can put an event in the past
 	e.do()
 	return true
 }
@@ -257,6 +259,7 @@ func later(a, b time.Time) time.Time {
 type worker struct {
 	work    func()
 	spawned time.Time
+	isSync  bool
 	// lookedAt is the claim that it has found to be held since its last request.
 	lookedAt string
 	next     func() (struct{}, bool)
