@@ -128,10 +128,8 @@ func (c *Client) stopped(ctx context.Context) error {
 
 // sleep waits for d, or until wake is closed. Then it returns what stopped does.
 func (c *Client) sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 	case <-wake:
 	case <-ctx.Done():
 	case <-c.life.Done():

@@ -217,16 +217,16 @@ const ownerOnly = "serves only the Unix user who started it"
 const noLeaderHeading = "No Leader Found"
 
 func (c *Client) judgeReply(req request, response *http.Response) outcome {
-	body := newBuffer(0)
-	defer body.release()
-	err := body.readReply(response, c.config.MaxReplyBytes)
+	body := spareBuffers.Get().(*bytes.Buffer)
+	defer releaseBuffer(body)
+	err := readReply(body, response, c.config.MaxReplyBytes)
 	if err != nil {
 		if errors.Is(err, ErrBadReply) {
 			return outcome{err: err, reached: true}
 		}
 		return outcome{err: badReplyf("it was cut short: %w", err), reached: true, passing: true}
 	}
-	err = req.accept(body.bytes)
+	err = req.accept(body.Bytes())
 	if err == nil {
 		return outcome{}
 	}
