@@ -122,11 +122,7 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		}
 		key := d.Key()
 		if first, ok := lines[key]; ok && d.Object().Meta().Name != "" {
-			kind := spec.KindFramework
-			if d.Experiment != nil {
-				kind = spec.KindExperiment
-			}
-			return nil, d.withSetting(d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", kind, key, first))
+			return nil, d.withSetting(d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", d.Object().Overview().Kind, key, first))
 		}
 		lines[key] = root.LineOf("metadata.name")
 		documents = append(documents, d)

@@ -3,7 +3,6 @@ package yamldoc
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 )
 
 // Edit returns a copy of the tree in which each Node, from the leaves up, is replaced
@@ -25,41 +24,27 @@ func (n *Node) edit(path string, edit func(string, *Node) *Node) *Node {
 // JSON writes the tree on one line, with every scalar as a string, which a Decoder reads as it would the original.
 // Keys are sorted, so a file gives the same bytes after a tool has put them in another order.
 func (n *Node) JSON() []byte {
-	var out strings.Builder
-	n.write(&out)
-	return []byte(out.String())
+	data, _ := json.Marshal(n.plain()) // strings, lists and maps always can be
+	return data
 }
 
-func (n *Node) write(out *strings.Builder) {
-	quote := func(text string) {
-		quoted, _ := json.Marshal(text) // a string always can be
-		out.Write(quoted)
-	}
-	separate := func(i int) {
-		if i > 0 {
-			out.WriteByte(',')
-		}
-	}
+// plain returns the tree as the values that package json writes.
+func (n *Node) plain() any {
 	switch n.Kind {
-	case Null:
-		out.WriteString("null")
 	case Scalar:
-		quote(n.Text)
+		return n.Text
 	case List:
-		out.WriteByte('[')
+		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
-			separate(i)
-			item.write(out)
+			items[i] = item.plain()
 		}
-		out.WriteByte(']')
+		return items
 	case Map:
-		out.WriteByte('{')
-		for i, entry := range slices.SortedFunc(slices.Values(n.Entries), func(a, b Entry) int { return strings.Compare(a.Key, b.Key) }) {
-			separate(i)
-			quote(entry.Key)
-			out.WriteByte(':')
-			entry.Value.write(out)
+		entries := make(map[string]any, len(n.Entries))
+		for _, entry := range n.Entries {
+			entries[entry.Key] = entry.Value.plain()
 		}
-		out.WriteByte('}')
+		return entries
 	}
+	return nil
 }
