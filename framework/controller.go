@@ -130,11 +130,8 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // New returns a Controller. It makes no request.
 func New(config Config) (*Controller, error) {
-	if config.PollInterval < 0 || config.StopTimeout < 0 || config.SchedulerRetention < 0 || config.KeptRuns < 0 {
-		return nil, errors.New("PollInterval, StopTimeout, SchedulerRetention and KeptRuns must not be negative")
-	}
-	if config.IdleCheckInterval < 0 {
-		return nil, errors.New("IdleCheckInterval must not be negative")
+	if min(config.PollInterval, config.IdleCheckInterval, config.StopTimeout, config.SchedulerRetention) < 0 || config.KeptRuns < 0 {
+		return nil, errors.New("PollInterval, IdleCheckInterval, StopTimeout, SchedulerRetention and KeptRuns must not be negative")
 	}
 	if config.SharedRoot != "" && !filepath.IsAbs(config.SharedRoot) {
 		return nil, fmt.Errorf("SharedRoot must be an absolute path, not %q", config.SharedRoot)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -84,7 +85,7 @@ func (e *LogError) Unwrap() error { return e.Err }
 // stays in the sandboxes, so a slow reader loses none.
 func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq2[LogLine, error] {
 	return func(yield func(LogLine, error) bool) {
-		if err := c.logs(ctx, name, q, yield); err != nil && !errors.Is(err, errReaderLeft) {
+		if err := c.logs(ctx, name, q, yield); err != nil && !errors.Is(err, service.ErrReaderLeft) {
 			yield(LogLine{}, c.about(name, err))
 		}
 	}

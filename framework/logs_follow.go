@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -21,8 +22,6 @@ const (
 	// hostRest is how long an observer that did not answer is left alone, so that it holds up no other.
 	hostRest = 5 * time.Second
 )
-
-var errReaderLeft = errors.New("the reader has left")
 
 // logReading is one call of Logs. It decides which attempts to visit; a logSource does the reading.
 type logReading struct {
@@ -215,7 +214,7 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 			wrote = true
 			for line := range chunk.lines(s.LogOrigin) {
 				if !r.yield(line, nil) {
-					return errReaderLeft
+					return service.ErrReaderLeft
 				}
 			}
 		}
@@ -223,7 +222,7 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 			return err
 		}
 		if !r.settle(s, wrote) {
-			return errReaderLeft
+			return service.ErrReaderLeft
 		}
 	}
 	return nil
@@ -258,8 +257,7 @@ func (r *logReading) settle(s *logSource, wrote bool) bool {
 
 // hostHealth remembers the observers that have just failed to answer.
 type hostHealth struct {
-	mu   sync.Mutex
-	down map[string]outage
+	outages sync.Map // by host
 }
 
 type outage struct {
@@ -268,22 +266,14 @@ type outage struct {
 }
 
 func (h *hostHealth) try(host string, read func() error) error {
-	h.mu.Lock()
-	known := h.down[host]
-	h.mu.Unlock()
 	start := time.Now()
-	if start.Before(known.until) {
-		return known.err
+	if last, known := h.outages.Load(host); known && start.Before(last.(outage).until) {
+		return last.(outage).err
 	}
 	err := read()
 	// A quick refusal costs nothing to repeat. Silence does, so it earns a longer rest.
 	if took := time.Since(start); errors.Is(err, realis.ErrUnavailable) && took > time.Second {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if h.down == nil {
-			h.down = map[string]outage{}
-		}
-		h.down[host] = outage{err, time.Now().Add(hostRest + 2*min(took, logRequestTimeout))}
+		h.outages.Store(host, outage{err, time.Now().Add(hostRest + 2*min(took, logRequestTimeout))})
 	}
 	return err
 }

@@ -47,7 +47,7 @@ type Store interface {
 type Server struct {
 	Store Store
 	// Subscribe tells when this process has stored a change to a Framework.
-	Subscribe func(uid string) (news <-chan struct{}, unsubscribe func())
+	Subscribe func(uids ...string) (news <-chan struct{}, unsubscribe func())
 	// PollInterval paces the looks for what other processes have stored.
 	PollInterval time.Duration
 	// SandboxURL is as for roster.NewGang.

@@ -70,7 +70,7 @@ func serve(f *spec.Framework) *site {
 	s := &site{framework: f, news: make(chan struct{}, 1)}
 	s.Store, s.PollInterval, s.MaxHeld = s, time.Second, 10_000
 	s.Arrive = func(_, _, _ string) bool { return true }
-	s.Subscribe = func(string) (<-chan struct{}, func()) { return s.news, func() {} }
+	s.Subscribe = func(...string) (<-chan struct{}, func()) { return s.news, func() {} }
 	return s
 }
 

@@ -22,7 +22,7 @@ type Config struct {
 	Store   *store.Store
 	Session *store.Session
 	// Subscribe tells of the changes to a Framework.
-	Subscribe func(uid string) (news <-chan struct{}, unsubscribe func())
+	Subscribe func(uids ...string) (news <-chan struct{}, unsubscribe func())
 
 	PollInterval time.Duration
 	Logger       *slog.Logger
@@ -34,14 +34,13 @@ type Collector struct {
 	slots  slots
 	nudges chan struct{}
 
-	mu sync.Mutex
-	// busy has, for each call of Collect that is at work, a channel that is closed when it returns.
-	busy map[string]chan struct{}
+	// busy has, by UID, for each call of Collect that is at work, a channel that is closed when it returns.
+	busy sync.Map
 }
 
 // New returns a Collector.
 func New(config Config) *Collector {
-	return &Collector{Config: config, nudges: make(chan struct{}, 1), busy: map[string]chan struct{}{}}
+	return &Collector{Config: config, nudges: make(chan struct{}, 1)}
 }
 
 // Collect returns nil once a Framework's collection is closed, whoever closes it. It waits
@@ -77,24 +76,17 @@ func (c *Collector) Collect(ctx context.Context, uid string) error {
 
 // enter keeps out the other callers that share the Session, which a claim does not.
 func (c *Collector) enter(ctx context.Context, uid string) (leave func(), err error) {
+	left := make(chan struct{})
 	for {
-		c.mu.Lock()
-		left, taken := c.busy[uid]
-		if !taken {
-			left = make(chan struct{})
-			c.busy[uid] = left
-		}
-		c.mu.Unlock()
+		other, taken := c.busy.LoadOrStore(uid, left)
 		if !taken {
 			return func() {
-				c.mu.Lock()
-				defer c.mu.Unlock()
-				delete(c.busy, uid)
+				c.busy.Delete(uid)
 				close(left)
 			}, nil
 		}
 		select {
-		case <-left:
+		case <-other.(chan struct{}):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

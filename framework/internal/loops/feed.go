@@ -43,10 +43,6 @@ func (l *Loops) Subscribers() int {
 	return l.feed.subscribers
 }
 
-func (l *Loops) subscribeTo(uid string) (news <-chan struct{}, unsubscribe func()) {
-	return l.Subscribe(uid)
-}
-
 func (l *Loops) readFeed() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var reader sync.WaitGroup

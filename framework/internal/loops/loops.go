@@ -65,12 +65,13 @@ type Loops struct {
 	finder  *poll.Finder
 	finding chan struct{}
 
-	stats  engine.Stats
-	queues atomic.Pointer[queue.Config]
-	events relay
-	tasks  *taskapi.Server
-	probe  probe
-	feed   feed
+	stats   engine.Stats
+	queues  atomic.Pointer[queue.Config]
+	events  relay
+	tasks   *taskapi.Server
+	serving atomic.Bool
+	probe   probe
+	feed    feed
 
 	// Close ends lifetime, and then waits for users.
 	lifetime context.Context
@@ -78,7 +79,6 @@ type Loops struct {
 	users    sync.WaitGroup
 
 	mu      sync.Mutex
-	serving bool
 	running *running
 }
 
@@ -99,7 +99,7 @@ func New(config Config) (*Loops, error) {
 	var err error
 	l.tasks, err = taskapi.New(taskapi.Config{
 		Client: config.Client, Store: config.Store, Ephemeral: config.Ephemeral, Advertise: config.Advertise, Listen: config.Listen,
-		Subscribe: l.subscribeTo, Arrive: l.arrive, PollInterval: config.PollInterval, Logger: config.Logger,
+		Subscribe: l.Subscribe, Arrive: l.arrive, PollInterval: config.PollInterval, Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -197,7 +197,7 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 		PollInterval: config.PollInterval, Retention: config.SchedulerRetention, Logger: config.Logger, Stats: &l.stats,
 	})
 	run.collector = collect.New(collect.Config{
-		Client: config.Client, Store: config.Store, Session: session, Subscribe: l.subscribeTo,
+		Client: config.Client, Store: config.Store, Session: session, Subscribe: l.Subscribe,
 		PollInterval: config.PollInterval, Logger: config.Logger,
 	})
 	return run, nil

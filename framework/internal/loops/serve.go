@@ -17,10 +17,10 @@ func (l *Loops) Serve(ctx context.Context, kinds map[string]parent.Kind) error {
 		return err
 	}
 	defer l.release(run)
-	if l.swapServing(true) {
+	if l.serving.Swap(true) {
 		return errors.New("this Controller is serving already")
 	}
-	defer l.swapServing(false)
+	defer l.serving.Store(false)
 	var probing sync.WaitGroup
 	defer probing.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -55,13 +55,6 @@ func (l *Loops) lead(ctx context.Context, run *running, kinds map[string]parent.
 		others.Go(func() { l.serveParents(ctx, run, kinds) })
 	}
 	run.awaitLeadership(ctx, false)
-}
-
-func (l *Loops) swapServing(on bool) (was bool) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	was, l.serving = l.serving, on
-	return was
 }
 
 // noteLeadership is called by the engine, and replaces any word that has not been read.

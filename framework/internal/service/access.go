@@ -36,10 +36,15 @@ type access struct {
 	admin map[[2]string]bool
 }
 
+// callerOf knows no queues, and so can judge only create and administer.
+func callerOf(ctx context.Context) *access {
+	user, named := userOf(ctx)
+	return &access{user: user, named: named, admin: map[[2]string]bool{}}
+}
+
 func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
-	a := &access{admin: map[[2]string]bool{}}
-	a.user, a.named = userOf(ctx)
-	if v == administer || v == read && (!a.named || a.user.Admin) {
+	a := callerOf(ctx)
+	if v == read && (!a.named || a.user.Admin) {
 		return a, nil
 	}
 	var err error

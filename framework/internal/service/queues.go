@@ -53,7 +53,7 @@ func hideOthers(q *queue.Status, a *access, cluster string) {
 // SetQueues replaces the queues' configuration. One that is not valid changes nothing.
 // Work stays where it is, and a queue that has been removed drains.
 func (s *Service) SetQueues(ctx context.Context, config queue.Config) error {
-	if err := s.authorizeAdmin(ctx); err != nil {
+	if err := callerOf(ctx).authorize(administer, nil, ""); err != nil {
 		return err
 	}
 	own, err := OwnQueues(&config)
@@ -62,14 +62,6 @@ func (s *Service) SetQueues(ctx context.Context, config queue.Config) error {
 	}
 	s.config.Loops.SetQueues(own)
 	return nil
-}
-
-func (s *Service) authorizeAdmin(ctx context.Context) error {
-	a, err := s.accessOf(ctx, administer)
-	if err != nil {
-		return err
-	}
-	return a.authorize(administer, nil, "")
 }
 
 // OwnQueues returns a validated copy, or nil for nil.

@@ -118,9 +118,6 @@ func Only(s *Service, name string) *Service {
 // ConfigOf returns the Config of a Service, which must not be changed.
 func ConfigOf(s *Service) *Config { return s.config }
 
-// Closing returns a channel that is closed when a Service is.
-func Closing(s *Service) <-chan struct{} { return s.lifetime.Done() }
-
 // drivers counts what a view has running in the background.
 type drivers struct {
 	mu      sync.Mutex

@@ -95,8 +95,7 @@ func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, erro
 	if err != nil {
 		return nil, err
 	}
-	caller := access{}
-	caller.user, caller.named = userOf(ctx)
+	caller := callerOf(ctx)
 	if err := caller.authorize(create, nil, ""); err != nil {
 		return nil, err
 	}

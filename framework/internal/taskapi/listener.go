@@ -50,7 +50,7 @@ type Config struct {
 	Advertise string
 	Listen    func(ctx context.Context, network, address string) (net.Listener, error)
 	// Subscribe and Arrive are those of barrier.Server.
-	Subscribe    func(uid string) (news <-chan struct{}, unsubscribe func())
+	Subscribe    func(uids ...string) (news <-chan struct{}, unsubscribe func())
 	Arrive       func(key, uid, taskID string) bool
 	PollInterval time.Duration
 	Logger       *slog.Logger

@@ -57,7 +57,7 @@ func releasing(f *spec.Framework, hosts ...string) http.HandlerFunc {
 		server := barrier.Server{
 			Store: fixed{placed}, PollInterval: time.Hour,
 			Arrive:    func(_, _, _ string) bool { return true },
-			Subscribe: func(string) (<-chan struct{}, func()) { return nil, func() {} },
+			Subscribe: func(...string) (<-chan struct{}, func()) { return nil, func() {} },
 		}
 		server.ServeHTTP(w, r)
 	}
