@@ -1,6 +1,9 @@
 package spec
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // State is where a Framework or a task stands. Success and failure are not
 // states; they are in CompletionStatus.
@@ -110,6 +113,15 @@ func (a *FrameworkAttemptStatus) Reservations() string {
 		return ""
 	}
 	return a.CompletionStatus.Diagnostics
+}
+
+// WithoutTasks returns a copy whose TaskRoleStatuses have no TaskStatuses, as those of a summary do. It shares all else.
+func (a FrameworkAttemptStatus) WithoutTasks() FrameworkAttemptStatus {
+	a.TaskRoleStatuses = slices.Clone(a.TaskRoleStatuses)
+	for i := range a.TaskRoleStatuses {
+		a.TaskRoleStatuses[i].TaskStatuses = nil
+	}
+	return a
 }
 
 // TaskRole returns the status of the TaskRole of that name, or nil.

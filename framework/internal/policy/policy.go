@@ -11,7 +11,6 @@ package policy
 
 import (
 	"reflect"
-	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
@@ -184,10 +183,6 @@ func (s *step) decide() {
 
 // Summary returns a status without its tasks.
 func Summary(status spec.FrameworkStatus) spec.FrameworkStatus {
-	roles := slices.Clone(status.AttemptStatus.TaskRoleStatuses)
-	for i := range roles {
-		roles[i].TaskStatuses = nil
-	}
-	status.AttemptStatus.TaskRoleStatuses = roles
+	status.AttemptStatus = status.AttemptStatus.WithoutTasks()
 	return status
 }

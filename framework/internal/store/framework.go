@@ -141,21 +141,11 @@ func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta, o
 			t.Delete(rows.Named(h.ID, JobRows, name))
 		}
 		t.addHistory(h, &stored, d.Ended)
-		status := f.Status
-		status.AttemptStatus = withoutTasks(status.AttemptStatus)
-		summary := &spec.Framework{Metadata: f.Metadata, Spec: f.Spec, Status: status}
-		t.saveStatus(h, summary, private, stored)
+		summary := *f
+		summary.Status.AttemptStatus = f.Status.AttemptStatus.WithoutTasks()
+		t.saveStatus(h, &summary, private, stored)
 		return nil
 	})
-}
-
-// withoutTasks returns a copy of an attempt whose TaskRoleStatuses have no TaskStatuses.
-func withoutTasks(a spec.FrameworkAttemptStatus) spec.FrameworkAttemptStatus {
-	a.TaskRoleStatuses = slices.Clone(a.TaskRoleStatuses)
-	for i := range a.TaskRoleStatuses {
-		a.TaskRoleStatuses[i].TaskStatuses = nil
-	}
-	return a
 }
 
 // saveTasks stores the tasks that have changed, deletes those that no longer exist, and brings the sizes up to date.

@@ -88,7 +88,7 @@ func (t *tx) addHistory(h *Head, stored *sizes, ended spec.History) {
 		}
 	}
 	for _, attempt := range ended.Attempts {
-		put(t, rows.Key{Object: h.ID, Section: EndedAttemptRows, Index: int64(attempt.ID)}, t.newRevision(), new(withoutTasks(attempt)))
+		put(t, rows.Key{Object: h.ID, Section: EndedAttemptRows, Index: int64(attempt.ID)}, t.newRevision(), new(attempt.WithoutTasks()))
 		if attempt.ID > KeptAttempts {
 			t.trimAttempts(h)
 		}

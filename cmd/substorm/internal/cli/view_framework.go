@@ -43,11 +43,7 @@ func (v *view) addFramework(f *framework.Framework, opening string, output *fram
 // summaryOf returns a Framework that shares all with f but its tasks.
 func summaryOf(f *framework.Framework) *framework.Framework {
 	summary := *f
-	roles := slices.Clone(f.Status.AttemptStatus.TaskRoleStatuses)
-	for i := range roles {
-		roles[i].TaskStatuses = nil
-	}
-	summary.Status.AttemptStatus.TaskRoleStatuses = roles
+	summary.Status.AttemptStatus = f.Status.AttemptStatus.WithoutTasks()
 	return &summary
 }
 
