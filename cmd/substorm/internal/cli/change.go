@@ -62,7 +62,6 @@ func (a *app) scaleCommand() *cobra.Command {
 		Long: `Set the taskNumber of some task roles, all in one change. Shrinking takes the highest indices.
 To add or remove a task role, submit the new spec. The command returns once the request is recorded.`,
 		Example: "  substorm scale train worker=8 ps=2",
-		Args:    arguments,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 0 {
 				return a.completeNames(cmd, args, prefix)

@@ -95,7 +95,10 @@ func (a *app) rootCommand() *cobra.Command {
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
+			cmd.GroupID, cmd.Args = group.title, arguments
+			if cmd.Use == cmd.Name() {
+				cmd.ValidArgsFunction = cobra.NoFileCompletions // It takes no argument.
+			}
 			root.AddCommand(cmd)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // takesName finishes a command whose first argument names a Framework or an Experiment.
 func (a *app) takesName(cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = arguments, a.completeNames
+	cmd.ValidArgsFunction = a.completeNames
 	return cmd
 }
 

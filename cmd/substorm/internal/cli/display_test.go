@@ -55,7 +55,7 @@ func TestNoTextSteersATerminal(t *testing.T) {
 		c.note(bad, text)
 		c.output(text, framework.LogLine{Text: text})
 		empty, _ := framework.New(framework.Config{})
-		lines := append(a.describe(t.Context(), empty, f, nil, "", true), listTable([]*framework.Framework{f}, time.Now()).lines()...)
+		lines := append(a.describe(t.Context(), empty, f, nil, true), listTable([]*framework.Framework{f}, time.Now()).lines()...)
 		var decoded string
 		for _, err := range []error{c.flush(nil), printLines(&screen, lines), printJSON(&encoded, text), json.Unmarshal(encoded.Bytes(), &decoded)} {
 			if err != nil {
@@ -92,7 +92,7 @@ func TestStatusStaysShortWithManyTasksAndReasons(t *testing.T) {
 		}
 		return t
 	})
-	lines := new(app).describe(t.Context(), nil, f, nil, "", false)
+	lines := new(app).describe(t.Context(), nil, f, nil, false)
 	text := strings.Join(lines, "\n")
 	if len(lines) > 25 || !strings.Contains(text, "w[1000] and 98999 more: not placed: Insufficient: RAM") || !strings.Contains(text, "996 more reasons") {
 		t.Errorf("the status is:\n%s", text)

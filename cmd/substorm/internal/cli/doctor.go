@@ -28,9 +28,7 @@ nothing, and removes its tasks, after Ctrl-C too. Without --image it contacts no
 
 Exit status: 0 plain jobs run; 1 they do not; 2 bad usage; 3 the cluster is unreachable or
 refuses the credentials, or the tasks could not be removed; 130 interrupted.`,
-		Example:           "  substorm doctor --cluster zk://zk1/aurora/scheduler --role www-data --shared-dir /mnt/shared",
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  substorm doctor --cluster zk://zk1/aurora/scheduler --role www-data --shared-dir /mnt/shared",
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if options.Timeout <= 0 {
 				return usagef("--timeout is %v; it must be positive", options.Timeout)

@@ -39,7 +39,6 @@ func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 		d.storage.define(f)
 	})
 	a.agents.register(cmd)
-	cmd.Args = arguments
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml", "json"}, cobra.ShellCompDirectiveFilterFileExt)
 	return cmd
 }
@@ -148,12 +147,16 @@ func (a *app) checkAllFit(documents []manifest.Document) error {
 	return checkEach(documents, func(f *framework.Framework) error { return checkFit(f, a.agents.config()) })
 }
 
-// checkSizes refuses agents of impossible sizes, and documents that do not fit those which the command line describes.
-func (a *app) checkSizes(cmd *cobra.Command, c cluster, documents []manifest.Document) error {
-	if err := a.checkAgentFlags(cmd, c); err != nil || sizeFlagGiven(cmd) == "" {
-		return err
+// clusterFitting returns the chosen cluster. It refuses agents of impossible sizes, and documents that do not fit those which the command line describes.
+func (a *app) clusterFitting(cmd *cobra.Command, documents []manifest.Document) (cluster, error) {
+	c, err := a.chosenCluster()
+	if err != nil {
+		return c, err
 	}
-	return a.checkAllFit(documents)
+	if err := a.checkAgentFlags(cmd, c); err != nil || sizeFlagGiven(cmd) == "" {
+		return c, err
+	}
+	return c, a.checkAllFit(documents)
 }
 
 // shownNotes bounds the notes on one command's documents.

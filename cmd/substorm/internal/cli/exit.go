@@ -38,8 +38,8 @@ var usageCodes = []framework.ErrorCode{
 }
 
 func isA[E error](err error) bool {
-	var target E
-	return errors.As(err, &target)
+	_, is := errors.AsType[E](err)
+	return is
 }
 
 // exitStatus never gives exitFailed for a trouble of the command's own, which a script would take for a verdict.

@@ -34,9 +34,9 @@ Experiment, the file comes from the best trial unless --trial names another.`,
 			if err != nil {
 				return err
 			}
-			ctx, result := trapSignals().first, fetched{Path: destination(to, args[1])}
-			download := func(w io.Writer) (err error) {
-				result.Bytes, err = controller.Fetch(ctx, framework.Ref(f), task, args[1], w)
+			ctx, target := trapSignals().first, destination(to, args[1])
+			download := func(w io.Writer) error {
+				_, err := controller.Fetch(ctx, framework.Ref(f), task, args[1], w)
 				switch {
 				case err == nil:
 					return nil
@@ -48,14 +48,7 @@ Experiment, the file comes from the best trial unless --trial names another.`,
 			if to == "-" {
 				return download(a.stdout)
 			}
-			if err := saveAs(result.Path, force || to == result.Path, download); err != nil {
-				return err
-			}
-			if a.shared.json() {
-				return printJSON(a.stdout, result)
-			}
-			a.sayf("wrote %s (%s)", result.Path, count(int(result.Bytes), "byte"))
-			return nil
+			return a.save(target, force || to == target, download)
 		},
 	})
 	a.selectsTasks(cmd, &trial, &task)
@@ -74,6 +67,28 @@ func destination(to, source string) string {
 		return filepath.Join(to, path.Base(source))
 	}
 	return to
+}
+
+// save writes a file, and says that it has.
+func (a *app) save(path string, replace bool, write func(io.Writer) error) error {
+	var counter countingWriter
+	err := saveAs(path, replace, func(w io.Writer) error { return write(io.MultiWriter(w, &counter)) })
+	switch {
+	case err != nil:
+		return err
+	case a.shared.json():
+		return printJSON(a.stdout, fetched{path, int64(counter)})
+	}
+	a.sayf("wrote %s (%s)", path, count(int(counter), "byte"))
+	return nil
+}
+
+// countingWriter is the number of bytes that have been written to it.
+type countingWriter int64
+
+func (c *countingWriter) Write(data []byte) (int, error) {
+	*c += countingWriter(len(data))
+	return len(data), nil
 }
 
 func saveAs(path string, replace bool, write func(io.Writer) error) error {

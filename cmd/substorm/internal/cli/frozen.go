@@ -27,9 +27,6 @@ func whyFrozen(w spec.Object) []reason {
 	if !hasFrozenController(w) {
 		return nil
 	}
-	return []reason{{"frozen", whyFrozenText(w)}}
-}
-
-func whyFrozenText(w spec.Object) string {
-	return "its controller, " + w.Overview().Controller + ", is stopped, so nothing is done and the status may be old; continue that process, or kill it"
+	text := "its controller, " + w.Overview().Controller + ", is stopped, so nothing is done and the status may be old; continue that process, or kill it"
+	return []reason{{"frozen", text}}
 }

@@ -24,9 +24,7 @@ the state directory, and their files in the database. It is safe while work is r
 
 By itself gc removes no run, so all that 'substorm runs' lists can still be read and fetched.
 --keep, --older-than and --all remove finished runs too.`,
-		Example:           "  substorm gc --dry-run\n  substorm gc --keep 1\n  substorm gc --all --older-than 720h",
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  substorm gc --dry-run\n  substorm gc --keep 1\n  substorm gc --all --older-than 720h",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			selector := firstTyped(cmd, "selector", "kind", "user", "namespace")
 			if selector != "" && firstTyped(cmd, "keep", "older-than", "all") == "" {
@@ -127,7 +125,6 @@ The copy has specs, files, results and metrics, but no sandboxes or shared direc
 
 To restore it, end every process that uses the state directory, move state.db* out of
 that, and copy the backup to state.db in it.`,
-		Args: arguments,
 		RunE: func(_ *cobra.Command, args []string) error {
 			st, err := a.openState()
 			if err != nil {

@@ -30,9 +30,7 @@ func (a *app) listCommand() *cobra.Command {
 		Use: "list", Aliases: []string{"ls"}, Short: "List the Frameworks and Experiments in the state directory",
 		Long: `List the Frameworks and Experiments in the state directory: all of them, or those that
 meet every flag. A row is the latest run of a name, and an Experiment's stands for its trials.`,
-		Example:           "  substorm list -l 'team=vision,stage!=test' --unfinished",
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  substorm list -l 'team=vision,stage!=test' --unfinished",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
 			if err != nil {
@@ -93,12 +91,7 @@ func selectsNames(cmd *cobra.Command, s *framework.Selector) {
 }
 
 func (a *app) printListing(all []spec.Object) error {
-	var lines page
-	for _, rows := range []table{listTable(ofKind[*framework.Framework](all), time.Now()), experimentsTable(ofKind[*spec.Experiment](all), time.Now())} {
-		if len(rows) > 1 {
-			lines.add(rows.lines())
-		}
-	}
+	lines := filledTables(listTable(ofKind[*framework.Framework](all), time.Now()), experimentsTable(ofKind[*spec.Experiment](all), time.Now()))
 	if err := printLines(a.stdout, lines); err != nil {
 		return err
 	}

@@ -26,9 +26,7 @@ one loopback address. Its state is in memory, and its tasks die with it.
 It serves only you, and your programs need no credentials. With --username and a
 password, in SUBSTORM_PASSWORD or --password-file, changes need those, and any user
 who has them is served. With --open, every user of this machine is.`,
-		Example:           "  substorm local --listen 127.0.0.1:8081 &\n  substorm run --cluster 127.0.0.1:8081 job.yaml",
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
+		Example: "  substorm local --listen 127.0.0.1:8081 &\n  substorm run --cluster 127.0.0.1:8081 job.yaml",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.checkAgentFlags(cmd, cluster{}); err != nil {
 				return err

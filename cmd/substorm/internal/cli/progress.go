@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 const (
@@ -67,12 +68,13 @@ func (n *narrator) hold(reasons []reason, now time.Time) {
 	n.reasons = reasons
 }
 
-// whyUndriven is the reason for work that nothing drives, once a live serve would have taken it.
-func (n *narrator) whyUndriven(m *framework.Metadata, now time.Time) []reason {
-	if n.controller.Stats().Frameworks > 0 || now.Sub(m.CreationTimestamp) <= n.takeUpTime() {
-		return nil
+// holdFor is hold for one object, to whose reasons it adds those that concern its controller.
+func (n *narrator) holdFor(o spec.Object, reasons []reason, now time.Time) {
+	// That nothing drives it is told only once a live serve would have taken it.
+	if isUndriven(o) && n.controller.Stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
+		reasons = append(reasons, reason{key: "undriven", text: noController(o.Meta())})
 	}
-	return []reason{{key: "undriven", text: noController(m)}}
+	n.hold(append(whyFrozen(o), reasons...), now)
 }
 
 func (n *narrator) reasonLines() (lines []string) {

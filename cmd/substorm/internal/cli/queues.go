@@ -18,8 +18,6 @@ import (
 func (a *app) queuesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "queues", Short: "Show the queues of 'serve --queues', their usage and who waits",
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
 			if err != nil {
@@ -131,13 +129,7 @@ func describeQueues(root *queue.Status, now time.Time) []string {
 			waiting.add(s.Path, "...", fmt.Sprint(more, " more"))
 		}
 	})
-	lines := tree.lines()
-	for _, extra := range []table{limits, waiting} {
-		if len(extra) > 1 {
-			lines = slices.Concat(lines, []string{""}, extra.lines())
-		}
-	}
-	return lines
+	return filledTables(tree, limits, waiting)
 }
 
 // queueRows has a row for each resource. Only the first names the queue.

@@ -41,7 +41,9 @@ A --to that ends in .html, .csv or .json chooses that format.`,
 			if printed {
 				return write(a.stdout)
 			}
-			return a.saveReport(&flags, destination(flags.to, name+"."+format), write)
+			target := destination(flags.to, name+"."+format)
+			a.shared.output.value = flags.output.value // This command's -o hides the shared one.
+			return a.save(target, flags.force || flags.to == target || isReport(target), write)
 		},
 	})
 	cmd.Flags().StringVar(&flags.to, "to", "", "the file or directory to write to, or - for standard output (a `path`)")
@@ -93,21 +95,6 @@ func (a *app) readReport(ctx context.Context, name string) (_ string, writers re
 	return o.Meta().Name, writers, err
 }
 
-func (a *app) saveReport(flags *reportFlags, path string, write func(io.Writer) error) error {
-	result := fetched{Path: path}
-	err := saveAs(path, flags.force || flags.to == path || isReport(path), func(w io.Writer) error {
-		return write(countingWriter{w, &result.Bytes})
-	})
-	switch {
-	case err != nil:
-		return err
-	case flags.output.value == "json":
-		return printJSON(a.stdout, result)
-	}
-	a.sayf("wrote %s (%s)", path, count(int(result.Bytes), "byte"))
-	return nil
-}
-
 func isReport(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
@@ -118,15 +105,4 @@ func isReport(path string) bool {
 	}
 	is := htmlreport.IsReport(file)
 	return file.Close() == nil && is
-}
-
-type countingWriter struct {
-	io.Writer
-	total *int64
-}
-
-func (w countingWriter) Write(data []byte) (int, error) {
-	n, err := w.Writer.Write(data)
-	*w.total += int64(n)
-	return n, err
 }

@@ -25,8 +25,6 @@ to no cluster yet. With no --cluster their tasks run on this machine, and die wi
 
 A second serve for the same cluster waits to take over. SIGTERM ends the command
 and leaves tasks on a cluster as they are.`,
-		Args:              arguments,
-		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
 			if err == nil {

@@ -67,14 +67,13 @@ func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework,
 		}
 	}
 	metrics, err := metricsOf(ctx, c, f)
-	_, trialOf, _ := strings.Cut(ownerOf(f), "/")
-	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, trialOf, allTasks)), err)
+	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, allTasks)), err)
 }
 
 // describe returns the status of a Framework as clean lines.
-func (a *app) describe(ctx context.Context, c *framework.Controller, f *framework.Framework, metrics *framework.MetricsStatus, trialOf string, allTasks bool) []string {
+func (a *app) describe(ctx context.Context, c *framework.Controller, f *framework.Framework, metrics *framework.MetricsStatus, allTasks bool) []string {
 	now := time.Now()
-	lines := page(headTable(f, trialOf, now).lines())
+	lines := page(headTable(f, now).lines())
 	if n := totalCounts(f).Total(); n > 0 {
 		lines.add(rolesTable(f).lines())
 		if allTasks || n <= fewTasks {
@@ -115,11 +114,22 @@ func staleText(w spec.Object) string {
 	return " when it was last driven; no live controller"
 }
 
+// addLife says when an object was created, and who drives it or when it finished.
+func (t *table) addLife(o spec.Object, now time.Time) {
+	if !o.Finished() {
+		t.add("Controller:", o.Overview().Controller)
+	}
+	t.add("Created:", momentText(o.Meta().CreationTimestamp, now))
+	if o.Finished() {
+		t.add("Completed:", momentText(o.Overview().CompletionTime, now))
+	}
+}
+
 func momentText(at, now time.Time) string {
 	return fmt.Sprintf("%s (%s ago)", at.Local().Format(time.DateTime), span(now.Sub(at)))
 }
 
-func headTable(f *framework.Framework, trialOf string, now time.Time) (rows table) {
+func headTable(f *framework.Framework, now time.Time) (rows table) {
 	phase, status := explain.PhaseOf(f), &f.Status
 	state := string(phase)
 	if phase == explain.Failed {
@@ -131,7 +141,7 @@ func headTable(f *framework.Framework, trialOf string, now time.Time) (rows tabl
 	if f.Spec.Description != "" {
 		rows.add("Description:", shorten(f.Spec.Description))
 	}
-	if trialOf != "" {
+	if _, trialOf, isTrial := strings.Cut(ownerOf(f), "/"); isTrial {
 		rows.add("Trial of:", shorten(trialOf))
 	}
 	rows.add("Cluster:", f.Metadata.Cluster)
@@ -146,13 +156,7 @@ func headTable(f *framework.Framework, trialOf string, now time.Time) (rows tabl
 		}
 		rows.add("Queue:", text)
 	}
-	if !f.Finished() {
-		rows.add("Controller:", status.Controller)
-	}
-	rows.add("Created:", momentText(f.Metadata.CreationTimestamp, now))
-	if f.Finished() {
-		rows.add("Completed:", momentText(status.CompletionTime, now))
-	}
+	rows.addLife(f, now)
 	rows.add("Attempt:", strconv.Itoa(status.AttemptStatus.ID))
 	rows.add("Retries:", strconv.Itoa(status.RestartCount))
 	return rows

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -51,15 +52,9 @@ func experimentHead(e *spec.Experiment, now time.Time) (rows table) {
 	rows.add("Kind:", spec.KindExperiment)
 	rows.add("State:", state)
 	rows.add("Cluster:", e.Metadata.Cluster)
-	if !status.Finished() {
-		rows.add("Controller:", status.Controller)
-	}
-	rows.add("Created:", momentText(e.Metadata.CreationTimestamp, now))
-	if status.Finished() {
-		rows.add("Completed:", momentText(status.CompletionTime, now))
-	}
+	rows.addLife(e, now)
 	rows.add("Search:", searchText(e))
-	rows.add("Trials:", budgetText(e)+" finished: "+trialCountsText(status))
+	rows.add("Trials:", trialsText(e))
 	return rows
 }
 
@@ -69,7 +64,7 @@ func notableTrials(objective *spec.Objective, trials []spec.Trial) []spec.Trial 
 	slices.SortFunc(ranked, func(a, b spec.Trial) int {
 		return cmp.Or(objective.CompareTrials(&a, &b), a.FinishOrder-b.FinishOrder)
 	})
-	unfinished := slices.DeleteFunc(slices.Clone(trials), func(t spec.Trial) bool { return t.State.Finished() })
+	unfinished := unfinishedTrials(trials)
 	return slices.Concat(ranked[:min(len(ranked), leadingTrials)], unfinished[:min(len(unfinished), leadingTrials)])
 }
 
@@ -86,11 +81,7 @@ func trialsTable(e *spec.Experiment, trials []spec.Trial, now time.Time) table {
 		}
 		row := []string{strconv.Itoa(t.Number), t.Name, string(t.State), ran, shorten(string(t.Objective))}
 		for _, p := range e.Spec.Parameters {
-			value := ""
-			if at := slices.IndexFunc(t.ParameterAssignments, func(a spec.ParameterAssignment) bool { return a.Name == p.Name }); at >= 0 {
-				value = briefValue(e, t.ParameterAssignments[at])
-			}
-			row = append(row, value)
+			row = append(row, briefValue(e, spec.ParameterAssignment{Name: p.Name, Value: export.Assignment(t, p.Name)}))
 		}
 		rows.add(row...)
 	}

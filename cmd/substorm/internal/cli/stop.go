@@ -119,15 +119,9 @@ func (a *app) awaitEnd(ctx context.Context, st *state, o spec.Object, enough fun
 		if gone || hasEnded(o) || enough(o) {
 			break
 		}
-		trouble := warned
-		if hasFrozenController(o) {
-			trouble = whyFrozenText(o)
-		} else if paused := whyPaused(o); len(paused) > 0 {
-			trouble = paused[0].text
-		}
-		if trouble != warned {
-			warned = trouble
-			a.warnf("%s: %s", a.nameIn(*o.Meta()), trouble)
+		if troubles := append(whyFrozen(o), whyPaused(o)...); len(troubles) > 0 && troubles[0].text != warned {
+			warned = troubles[0].text
+			a.warnf("%s: %s", a.nameIn(*o.Meta()), warned)
 		}
 	}
 	return o, gone, nil

@@ -29,10 +29,7 @@ so raise its maxTrialCount to search further.`,
 			if err != nil {
 				return err
 			}
-			c, err := a.chosenCluster()
-			if err == nil {
-				err = a.checkSizes(cmd, c, documents) // only the user knows how large the agents of a serve are
-			}
+			c, err := a.clusterFitting(cmd, documents) // only the user knows how large the agents of a serve are
 			if err != nil {
 				return err
 			}

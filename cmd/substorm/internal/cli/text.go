@@ -81,6 +81,16 @@ func (p *page) section(title string, body []string) {
 	}
 }
 
+// filledTables leaves out those that have only a header.
+func filledTables(tables ...table) (p page) {
+	for _, t := range tables {
+		if len(t) > 1 {
+			p.add(t.lines())
+		}
+	}
+	return p
+}
+
 func printLines(w io.Writer, lines []string) error {
 	if len(lines) == 0 {
 		return nil

@@ -40,6 +40,10 @@ func budgetText(e *spec.Experiment) string {
 	return strconv.Itoa(finishedTrials(&e.Status))
 }
 
+func trialsText(e *spec.Experiment) string {
+	return budgetText(e) + " finished: " + trialCountsText(&e.Status)
+}
+
 func trialCountsText(s *spec.ExperimentStatus) string {
 	return cmp.Or(joinCounts([]namedCount{
 		{"pending", s.TrialsPending}, {"running", s.TrialsRunning}, {"succeeded", s.TrialsSucceeded}, {"stopped early", s.TrialsEarlyStopped},

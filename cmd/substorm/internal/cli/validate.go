@@ -102,11 +102,7 @@ it prints one sample trial.`,
 			if err != nil {
 				return err
 			}
-			c, err := a.chosenCluster()
-			if err == nil {
-				err = a.checkSizes(cmd, c, documents)
-			}
-			if err != nil {
+			if _, err := a.clusterFitting(cmd, documents); err != nil {
 				return err
 			}
 			a.showRemarks(documents)

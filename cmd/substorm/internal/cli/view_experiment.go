@@ -157,19 +157,12 @@ func (t *tuning) look(now time.Time) {
 	default:
 	}
 	reasons := append(reasonsFor(e, explain.WaitsOf(e, explain.Input{Now: now})), t.trialReasons...)
-	if isUndriven(e) {
-		reasons = append(reasons, t.whyUndriven(&e.Metadata, now)...)
-	}
-	t.hold(append(whyFrozen(e), reasons...), now)
-}
-
-func (t *tuning) countsText() string {
-	return budgetText(t.latest) + " finished: " + trialCountsText(&t.latest.Status)
+	t.holdFor(e, reasons, now)
 }
 
 func (t *tuning) printCounts(now time.Time) {
 	if now.After(t.nextCount) && !t.latest.Status.Finished() {
-		t.sayCounts("", t.countsText(), now)
+		t.sayCounts("", trialsText(t.latest), now)
 	}
 }
 

@@ -152,10 +152,7 @@ func (w *watched) tell(now time.Time) {
 
 func (w *watched) look(now time.Time) {
 	reasons := reasonsFor(w.latest, explain.WaitsOf(w.latest, explain.Input{Now: now, Metrics: w.metrics, Tasks: w.waits}))
-	if isUndriven(w.latest) {
-		reasons = append(reasons, w.whyUndriven(&w.latest.Metadata, now)...)
-	}
-	w.hold(append(whyFrozen(w.latest), reasons...), now)
+	w.holdFor(w.latest, reasons, now)
 }
 
 func (w *watched) printCounts(now time.Time) {
