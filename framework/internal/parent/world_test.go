@@ -106,6 +106,8 @@ type world struct {
 
 	// faultRate is the chance of a fault at each store call, and meddling that of the user's acting at each turn.
 	faultRate, meddling float64
+	// dawdling is the chance that the children let a turn go by. Only slow children are often unfinished together.
+	dawdling float64
 	// quiet is set while something other than a driver uses a controller's store.
 	quiet bool
 	// disturbed says that the user has done something which changes the results.
@@ -128,6 +130,7 @@ func newWorld(t *testing.T, seed uint64, o options) *world {
 	w.served = w.chance(0.4)
 	if !o.calm {
 		w.faultRate, w.meddling = pick(w, 0.01, 0.04, 0.12), pick(w, 0, 0.02, 0.06)
+		w.dawdling = pick(w, 0, 0.6, 0.8)
 	}
 	for i := range w.controllers {
 		w.controllers[i] = w.newController(i)
@@ -143,7 +146,7 @@ func (w *world) run() {
 		}
 	}
 	w.tracef("the faults end")
-	w.faultRate, w.meddling = 0, 0
+	w.faultRate, w.meddling, w.dawdling = 0, 0, 0
 	w.settle()
 	if w.violation == nil && w.chance(0.7) {
 		w.quietly(func() { w.submit(false) }) // which continues a run that was stopped
@@ -171,7 +174,9 @@ func (w *world) turn() {
 	case n < 10:
 		w.controllers[1].act()
 	case n < 19:
-		w.quietly(w.advanceChild)
+		if !w.chance(w.dawdling) {
+			w.quietly(w.advanceChild)
+		}
 	default:
 		time.Sleep(pick(w, time.Second, time.Minute, store.RemovedFor))
 		_, err := w.store.Expire(w.ctx, time.Now())
