@@ -30,6 +30,8 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Adopt": func() error { return c.Adopt(ctx, name) }, "Get": func() error { return errorOf(c.Get(ctx, name)) },
 		"Summary": func() error { return errorOf(c.Summary(ctx, name)) }, "Runs": func() error { return errorOf(c.Runs(ctx, name)) },
 		"Wait": func() error { return errorOf(c.Wait(ctx, name)) }, "Watch": func() error { return firstError(c.Watch(ctx, name)) },
+		"Check":        func() error { return c.Service().Check(ctx, again) },
+		"Track":        func() error { return firstError(c.Service().Track(ctx, name)) },
 		"History":      func() error { return errorOf(c.History(ctx, name)) },
 		"TaskHistory":  func() error { return errorOf(c.TaskHistory(ctx, name, "a", 0)) },
 		"Logs":         func() error { return firstError(c.Logs(ctx, name, framework.LogQuery{})) },

@@ -227,6 +227,7 @@ func TestARefusedJobFailsWithAurorasReason(t *testing.T) {
 }
 
 func TestAuroraEndings(t *testing.T) {
+	slow.Test(t)
 	key := func(w *world) realis.JobKey {
 		return realis.JobKey{Role: auroraRole, Environment: "devel", Name: w.task("a", 0).AttemptStatus.AuroraJob}
 	}

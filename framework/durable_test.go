@@ -15,6 +15,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 // database is a second way into the SQLite store of a world.
@@ -66,6 +67,7 @@ func (d database) fill() (makeRoom func()) {
 }
 
 func TestAFullStoreStopsNewActionsAndLosesNothing(t *testing.T) {
+	slow.Test(t)
 	simulate(t, func(w *world) {
 		db := w.useSQLite()
 		w.start(job(retrying(role("a", 3), false, 1)))
@@ -122,6 +124,7 @@ func TestACancelledRunWaitsForRoomToRecordTheStop(t *testing.T) {
 }
 
 func TestADamagedRecordSparesTheOthersAndCanBeDeleted(t *testing.T) {
+	slow.Test(t)
 	for part, section := range map[string]rows.Section{"spec": store.SubmittedRow, "status": store.StatusRow, "tasks": store.TaskRows} {
 		t.Run(part, func(t *testing.T) {
 			simulate(t, func(w *world) {

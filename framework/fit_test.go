@@ -86,6 +86,7 @@ func TestABusyClustersSmallOffersDoNotMakeItsAgentsSmall(t *testing.T) {
 }
 
 func TestAGangOfSeveralRolesThatJustFitsGetsItsRoom(t *testing.T) {
+	slow.Test(t)
 	for story, master := range map[string]framework.TaskRole{
 		"a small master shares an agent": role("master", 1),
 		"a large one comes later":        after(role("master", 1), "a", framework.DependencySucceeded),

@@ -24,6 +24,7 @@ func (w *world) suspendAndResume(between func()) {
 }
 
 func TestAPrerequisiteKeepsItsResult(t *testing.T) {
+	slow.Test(t)
 	stages := func() *framework.Framework { return job(role("prep", 1), needing(role("train", 2), "prep")) }
 	fail := func(w *world) {
 		w.end("train", 1, 1)
@@ -64,6 +65,7 @@ func TestAPrerequisiteKeepsItsResult(t *testing.T) {
 }
 
 func TestWhichResultsAreKept(t *testing.T) {
+	slow.Test(t)
 	const kept, again, waits = "Completed 0", "Running", "CreationPending"
 	for _, c := range []struct {
 		name          string

@@ -250,6 +250,7 @@ func simulateObservers(t *testing.T, test func(*world, *observers)) {
 }
 
 func TestLogsBoundTheirRequests(t *testing.T) {
+	slow.Test(t)
 	simulateObservers(t, func(w *world, o *observers) {
 		const tasks, seconds = 400, 5
 		w.start(job(role("w", tasks)))
@@ -299,6 +300,7 @@ func TestFetchWaitsForAnObserverThatLearnsLate(t *testing.T) {
 }
 
 func TestLogsGoOnPastASilentAgent(t *testing.T) {
+	slow.Test(t)
 	simulateObservers(t, func(w *world, o *observers) {
 		spread := role("w", 200)
 		spread.Task.Constraints = map[string]framework.Constraint{"host": {Limit: 50}}

@@ -36,6 +36,7 @@ func TestAProcessThatFailsWhilePartitionedKeepsItsCodeAndOutput(t *testing.T) {
 }
 
 func TestWhatMesosCannotLaunchEndsWithItsReason(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for want, change := range map[string]func(f *framework.Framework){
 		"code -354 (ContainerNotStarted) in a[0]: it failed to start 5 times in a row, and is not tried again: Thermos cannot start a task in an image": func(f *framework.Framework) {
@@ -56,6 +57,7 @@ func TestWhatMesosCannotLaunchEndsWithItsReason(t *testing.T) {
 }
 
 func TestLogsLeaveOutTheWrappersOwnProcess(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	w, a := onLocal(t), script("a", 1, "")
 	a.Task.Command, a.Task.Processes = framework.Command{}, []framework.Process{

@@ -91,6 +91,7 @@ func TestACancelledRunDoesNotWaitLongForAnObserver(t *testing.T) {
 }
 
 func TestEachAttemptHasItsOwnMetrics(t *testing.T) {
+	slow.Test(t)
 	simulateMetrics(t, func(l lab) {
 		f := measured(framework.Metrics{}, retrying(role("a", 1), true, 1), role("b", 1))
 		f.Spec.RetryPolicy.MaxRetryCount = 1

@@ -12,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -151,6 +152,7 @@ func TestWhatCanNeverRunIsRejectedAtOnce(t *testing.T) {
 }
 
 func TestAGuaranteeIsLentAndTakenBack(t *testing.T) {
+	slow.Test(t)
 	withQueues(t, local.Config{}, teams(), func(w *queued) {
 		w.submit(work("older", "red", 2))
 		borrower := withDeadline(work(name, "red", 2), 120)

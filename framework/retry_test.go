@@ -105,6 +105,7 @@ func TestTheNextAttemptWaitsForTheLastAndStartsAfresh(t *testing.T) {
 }
 
 func TestATaskThatAlwaysExits200BacksOff(t *testing.T) {
+	slow.Test(t)
 	simulate(t, func(w *world) {
 		w.start(job(retrying(role("a", 1), true, 0)))
 		for _, top := range []float64{2, 4, 8, 16, 32, 60, 60} {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -143,6 +144,7 @@ func TestAnObserverThatCannotHelpDelaysLittle(t *testing.T) {
 }
 
 func TestManyFailuresBehindASilentObserverHoldUpNobody(t *testing.T) {
+	slow.Test(t)
 	simulateMetrics(t, func(l lab) {
 		const tasks = 300
 		other := job(role("a", 1))

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/internal/testkit/strangertest"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
@@ -18,6 +19,7 @@ import (
 func hostPort(url string) string { return strings.TrimPrefix(url, "http://") }
 
 func TestByDefaultAnotherUserIsRefusedEverywhere(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, listen := range []string{"127.0.0.1:0", "[::1]:0"} {
 		t.Run(listen, func(t *testing.T) {

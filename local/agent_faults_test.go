@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -51,6 +52,7 @@ func TestWhatMesosSaysOfATaskThatItRemoves(t *testing.T) {
 }
 
 func TestAShutDownGivesLittleGrace(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	r, mark := newRig(t, local.Config{Timing: local.Timing{Second: 200 * time.Millisecond}}), filepath.Join(t.TempDir(), "mark")
 	task := r.launch(shellJob("a", 1, "trap 'touch "+mark+"' TERM; echo $$; while :; do sleep .05; done"))

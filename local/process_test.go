@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
@@ -62,6 +63,7 @@ func TestTasksRunAsProcesses(t *testing.T) {
 }
 
 func TestNoProcessOutlivesItsTask(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	endings := map[string]func(r rig, task realis.Task){
 		"killed":    func(r rig, task realis.Task) { must(r.client.KillJob(r.ctx, task.Job, "")) },

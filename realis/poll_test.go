@@ -189,6 +189,7 @@ func (r randomizer) summaries() (summaries []*aurora.JobSummary) {
 }
 
 func TestTheScannerAgreesWithTheGeneratedCode(t *testing.T) {
+	slow.Test(t)
 	damaged := 0
 	for seed := range uint64(100) {
 		r := randomizer{rand.New(rand.NewPCG(seed, 0))}
@@ -445,6 +446,7 @@ func TestAPollOutlastsRedirectsRetriesAndACrash(t *testing.T) {
 }
 
 func TestRepliesOfEverySizeArriveWhole(t *testing.T) {
+	slow.Test(t)
 	var reply []byte
 	c := replying(t, &reply)
 	task := wireTask("t", 0, pending)

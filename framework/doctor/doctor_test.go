@@ -252,6 +252,7 @@ func TestTasksThatDoNotRun(t *testing.T) {
 
 // Aurora makes tasks that compete for one agent's offers wait for up to a minute each.
 func TestProbesArePlacedOneAtATime(t *testing.T) {
+	slow.Test(t)
 	simulate(t, "with an offer every five seconds", func(t *testing.T, r *rig) {
 		r.options.Image, r.options.SharedDir = "localhost:1/unused", "/shared"
 		r.endTasks(func(job string) (realis.Status, string) {

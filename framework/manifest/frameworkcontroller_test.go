@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func withRole(lines ...string) string {
@@ -78,6 +79,7 @@ func upstreamsExamples(t *testing.T) string {
 }
 
 func TestUpstreamsExamples(t *testing.T) {
+	slow.Test(t)
 	outcomes := map[string]func(*testing.T, Document){
 		"batchsucceeded":       batchJob("printenv && sleep 10"),
 		"batchfailedpermanent": batchJob("&& exit 210"),

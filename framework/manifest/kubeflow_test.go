@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 const someTemplate = "template: {spec: {containers: [{name: c, command: [x]}]}}"
@@ -272,6 +273,7 @@ func outline(t *testing.T, d Document) string {
 }
 
 func TestKubeflowsExamples(t *testing.T) {
+	slow.Test(t)
 	dir := os.Getenv("SUBSTORM_TEST_MANIFESTS")
 	if dir == "" {
 		t.Skip("set SUBSTORM_TEST_MANIFESTS to a directory whose training folder has Kubeflow's examples")

@@ -160,6 +160,7 @@ func TestASessionHasOneDescriptor(t *testing.T) {
 }
 
 func TestProcessesRaceToCreateClaimAndSubmit(t *testing.T) {
+	slow.Test(t)
 	const processes, rounds = 4, 10
 	if path, ok := inChild(); ok {
 		fmt.Println("ready")

@@ -123,6 +123,7 @@ func TestAnotherUsersConnectionIsNotOwned(t *testing.T) {
 }
 
 func TestConnectionsAreRecognisedWhileOthersComeAndGo(t *testing.T) {
+	slow.Test(t)
 	for range 8 {
 		t.Run("", func(t *testing.T) {
 			t.Parallel()

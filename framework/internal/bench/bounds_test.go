@@ -84,6 +84,7 @@ func TestPendingReasonsAreAskedForAtEveryThirdPoll(t *testing.T) {
 }
 
 func TestASummaryThatKeepsFailingIsLeftAlone(t *testing.T) {
+	slow.Test(t)
 	inNeighbourhood(t, func(n *neighbourhood) {
 		defer n.scheduler.HoldOffers()()
 		n.set(func() { n.refused = "getJobSummary" })

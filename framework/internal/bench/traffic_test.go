@@ -197,6 +197,7 @@ func TestOthersTasksAreNotRead(t *testing.T) {
 }
 
 func TestPendingTasksAreNotPolled(t *testing.T) {
+	slow.Test(t)
 	r := newRig(t)
 	defer r.scheduler.HoldOffers()()
 	_, err := r.user.Submit(t.Context(), batch(0, 900))

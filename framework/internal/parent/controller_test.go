@@ -103,7 +103,7 @@ func (c *controller) pass() {
 		return
 	}
 	switch run, _ := w.store.Head(w.ctx, store.Ref{UID: c.driver.UID}); {
-	case errors.Is(err, store.ErrClaimed) && w.holder(parentKey) != c.name:
+	case errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrClaimLost) && w.holder(parentKey) != c.name:
 		w.note(takenOver)
 	case run != nil && !run.Finished && !run.Removed:
 		w.fail(keepsDriving, "%s lets go of an unfinished run: %v", c.name, err)

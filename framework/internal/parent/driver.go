@@ -79,7 +79,8 @@ func (d *Driver) Pass(ctx context.Context) (finished bool, err error) {
 // A lost claim is not final, since the next Pass takes it again unless another controller has.
 func Final(err error) bool {
 	_, unfit := errors.AsType[*UnfitError](err)
-	return unfit || store.IsDamage(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClaimed) || errors.Is(err, store.ErrClosed)
+	takenOver := errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrClaimLost)
+	return unfit || takenOver || store.IsDamage(err) || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClosed)
 }
 
 func (d *Driver) pass(ctx context.Context) error {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestValidation(t *testing.T) {
@@ -91,6 +93,7 @@ func TestAMalformedPropertyIsRefusedAndAForeignOneIsAWarning(t *testing.T) {
 }
 
 func TestTheNumberOfQueuesIsLimited(t *testing.T) {
+	slow.Test(t)
 	var config Config
 	for i := range MaxQueues - 1 {
 		config.Root.Queues = append(config.Root.Queues, Queue{Name: strconv.Itoa(i)})

@@ -4,11 +4,11 @@ package sim
 var parentMutants = []mutant{
 	{
 		"parent: a failed step is taken for stored", "no child or result is lost", "parent/driver.go",
-		"		d.loaded = false\n", "		d.loaded = d.loaded && !errors.Is(err, store.ErrStale)\n",
+		"		d.loaded = false\n", "		d.loaded = d.loaded && errors.Is(err, store.ErrUnavailable)\n",
 	},
 	{
 		"parent: a lost claim ends the driving", "a driver lets go", "parent/driver.go",
-		"return unfit ||", "return unfit || errors.Is(err, store.ErrClaimLost) ||",
+		" && !errors.Is(err, store.ErrClaimLost)", "",
 	},
 	{
 		"parent: a name that is claimed is awaited", "a driver lets go", "parent/driver.go",

@@ -39,6 +39,7 @@ func variablesOf(t *testing.T, task spec.Task, l record.Launch, site translate.S
 }
 
 func TestVariablesAreExactlyThese(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	shared := filepath.Join(t.TempDir(), "é {{FC_POD_NAME}}", "new")
 	launch := record.Launch{Name: "job", FrameworkAttempt: 2, TaskRole: "worker", FirstIndex: 254, Count: 2, TaskAttempt: 3, Generation: 1}
@@ -90,6 +91,7 @@ func TestTaskUIDNamesOneTask(t *testing.T) {
 }
 
 func TestUsersVariablesWinAndBreakNothing(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	env := map[string]string{
 		"PATH": "/nowhere", "IFS": "e/", "BASH_ENV": writeTemp(t, "exit 99"), "LD_PRELOAD": "/nowhere.so", "SHELLOPTS": "noexec",
@@ -222,6 +224,7 @@ func TestEnvFromFileLosesOneLineEnding(t *testing.T) {
 }
 
 func TestSecretsAreOnlyInTheEnvironment(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	const secret = "correct-horse-battery"
 	job := jobOf(t, frameworkOf(t, spec.Task{

@@ -88,6 +88,7 @@ func TestDownloads(t *testing.T) {
 }
 
 func TestAPasswordInAnAddressGoesToNoProxy(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	needs(t, "curl")
 	answering := func(text string) string {

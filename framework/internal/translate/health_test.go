@@ -64,6 +64,7 @@ func TestHungCheckFails(t *testing.T) {
 }
 
 func TestHungCheckDoesNotHoldBackAnExitCode(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	start(t, spec.Task{Command: spec.Shell(after("hung") + "exit 201"), HealthCheck: strict(": >hung; sleep 600")}).failsWith(201, "")
 }
@@ -138,6 +139,7 @@ func TestHTTPCheck(t *testing.T) {
 }
 
 func TestHTTPCheckWithNothingListening(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	check := strict("")
 	check.HTTP = &spec.HTTPCheck{Port: "web"}

@@ -63,6 +63,7 @@ func TestChecksAreCountedAsInThermos(t *testing.T) {
 }
 
 func TestShellCheckMessages(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	for _, c := range []struct {
 		check thermos.HealthCheck

@@ -218,6 +218,7 @@ func TestDiskLimit(t *testing.T) {
 }
 
 func TestMemoryLimit(t *testing.T) {
+	slow.Test(t)
 	needSetsid(t)
 	t.Parallel()
 	a := newAgent(t, executor.Timing{MemoryInterval: 10 * time.Millisecond})

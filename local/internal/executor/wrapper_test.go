@@ -62,6 +62,7 @@ func TestWrapperCarriesTheExitCodeAndTheLog(t *testing.T) {
 }
 
 func TestWrapperHoldsOnlyTheLastAllowedFailure(t *testing.T) {
+	slow.Test(t)
 	t.Parallel()
 	p := shell(`echo >> trace; exit $((200 + $(wc -l < trace)))`)
 	p.MaxFailures = 3

@@ -107,6 +107,7 @@ func TestAHangUpLeavesTheWorkOnACluster(t *testing.T) {
 }
 
 func TestNohupIsHonoured(t *testing.T) {
+	slow.Test(t)
 	m := newMachine(t)
 	run := m.startCommand(exec.Command("nohup", "substorm", "run", m.spec("job", 1, untilReleased)))
 	run.says(`\| up`)

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestExperiments(t *testing.T) {
@@ -110,6 +111,7 @@ func TestATrialIsDrawnAtItsValues(t *testing.T) {
 }
 
 func TestThousandsOfTrials(t *testing.T) {
+	slow.Test(t)
 	results := make([]string, 3000)
 	for i := range results {
 		if results[i] = string(words(2 + math.Sin(float64(i*i)))); i%10 == 3 {

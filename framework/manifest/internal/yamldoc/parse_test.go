@@ -235,6 +235,7 @@ func TestTooManyValuesAreRefusedBeforeTheyAreBuilt(t *testing.T) {
 }
 
 func TestMarksWithinTextAreNotCountedAsValues(t *testing.T) {
+	slow.Test(t)
 	marks := "[" + strings.Repeat(",", MaxValues+1)
 	for _, format := range []string{"a: x%s", "a: |\n  x\n\n  %s", "a: ['it''s\n  %s']", `{"a":"\"%s"}`, "a: [x] # %s", "- &a >-\n  %s"} {
 		if _, err := Parse(strings.NewReader(fmt.Sprintf(format, marks))); err != nil {
