@@ -68,7 +68,7 @@ var mutants = []mutant{
 	},
 	{
 		"a slow Save holds up the other Frameworks", timers, "engine/engine.go",
-		"maxStoreCalls = 16", "maxStoreCalls = 1",
+		"mayBeLoading := e.storeCalls", "if e.leader.saves > 0 {\nreturn now.Add(e.PollInterval)\n}\nmayBeLoading := e.storeCalls",
 	},
 	{
 		"a grant that comes during a Save is not charged", withinMax, "admission/account.go",

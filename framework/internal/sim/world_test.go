@@ -124,7 +124,10 @@ func (w *world) live() {
 	w.makeMischief()
 
 	w.runUntil(w.calm)
-	for w.starting > 0 && w.next(w.calm.Add(convergeWithin)) {
+	for w.starting > 0 && w.violation == nil {
+		if !w.next(w.calm.Add(convergeWithin)) {
+			w.fail(convergence, "a run has not submitted its Framework")
+		}
 	}
 	w.releaseFrameworks()
 	w.growCluster()
