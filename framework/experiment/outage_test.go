@@ -42,7 +42,7 @@ func TestAClaimIsReleasedOnceTheStoreWorksAgain(t *testing.T) {
 		// A second Runner keeps the Controller's sessions alive.
 		other, err := experiment.New(experiment.Config{Controller: w.controller, Trial: w.trial})
 		w.must(err)
-		defer other.Close()
+		defer func() { w.must(other.Close()) }()
 		second := search(1, 1)
 		second.Metadata.Name = "other"
 		_, err = other.Start(w.ctx, second)

@@ -196,7 +196,7 @@ func (c *controller) beforeCall() error {
 	case w.chance(0.6):
 		w.note(failedBefore)
 		return rows.ErrUnavailable
-	case w.chance(0.5):
+	case w.chance(0.55):
 		w.note(claimLost)
 		w.must(c.EndSession(pick(w, c.session, c.session, c.engine).ID()))
 	default:

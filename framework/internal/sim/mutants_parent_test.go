@@ -52,6 +52,6 @@ var parentMutants = []mutant{
 	},
 	{
 		"parent: the algorithm forgets at a restart", "faults do not change", "../experiment/rules.go",
-		"	r.state, r.views, r.shown,", "	for i := range trials {\n		trials[i].FinishOrder = 0\n	}\n	r.state, r.views, r.shown,",
+		"View{}, nil, nil\n", "View{}, public(trials), nil\nr.shownUnfinished = slices.Clone(r.state.Unfinished)\nfor i := range r.shown {\nr.shown[i].Objective = \"0\"\n}\n",
 	},
 }
