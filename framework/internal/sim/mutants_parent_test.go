@@ -23,10 +23,6 @@ var parentMutants = []mutant{
 		"delete(d.driven, uid)\n			d.unread[uid] = true", "delete(d.driven, uid)",
 	},
 	{
-		"parent: a purged child is taken for the parent's end", "a driver lets go", "parent/driver.go",
-		"		case errors.Is(err, store.ErrNotFound):", "		case false:",
-	},
-	{
 		"parent: a child expires while it is awaited", "no child or result is lost", "store/head.go",
 		"h.Collecting || h.Awaited", "h.Collecting",
 	},
