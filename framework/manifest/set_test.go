@@ -119,8 +119,10 @@ func TestACacheHasAFileReadOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	first := firstTask(readOne(t, withTask("command: x", "files: [data]"), options)).Files[0]
-	// A change in place, which users must not make, shows whether the bytes are read or hashed again.
-	copy(first.Content, "FIRST")
+	// A change on the disk shows whether it is read again.
+	if err := os.WriteFile(path, []byte("later"), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	second := firstTask(readOne(t, withTask("command: y", "files: [./data]"), options)).Files[0]
 	same(t, first, second)
 	trial := readOne(t, overValues("e", "x", "files: [data], command: '${trialParameters.a}'"), options).Samples[0]

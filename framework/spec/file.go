@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"maps"
@@ -40,8 +41,10 @@ type File struct {
 
 // hashedContent remembers which bytes a sum was made from.
 type hashedContent struct {
-	id  contentID
-	sum string
+	id contentID
+	// check is their CRC-32, which shows a change in place at a small part of the cost of the sum.
+	check uint32
+	sum   string
 }
 
 // contentID tells one slice of bytes from another without reading them.
@@ -58,14 +61,14 @@ func idOf(content []byte) contentID {
 }
 
 // Hashed returns the file with the Size and SHA256 of its Content. The result and its copies are not hashed
-// again, however many specs have them, so their Content may be replaced but must not be changed in place.
-// ReadFiles returns such files.
+// again, however many specs have them, unless their Content changes. ReadFiles returns such files.
 func (f File) Hashed() File {
 	if f.Content == nil {
 		return f
 	}
-	if f.hashed == nil || f.hashed.id != idOf(f.Content) {
-		f.hashed = &hashedContent{idOf(f.Content), fmt.Sprintf("%x", sha256.Sum256(f.Content))}
+	id, check := idOf(f.Content), crc32.ChecksumIEEE(f.Content)
+	if f.hashed == nil || f.hashed.id != id || f.hashed.check != check {
+		f.hashed = &hashedContent{id, check, fmt.Sprintf("%x", sha256.Sum256(f.Content))}
 	}
 	f.Size, f.SHA256 = int64(len(f.Content)), f.hashed.sum
 	return f

@@ -47,15 +47,10 @@ func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
 
 // addContent stores a file's bytes unless a sound copy is there, so it also mends a copy that has been damaged.
 func (t *tx) addContent(file *spec.File) error {
-	stored, checked := t.hasContent(file.SHA256, len(file.Content)), *file
-	if !stored {
-		// What is written is always hashed here, in case it has been changed in place since it was read.
-		checked = spec.File{Content: file.Content}
-	}
-	if checked.Hashed().SHA256 != file.SHA256 {
+	if file.Hashed().SHA256 != file.SHA256 {
 		return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the content of the file %s does not have its SHA-256", file.Path)}
 	}
-	if !stored {
+	if !t.hasContent(file.SHA256, len(file.Content)) {
 		PutContent(t, file.SHA256, file.Content)
 	}
 	if len(file.Content) > ContentPiece {

@@ -169,8 +169,9 @@ var fileCases = []testCase{
 	}},
 	{"content that was changed after it was hashed is not stored", func(t *T) {
 		file := File("x", "first").Hashed()
+		f := Framework("a", file)
 		copy(file.Content, "other")
-		t.says(t.Put(Framework("a", file)), "does not have its SHA-256")
+		t.says(t.Put(f), "does not have its SHA-256")
 	}},
 	{"a hash alone lets nobody read or replace another's file", func(t *T) {
 		secret, forged := File("x", "secret"), Framework("b", File("x", "forged"))
