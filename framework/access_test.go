@@ -62,7 +62,7 @@ func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
 		w.must(err)
 		removed, err := w.Service().GC(bob, framework.GCOptions{Latest: true})
 		w.must(err)
-		_, err = w.Service().GC(bob, framework.GCOptions{SharedRoot: t.TempDir()})
+		_, err = w.Service().GC(bob, framework.GCOptions{SharedRoots: []string{t.TempDir()}})
 		w.wantError(err, framework.ErrForbidden)
 		for change := range w.Service().Watch(bob, framework.WatchOptions{}) {
 			if change.Type != framework.ChangeCaughtUp || len(list)+len(removed.Runs) > 0 {

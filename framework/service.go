@@ -35,7 +35,7 @@ type (
 	// ChangeType says what a Change reports. Ignore types that you do not know.
 	ChangeType = service.ChangeType
 	// GCOptions say which runs the Service's GC removes (Selector, KeptRuns, OlderThan and Latest), where it
-	// looks for directories that no kept run refers to (TaskDirs and SharedRoot), and whether it is a DryRun.
+	// looks for the directories of removed runs (TaskDirs, SharedRoots and UnknownUnder), and whether it is a DryRun.
 	GCOptions = service.GCOptions
 	// GCResult has the Runs and the Directories that GC removed.
 	GCResult = service.GCResult

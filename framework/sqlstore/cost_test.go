@@ -177,7 +177,7 @@ func TestTheFileStaysFlatUnderChurn(t *testing.T) {
 	s.Session("one that clears away dead claims")
 	_, err := s.Store.Expire(t.Context(), now.Add(time.Hour))
 	s.OK(err)
-	for _, table := range []string{"heads", fmt.Sprint("rows WHERE section != ", store.HorizonRow)} {
+	for _, table := range []string{"heads", fmt.Sprintf("rows WHERE section NOT IN (%d, %d)", store.HorizonRow, store.GoneRows)} {
 		storetest.Equal(t, number(s, `SELECT count(*) FROM `+table), 0)
 	}
 }

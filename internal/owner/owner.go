@@ -1,5 +1,5 @@
-// Package owner tells whether a TCP connection was made by the Unix user who runs this process.
-// It asks the system who holds the other end, so a client needs no credentials.
+// Package owner tells whether a file or a TCP connection was made by the Unix user who runs this process.
+// It asks the system who holds a connection's other end, so a client needs no credentials.
 package owner
 
 import (

@@ -24,10 +24,13 @@ type GCOptions struct {
 	Latest bool
 
 	// TaskDirs are directories on this machine that are named by the ids of ended tasks, as local.EndedTaskDirs
-	// returns them. SharedRoot is a Config.SharedRoot that only this store uses. Of those directories and the ones in
-	// SharedRoot, GC removes each that belongs to a Framework which the store no longer keeps, whatever the Selector.
-	TaskDirs   []string
-	SharedRoot string
+	// returns them. SharedRoots are each some controller's Config.SharedRoot. Of those directories and the ones in
+	// SharedRoots, GC removes each that belongs to a Framework which this store has removed, whatever the Selector.
+	TaskDirs    []string
+	SharedRoots []string
+	// UnknownUnder, if set, is a directory that only this store uses. Within it, GC also removes
+	// what belongs to Frameworks that the store has never known or has forgotten.
+	UnknownUnder string
 
 	// DryRun removes nothing, and only says what would go.
 	DryRun bool
@@ -41,7 +44,7 @@ type GCResult struct {
 }
 
 // GC removes the runs that the options choose and the caller may change, with their children and the files that nothing
-// else has, and then the directories that no kept run refers to. It shrinks the database if much of it is unused. It never
+// else has, and then the directories of removed runs. It shrinks the database if much of it is unused. It never
 // touches unfinished work, a run whose metrics are being read, or a child by itself. If some runs cannot be read, or some
 // directories cannot be removed, it deals with the others and returns the error too.
 func (s *Service) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {

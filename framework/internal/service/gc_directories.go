@@ -14,6 +14,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/owner"
 )
 
 // FreedDirectory is a task's directory or a shared directory that GC has removed.
@@ -31,50 +32,102 @@ var (
 )
 
 // directory is one that was made for the Framework whose UID starts with uidStart.
-type directory struct{ path, uidStart string }
+type directory struct {
+	path, uidStart string
+	// goesIfUnknown has it removed even if the store has no note of that Framework.
+	goesIfUnknown bool
+}
 
 // directories leaves out those that no Framework has made. It must be called before the store is read: a run
 // is stored before it has a directory, so one that begins in between is then never taken for one that is gone.
 func (o *GCOptions) directories(ctx context.Context) (dirs []directory, _ error) {
-	if _, named := userOf(ctx); named && (len(o.TaskDirs) > 0 || o.SharedRoot != "") {
+	if _, named := userOf(ctx); named && len(o.TaskDirs)+len(o.SharedRoots) > 0 {
 		return nil, fmt.Errorf("%w: directories cannot be removed on behalf of a user", ErrForbidden)
 	}
 	add := func(path string, name *regexp.Regexp) {
-		found := name.FindStringSubmatch(filepath.Base(path))
-		if info, err := os.Lstat(path); found != nil && err == nil && info.IsDir() {
-			dirs = append(dirs, directory{path, found[1]})
+		if found := name.FindStringSubmatch(filepath.Base(path)); found != nil && isRemovable(path) {
+			dirs = append(dirs, directory{path, found[1], o.UnknownUnder != "" && isWithin(path, o.UnknownUnder)})
 		}
 	}
 	for _, path := range o.TaskDirs {
 		add(path, taskDirName)
 	}
-	if o.SharedRoot == "" {
-		return dirs, nil
-	}
-	entries, err := os.ReadDir(o.SharedRoot)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		add(filepath.Join(o.SharedRoot, entry.Name()), sharedDirName)
+	for _, root := range o.SharedRoots {
+		entries, err := os.ReadDir(root)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			add(filepath.Join(root, entry.Name()), sharedDirName)
+		}
 	}
 	return dirs, nil
 }
 
-// freeDirectories removes those that no kept run refers to. In a dry run, the removed runs are still in the store.
-func (s *Service) freeDirectories(ctx context.Context, dirs []directory, removed []spec.Object, dryRun bool) (freed []FreedDirectory, failures error) {
-	if len(dirs) == 0 {
-		return nil, nil
-	}
+// isRemovable reports false for a link, and for another user's directory in a place such as /tmp, where everybody can make one.
+func isRemovable(dir string) bool {
+	info, err := os.Lstat(dir)
+	above, aboveErr := os.Stat(filepath.Dir(dir))
+	return err == nil && aboveErr == nil && info.IsDir() && (above.Mode()&fs.ModeSticky == 0 || owner.Has(info))
+}
+
+func isWithin(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// unwanted returns the directories of the runs that have been removed. In a dry run, some of those are still in the store.
+func (s *Service) unwanted(ctx context.Context, dirs []directory, removed []spec.Object) ([]directory, error) {
 	heads, err := s.config.Store.KeptHeads(ctx)
 	if err != nil {
 		return nil, err
 	}
+	known, err := s.config.Store.GoneUIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, h := range heads {
+		known = append(known, h.UID)
+	}
+	slices.Sort(known)
 	kept := keptUIDs(heads, removed)
-	for _, dir := range dirs {
-		if i, _ := slices.BinarySearch(kept, dir.uidStart); i < len(kept) && strings.HasPrefix(kept[i], dir.uidStart) {
-			continue
+	dirs = slices.DeleteFunc(dirs, func(dir directory) bool {
+		return anyStarts(kept, dir.uidStart) || !dir.goesIfUnknown && !anyStarts(known, dir.uidStart)
+	})
+	if len(dirs) == 0 {
+		return nil, nil
+	}
+	// A run can go on from another by having that one's directory for its sharedDir.
+	page, err := s.List(ctx, ListOptions{})
+	if err != nil && !store.IsDamage(err) {
+		return nil, err
+	}
+	borrowed := map[string]bool{}
+	for _, object := range page.Objects {
+		if f, ok := object.(*spec.Framework); ok && anyStarts(kept, f.Metadata.UID) {
+			for name := range strings.SplitSeq(f.Spec.SharedDir, "/") {
+				borrowed[name] = true
+			}
 		}
+	}
+	return slices.DeleteFunc(dirs, func(dir directory) bool { return borrowed[filepath.Base(dir.path)] }), nil
+}
+
+func anyStarts(sorted []string, start string) bool {
+	i, _ := slices.BinarySearch(sorted, start)
+	return i < len(sorted) && strings.HasPrefix(sorted[i], start)
+}
+
+// freeDirectories removes those that are unwanted.
+func (s *Service) freeDirectories(ctx context.Context, dirs []directory, removed []spec.Object, dryRun bool) (freed []FreedDirectory, failures error) {
+	if len(dirs) == 0 {
+		return nil, nil
+	}
+	dirs, err := s.unwanted(ctx, dirs, removed)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range dirs {
 		if ctx.Err() != nil {
 			return freed, ctx.Err()
 		}

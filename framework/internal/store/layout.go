@@ -46,6 +46,8 @@ const (
 	QueueWaitRows   rows.Section = 106
 	// HorizonRow has the highest revision of any object that has been purged.
 	HorizonRow rows.Section = 107
+	// GoneRows have the UIDs of Frameworks that have been removed, and their count.
+	GoneRows rows.Section = 108
 )
 
 // EndedOrdinal orders the ended attempts of one task index: by Framework attempt, and then by the

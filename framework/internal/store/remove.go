@@ -58,7 +58,7 @@ func (t *tx) remove(h *Head, now time.Time) {
 	t.removeRun(h, now)
 }
 
-// removeRun removes one run with its children. If it was the latest, the newest of the others takes its place.
+// removeRun removes one run with its children. If it was the latest, the newest of the others takes its place in lists.
 func (t *tx) removeRun(h *Head, now time.Time) {
 	for _, child := range t.children(h) {
 		// Removing one child can change the head of another run of its name.
@@ -70,6 +70,7 @@ func (t *tx) removeRun(h *Head, now time.Time) {
 	h.Removed, h.Latest, h.Due = true, false, now.Add(RemovedFor).UTC()
 	t.putHead(h)
 	t.dropFiles(h)
+	t.noteGone(h)
 	if others := t.runs(h.Key); wasLatest && len(others) > 0 {
 		next := &others[len(others)-1]
 		next.Latest, next.LastRun = true, h.LastRun

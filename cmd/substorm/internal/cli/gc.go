@@ -17,10 +17,11 @@ import (
 func (a *app) gcCommand() *cobra.Command {
 	var options framework.GCOptions
 	var keep positiveFlag
+	var unknown bool
 	cmd := &cobra.Command{
 		Use: "gc", Short: "Free old runs, files and local sandboxes",
-		Long: `Free the space of runs that are no longer kept: their sandboxes and shared directories in
-the state directory, and their files in the database. It is safe while work is running.
+		Long: `Free the space of runs that have been removed: their sandboxes and shared directories on
+this machine, and their files in the database. It is safe while work is running.
 
 By itself gc removes no run, so all that 'substorm runs' lists can still be read and fetched.
 --keep, --older-than and --all remove finished runs too.`,
@@ -37,9 +38,9 @@ By itself gc removes no run, so all that 'substorm runs' lists can still be read
 			if err != nil {
 				return err
 			}
-			// Without its database, nothing could tell which sandboxes are still wanted.
-			if !st.missing {
-				options.TaskDirs, options.SharedRoot = local.EndedTaskDirs(st.dir.sandboxes()), st.dir.shared()
+			options.TaskDirs, options.SharedRoots = local.EndedTaskDirs(st.dir.sandboxes()), []string{st.dir.shared(), os.TempDir()}
+			if unknown {
+				options.UnknownUnder = string(st.dir)
 			}
 			options.Namespace, options.KeptRuns = a.shared.namespace, keep.int
 			before := st.dir.databaseSize()
@@ -54,6 +55,7 @@ By itself gc removes no run, so all that 'substorm runs' lists can still be read
 	f.Var(&keep, "keep", "remove all but the last `N` runs of each name")
 	f.DurationVar(&options.OlderThan, "older-than", 0, "remove only the runs that finished at least this long ago, such as 168h")
 	f.BoolVar(&options.Latest, "all", false, "remove the latest run of a finished name too, and so the name")
+	f.BoolVar(&unknown, "unknown", false, "remove the folders in the state directory of runs that its database does not know, too")
 	f.BoolVar(&options.DryRun, "dry-run", false, "say what would be removed, and remove nothing")
 	selectsNames(cmd, &options.Selector)
 	return cmd
