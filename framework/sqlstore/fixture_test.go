@@ -33,6 +33,10 @@ func TestFixtures(t *testing.T) {
 				t.Error(problem)
 			}
 
+			running, err := s.Store.Get(t.Context(), store.Ref{UID: "uid-running"})
+			s.OK(err)
+			storetest.Equal(t, running.Upgraded, version == 1)
+
 			d := s.Adopt(s.Session("successor", "default/running"), "uid-running")
 			revision := s.Head("uid-running").Revision
 			d.Retry("worker", 1).Resize("worker", 4).Check()

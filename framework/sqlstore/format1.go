@@ -68,7 +68,7 @@ func with[T any](d document, value T, path ...string) document {
 	}
 	changed := document{}
 	maps.Copy(changed, d)
-	changed[path[0]], _ = json.Marshal(value) // only numbers, strings and documents come here
+	changed[path[0]], _ = json.Marshal(value) // all that comes here can be encoded
 	return changed
 }
 
@@ -92,7 +92,7 @@ func putJSON[T any](t *tx, key rows.Key, value T) {
 func moveHead(t *tx, h rows.Head, digest, removed string) {
 	amend(t, h.ID, store.SubmittedRow, func(d document) document {
 		h.User = member[string](d, "metadata", "user")
-		return with(d, digest, "digest")
+		return with(with(d, digest, "digest"), true, "upgraded")
 	})
 	h.Run, h.LastRun, h.FeedRevision = 1, 1, h.Revision
 	h.Latest, h.Removed = removed == "", removed != ""

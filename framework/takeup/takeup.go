@@ -37,6 +37,9 @@ type Step struct {
 	Action Action
 	// Earlier is the summary of the run that the Action concerns. For Start it is nil, or a finished Experiment to go on from.
 	Earlier spec.Object
+	// Unapplied are the fields in which the object differs from an Earlier that the first release stored.
+	// They seem to come of the upgrade and not of the user, and that run stays as it is.
+	Unapplied []spec.Difference
 }
 
 // Action is the sort of a Step.
@@ -122,17 +125,21 @@ func (p *planner) meet(ctx context.Context, i int) error {
 		return p.refusal(i, nil, err)
 	}
 	if was.Ending {
-		p.steps[object.Key()] = Step{StartAfterStop, earlier}
+		p.steps[object.Key()] = Step{Action: StartAfterStop, Earlier: earlier}
 		return nil
 	}
 	goesOn := earlier.Finished() && !settled
-	p.steps[object.Key()] = Step{Adopt, earlier}
+	p.steps[object.Key()] = Step{Action: Adopt, Earlier: earlier}
 	if goesOn {
-		p.steps[object.Key()] = Step{Start, earlier}
+		p.steps[object.Key()] = Step{Action: Start, Earlier: earlier}
 	}
 	differences, err := p.Service.Diff(ctx, object)
 	if err != nil || len(differences) == 0 {
 		return p.refusal(i, nil, err)
+	}
+	if !goesOn && p.comesOfUpgrade(ctx, earlier, differences) {
+		p.steps[object.Key()] = Step{Action: Adopt, Earlier: earlier, Unapplied: differences}
+		return nil
 	}
 	// A finished Experiment goes on with the counts that it is given.
 	if err := p.Service.Check(ctx, object); err != nil || goesOn {
@@ -164,7 +171,7 @@ func (p *planner) lacksOnlyMetrics(ctx context.Context, object, earlier spec.Obj
 		return false
 	}
 	differences, err := p.Service.Diff(ctx, object)
-	return err == nil && len(differences) == 0
+	return err == nil && (len(differences) == 0 || p.comesOfUpgrade(ctx, earlier, differences))
 }
 
 // recordingGap is far longer than the time between the recording of one object and that of the next.
@@ -203,12 +210,12 @@ func (p *planner) findFinished(ctx context.Context) error {
 		}
 		began = earliest(began, earlier.Meta().CreationTimestamp)
 		if p.stored[i] == nil {
-			p.steps[object.Key()] = Step{Expired, earlier}
+			p.steps[object.Key()] = Step{Action: Expired, Earlier: earlier}
 			continue
 		}
-		p.steps[object.Key()] = Step{Finished, earlier}
 		differences, err := p.Service.Diff(ctx, object)
-		if len(differences) > 0 {
+		p.steps[object.Key()] = Step{Action: Finished, Earlier: earlier, Unapplied: differences}
+		if len(differences) > 0 && !p.comesOfUpgrade(ctx, earlier, differences) {
 			err = ErrChanged
 		}
 		if err != nil {

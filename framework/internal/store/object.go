@@ -24,6 +24,8 @@ type Object struct {
 	// Digest identifies that submission, and KeptRuns is the name's bound on its runs, or 0 for the default.
 	Digest   string
 	KeptRuns int
+	// Upgraded is set if the first release made that submission.
+	Upgraded bool
 	Requests Requests
 	// Private is what the object's driver must remember besides the status.
 	Private json.RawMessage
@@ -79,6 +81,7 @@ type submittedRecord struct {
 	Spec     any            `json:"spec"`
 	Digest   string         `json:"digest,omitempty"`
 	KeptRuns int            `json:"keptRuns,omitempty"`
+	Upgraded bool           `json:"upgraded,omitempty"`
 }
 
 // statusRecord is the StatusRow.
@@ -131,6 +134,7 @@ func (t *tx) object(h *Head) (*Object, error) {
 		return nil, unreadable(h, err)
 	}
 	o.Digest, o.KeptRuns, o.Private, o.sizes = submitted.Digest, submitted.KeptRuns, status.Private, status.sizes
+	o.Upgraded = submitted.Upgraded
 	meta.Run, meta.Generation, meta.Owner, meta.Cluster = h.Run, h.Generation, h.Owner, h.Cluster
 	*parts.Controller = ""
 	if !h.Finished && !h.Removed {

@@ -95,6 +95,7 @@ func (t *tx) submit(key string, latest *Object, s *Submission, owner *Head) (*He
 	var h *Head
 	if earlier != nil && earlier.UID == s.Object.Meta().UID {
 		h = t.resubmit(latest, s)
+		record.Upgraded = latest.Upgraded && s.Digest == latest.Digest
 	} else {
 		var err error
 		if h, err = t.beginRun(earlier, s, owner); err != nil {

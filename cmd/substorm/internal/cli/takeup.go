@@ -43,6 +43,14 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 	if r.cluster.name != plan.Cluster {
 		return r.planTakeUp(ctx, documents) // the state directory knows of a cluster that the work does not remember
 	}
+	for _, d := range documents {
+		if step := r.steps[d.Key()]; len(step.Unapplied) > 0 {
+			r.warnf("%s keeps the spec that the first release stored, though the file now gives:", r.nameIn(*step.Earlier.Meta()))
+			for line := range strings.SplitSeq(differenceLines(step.Unapplied), "\n") {
+				r.notef("%s", line)
+			}
+		}
+	}
 	return nil
 }
 
