@@ -107,6 +107,15 @@ func (a *app) printListing(all []spec.Object) error {
 	return nil
 }
 
+// stateCell is one word, so that the columns can be counted.
+func stateCell(o spec.Object) string {
+	phase := string(explain.PhaseOf(o))
+	if o.Finished() && len(explain.OutdatedOf(o)) > 0 {
+		return phase + "(OlderSpec)"
+	}
+	return phase
+}
+
 func controllerCell(w spec.Object) string {
 	switch {
 	case w.Finished():
@@ -139,7 +148,7 @@ func listTable(frameworks []*framework.Framework, now time.Time) table {
 	rows := table{{"NAMESPACE", "NAME", "STATE", "CODE", "RUNNING", "SUCCEEDED", "FAILED", "RETRIES", "AGE", "CONTROLLER", "CLUSTER"}}
 	for _, f := range frameworks {
 		counts := totalCounts(f)
-		rows.add(f.Metadata.Namespace, f.Metadata.Name, string(explain.PhaseOf(f)), codeCell(f), strconv.Itoa(counts.Running),
+		rows.add(f.Metadata.Namespace, f.Metadata.Name, stateCell(f), codeCell(f), strconv.Itoa(counts.Running),
 			fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
 			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(f), f.Metadata.Cluster)
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -83,7 +82,7 @@ func runsTable(dir stateDir, runs []spec.Object, now time.Time) table {
 		rows = table{{"RUN", "STATE", "FINISHED", "BEST", "AGE", "TOOK", "CLUSTER"}}
 	}
 	for _, o := range runs {
-		m, phase := o.Meta(), string(explain.PhaseOf(o))
+		m, phase := o.Meta(), stateCell(o)
 		number, age, took := strconv.Itoa(m.Run), span(now.Sub(m.CreationTimestamp)), ""
 		if o.Finished() {
 			took = span(o.Overview().CompletionTime.Sub(m.CreationTimestamp))
