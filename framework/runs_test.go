@@ -87,6 +87,11 @@ func TestATimeToLiveRemovesOnlyItsOwnRun(t *testing.T) {
 		w.start(brief)
 		w.exit("a", 0, 0)
 		w.wantRuns("#1=1")
+		// The earlier run's verdict must not pass for that of the run which has gone.
+		_, err := w.Wait(w.ctx, name)
+		w.wantError(err, framework.ErrNotFound)
+		_, err = w.Wait(w.ctx, name+"#1")
+		w.wantError(err, framework.ErrFailed)
 		w.runTimes(3)
 		w.wantRuns("#1=1 #3=3")
 	})
@@ -134,6 +139,28 @@ func TestAStaleFrameworkIsAConflict(t *testing.T) {
 		_, err = w.Submit(w.ctx, finished)
 		w.wantError(err, framework.ErrConflict)
 		w.wantRuns("#1=-210 #2")
+	})
+}
+
+func TestAnEditThatComesAfterTheEndRunsNothingAgain(t *testing.T) {
+	simulate(t, func(w *world) {
+		read := w.start(job(role("a", 1)))
+		w.exit("a", 0, 0)
+		read.Spec.Description = "amended"
+		_, err := w.Submit(w.ctx, read)
+		w.wantError(err, framework.ErrConflict)
+		w.wantRuns("#1=0")
+	})
+}
+
+func TestAFileThatIsChangedInPlaceIsSubmittedAsItThenIs(t *testing.T) {
+	simulate(t, func(w *world) {
+		f, file := job(role("a", 1)), framework.File{Path: "train.py", Content: []byte("old")}.Hashed()
+		f.Spec.TaskRoles[0].Task.Files = []framework.File{file}
+		w.start(f)
+		w.exit("a", 0, 0)
+		copy(file.Content, "new")
+		w.wantText(w.start(f).Spec.TaskRoles[0].Task.Files[0].SHA256, framework.File{Content: []byte("new")}.Hashed().SHA256)
 	})
 }
 

@@ -127,6 +127,10 @@ func (s *Service) find(ctx context.Context, v verb, name string) (*store.Object,
 	if err := a.authorizeOn(v, o); err != nil {
 		return nil, nil, err
 	}
+	// An earlier run's verdict and files must not pass for those of the run that the caller has just submitted.
+	if h := &o.Head; v == read && ref.Run == 0 && ref.UID == "" && h.Run < h.LastRun {
+		return nil, nil, fmt.Errorf("its latest run has been removed (add #%d to the name for the one before), so it is %w", h.Run, store.ErrNotFound)
+	}
 	return o, a, nil
 }
 

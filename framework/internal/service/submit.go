@@ -73,13 +73,15 @@ type prepared struct {
 	kindName string
 	// given is the Metadata as the caller gave it.
 	given spec.Metadata
+	// givenFinished says whether the status that came with it had a verdict.
+	givenFinished bool
 }
 
 func (p *prepared) key() string { return p.Object.Key() }
 
 // prepare makes a new run of an object, for the context's user. Its errors say which object they concern.
 func (s *Service) prepare(ctx context.Context, object spec.Object) (*prepared, error) {
-	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta()}
+	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta(), givenFinished: object.Finished()}
 	p.kind = s.kinds[p.kindName]
 	object = kind.Of(object).Clone()
 	err := s.generateName(ctx, object.Meta())
@@ -172,10 +174,16 @@ func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access, t
 		return nil, err
 	}
 	unchanged := latest.Digest == p.Digest && (takingUp || Digest(latest.Value) == p.Digest)
-	return s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+	next, err := s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+	// An edit that was meant for an unfinished run must not do its work a second time.
+	startsAfresh := next != nil && latest.Head.Finished && !next.Inherits
+	if startsAfresh && p.given.UID == latest.Head.UID && !p.givenFinished {
+		return nil, fmt.Errorf("%w: it has finished; read it again, or clear metadata.uid, to run it once more", ErrConflict)
+	}
+	return next, err
 }
 
-// checkNotStale refuses an object that would undo what has happened to its name since it was read. Any run may be run again once the latest has finished.
+// checkNotStale refuses an object that would undo what has happened to its name since it was read.
 func checkNotStale(given *spec.Metadata, latest *store.Head) error {
 	switch {
 	case given.Name == "":
