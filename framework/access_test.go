@@ -103,3 +103,11 @@ func TestADamagedRecordStillHasItsOwner(t *testing.T) {
 		w.must(w.Delete(ann, name))
 	})
 }
+
+func TestAStrangersStartIsRefusedBeforeItClaimsTheName(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.start(job(role("a", 1)))
+		_, err := w.Start(framework.WithUser(w.ctx, framework.User{Name: "stranger"}), job(role("a", 1)))
+		w.wantError(err, framework.ErrForbidden)
+	})
+}

@@ -41,6 +41,10 @@ func (s *Service) start(ctx context.Context, object spec.Object) (started *store
 	if h, _ := s.config.Store.Head(ctx, store.Ref{Key: p.key()}); h != nil && h.Kind != p.kindName {
 		return nil, nil, About(s, p.key(), store.NameTaken(h))
 	}
+	// A caller who may not change the name must not hold its claim even for a moment.
+	if _, _, err := s.find(ctx, change, p.key()); errors.Is(err, ErrForbidden) {
+		return nil, nil, About(s, p.key(), err)
+	}
 	driving, err := s.drive(ctx, p.key(), p.kind, func() (err error) {
 		started, err = s.put(ctx, p, true)
 		return err
