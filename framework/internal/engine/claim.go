@@ -3,6 +3,7 @@ package engine
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -54,7 +55,17 @@ func (e *Engine) Drive(key string, prepare func() error, answer func(released <-
 func (d *driver) adopt(prepare func() error, answer func(released <-chan struct{}, err error)) {
 	d.byName = true
 	d.callStore(func() func() {
-		err := prepare()
+		err := d.checkUnfinished()
+		if errors.Is(err, store.ErrNotFound) {
+			// The driver has yet to learn that its run is over. What prepare submits is a new run, which needs a driver of its own.
+			return func() {
+				d.drop(err)
+				d.engine.Drive(d.key, prepare, answer)
+			}
+		}
+		if err == nil {
+			err = prepare()
+		}
 		return func() {
 			d.byName = err == nil
 			if !d.byName && !d.engine.leader.serving {
@@ -64,6 +75,15 @@ func (d *driver) adopt(prepare func() error, answer func(released <-chan struct{
 			answer(d.released, err)
 		}
 	})
+}
+
+// checkUnfinished returns store.ErrNotFound if the driver's run is over. It blocks on the store.
+func (d *driver) checkUnfinished() error {
+	h, err := d.engine.Store.Head(d.engine.ctx, store.Ref{UID: d.uid})
+	if err == nil && (h.Finished || h.Removed) {
+		return store.ErrNotFound
+	}
+	return err
 }
 
 // claim calls before, claims the driver's key, calls prepare and loads the Framework. The two functions may be nil, and may block.
@@ -95,9 +115,9 @@ func (d *driver) claim(before, prepare func() error, done func(error)) {
 			err = loadErr
 		}
 		if err != nil {
-			releaseErr := e.Session.Release(e.ctx, d.key)
+			noteRelease := e.release(d.key)
 			return func() {
-				e.noteStoreError(releaseErr)
+				noteRelease()
 				done(err)
 			}
 		}
@@ -132,14 +152,7 @@ func (d *driver) claimAgain() {
 		d.remove(nil)
 		return
 	}
-	checkUnfinished := func() error {
-		h, err := e.Store.Head(e.ctx, store.Ref{UID: d.uid})
-		if err == nil && (h.Finished || h.Removed) {
-			return store.ErrNotFound
-		}
-		return err
-	}
-	d.claim(checkUnfinished, nil, func(err error) {
+	d.claim(d.checkUnfinished, nil, func(err error) {
 		switch {
 		case err == nil:
 		case errors.Is(err, store.ErrNotFound):
@@ -176,15 +189,48 @@ func (d *driver) drop(reason error) {
 		if mayExpire { // so that a time to live of zero has been honoured when Run returns
 			_, err = e.Store.Expire(e.ctx, now)
 		}
-		err = errors.Join(err, e.Session.Release(e.ctx, d.key))
+		noteRelease := e.release(d.key)
 		return func() {
 			e.noteStoreError(err)
+			noteRelease()
 			d.remove(reason)
 			if mayExpire {
 				e.Nudge() // to learn when it expires
 			}
 		}
 	})
+}
+
+// release gives up the claim on a key. It blocks on the store, and returns what is then to be done on the Engine's goroutine.
+func (e *Engine) release(key string) (done func()) {
+	err := e.Session.Release(e.ctx, key)
+	return func() {
+		e.noteStoreError(err)
+		if err == nil {
+			delete(e.unreleased, key)
+		} else {
+			e.unreleased[key] = true
+		}
+	}
+}
+
+// releaseAgain repeats the releases that failed, since no other process can use those names meanwhile.
+// Each has a driver, which keeps this Engine from claiming the key while its release is under way.
+func (e *Engine) releaseAgain() {
+	for _, key := range slices.Sorted(maps.Keys(e.unreleased)) {
+		if e.byKey[key] != nil {
+			continue
+		}
+		d := e.newDriver(key, "")
+		d.state = dropped
+		d.callStore(func() func() {
+			noteRelease := e.release(key)
+			return func() {
+				noteRelease()
+				d.remove(nil)
+			}
+		})
+	}
 }
 
 // remove takes a driver with no claim out of the Engine. If it had let go for a reason, its Framework is tried again.

@@ -115,6 +115,8 @@ type Engine struct {
 	// driversMade numbers the drivers.
 	driversMade int
 	alarms      alarms
+	// unreleased has the keys whose claims the store has failed to release.
+	unreleased map[string]bool
 
 	poller *poll.Poller
 	sync   syncState
@@ -136,7 +138,7 @@ func New(ctx context.Context, config Config) *Engine {
 		config.Leading = func(bool) {}
 	}
 	e := &Engine{
-		Config: config, ctx: ctx, byKey: map[string]*driver{},
+		Config: config, ctx: ctx, byKey: map[string]*driver{}, unreleased: map[string]bool{},
 		storeCalls: async.NewSlots(config.Spawn, maxStoreCalls),
 		writes:     async.NewSlots(config.Spawn, config.Limits.Requests),
 		visits:     async.NewSlots(config.Spawn, maxVisits),

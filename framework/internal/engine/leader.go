@@ -12,7 +12,8 @@ import (
 type leaderState struct {
 	// serving is set while every Framework of the cluster is to be driven, and leading while this Engine is the one to do it.
 	serving, leading bool
-	// claimed is set while the Session may have the claim on the cluster. resigned, if set, is closed once it has not.
+	// claimed is set while the Session may have the claim on the cluster. resigned, if set, is closed once it has not,
+	// or a release has failed. Each sync then tries that again.
 	claimed  bool
 	resigned chan struct{}
 	// saves counts the steps that were decided while leading, and are still being stored.
@@ -117,10 +118,10 @@ func (e *Engine) finishLeadership(sync *syncCall) {
 	if !errors.Is(call.err, store.ErrClaimed) {
 		e.noteStoreError(call.err)
 	}
-	if isRefused || call.action == releaseClaim {
+	if isRefused || call.action == releaseClaim && call.err == nil {
 		l.claimed = false
 	}
-	if l.resigned != nil && (!l.claimed || l.serving) {
+	if l.resigned != nil && (!l.claimed || l.serving || call.action == releaseClaim) {
 		close(l.resigned)
 		l.resigned = nil
 	}

@@ -26,7 +26,7 @@ type step struct {
 	before spec.State
 }
 
-// Step decides, stores and acts, once. The driver must be idle and loaded.
+// Step decides, stores and acts, once. Its last two parts are in finishStep. The driver must be idle and loaded.
 func (d *driver) Step(reads []policy.Read) {
 	// 1. Decide. The policy changes the Record in place.
 	s := d.beginStep(reads)

@@ -57,6 +57,7 @@ func (e *Engine) syncIfDue(now time.Time) {
 		return
 	}
 	e.forgetStoreError(now)
+	e.releaseAgain()
 	call := &syncCall{now: now, revision: s.revision, list: s.mustList, leadership: e.planLeadership(), accounts: e.planAccountReads()}
 	if i := slices.IndexFunc(e.drivers, (*driver).hasClaim); i >= 0 {
 		call.witness = e.drivers[i]
