@@ -16,7 +16,7 @@ type Wait struct {
 	Reason Reason `json:"reason"`
 	// Child is the namespace/name of the Framework that waits, if that is a child of the object. Trial is then its number.
 	Child string `json:"child,omitempty"`
-	Trial int `json:"trial,omitempty"`
+	Trial int    `json:"trial,omitempty"`
 	// TaskRole is empty where the whole object waits.
 	TaskRole string `json:"taskRole,omitempty"`
 	// Tasks is how many tasks wait alike. Index and Host are those of the first of them, or of the next to be retried.
