@@ -91,6 +91,24 @@ func TestOnlyAFailureAfterTheDecidingCommandEndedIsForgiven(t *testing.T) {
 	}
 }
 
+func TestTheFirstSuccessToEndDecidesThoughAuroraHeardOfItSecond(t *testing.T) {
+	simulateMetrics(t, func(l lab) {
+		l.start(job(outliving(role("a", 1), framework.AfterSuccessAwaitPeer), completing(role("any", 2), 1, 1)))
+		l.restart(func() {
+			zero := time.Now()
+			l.dateSuccess("any", 1, zero)
+			l.pass(2 * time.Second)
+			l.dateSuccess("any", 0, time.Now())
+			l.end("any", 0, 0)
+			l.reportExit("a", 0, zero.Add(time.Second))
+			l.pass(time.Second)
+			l.end("any", 1, 0)
+		})
+		l.deliberate()
+		l.want("Completed 0 by any[0]")
+	})
+}
+
 func TestWithoutEvidenceAnExitBeforeAuroraHeardOfTheSuccessCounts(t *testing.T) {
 	simulateMetrics(t, func(l lab) {
 		l.start(gang(outliving(role("a", 1), framework.AfterSuccessAwaitPeer), deciding(role("chief", 1), framework.FirstTask)))

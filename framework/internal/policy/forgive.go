@@ -17,7 +17,8 @@ const (
 	clockSlack = 250 * time.Millisecond
 	// peerGrace is how long a peer may take to die of another task's leaving.
 	peerGrace = 10 * time.Second
-	// mostDated bounds the sandboxes that are read for one rule of success.
+	// mostDated bounds each of the three groups of sandboxes that are read for one rule of success: the last
+	// successes that it needs, the successes after those, and the tasks that still run.
 	mostDated = 16
 )
 
@@ -177,8 +178,10 @@ func (s *step) decidingEnd() (end time.Time) {
 func (s *step) dateDeciders(since time.Time) (answered bool) {
 	answered = true
 	for _, q := range s.quorums() {
-		enough := q.succeeded[:min(len(q.succeeded), q.needed)]
-		for _, t := range slices.Concat(enough[max(0, len(enough)-mostDated):], q.running) {
+		// Aurora hears of successes out of order, so one that it heard of after the last that is needed may have come before it.
+		needed := min(len(q.succeeded), q.needed)
+		nearby := q.succeeded[max(0, needed-mostDated):min(len(q.succeeded), needed+mostDated)]
+		for _, t := range slices.Concat(nearby, q.running) {
 			a := &t.AttemptStatus
 			if !a.ExitTime.IsZero() || isPartitioned(t) {
 				continue
