@@ -148,6 +148,10 @@ func (f *Freshness) Reset(r *record.Record) {
 		j.asOf, j.unread = job.RequestTime, true
 		j.stale = len(expected) == 0 || len(j.inquiries.byTask) > 0
 		j.inquiries.lastRead = nil
+		// No sandbox is visited while the store fails, so that time must not use up the patience.
+		for _, q := range j.inquiries.byTask {
+			q.reads = min(q.reads, 1)
+		}
 		f.jobs[job.Name] = j
 	}
 }
