@@ -180,6 +180,10 @@ func (w *world) makeMischief() {
 	}
 	if r := pick(w.rng, w.runs...); !r.over && r.ailment == healthy && w.hit(oneInTrouble) {
 		r.ailment = pick(w.rng, cannotTranslate, requestsHang, killsRefused, recordDamaged)
+		if r.ailment == recordDamaged && w.cluster == nil {
+			// Real damage does not heal. This does, and another process would then take over tasks that it cannot reach.
+			r.ailment = requestsHang
+		}
 		r.troubledUntil = w.calm.Add(w.recovery())
 		w.ailingUntil = later(w.ailingUntil, r.troubledUntil)
 		w.logf("%v: %s", r, r.ailment)

@@ -166,7 +166,9 @@ func (r *run) judge(outcome *spec.CompletionStatus, start time.Time) {
 	if outcome.Code == spec.CodeStopped && r.stopWanted() || outcome.Code == spec.CodeSuspended && r.suspendWanted() ||
 		r.judgeByQueues(outcome) {
 		// Tasks that are only now found dead with their scheduler decide nothing against a wish.
-		if slices.ContainsFunc(r.grounds(r.finals), func(g ground) bool { return isCertain(g) && (w.cluster != nil || g.latest.Before(w.now)) }) {
+		// Nor do the results that an attempt has kept, if it never started.
+		started := !r.status().AttemptStatus.StartTime.IsZero() || outcome.Code != spec.CodeStopped
+		if started && slices.ContainsFunc(r.grounds(r.finals), func(g ground) bool { return isCertain(g) && (w.cluster != nil || g.latest.Before(w.now)) }) {
 			w.fail(verdicts, "%v ends with code %d, though its tasks had decided it", r, outcome.Code)
 		}
 		return
