@@ -99,7 +99,13 @@ func TestADamagedRecordStillHasItsOwner(t *testing.T) {
 		_, err := w.Submit(ann, job(role("a", 1)))
 		w.must(err)
 		db.exec(`UPDATE rows SET data = x'00'`)
-		w.wantError(w.Delete(framework.WithUser(w.ctx, framework.User{Name: "bob"}), name), framework.ErrForbidden)
+		bob := framework.WithUser(w.ctx, framework.User{Name: "bob"})
+		w.wantError(w.Delete(bob, name), framework.ErrForbidden)
+		// Under queues it takes the record to tell who its admins are.
+		w.must(w.SetQueues(*teams()))
+		w.must(errorOf(w.List(bob, "")))
+		w.wantError(errorOf(w.Runs(bob, name)), framework.ErrNotFound)
+		w.wantError(errorOf(w.List(ann, "")), framework.ErrStoreUnavailable)
 		w.must(w.Delete(ann, name))
 	})
 }

@@ -102,6 +102,20 @@ func (a *access) authorizeOn(v verb, o *store.Object) error {
 	return a.authorize(v, &o.Head, kind.Of(o.Value).Queue)
 }
 
+// ownDamage leaves out of a list's error the damaged objects that the caller may not read.
+func (a *access) ownDamage(err error) error {
+	if !store.IsDamage(err) {
+		return err
+	}
+	var own []error
+	for _, damage := range store.DamageIn(err) {
+		if a.authorize(read, &damage.Head, "") == nil {
+			own = append(own, damage)
+		}
+	}
+	return errors.Join(own...)
+}
+
 // shows reports whether this view of the Service has an object at all.
 func (s *Service) shows(h *store.Head) bool { return s.only == "" || s.only == h.Kind }
 

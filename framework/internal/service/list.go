@@ -47,7 +47,7 @@ func (s *Service) List(ctx context.Context, options ListOptions) (Page, error) {
 	if stored.More {
 		page.Continue = stored.Objects[len(stored.Objects)-1].Head.Key
 	}
-	return page, err
+	return page, v.access.ownDamage(err)
 }
 
 // view is what one caller sees through one Selector.

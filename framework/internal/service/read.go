@@ -51,6 +51,7 @@ func (s *Service) Runs(ctx context.Context, name string) ([]spec.Object, error) 
 		return nil, About(s, name, err)
 	}
 	runs, err := s.config.Store.Runs(ctx, store.ParseRef(name).Key)
+	err = a.ownDamage(err)
 	var forbidden error
 	runs = slices.DeleteFunc(runs, func(o *store.Object) bool {
 		if !s.shows(&o.Head) {

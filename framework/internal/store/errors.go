@@ -43,6 +43,19 @@ func IsDamage(err error) bool {
 	return damaged
 }
 
+// DamageIn returns each UnreadableError among those that a list has joined.
+func DamageIn(err error) (all []*UnreadableError) {
+	switch e := err.(type) { //nolint:errorlint // This is the walk through the wrapped errors.
+	case *UnreadableError:
+		return []*UnreadableError{e}
+	case interface{ Unwrap() []error }:
+		for _, part := range e.Unwrap() {
+			all = append(all, DamageIn(part)...)
+		}
+	}
+	return all
+}
+
 var errChecksum = errors.New("an entry is missing or fails its checksum")
 
 // unreadable attributes damage, if there is any, to an object.
