@@ -3,6 +3,8 @@ package framework
 import (
 	"cmp"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -162,3 +164,13 @@ func (c *Controller) ServedBy(ctx context.Context) (string, error) {
 // them by itself while it drives or serves, so this is for a program that does neither for long.
 // It makes no request unless one is due.
 func (c *Controller) RemoveFences(ctx context.Context) error { return c.loops.RemoveFences(ctx) }
+
+// FencedClusters lists the clusters on which the Store has fences that are due for RemoveFences. It needs no Client.
+func (c *Controller) FencedClusters(ctx context.Context) (clusters []string, _ error) {
+	due, err := c.store.DueFences(ctx, "", time.Now())
+	for _, fence := range due {
+		clusters = append(clusters, fence.Cluster)
+	}
+	slices.Sort(clusters)
+	return slices.Compact(clusters), err
+}

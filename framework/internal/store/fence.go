@@ -30,7 +30,8 @@ func (s *Session) AddFence(ctx context.Context, key string, fence Fence) error {
 	})
 }
 
-// DueFences returns a cluster's fences that are due, earliest first. If some are damaged, it returns the others with the error.
+// DueFences returns the fences that are due, of a cluster or for "" of all, earliest first.
+// If some are damaged, it returns the others with the error.
 func (s *Store) DueFences(ctx context.Context, cluster string, now time.Time) ([]Fence, error) {
 	var damage error
 	due, err := read(ctx, s, func(t *tx) (due []Fence, _ error) {
@@ -39,7 +40,7 @@ func (s *Store) DueFences(ctx context.Context, cluster string, now time.Time) ([
 			err := decode(t, row, &fence)
 			if err != nil {
 				damage = fmt.Errorf("%w: the note of the fence %s is damaged: %w", ErrUnavailable, row.Name, err)
-			} else if fence.Cluster == cluster && !fence.Due.After(now) {
+			} else if (cluster == "" || fence.Cluster == cluster) && !fence.Due.After(now) {
 				due = append(due, fence)
 			}
 		})

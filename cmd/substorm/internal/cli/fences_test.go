@@ -45,8 +45,24 @@ func TestALaterCommandRemovesTheFencesThatAreDue(t *testing.T) {
 	m := newMachine(t)
 	c := m.cluster()
 	m.must(c.client.ScheduleCron(t.Context(), fenceLongAgo(t, m, c.client.Cluster())))
-	m.start("list", "--cluster", c.url).exits(0)
+	m.start("list").exits(0)
 	if jobs, err := c.client.Jobs(t.Context(), "tester"); err != nil || len(jobs) != 0 {
 		t.Errorf("the cluster still has %+v (error %v)", jobs, err)
 	}
+}
+
+func TestAfterAFailureOnlyACommandThatNamesTheClusterRemovesItsFences(t *testing.T) {
+	m := newMachine(t)
+	c := m.cluster()
+	m.must(c.client.ScheduleCron(t.Context(), fenceLongAgo(t, m, c.client.Cluster())))
+	m.write("state/fences-failed", "")
+	leaves := func(fences int, args ...string) {
+		t.Helper()
+		m.start(args...).exits(0)
+		if jobs, err := c.client.Jobs(t.Context(), "tester"); err != nil || len(jobs) != fences {
+			t.Errorf("after %v the cluster has %+v (error %v), want %d jobs", args, jobs, err, fences)
+		}
+	}
+	leaves(1, "list")
+	leaves(0, "list", "--cluster", c.url)
 }
