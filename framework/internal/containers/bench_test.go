@@ -17,7 +17,7 @@ import (
 // It reports their medians. The target is a ratio of 1.2 or less, which is (task - plain) / run.
 func BenchmarkStart(b *testing.B) {
 	for _, name := range containertest.Names() {
-		b.Run(string(name), func(b *testing.B) {
+		b.Run(name, func(b *testing.B) {
 			s := newSite(b, containertest.Start(b, name))
 			var task, plain, own []time.Duration
 			s.timeTask(b, s.busybox)

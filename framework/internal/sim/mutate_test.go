@@ -20,10 +20,8 @@ var (
 	withMutants = flag.Bool("mutants", false, "build the simulations with each of some faults in the real source, which takes minutes")
 	firstMutant = flag.Int("mutants-from", 0, "begin with this mutant; the count wraps around")
 	mutantTime  = flag.Duration("mutants-for", 0, "skip the mutants that are left after this long, but never the first")
+	mutantSeeds = flag.Int("mutants-seeds", 200_000, "how many seeds a mutant may last")
 )
-
-// mutantSeeds is how many seeds a mutant may last.
-const mutantSeeds = 200_000
 
 // mutant is an edit to a file, named from framework/internal, and the check or test that must catch it.
 type mutant struct{ name, check, file, old, new string }
@@ -86,7 +84,7 @@ func (m mutant) hunt(ctx context.Context, t *testing.T) {
 	// The program is run apart from its build, so that the end of ctx ends it too.
 	output, err := exec.CommandContext(ctx, "go", "test", "-c", "-o", program, "-vet=off", "-overlay", overlay, simulation).CombinedOutput()
 	if err == nil {
-		output, err = exec.CommandContext(ctx, program, "-test.run", test, "-seeds", fmt.Sprint(mutantSeeds), "-hunt", m.check).CombinedOutput()
+		output, err = exec.CommandContext(ctx, program, "-test.run", test, "-seeds", fmt.Sprint(*mutantSeeds), "-hunt", m.check).CombinedOutput()
 	}
 	switch caught := regexp.MustCompile(failure + regexp.QuoteMeta(m.check) + `.*`).Find(output); {
 	case caught != nil:
