@@ -175,7 +175,8 @@ func New(config Config) (*Controller, error) {
 		return nil, err
 	}
 	c.service = service.New(service.Config{
-		Store: c.store, Loops: c.loops, Cluster: config.Cluster, Ephemeral: config.Ephemeral, Aurora: config.Aurora, KeptRuns: config.KeptRuns,
+		Store: c.store, Loops: c.loops, Client: config.Client,
+		Cluster: config.Cluster, Ephemeral: config.Ephemeral, Aurora: config.Aurora, KeptRuns: config.KeptRuns,
 		PollInterval: config.PollInterval, StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
 	})
 	c.frameworks = service.Only(c.service, spec.KindFramework)
@@ -191,25 +192,4 @@ func (c *Controller) Stats() Stats { return Stats(c.loops.Stats()) }
 func (c *Controller) Close() error {
 	c.loops.Close()
 	return nil
-}
-
-// find returns the Framework that a name means, if the caller may read it.
-func (c *Controller) find(ctx context.Context, name string) (*store.Object, error) {
-	return service.Find(ctx, c.frameworks, name)
-}
-
-// snapshot is find for a whole Framework.
-func (c *Controller) snapshot(ctx context.Context, name string) (f *Framework, revision int64, _ error) {
-	o, err := c.find(ctx, name)
-	if err != nil {
-		return nil, 0, err
-	}
-	whole, revision, err := service.Whole(ctx, c.frameworks, o)
-	f, _ = whole.(*Framework)
-	return f, revision, err
-}
-
-// about says which Framework an error concerns.
-func (c *Controller) about(name string, err error) error {
-	return service.About(c.frameworks, name, err)
 }

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/share"
@@ -16,12 +17,12 @@ func (s *Service) Get(ctx context.Context, name string) (spec.Object, error) {
 	if err != nil {
 		return nil, About(s, name, err)
 	}
-	whole, _, err := Whole(ctx, s, o)
+	whole, _, err := s.withTasks(ctx, o)
 	return whole, About(s, name, err)
 }
 
-// Whole returns an object as Get does, and its revision.
-func Whole(ctx context.Context, s *Service, o *store.Object) (spec.Object, int64, error) {
+// withTasks returns an object as Get does, and its revision.
+func (s *Service) withTasks(ctx context.Context, o *store.Object) (spec.Object, int64, error) {
 	if o.Framework() == nil {
 		return o.Value, o.Head.Revision, nil
 	}
@@ -32,6 +33,26 @@ func Whole(ctx context.Context, s *Service, o *store.Object) (spec.Object, int64
 	f := &snapshot.Record.Framework
 	s.addPlacesInLine(ctx, f)
 	return f, snapshot.Head.Revision, nil
+}
+
+// findFramework is Find for a verb that concerns tasks.
+func (s *Service) findFramework(ctx context.Context, name string) (*store.Object, error) {
+	o, err := Find(ctx, s, name)
+	if err == nil && o.Framework() == nil {
+		return nil, fmt.Errorf("%w: its kind is %s, which has no tasks of its own; name one of its Frameworks", ErrInvalid, o.Head.Kind)
+	}
+	return o, err
+}
+
+// snapshot is findFramework for a whole Framework.
+func (s *Service) snapshot(ctx context.Context, name string) (f *spec.Framework, revision int64, _ error) {
+	o, err := s.findFramework(ctx, name)
+	if err != nil {
+		return nil, 0, err
+	}
+	object, revision, err := s.withTasks(ctx, o)
+	f, _ = object.(*spec.Framework)
+	return f, revision, err
 }
 
 // Summary is Get without a Framework's TaskStatuses. Its cost does not grow with the number of tasks.

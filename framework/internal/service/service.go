@@ -15,12 +15,15 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // Config is what all the views of one Service share. The fields that framework.Config has too are documented there.
 type Config struct {
 	Store *store.Store
 	Loops *loops.Loops
+	// Client may be nil.
+	Client *realis.Client
 
 	Cluster                   string
 	Ephemeral                 bool

@@ -69,7 +69,7 @@ func (s *Service) whole(ctx context.Context, uid string) (spec.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	whole, _, err := Whole(ctx, s, o)
+	whole, _, err := s.withTasks(ctx, o)
 	return whole, err
 }
 

@@ -1,24 +1,24 @@
-package framework
+package service
 
 import (
 	"context"
 	"iter"
 	"slices"
 
-	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Event is one thing that Watch reports. Treat what it points to as read-only.
+// Event is one thing that Events reports. Treat what it points to as read-only.
 type Event struct {
 	Type EventType
 	// Framework is whole in an EventSnapshot. In other events it is a summary, with
 	// no TaskStatuses, that may already be ahead of the event.
-	Framework *Framework
+	Framework *spec.Framework
 	// Task is set in EventTaskChanged and EventTaskAttemptEnded.
-	Task *TaskAttempt
+	Task *spec.TaskAttempt
 	// Attempt is set in EventAttemptEnded.
-	Attempt *FrameworkAttemptStatus
+	Attempt *spec.FrameworkAttemptStatus
 }
 
 // EventType says what an Event reports. Ignore types that you do not know.
@@ -38,31 +38,31 @@ const (
 	EventFrameworkChanged EventType = "FrameworkChanged"
 )
 
-// Watch reports a snapshot of a Framework and then its changes. It ends after the
+// Events reports a snapshot of a Framework and then its changes. It ends after the
 // event that shows the Framework complete, or with an error.
 //
 // Events come from the Store, so the Framework's controller may be in another
 // process, and a slow reader holds nothing up. Such a reader skips the statuses that
 // a task passed through, but misses no attempt's end that the history keeps.
-func (c *Controller) Watch(ctx context.Context, name string) iter.Seq2[Event, error] {
+func (s *Service) Events(ctx context.Context, name string) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		if err := c.watch(ctx, name, func(e Event) bool { return yield(e, nil) }); err != nil {
-			yield(Event{}, c.about(name, err))
+		if err := s.events(ctx, name, func(e Event) bool { return yield(e, nil) }); err != nil {
+			yield(Event{}, About(s, name, err))
 		}
 	}
 }
 
-func (c *Controller) watch(ctx context.Context, name string, emit func(Event) bool) error {
-	f, revision, err := c.snapshot(ctx, name)
+func (s *Service) events(ctx context.Context, name string, emit func(Event) bool) error {
+	f, revision, err := s.snapshot(ctx, name)
 	if err != nil {
 		return err
 	}
-	subject, controller, complete := service.Subject{UID: f.Metadata.UID, Key: f.Key()}, f.Status.Controller, f.Finished()
+	subject, controller, complete := Subject{UID: f.Metadata.UID, Key: f.Key()}, f.Status.Controller, f.Finished()
 	if !emit(Event{Type: EventSnapshot, Framework: f}) || complete {
 		return nil
 	}
-	return service.Follow(ctx, c.frameworks, subject, func() (done bool, _ error) {
-		changes, err := c.store.Since(ctx, subject.UID, revision)
+	return Follow(ctx, s, subject, func() (done bool, _ error) {
+		changes, err := s.config.Store.Since(ctx, subject.UID, revision)
 		if err != nil {
 			return false, err
 		}
@@ -72,7 +72,7 @@ func (c *Controller) watch(ctx context.Context, name string, emit func(Event) bo
 				return true, nil
 			}
 		}
-		return false, service.ErrIfRemoved(&changes.Head, nil)
+		return false, ErrIfRemoved(&changes.Head, nil)
 	})
 }
 
@@ -88,9 +88,9 @@ func eventsOf(changes *store.Changes) (events []Event) {
 		role                             string
 		frameworkAttempt, index, attempt int
 		generation                       int64
-		state                            State
+		state                            spec.State
 	}
-	momentOf := func(t *TaskAttempt) moment {
+	momentOf := func(t *spec.TaskAttempt) moment {
 		return moment{t.TaskRoleName, t.FrameworkAttemptID, t.Index, t.AttemptStatus.ID, t.Generation, t.State}
 	}
 	reported := map[moment]bool{}

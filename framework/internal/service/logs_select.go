@@ -1,4 +1,4 @@
-package framework
+package service
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // TaskSelector picks attempts of a Framework's tasks. The zero value is the current attempt of each.
@@ -32,7 +33,7 @@ type sighting struct {
 	running, ended time.Time
 }
 
-func sight(frameworkAttempt int, taskRole string, t *TaskStatus) sighting {
+func sight(frameworkAttempt int, taskRole string, t *spec.TaskStatus) sighting {
 	a := &t.AttemptStatus
 	s := sighting{
 		LogOrigin: LogOrigin{TaskRole: taskRole, Index: t.Index, FrameworkAttempt: frameworkAttempt, Attempt: a.ID},
@@ -40,7 +41,7 @@ func sight(frameworkAttempt int, taskRole string, t *TaskStatus) sighting {
 		ran: !a.RunTime.IsZero() || a.CompletionStatus != nil && a.CompletionStatus.Exit != nil,
 	}
 	s.neverLaunched = !s.ran && a.CompletionStatus != nil && a.CompletionStatus.LaunchFailures > 0
-	if t.State == StateAttemptCompleted || t.State == StateCompleted {
+	if t.State == spec.StateAttemptCompleted || t.State == spec.StateCompleted {
 		s.ended = t.TransitionTime
 	}
 	return s
@@ -54,18 +55,18 @@ func (s sighting) mayBeUnobserved() bool {
 	return !s.neverLaunched && time.Since(cmp.Or(s.ended, s.running)).Abs() < observerLag
 }
 
-func allows(wanted *int, n int) bool { return wanted == nil || *wanted == n }
+func picks(wanted *int, n int) bool { return wanted == nil || *wanted == n }
 
 // matches applies all of q but its preference for the current attempts.
 func (q LogQuery) matches(o LogOrigin) bool {
-	return (q.TaskRole == "" || q.TaskRole == o.TaskRole) && allows(q.Index, o.Index) && (q.FirstTasks <= 0 || o.Index < q.FirstTasks) &&
-		allows(q.FrameworkAttempt, o.FrameworkAttempt) && allows(q.Attempt, o.Attempt)
+	return (q.TaskRole == "" || q.TaskRole == o.TaskRole) && picks(q.Index, o.Index) && (q.FirstTasks <= 0 || o.Index < q.FirstTasks) &&
+		picks(q.FrameworkAttempt, o.FrameworkAttempt) && picks(q.Attempt, o.Attempt)
 }
 
 // selectAttempts returns the attempts that q picks among those that have begun, each
 // task's oldest first. f is a whole Framework.
-func (c *Controller) selectAttempts(ctx context.Context, f *Framework, q LogQuery) ([]sighting, error) {
-	if err := cmp.Or(c.checkReadable(f), q.check(f)); err != nil {
+func (s *Service) selectAttempts(ctx context.Context, f *spec.Framework, q LogQuery) ([]sighting, error) {
+	if err := cmp.Or(s.checkReadable(f), q.check(f)); err != nil {
 		return nil, err
 	}
 	current := &f.Status.AttemptStatus
@@ -75,7 +76,7 @@ func (c *Controller) selectAttempts(ctx context.Context, f *Framework, q LogQuer
 	var found []sighting
 	inHistory := map[string]bool{}
 	if q.AllAttempts || q.Attempt != nil || *q.FrameworkAttempt != current.ID {
-		history, err := c.store.History(ctx, f.Metadata.UID, store.TaskFilter{TaskRole: q.TaskRole, Index: q.Index})
+		history, err := s.config.Store.History(ctx, f.Metadata.UID, store.TaskFilter{TaskRole: q.TaskRole, Index: q.Index})
 		if err != nil {
 			return nil, err
 		}
@@ -100,7 +101,7 @@ func (c *Controller) selectAttempts(ctx context.Context, f *Framework, q LogQuer
 }
 
 // arrange sorts attempts, and keeps only each task's last unless all are wanted.
-func (q LogQuery) arrange(f *Framework, found []sighting) []sighting {
+func (q LogQuery) arrange(f *spec.Framework, found []sighting) []sighting {
 	place := map[string]int{}
 	for i, role := range f.Spec.TaskRoles {
 		place[role.Name] = i
@@ -123,7 +124,7 @@ func (q LogQuery) arrange(f *Framework, found []sighting) []sighting {
 }
 
 // whyNone says what q names that f lacks. It returns nil if that is only yet to start.
-func (q LogQuery) whyNone(f *Framework) error {
+func (q LogQuery) whyNone(f *spec.Framework) error {
 	var names []string
 	most := 0
 	for _, role := range f.Spec.TaskRoles {
@@ -137,7 +138,7 @@ func (q LogQuery) whyNone(f *Framework) error {
 		return fmt.Errorf("%w: there is no task role %q, only %s", ErrNoTask, q.TaskRole, listNames(names))
 	case q.Index != nil && (*q.Index < 0 || *q.Index >= most):
 		return fmt.Errorf("%w: there is no index %d; indices count from 0, and the taskNumber is %d", ErrNoTask, *q.Index, most)
-	case !allows(q.FrameworkAttempt, current) && (*q.FrameworkAttempt < current || !waits):
+	case !picks(q.FrameworkAttempt, current) && (*q.FrameworkAttempt < current || !waits):
 		return fmt.Errorf("%w: none is on record in Framework attempt %d; the current one is %d", ErrNoTask, *q.FrameworkAttempt, current)
 	case q.Attempt != nil && (*q.Attempt < 0 || !waits):
 		return fmt.Errorf("%w: none has an attempt %d on record; attempts count from 0", ErrNoTask, *q.Attempt)

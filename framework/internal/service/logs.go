@@ -1,4 +1,4 @@
-package framework
+package service
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
-	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/taskspec"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -83,10 +83,10 @@ func (e *LogError) Unwrap() error { return e.Err }
 // However many tasks there are, Logs has at most 8 requests under way, holds a few
 // megabytes of output, and looks at no more than 128 running tasks a second. Output
 // stays in the sandboxes, so a slow reader loses none.
-func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq2[LogLine, error] {
+func (s *Service) Logs(ctx context.Context, name string, q LogQuery) iter.Seq2[LogLine, error] {
 	return func(yield func(LogLine, error) bool) {
-		if err := c.logs(ctx, name, q, yield); err != nil && !errors.Is(err, service.ErrReaderLeft) {
-			yield(LogLine{}, c.about(name, err))
+		if err := s.logs(ctx, name, q, yield); err != nil && !errors.Is(err, ErrReaderLeft) {
+			yield(LogLine{}, About(s, name, err))
 		}
 	}
 }
@@ -94,21 +94,21 @@ func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq
 // Fetch copies a file from a task's sandbox to w, and returns its length. The path is
 // relative to the sandbox, and task must select exactly one. A file that is not
 // there is a realis.ErrNotFound.
-func (c *Controller) Fetch(ctx context.Context, name string, task TaskSelector, path string, w io.Writer) (int64, error) {
-	sandbox, err := c.sandboxOf(ctx, name, task)
+func (s *Service) Fetch(ctx context.Context, name string, task TaskSelector, path string, w io.Writer) (int64, error) {
+	sandbox, err := s.sandboxOf(ctx, name, task)
 	if err != nil {
-		return 0, c.about(name, err)
+		return 0, About(s, name, err)
 	}
 	n, err := sandbox.Download(ctx, path, w)
-	return n, c.about(name, err)
+	return n, About(s, name, err)
 }
 
-func (c *Controller) sandboxOf(ctx context.Context, name string, task TaskSelector) (realis.Sandbox, error) {
-	f, _, err := c.snapshot(ctx, name)
+func (s *Service) sandboxOf(ctx context.Context, name string, task TaskSelector) (realis.Sandbox, error) {
+	f, _, err := s.snapshot(ctx, name)
 	if err != nil {
 		return realis.Sandbox{}, err
 	}
-	attempts, err := c.selectAttempts(ctx, f, LogQuery{TaskSelector: task})
+	attempts, err := s.selectAttempts(ctx, f, LogQuery{TaskSelector: task})
 	switch {
 	case err != nil:
 		return realis.Sandbox{}, err
@@ -118,23 +118,23 @@ func (c *Controller) sandboxOf(ctx context.Context, name string, task TaskSelect
 	case len(attempts) == 0 || !attempts[0].placed():
 		return realis.Sandbox{}, fmt.Errorf("%w: it has not been placed on an agent, so it has no sandbox", ErrNoTask)
 	}
-	s := attempts[0]
-	sandbox := c.config.Client.Sandbox(s.host, s.taskID)
-	if s.mayBeUnobserved() {
-		_, err = s.listProcesses(ctx, sandbox, true)
+	only := attempts[0]
+	sandbox := s.config.Client.Sandbox(only.host, only.taskID)
+	if only.mayBeUnobserved() {
+		_, err = only.listProcesses(ctx, sandbox, true)
 	}
 	return sandbox, err
 }
 
-// checkReadable refuses a Framework whose sandboxes the Controller's Client cannot be asked for.
-func (c *Controller) checkReadable(f *Framework) error {
-	if c.config.Client == nil {
+// checkReadable refuses a Framework whose sandboxes the Client cannot be asked for.
+func (s *Service) checkReadable(f *spec.Framework) error {
+	if s.config.Client == nil {
 		return loops.ErrNoClient
 	}
-	return engine.CheckCluster(f.Metadata.Cluster, c.config.Cluster)
+	return engine.CheckCluster(f.Metadata.Cluster, s.config.Cluster)
 }
 
-func (q LogQuery) check(f *Framework) error {
+func (q LogQuery) check(f *spec.Framework) error {
 	if stream := cmp.Or(q.Stream, realis.Stdout); stream != realis.Stdout && stream != realis.Stderr {
 		return fmt.Errorf("%w: the stream is %q; it must be %s or %s", realis.ErrInvalid, q.Stream, realis.Stdout, realis.Stderr)
 	}

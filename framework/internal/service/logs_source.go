@@ -1,4 +1,4 @@
-package framework
+package service
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package framework
+package service
 
 import (
 	"cmp"
@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/internal/service"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -33,14 +33,14 @@ type logReading struct {
 	// sources are the attempts with more to read, in the order of their next visits.
 	sources []*logSource
 	byID    map[string]*logSource
-	// endedAtStart has the attempts whose end Watch may report although they were ended when first seen.
+	// endedAtStart has the attempts whose end Events may report although they were ended when first seen.
 	endedAtStart map[string]bool
 	// over is set once no attempt will be added.
 	over  bool
 	hosts hostHealth
 }
 
-func (c *Controller) logs(ctx context.Context, name string, q LogQuery, yield func(LogLine, error) bool) error {
+func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(LogLine, error) bool) error {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -50,18 +50,18 @@ func (c *Controller) logs(ctx context.Context, name string, q LogQuery, yield fu
 	var watchErr error
 	watcher.Go(func() {
 		defer close(events)
-		watchErr = c.watch(ctx, name, func(e Event) bool { return send(ctx, events, e) && q.Follow })
+		watchErr = s.events(ctx, name, func(e Event) bool { return send(ctx, events, e) && q.Follow })
 	})
 	snapshot, ok := <-events
 	if !ok {
 		return cmp.Or(watchErr, ctx.Err())
 	}
-	attempts, err := c.selectAttempts(ctx, snapshot.Framework, q)
+	attempts, err := s.selectAttempts(ctx, snapshot.Framework, q)
 	if err != nil {
 		return err
 	}
 	r := &logReading{
-		query: q, client: c.config.Client, yield: yield, interval: max(c.config.PollInterval, minLogInterval),
+		query: q, client: s.config.Client, yield: yield, interval: max(s.config.PollInterval, minLogInterval),
 		byID: map[string]*logSource{}, endedAtStart: map[string]bool{}, over: !q.Follow,
 	}
 	r.begin(snapshot.Framework, attempts)
@@ -94,7 +94,7 @@ func (c *Controller) logs(ctx context.Context, name string, q LogQuery, yield fu
 			looks = max(1, int(logLooksPerSecond*r.interval/time.Second))
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-c.loops.Lifetime().Done():
+		case <-s.lifetime.Done():
 			return ErrClosed
 		}
 	}
@@ -109,7 +109,7 @@ func send[T any](ctx context.Context, to chan<- T, value T) bool {
 	}
 }
 
-func (r *logReading) begin(f *Framework, attempts []sighting) {
+func (r *logReading) begin(f *spec.Framework, attempts []sighting) {
 	q := &r.query
 	if q.Attempt != nil && q.FrameworkAttempt == nil && !q.AllAttempts {
 		q.FrameworkAttempt = &f.Status.AttemptStatus.ID
@@ -214,7 +214,7 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 			wrote = true
 			for line := range chunk.lines(s.LogOrigin) {
 				if !r.yield(line, nil) {
-					return service.ErrReaderLeft
+					return ErrReaderLeft
 				}
 			}
 		}
@@ -222,7 +222,7 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 			return err
 		}
 		if !r.settle(s, wrote) {
-			return service.ErrReaderLeft
+			return ErrReaderLeft
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-package framework
+package service
 
 import (
 	"context"
@@ -7,34 +7,34 @@ import (
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/collect"
-	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Metrics returns what has been collected so far of the numbers that a Framework's
 // primary task reports. It reads the Store, and needs no Client.
-func (c *Controller) Metrics(ctx context.Context, name string) (*MetricsStatus, error) {
-	_, collection, err := c.collection(ctx, name)
+func (s *Service) Metrics(ctx context.Context, name string) (*spec.MetricsStatus, error) {
+	_, collection, err := s.collection(ctx, name)
 	if err != nil {
-		return nil, c.about(name, err)
+		return nil, About(s, name, err)
 	}
 	return collect.Status(collection), nil
 }
 
 // WaitMetrics returns a Framework's metrics once their State is no longer
 // MetricsCollecting, which is after the Framework is complete. It does not collect them.
-func (c *Controller) WaitMetrics(ctx context.Context, name string) (*MetricsStatus, error) {
-	uid, _, err := c.collection(ctx, name)
+func (s *Service) WaitMetrics(ctx context.Context, name string) (*spec.MetricsStatus, error) {
+	uid, _, err := s.collection(ctx, name)
 	if err != nil {
-		return nil, c.about(name, err)
+		return nil, About(s, name, err)
 	}
 	var collection *store.Collection
-	err = service.Follow(ctx, c.frameworks, service.Subject{UID: uid}, func() (done bool, err error) {
-		collection, err = c.store.Collection(ctx, uid)
+	err = Follow(ctx, s, Subject{UID: uid}, func() (done bool, err error) {
+		collection, err = s.config.Store.Collection(ctx, uid)
 		return err == nil && !collection.Open, err
 	})
 	if err != nil {
-		return nil, c.about(name, err)
+		return nil, About(s, name, err)
 	}
 	return collect.Status(collection), nil
 }
@@ -45,16 +45,16 @@ func (c *Controller) WaitMetrics(ctx context.Context, name string) (*MetricsStat
 //
 // Each of the first 10,000 steps has a point. After them there are 1,000 for each doubling of
 // the step, and those of the minimum, the maximum, the first NaN or infinity, and the last value.
-func (c *Controller) MetricPoints(ctx context.Context, name, auroraTaskID, metric string) iter.Seq2[MetricPoint, error] {
-	return func(yield func(MetricPoint, error) bool) {
-		if err := c.metricPoints(ctx, name, auroraTaskID, metric, func(p MetricPoint) bool { return yield(p, nil) }); err != nil {
-			yield(MetricPoint{}, c.about(name, err))
+func (s *Service) MetricPoints(ctx context.Context, name, auroraTaskID, metric string) iter.Seq2[spec.MetricPoint, error] {
+	return func(yield func(spec.MetricPoint, error) bool) {
+		if err := s.metricPoints(ctx, name, auroraTaskID, metric, func(p spec.MetricPoint) bool { return yield(p, nil) }); err != nil {
+			yield(spec.MetricPoint{}, About(s, name, err))
 		}
 	}
 }
 
-func (c *Controller) metricPoints(ctx context.Context, name string, taskID, metric string, emit func(MetricPoint) bool) error {
-	uid, collection, err := c.collection(ctx, name)
+func (s *Service) metricPoints(ctx context.Context, name string, taskID, metric string, emit func(spec.MetricPoint) bool) error {
+	uid, collection, err := s.collection(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -72,13 +72,13 @@ func (c *Controller) metricPoints(ctx context.Context, name string, taskID, metr
 	if series == nil {
 		return nil
 	}
-	return collect.Points(series, func(after int) ([]MetricPoint, error) {
-		return c.store.MetricPoints(ctx, uid, reading.AuroraTaskID, series.Name, after)
+	return collect.Points(series, func(after int) ([]spec.MetricPoint, error) {
+		return s.config.Store.MetricPoints(ctx, uid, reading.AuroraTaskID, series.Name, after)
 	}, emit)
 }
 
-func (c *Controller) collection(ctx context.Context, name string) (uid string, _ *store.Collection, _ error) {
-	o, err := c.find(ctx, name)
+func (s *Service) collection(ctx context.Context, name string) (uid string, _ *store.Collection, _ error) {
+	o, err := s.findFramework(ctx, name)
 	if err != nil {
 		return "", nil, err
 	}
@@ -86,6 +86,6 @@ func (c *Controller) collection(ctx context.Context, name string) (uid string, _
 		return "", nil, ErrNoMetrics
 	}
 	uid = o.Head.UID
-	collection, err := c.store.Collection(ctx, uid)
+	collection, err := s.config.Store.Collection(ctx, uid)
 	return uid, collection, err
 }
