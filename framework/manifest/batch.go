@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // batchSpec is the spec of a batch/v1 Job.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // Document is one thing that a file asks to have run.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 const (

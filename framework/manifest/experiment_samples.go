@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/space"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 const (

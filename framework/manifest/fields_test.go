@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // harmless has the fields that may be accepted and change nothing, by the end of their paths.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // FileCache holds the files that specs have named, so that each is read and hashed once.

@@ -2,8 +2,8 @@ package manifest
 
 import (
 	"github.com/substorm-dev/substorm/framework/internal/taskspec"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // ignoreImages takes every image out of the task at a path of the Framework, and refuses what cannot do without one.

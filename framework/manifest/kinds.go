@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // kind is a type of document and the way to read it.

@@ -4,9 +4,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 type replicasByRole = map[string]*training.Replicas

@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // mpiSpec is what both versions of MPIJob have.

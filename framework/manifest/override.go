@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // overrideEnv gives a task the variables of Options.OverrideEnv, in place of all that it and its processes say of them.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // configMapKey is the entry of a ConfigMap that holds the queues.

@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // partitionReader makes a queue.Config of one partition.

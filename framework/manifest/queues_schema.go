@@ -3,7 +3,7 @@ package manifest
 import (
 	"reflect"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // The keys of YuniKorn's file. Queues are decoded one at a time, so that an error can name its queue.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 const rootQueue = "root"

@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // queueResources maps the names that a file may use to what queues count.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/queuelabel"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // This file reads the labels and annotations that are meant for Kueue, Volcano and YuniKorn.

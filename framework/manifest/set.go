@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // setting is an entry of Options.Set that has been parsed.

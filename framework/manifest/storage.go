@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // checkPaths refuses a path on the agents that would depend on a task's directory.

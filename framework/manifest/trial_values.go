@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/script"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // Options is what the document around a template decides.

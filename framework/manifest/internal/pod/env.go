@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // commands works out each container's variables, arguments and working directory.

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // A ConfigMap of the file gives its values now. A Secret's stay on the agents, where a process reads them as it starts.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/roster"
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 //go:embed injector.sh

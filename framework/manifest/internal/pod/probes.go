@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // probes makes a sidecar's startup probe its startup check, and a liveness probe the task's health check.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // RestartPolicy says when Kubernetes runs a container again within its pod.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"regexp"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // resource is one of the four that Aurora knows. Amounts are whole numbers of

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // Storage says where to find the objects that a pod names.

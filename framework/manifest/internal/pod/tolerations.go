@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // The taints of a node that has stopped answering, and of one that says it is unwell, which Mesos has no word for.

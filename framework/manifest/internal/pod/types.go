@@ -3,7 +3,7 @@ package pod
 import (
 	"reflect"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // This file holds the parts of Kubernetes's types that are read. The other

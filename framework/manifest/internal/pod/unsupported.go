@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // fate is what becomes of a field that Kubernetes knows and Aurora lacks. The zero value accepts it, and lists it

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/manifest/internal/yamldoc"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // volume is one of the pod's, with what has been worked out about it.
