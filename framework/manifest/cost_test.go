@@ -47,6 +47,9 @@ func validate(text string) error {
 // The bytes that are allocated stand for the work, since they do not depend on the machine's load.
 func TestSharingByAnchorsDoesNotMakeValidationCostly(t *testing.T) {
 	slow.Test(t)
+	if slow.UnderRaceDetector() {
+		t.Skip("the race detector empties sync.Pools at random, so the bytes allocated mean nothing")
+	}
 	const placeholder = "command: '${trialParameters.a}'"
 	var experiments []string
 	for i := range 200 {

@@ -24,7 +24,7 @@ var (
 
 // defaultSeeds is less under the race detector, which is ten times slower and has one thread to watch.
 func defaultSeeds() uint64 {
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if slow.UnderRaceDetector() {
 		return usualSeeds / 10
 	}
 	return usualSeeds
