@@ -41,7 +41,7 @@ func (e Ending) IsFailure() bool { return e == EndingFailed || e == EndingLost }
 
 // HiddenCause returns in one line the reason for a failure that is not a command's own exit, and so is in no output. Otherwise it returns "".
 func HiddenCause(outcome *spec.CompletionStatus) string {
-	if !outcome.Failed() || outcome.Exit != nil && outcome.LaunchFailures == 0 {
+	if !outcome.Failed() || outcome.Exit != nil && outcome.Exit.Code != spec.CodeTimedOut && outcome.LaunchFailures == 0 {
 		return ""
 	}
 	return textfmt.OneLine(outcome.Diagnostics)

@@ -63,7 +63,7 @@ func (r *reader) batchJob(d *Document) error {
 	if err := s.check(d); err != nil {
 		return err
 	}
-	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed"), DeadlineField: "spec.activeDeadlineSeconds"}
+	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed")}
 	if s.CompletionMode == "Indexed" {
 		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
 		opts.Hostname = "{{FC_FRAMEWORK_NAME}}-{{FC_TASK_INDEX}}"

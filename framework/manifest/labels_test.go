@@ -92,13 +92,23 @@ func TestKubernetesOwnFieldsGetOneNote(t *testing.T) {
 	same(t, nil, readOne(t, kubeflow("Job", someTemplate), Options{}).Ignored)
 }
 
-func TestTheAdviceOnAPodsDeadlineCanBeFollowed(t *testing.T) {
-	const pod = "template: {spec: {activeDeadlineSeconds: 9, containers: [{name: c, command: [x]}]}}"
-	_, err := Read(strings.NewReader(kubeflow("Job", pod)), "f", Options{})
-	wantError(t, err, "f:5:", `"timeout 9", or bound the whole job with spec.activeDeadlineSeconds`)
-	readOne(t, kubeflow("Job", "activeDeadlineSeconds: 9", someTemplate), Options{})
-	_, err = Read(strings.NewReader(kubeflow("TFJob", "tfReplicaSpecs: {Worker: {"+pod+"}}")), "f", Options{})
-	wantError(t, err, "f:5:", "with spec.runPolicy.activeDeadlineSeconds")
+func TestAPodsDeadlineIsItsTasksTimeLimit(t *testing.T) {
+	const pod = "{spec: {activeDeadlineSeconds: 9, containers: [{name: c, command: [x]}]}}"
+	for _, text := range []string{
+		kubeflow("Job", "template: "+pod),
+		kubeflow("TFJob", "tfReplicaSpecs: {Worker: {template: "+pod+"}}"),
+		kubeflow("PyTorchJob", "pytorchReplicaSpecs: {Worker: {template: "+pod+"}}"),
+		kubeflow("MPIJob v2beta1", "mpiReplicaSpecs: {Launcher: {template: "+pod+"}, Worker: {replicas: 1, template: "+pod+"}}"),
+		"apiVersion: frameworkcontroller.microsoft.com/v1\nkind: Framework\nmetadata: {name: f}\nspec: {taskRoles: [{name: a, taskNumber: 1, task: {pod: " + pod + "}}]}",
+	} {
+		s := readOne(t, text, Options{}).Framework.Spec
+		same(t, nil, s.RunPolicy.ActiveDeadlineSeconds)
+		for _, role := range s.TaskRoles {
+			same(t, new(9), role.Task.TimeoutSeconds)
+		}
+		_, err := Read(strings.NewReader(strings.ReplaceAll(text, "Seconds: 9", "Seconds: 0")), "f", Options{})
+		wantError(t, err, "f:", "spec.activeDeadlineSeconds: must be from 1")
+	}
 }
 
 func TestAJobRetriesAtKubernetesPace(t *testing.T) {

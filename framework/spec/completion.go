@@ -75,7 +75,7 @@ const (
 // ProcessExit describes a failed process.
 type ProcessExit struct {
 	Process string `json:"process"`
-	// Code is 128 plus the signal's number for a process that a signal ended.
+	// Code is 128 plus the signal's number for a process that a signal ended, and CodeTimedOut for one that a time limit did.
 	Code int `json:"code"`
 	// LogTail is the end of its output.
 	LogTail string `json:"logTail,omitempty"`
@@ -122,6 +122,7 @@ const (
 	CodeVolumeMissing        = -360  // a volume's path is not on the agent
 	CodeFetchFailed          = -361  // something in fetch could not be downloaded or unpacked
 	CodeSetupFailed          = -362  // the task could not be set up for another reason, which the diagnostics give
+	CodeTimedOut             = -370  // the task or one of its processes ran longer than its timeoutSeconds
 	CodeDrained              = -1000 // its host went into maintenance; Transient
 	CodeLost                 = -1001 // Transient
 	CodePreempted            = -1003 // Transient
@@ -135,7 +136,8 @@ const (
 type FailureRule struct {
 	// TaskRoles narrows the rule to these TaskRoles.
 	TaskRoles []string `json:"taskRoles,omitempty"`
-	ExitCodes []int    `json:"exitCodes,omitempty"`
+	// ExitCodes are from 1 to 255, or CodeTimedOut.
+	ExitCodes []int `json:"exitCodes,omitempty"`
 	// Signals are names such as SIGKILL or Linux's numbers. Signal N is seen as exit code 128+N.
 	Signals []Signal `json:"signals,omitempty"`
 	// Message is an unanchored RE2 expression, tried on the diagnostics and on the log tail.

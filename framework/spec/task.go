@@ -47,6 +47,9 @@ type Task struct {
 	Constraints map[string]Constraint `json:"constraints,omitempty"`
 	HealthCheck *HealthCheck          `json:"healthCheck,omitempty"`
 
+	// TimeoutSeconds limits one attempt, which is then stopped and fails with CodeTimedOut. The agent counts from when
+	// the task starts there, so the time includes pulling, fetching and the barrier, but not waiting to be placed.
+	TimeoutSeconds *int `json:"timeoutSeconds,omitempty"`
 	// KillGraceSeconds is the time from SIGTERM to SIGKILL: 0 to 55, and 30 when nil.
 	KillGraceSeconds *int `json:"killGraceSeconds,omitempty"`
 	// PodGracefulDeletionTimeoutSec writes off a task that has been dying or
@@ -116,6 +119,8 @@ type Process struct {
 	// Final runs when the others have ended, however they did, and sees SUBSTORM_EXIT_CODE.
 	// Its failure fails a task that had succeeded.
 	Final bool `json:"final,omitempty"`
+	// TimeoutSeconds limits each run, from the start of its command. A run that takes longer is stopped, and has failed with CodeTimedOut.
+	TimeoutSeconds *int `json:"timeoutSeconds,omitempty"`
 	// MaxFailures is the number of failed runs that fails the process: 1 to 100, and 1 when nil.
 	MaxFailures *int `json:"maxFailures,omitempty"`
 	// MinDuration is the pause in seconds between two runs, and 5 when nil.

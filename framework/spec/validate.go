@@ -157,7 +157,7 @@ func (c *checker) failureRule(path string, rule FailureRule) {
 		c.require(c.roles[role] != nil, item(path+".taskRoles", i), "there is no task role %q", role)
 	}
 	for i, code := range rule.ExitCodes {
-		c.between(item(path+".exitCodes", i), &code, 1, 255)
+		c.require(code >= 1 && code <= 255 || code == CodeTimedOut, item(path+".exitCodes", i), "must be from 1 to 255, or %d for a time limit, not %d", CodeTimedOut, code)
 		c.require(code != CodeTransientFailure && code != CodeTransientConflict && code != CodePermanentFailure,
 			item(path+".exitCodes", i), "%d has a fixed meaning, which no rule changes", code)
 	}

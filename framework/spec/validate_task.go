@@ -69,6 +69,7 @@ func (c *checker) task(at string, t *Task) {
 		c.require(h.Process == "" || slices.ContainsFunc(t.allProcesses(), func(p Process) bool { return p.Name == h.Process && !p.Final }),
 			at+".healthCheck.process", "%q is not one of the task's processes, or is a final one", h.Process)
 	}
+	c.between(at+".timeoutSeconds", t.TimeoutSeconds, 1, maxSeconds)
 	c.between(at+".killGraceSeconds", t.KillGraceSeconds, 0, maxKillGrace)
 	c.between(at+".podGracefulDeletionTimeoutSec", t.PodGracefulDeletionTimeoutSec, 0, maxSeconds)
 }
@@ -148,6 +149,7 @@ func (c *checker) processes(at string, t *Task) {
 		}
 		c.envSources(field+".envFrom", p.EnvFrom)
 		c.require(!p.Final || !p.Daemon && !p.Ephemeral, field+".final", "cannot be combined with daemon or ephemeral")
+		c.between(field+".timeoutSeconds", p.TimeoutSeconds, 1, maxSeconds)
 		c.between(field+".maxFailures", p.MaxFailures, 1, maxRuns)
 		c.between(field+".minDuration", p.MinDuration, 0, maxSeconds)
 		c.env(field+".env", p.Env)

@@ -183,6 +183,10 @@ func TestValidateTask(t *testing.T) {
 		{".healthCheck", "either command or http", func(t *Task) { t.HealthCheck = &HealthCheck{} }},
 		{".healthCheck.http.port", "not one of", func(t *Task) { t.HealthCheck = &HealthCheck{HTTP: &HTTPCheck{Port: "x"}} }},
 		{".healthCheck.intervalSeconds", "not 0", func(t *Task) { t.HealthCheck = &HealthCheck{Command: Shell("true"), IntervalSeconds: new(0)} }},
+		{".timeoutSeconds", "not 0", func(t *Task) { t.TimeoutSeconds = new(0) }},
+		{".processes[0].timeoutSeconds", "not -1", func(t *Task) {
+			t.Command, t.Processes = Command{}, []Process{{Name: "a", Command: Shell("true"), TimeoutSeconds: new(-1)}}
+		}},
 		{".killGraceSeconds", "0 to 55", func(t *Task) { t.KillGraceSeconds = new(56) }},
 	} {
 		f := sample()

@@ -143,10 +143,13 @@ func (f *following) sight(t *spec.TaskAttempt) {
 	failedByItself := outcome != nil && outcome.Exit != nil
 	known.ran = known.ran || !status.RunTime.IsZero() || outcome.Succeeded() || failedByItself
 	known.ended = known.ended || t.State == spec.StateAttemptCompleted || t.State == spec.StateCompleted
-	known.exited = failedByItself && outcome.Exit.Process == f.source.process && !meansSignal(outcome.Exit.Code)
+	known.exited = failedByItself && outcome.Exit.Process == f.source.process && !wasCutShort(outcome.Exit.Code)
 }
 
-func meansSignal(exitCode int) bool { return exitCode > 128 && exitCode <= 128+64 }
+// wasCutShort reports whether a signal or a time limit ended a process.
+func wasCutShort(exitCode int) bool {
+	return exitCode > 128 && exitCode <= 128+64 || exitCode == spec.CodeTimedOut
+}
 
 func isBefore(a, b *store.Reading) bool {
 	return cmp.Or(cmp.Compare(a.FrameworkAttemptID, b.FrameworkAttemptID), cmp.Compare(a.Generation, b.Generation),

@@ -69,7 +69,7 @@ func byReport(ended *realis.TaskState, said report.Report, who subject) *spec.Co
 	if said.ExitCode == spec.CodeMemoryLimit {
 		return outcomeOf(said.ExitCode, overMemory(who))
 	}
-	if said.ExitCode < 0 {
+	if said.ExitCode < 0 && said.ExitCode != spec.CodeTimedOut {
 		outcome := outcomeOf(said.ExitCode, strings.TrimSpace(said.LogTail))
 		if failedToLaunch(ended, said, who.task()) {
 			outcome.LaunchFailures = 1
@@ -78,7 +78,9 @@ func byReport(ended *realis.TaskState, said report.Report, who subject) *spec.Co
 	}
 	outcome := outcomeOf(said.ExitCode, fmt.Sprintf("process %s exited with code %d", said.Process, said.ExitCode))
 	outcome.Exit = &spec.ProcessExit{Process: said.Process, Code: said.ExitCode, LogTail: said.LogTail}
-	if why, gaveUp := said.NotStarted(); gaveUp {
+	if said.ExitCode == spec.CodeTimedOut {
+		outcome.Diagnostics = said.Limit.Explain(said.Process)
+	} else if why, gaveUp := said.NotStarted(); gaveUp {
 		outcome.Diagnostics = "no command was started: " + why
 		if said.ExitCode != spec.CodeTransientConflict { // with that code it has only waited for others
 			outcome.LaunchFailures = 1

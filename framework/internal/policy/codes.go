@@ -55,6 +55,7 @@ var codes = map[int]codeInfo{
 	spec.CodeVolumeMissing:        {"VolumeMissing", nil},
 	spec.CodeFetchFailed:          {"FetchFailed", nil},
 	spec.CodeSetupFailed:          {"SetupFailed", nil},
+	spec.CodeTimedOut:             {"TimedOut", nil},
 	spec.CodeDrained:              {"PodEvicted", transient},
 	spec.CodeLost:                 {"PodNodeLost", transient},
 	spec.CodePreempted:            {"PodPreemptedForCriticalPod", transient},

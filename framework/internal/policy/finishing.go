@@ -112,14 +112,16 @@ func (s *step) decider() string {
 func (s *step) byFinishing() *verdict {
 	f := s.attempt.Finishing
 	var awaited, others []task
+	var stopping time.Duration
 	for _, t := range s.unfinished() {
 		if s.isAwaited(t) {
 			awaited = append(awaited, t)
 		} else {
 			others = append(others, t)
+			stopping = max(stopping, s.timeToStop(t, f.StartTime))
 		}
 	}
-	heard := f.StartTime.Add(newsDelay)
+	heard := f.StartTime.Add(newsDelay + stopping)
 	if len(awaited)+len(others) > 0 && !s.stopWanted() && (!s.due(heard) || !s.readUpTo(heard)) {
 		s.deliberating = len(awaited) == 0 // then only bad news can keep it from its success
 		return nil

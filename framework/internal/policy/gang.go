@@ -78,15 +78,14 @@ func (s *step) awaitsNews(failed []task) bool {
 		return false
 	}
 	seen := slices.MinFunc(failed, func(a, b task) int { return a.TransitionTime.Compare(b.TransitionTime) }).TransitionTime
-	if until := seen.Add(incidentWindow); s.due(until) && s.readUpTo(until) {
-		return false
-	}
+	var longest time.Duration
 	for t := range s.tasks() {
 		if t.AttemptStatus.CompletionStatus == nil && t.AttemptStatus.Host != "" {
-			return true
+			longest = max(longest, incidentWindow+s.timeToStop(t, seen))
 		}
 	}
-	return false
+	until := seen.Add(longest)
+	return longest > 0 && (!s.due(until) || !s.readUpTo(until))
 }
 
 // blameInterrupted ends the first task that Aurora is still in the middle of taking

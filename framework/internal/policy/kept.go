@@ -32,11 +32,11 @@ func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
 }
 
 // workDigest stands for what a Task does, and the directory in which it leaves its results.
-// It leaves out what says only where, with how much and how often the Task runs.
+// It leaves out what says only where, with how much, for how long and how often the Task runs.
 func (s *step) workDigest(t spec.Task) string {
 	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
 	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
-	encoded, _ := json.Marshal(t) // a valid spec has nothing that JSON cannot carry
+	encoded, _ := json.Marshal(withoutTimeLimits(t)) // a valid spec has nothing that JSON cannot carry
 	return fmt.Sprintf("%.8x", sha256.Sum256(append(encoded, s.spec.SharedDir...)))
 }
 

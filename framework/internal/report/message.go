@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Thermos puts a failed shell check in the status message as
@@ -16,6 +18,7 @@ import (
 // and the last line of OUT is one of
 //
 //	exit=CODE process=NAME time=SECONDS log=BASE64
+//	exit=-370 process=NAME limit=SCOPE:SECONDS time=SECONDS log=BASE64
 //	unhealthy time=SECONDS log=BASE64
 const (
 	messageStart = "Failed health check! Command '"
@@ -24,7 +27,8 @@ const (
 
 // The fraction of a second follows a comma in some locales.
 var linePattern = regexp.MustCompile(
-	`^(?:unhealthy|exit=([1-9]\d{0,2}|-3[56]\d|-1200) process=(\w[\w.-]*)) time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
+	`^(?:unhealthy|exit=([1-9]\d{0,2}|-3[56]\d|-370|-1200) process=(\w[\w.-]*)(?: limit=(process|task|waiting):([1-9]\d{0,8}))?)` +
+		` time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
 
 // Parse finds the Report in the message of a task's FAILED status. It returns
 // false for every message that does not hold a whole one.
@@ -66,13 +70,14 @@ func parseLine(line string) (Report, bool) {
 		Unhealthy: parts[1] == "",
 		ExitCode:  int(number(parts[1])),
 		Process:   parts[2],
-		LogTail:   decodeTail(parts[5]),
+		Limit:     Limit{Scope(parts[3]), int(number(parts[4]))},
+		LogTail:   decodeTail(parts[7]),
 	}
-	if r.ExitCode > 255 {
+	if r.ExitCode > 255 || (r.ExitCode == spec.CodeTimedOut) != (r.Limit != Limit{}) {
 		return Report{}, false
 	}
-	if parts[3] != "" {
-		r.Time = moment(parts[3], parts[4])
+	if parts[5] != "" {
+		r.Time = moment(parts[5], parts[6])
 	}
 	return r, true
 }
@@ -81,6 +86,9 @@ func parseLine(line string) (Report, bool) {
 // Thermos's only in having a short stand-in for the text of the check.
 func Format(r Report) string {
 	cause := fmt.Sprintf("exit=%d process=%s", r.ExitCode, r.Process)
+	if r.Limit != (Limit{}) {
+		cause += fmt.Sprintf(" limit=%s:%d", r.Limit.Scope, r.Limit.Seconds)
+	}
 	if r.Unhealthy {
 		cause = "unhealthy"
 	}

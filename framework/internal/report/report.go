@@ -28,7 +28,9 @@ type Report struct {
 	Process   string
 	// ExitCode is the process's own if it is positive. A negative one is the completion code
 	// of a failure that the wrapper itself found, and LogTail is then its explanation.
+	// The exception is spec.CodeTimedOut, which comes with a Limit and the process's output.
 	ExitCode int
+	Limit    Limit
 	// Time is when the process ended, by the agent's clock, or zero.
 	Time time.Time
 	// LogTail is the end of the process's or the check's output, as valid UTF-8.

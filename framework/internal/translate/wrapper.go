@@ -52,6 +52,7 @@ func (t *translation) cmdline(p *process) (string, error) {
 		return "", err
 	}
 	w.writeChecks()
+	w.writeTimer()
 	w.writeHooks()
 	w.include("wrapper.sh")
 	return w.finish()
@@ -137,6 +138,9 @@ func (w *wrapper) writeSidecars() {
 func (w *wrapper) writeStart() {
 	p, command := w.p, w.command()
 	w.line("_load")
+	if w.isTimed() {
+		w.line("_in_time")
+	}
 	switch {
 	case p.hasImage():
 		w.writeVolumes()
@@ -156,8 +160,13 @@ func (w *wrapper) writeHooks() {
 		w.line("_others=", names(others))
 		w.include("outlast.sh")
 	}
-	ended := w.datesExit()
+	var started, ended string
+	if w.isTimed() {
+		started, ended = "_start_timer; ", "_stop_timer; "
+	}
+	ended += w.datesExit()
 	if w.isWatched() {
+		started += "_start_watch; "
 		ended += "_unwatch; "
 	}
 	if w.p.IsSidecar() && w.p.StartupCheck == nil {
@@ -166,6 +175,9 @@ func (w *wrapper) writeHooks() {
 	}
 	if w.p.hasImage() {
 		ended += "_leave; "
+	}
+	if started != "" {
+		w.line("_started() { ", started, "}")
 	}
 	if ended != "" {
 		w.line("_ended() { ", ended, "}")

@@ -32,6 +32,7 @@ var remedies = map[int]string{
 	spec.CodeVolumeMissing:       "a volume's path must be on every agent that may run the task",
 	spec.CodeFetchFailed:         "what fetch names is read by the agent, not by this machine",
 	spec.CodeSetupFailed:         "'substorm doctor' tries what a task needs of the cluster",
+	spec.CodeTimedOut:            "if the work needs longer, raise timeoutSeconds, which in a pod is activeDeadlineSeconds",
 }
 
 // showOutcome tells how a Framework has ended, and returns a silentExit unless that was a success. One that has failed must be whole.

@@ -45,5 +45,5 @@ _watch() {
 }
 
 trap _sick=1 USR1
-_started() { _watch 6>&- 9>&- & _watcher=$!; }
+_start_watch() { _watch 6>&- 9>&- & _watcher=$!; }
 _unwatch() { (_mark+=/check _group='' _found=$_watcher; _kill); }

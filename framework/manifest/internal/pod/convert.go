@@ -37,8 +37,6 @@ type Options struct {
 	Labels map[string]string
 	// Accepted says that the template is of an Experiment that has been stored, whose search must go on. See refusef.
 	Accepted bool
-	// DeadlineField is where the document bounds the whole job, if not in spec.runPolicy.
-	DeadlineField string
 	// WriteOff gives the task the pod's toleration of an unreachable node as its PodGracefulDeletionTimeoutSec.
 	WriteOff bool
 	Storage  Storage
@@ -90,7 +88,7 @@ func Convert(root *yamldoc.Node, path string, task *spec.Task, opts Options) (Re
 	c.Origins = map[string]string{"processes": c.path + ".containers", "order": c.path + ".initContainers"}
 	for _, step := range []func(){
 		c.listContainers, c.checkFields, c.images, c.listVolumes, c.commands, c.mountVolumes,
-		c.ports, c.resources, c.placement, c.gracePeriod, c.tolerations, c.probes, c.processes,
+		c.ports, c.resources, c.placement, c.deadline, c.gracePeriod, c.tolerations, c.probes, c.processes,
 	} {
 		if step(); c.err != nil {
 			return Result{}, c.err
@@ -206,6 +204,12 @@ func (c *converter) listContainers() {
 // mains returns the containers that are not init containers.
 func (c *converter) mains() []*member {
 	return c.all[slices.IndexFunc(c.all, func(m *member) bool { return !m.init }):]
+}
+
+func (c *converter) deadline() {
+	if seconds := c.Spec.ActiveDeadlineSeconds; seconds != nil && c.task.TimeoutSeconds == nil {
+		c.task.TimeoutSeconds, c.Origins["timeoutSeconds"] = seconds, c.path+".activeDeadlineSeconds"
+	}
 }
 
 // maxGrace is the longest kill grace that Thermos keeps to.

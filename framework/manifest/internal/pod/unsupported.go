@@ -1,7 +1,6 @@
 package pod
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -92,10 +91,6 @@ var otherVolumes = func() map[string]string {
 }()
 
 func (c *converter) checkFields() {
-	if c.Spec.ActiveDeadlineSeconds != nil {
-		c.failf(c.path+".activeDeadlineSeconds", "is not supported: a task has no deadline of its own; start the command with \"timeout %d\", or bound the whole job with %s",
-			*c.Spec.ActiveDeadlineSeconds, cmp.Or(c.opts.DeadlineField, "spec.runPolicy.activeDeadlineSeconds"))
-	}
 	const otherDNS = agentsDNS + "; write names in full, or set this in the agents' /etc/resolv.conf"
 	c.applyFates(c.path+".dnsConfig", map[string]fate{"nameservers": refused(otherDNS), "searches": refused(otherDNS)})
 	c.applyFates(c.path+".os", map[string]fate{"name": refused("the agents run Linux", "linux")})
