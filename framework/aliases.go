@@ -15,6 +15,8 @@ type (
 	Barrier                = spec.Barrier
 	BarrierStatus          = spec.BarrierStatus
 	Bytes                  = spec.Bytes
+	Classification         = spec.Classification
+	ClassifiedStatus       = spec.ClassifiedStatus
 	Command                = spec.Command
 	CompletionPolicy       = spec.CompletionPolicy
 	CompletionStatus       = spec.CompletionStatus
@@ -29,6 +31,7 @@ type (
 	Object                 = spec.Object
 	EnvSource              = spec.EnvSource
 	ExecutionType          = spec.ExecutionType
+	Failure                = spec.Failure
 	FailureRule            = spec.FailureRule
 	Fetch                  = spec.Fetch
 	FieldError             = spec.FieldError
@@ -135,6 +138,7 @@ const (
 	Transient = spec.Transient
 	Permanent = spec.Permanent
 	Conflict  = spec.Conflict
+	Counted   = spec.Counted
 
 	StateAttemptCreationPending   = spec.StateAttemptCreationPending
 	StateAttemptCreationRequested = spec.StateAttemptCreationRequested

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -81,6 +82,13 @@ type Config struct {
 	// again with the defaults filled in, so amending twice must be the same as amending once.
 	// For a Scale, the user is the Framework's owner, whoever asks.
 	OnSubmit func(ctx context.Context, user User, f *Framework) error
+	// Classify, if set, is asked about each task that fails in a Framework which this Controller drives, before the
+	// retry policy rules. It is called concurrently, and again if the controller dies before it has stored the answer.
+	// If it returns an error or an answer that is not valid, panics, or outlasts its context, the failure is judged
+	// as if it had no opinion, and CompletionStatus.Classified says why.
+	Classify func(ctx context.Context, failure Failure) (Classification, error)
+	// ClassifyTimeout bounds each call of Classify. The default is 10 s.
+	ClassifyTimeout time.Duration
 	// Queues, if set, must admit every Framework before it starts. They work only while
 	// this Controller serves, since only then does it know all that the cluster runs.
 	Queues *queue.Config
@@ -130,8 +138,8 @@ var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // New returns a Controller. It makes no request.
 func New(config Config) (*Controller, error) {
-	if min(config.PollInterval, config.IdleCheckInterval, config.StopTimeout, config.SchedulerRetention) < 0 || config.KeptRuns < 0 {
-		return nil, errors.New("PollInterval, IdleCheckInterval, StopTimeout, SchedulerRetention and KeptRuns must not be negative")
+	if min(config.PollInterval, config.IdleCheckInterval, config.StopTimeout, config.ClassifyTimeout, config.SchedulerRetention) < 0 || config.KeptRuns < 0 {
+		return nil, errors.New("PollInterval, IdleCheckInterval, StopTimeout, ClassifyTimeout, SchedulerRetention and KeptRuns must not be negative")
 	}
 	if config.SharedRoot != "" && !filepath.IsAbs(config.SharedRoot) {
 		return nil, fmt.Errorf("SharedRoot must be an absolute path, not %q", config.SharedRoot)
@@ -163,11 +171,14 @@ func New(config Config) (*Controller, error) {
 	if config.Cluster == "" && config.Client != nil {
 		config.Cluster = config.Client.Cluster()
 	}
+	if config.Classify != nil {
+		config.Classify = classifier.Bounded(classifier.Checked(config.Classify, config.Logger), cmp.Or(config.ClassifyTimeout, 10*time.Second))
+	}
 	c := &Controller{config: config, store: store.Unwrap(config.Store)}
 	c.loops, err = loops.New(loops.Config{
 		Client: config.Client, Store: c.store, Cluster: config.Cluster, Ephemeral: config.Ephemeral,
 		ContainerRuntime: config.Aurora.ContainerRuntime, RuntimeEnv: config.RuntimeEnv, SharedRoot: config.SharedRoot,
-		Advertise: config.Advertise, Listen: config.Listen,
+		Advertise: config.Advertise, Listen: config.Listen, Classify: config.Classify,
 		PollInterval: config.PollInterval, IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
 		Queues: queues, OnQueueEvent: config.OnQueueEvent, Logger: config.Logger,
 	})

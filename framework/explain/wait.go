@@ -57,7 +57,7 @@ const (
 	ReasonTaskNotPlaced   Reason = "TaskNotPlaced"   // the scheduler has found them no agent
 	ReasonTaskStarting    Reason = "TaskStarting"    // they have an agent, and are not running yet
 	ReasonTaskPartitioned Reason = "TaskPartitioned" // their agent is out of reach
-	ReasonTaskReport      Reason = "TaskReport"      // they have failed, and the cause is being read
+	ReasonTaskReport      Reason = "TaskReport"      // they have failed, and the cause is being read or classified
 	ReasonTaskKilling     Reason = "TaskKilling"     // they are being killed
 	ReasonTaskRetry       Reason = "TaskRetry"       // their next attempts are not due yet
 	ReasonTaskOther       Reason = "TaskOther"       // they wait for more reasons than are listed for one TaskRole

@@ -120,8 +120,8 @@ func whyTaskWaits(t *spec.TaskStatus) (why cause, usuallyQuick bool) {
 	case a.AuroraStatus == "PARTITIONED" && a.CompletionStatus == nil:
 		const text = "PARTITIONED: the agent is out of reach, and the task may still be running"
 		return cause{reason: ReasonTaskPartitioned, text: text, writeOff: a.WriteOffTime.Truncate(time.Second).UTC()}, false
-	case a.AuroraStatus == "FAILED" && a.CompletionStatus == nil:
-		return cause{reason: ReasonTaskReport, text: "failed; its report is being read from its sandbox"}, true
+	case slices.Contains([]string{"FAILED", "LOST", "KILLED"}, a.AuroraStatus) && a.CompletionStatus == nil:
+		return cause{reason: ReasonTaskReport, text: "failed; its report is being read from its sandbox, or the program is classifying it"}, true
 	case a.Activity != "":
 		return cause{reason: ReasonTaskStarting, detail: a.Activity, text: textfmt.Shorten(a.Activity)}, false
 	case a.PendingReason != "":

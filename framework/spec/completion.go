@@ -6,16 +6,18 @@ import "slices"
 
 // CompletionStatus says how an attempt, of a task or of a Framework, ended.
 type CompletionStatus struct {
-	// Code is the process's exit code, one of the Code constants, or a FailureRule's.
+	// Code is the process's exit code, one of the Code constants, or that of a FailureRule or a Classification.
 	Code        int            `json:"code"`
 	Phrase      string         `json:"phrase"`
 	Type        CompletionType `json:"type"`
 	Diagnostics string         `json:"diagnostics,omitempty"`
-	// OriginalCode is what Code was before a FailureRule replaced it.
+	// OriginalCode is what Code was before a FailureRule or a Classification replaced it.
 	OriginalCode int `json:"originalCode,omitempty"`
 	// LaunchFailures is set for a task that failed before any of its commands had run. It counts
 	// such failures in a row, this one included. At MaxLaunchFailures no policy retries it.
 	LaunchFailures int `json:"launchFailures,omitempty"`
+	// Classified is set if a program that was asked about the failure had an opinion, or failed to answer.
+	Classified *ClassifiedStatus `json:"classified,omitempty"`
 	// Exit describes the process that failed the task, where that is known.
 	Exit *ProcessExit `json:"exit,omitempty"`
 	// Trigger names the task that ended a Framework attempt, if one did.

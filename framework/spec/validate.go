@@ -170,8 +170,13 @@ func (c *checker) failureRule(path string, rule FailureRule) {
 	c.require(len(attributes) == 0 || slices.Equal(attributes, []Attribute{Transient}) ||
 		slices.Equal(attributes, []Attribute{Permanent}) || slices.Equal(attributes, []Attribute{Conflict, Transient}),
 		path+".attributes", "must be [Transient], [Transient, Conflict], [Permanent] or empty, not %v", rule.Attributes)
-	reserved := rule.Code >= -1299 && rule.Code < 0 || rule.Code >= 200 && rule.Code <= 219
-	c.require(!reserved, path+".code", "%d is reserved, like all of -1299 to 0 and 200 to 219", rule.Code)
+	c.ownCode(path+".code", rule.Code)
+}
+
+// ownCode checks a completion code that the user has chosen, where 0 means none.
+func (c *checker) ownCode(path string, code int) {
+	reserved := code >= -1299 && code < 0 || code >= 200 && code <= 219
+	c.require(!reserved, path, "%d is reserved, like all of -1299 to 0 and 200 to 219", code)
 }
 
 // ValidateUpdate returns, as a *FieldError, why f cannot take the place of the

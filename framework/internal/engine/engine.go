@@ -17,6 +17,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/admission"
 	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/report"
@@ -43,6 +44,7 @@ type Store interface {
 	Head(ctx context.Context, ref store.Ref) (*store.Head, error)
 	Get(ctx context.Context, ref store.Ref) (*store.Object, error)
 	Load(ctx context.Context, uid string) (*store.Snapshot, error)
+	History(ctx context.Context, uid string, filter store.TaskFilter) (spec.History, error)
 	Expire(ctx context.Context, now time.Time) (next time.Time, err error)
 	DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error)
 	RemoveFence(ctx context.Context, fence store.Fence) error
@@ -59,7 +61,7 @@ type Session interface {
 	PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error
 }
 
-// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Leading, Queues, QueueEvent, Retention and Limits may be zero.
+// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Classify, Leading, Queues, QueueEvent, Retention and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
@@ -72,7 +74,7 @@ type Config struct {
 	Now   func() time.Time
 	Spawn async.Spawn
 
-	// These five may block, and are never called on the Engine's goroutine.
+	// These six may block, and are never called on the Engine's goroutine.
 
 	// Translate makes a job.
 	Translate func(ctx context.Context, f *spec.Framework, l record.Launch, endpoint string) (realis.Job, error)
@@ -84,6 +86,8 @@ type Config struct {
 	ReadActivity func(ctx context.Context, host, taskID string) (string, error)
 	// Listen makes the controller reachable by tasks, at the previous endpoint if it can, until release is called.
 	Listen func(ctx context.Context, previous string) (endpoint string, release func(), err error)
+	// Classify is that of poll.Config.
+	Classify classifier.Func
 
 	// Leading is told when this Engine becomes the one that serves the cluster, and when it ceases to be.
 	Leading func(bool)
@@ -151,6 +155,7 @@ func New(ctx context.Context, config Config) *Engine {
 	e.poller = poll.New(ctx, poll.Config{
 		Cluster: config.Cluster, Finder: config.Finder, Now: config.Now, Spawn: config.Spawn,
 		ReadReport: config.ReadReport, Visits: e.visits, OnPoll: config.Stats.notePoll, OnTrouble: config.Stats.noteClusterError,
+		Classify: config.Classify, ReadEarlier: e.readEarlier, OnStoreError: e.noteStoreError,
 		Interval: config.PollInterval, Retention: config.Retention, Limits: config.Limits,
 	})
 	return e

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -62,7 +63,7 @@ func (s *Stats) noteEnded(tasks []spec.TaskAttempt) {
 			switch outcome := tasks[i].AttemptStatus.CompletionStatus; {
 			case outcome.Succeeded():
 				c.TasksSucceeded++
-			case outcome.Code != spec.CodeAttemptCompleted && outcome.Code != spec.CodeCutOff && outcome.Code != spec.CodeScaledDown:
+			case policy.FailedByItself(outcome):
 				c.TasksFailed++
 			}
 		}

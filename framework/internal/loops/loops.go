@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/collect"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/poll"
@@ -48,6 +49,8 @@ type Config struct {
 	SharedRoot       string
 	Advertise        string
 	Listen           func(ctx context.Context, network, address string) (net.Listener, error)
+	// Classify is that of engine.Config.
+	Classify classifier.Func
 
 	PollInterval, IdleCheckInterval, SchedulerRetention time.Duration
 	// Queues must be valid, and never change.
@@ -193,7 +196,7 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 	run.engine = engine.StartLoop(engine.Config{
 		Cluster: config.Client, ClusterName: config.Cluster, Scheduler: l.scheduler, Store: config.Store, Session: session,
 		Finder: l.finder, Translate: l.translate, ReadReport: l.readReport, ReadExit: l.readExit, ReadActivity: l.readActivity, Listen: l.tasks.Listen,
-		Leading: run.noteLeadership, Queues: l.queues.Load(), QueueEvent: l.events.send,
+		Leading: run.noteLeadership, Queues: l.queues.Load(), QueueEvent: l.events.send, Classify: config.Classify,
 		PollInterval: config.PollInterval, Retention: config.SchedulerRetention, Logger: config.Logger, Stats: &l.stats,
 	})
 	run.collector = collect.New(collect.Config{

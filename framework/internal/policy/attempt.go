@@ -182,7 +182,7 @@ func (s *step) closeAttempt() {
 	}
 	if r, policy := s.ruleOnAttempt(outcome); r != noRetry {
 		retries.LaunchFailures = outcome.LaunchFailures
-		s.grant(retries, r, delaysAfter(r, outcome).of(policy), runTime(s.attempt.RunTime, s.Now), "")
+		s.grant(retries, r, delaysAfter(r, outcome).of(policy).orChosen(outcome), runTime(s.attempt.RunTime, s.Now), "")
 		s.setState(spec.StateAttemptCompleted)
 		return
 	}

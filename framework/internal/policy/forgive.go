@@ -125,7 +125,7 @@ func (s *step) forgives(t task, end time.Time) bool {
 func (s *step) wouldBeRetried(t task) bool {
 	role, status := s.spec.TaskRole(t.role), &t.RetryPolicyStatus
 	return s.attempt.Finishing != nil && !s.isGang() && role != nil && !status.OverBackoffLimit &&
-		rule(role.Task.RetryPolicy, status.AccountableRetriedCount, t.AttemptStatus.CompletionStatus) != noRetry
+		s.ruleOnTask(role, status.AccountableRetriedCount, t.AttemptStatus.CompletionStatus) != noRetry
 }
 
 // quorum is the tasks that may meet one rule of success: those that have succeeded, in order, and those that run.

@@ -27,7 +27,7 @@ func (s *step) gangFailures() (failed []task) {
 		tasks, threshold := s.tally(role).failed.list(), *role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount
 		sortByEnd(tasks)
 		for n, t := range tasks {
-			retried := rule(role.Task.RetryPolicy, s.status.RetryPolicyStatus.AccountableRetriedCount, t.AttemptStatus.CompletionStatus)
+			retried := s.ruleOnTask(role, s.status.RetryPolicyStatus.AccountableRetriedCount, t.AttemptStatus.CompletionStatus)
 			if retried != noRetry || threshold >= 1 && n+1 >= threshold || t.Index < deciders(role) {
 				failed = append(failed, t)
 			}
@@ -53,11 +53,11 @@ func (s *step) byIncident(other *verdict) *verdict {
 		return wasTakenAway(t.AttemptStatus.CompletionStatus) && t.AttemptStatus.CompletionTime.Sub(began) <= incidentWindow
 	})
 	culprit := failed[max(i, 0)]
+	if i < 0 && s.awaitsNews(failed) || i >= 0 && s.awaitsAnswers() {
+		s.deliberating = true
+		return nil
+	}
 	if i < 0 {
-		if s.awaitsNews(failed) {
-			s.deliberating = true
-			return nil
-		}
 		if t, found := s.blameInterrupted(began); found {
 			culprit = t
 		}
@@ -68,8 +68,8 @@ func (s *step) byIncident(other *verdict) *verdict {
 }
 
 func wasTakenAway(outcome *spec.CompletionStatus) bool {
-	return isLimit(cmp.Or(outcome.OriginalCode, outcome.Code)) ||
-		slices.Contains([]int{spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally}, outcome.Code)
+	code := cmp.Or(outcome.OriginalCode, outcome.Code)
+	return isLimit(code) || slices.Contains([]int{spec.CodeLost, spec.CodePreempted, spec.CodeDrained, spec.CodeKilledExternally}, code)
 }
 
 // awaitsNews reports whether a task that still seems to run may yet turn out to have failed first.
@@ -116,7 +116,7 @@ func (s *step) ruleOnAttempt(outcome *spec.CompletionStatus) (ruling, spec.Retry
 	}
 	if s.isGang() && outcome.Failed() && outcome.Trigger != nil {
 		if role := s.spec.TaskRole(outcome.Trigger.TaskRoleName); role != nil {
-			if r := rule(role.Task.RetryPolicy, counted, outcome); r != noRetry {
+			if r := s.ruleOnTask(role, counted, outcome); r != noRetry {
 				return r, role.Task.RetryPolicy
 			}
 		}

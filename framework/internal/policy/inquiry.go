@@ -6,14 +6,18 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// Inquiry asks for the report in the sandbox of a failed task, which is not judged until it has its Finding.
+// Inquiry asks for the report in the sandbox of a failed task, and then for a program's Answer.
+// The task is not judged until it has its Finding.
 type Inquiry struct {
 	Job, Host, TaskID string
-	// ForCode means that the scheduler has no exit code. Otherwise only the log tail is wanted.
-	ForCode bool
+	// Vital means that the outcome may turn on the report: the scheduler has no exit code, or a program is to see the log tail.
+	Vital bool
+	// Failure is set when the program is to be asked about it. It lacks its Earlier.
+	Failure *spec.Failure
 	// Started and Ended are by the scheduler's clock.
 	Started, Ended time.Time
 }
@@ -25,6 +29,9 @@ type Finding struct {
 	// Report is nil if the sandbox has none, or could not be read. Trouble then says why not.
 	Report  *report.Report
 	Trouble string
+	// Asked means that the program has been asked. Input.AsOf allows for that until there is an Answer.
+	Asked  bool
+	Answer *Answer
 }
 
 // awaitsFinding reports whether an ended task must wait for its sandbox to be read, and if so asks for that.
@@ -49,7 +56,8 @@ func (s *step) awaitsFinding(job *record.Job, t task, ended *realis.TaskState) b
 	}
 	s.readAgain(job)
 	s.out.Inquiries = append(s.out.Inquiries, Inquiry{
-		Job: job.Name, Host: ended.Host, TaskID: ended.ID, ForCode: !reported, Started: ended.Events[started].Time, Ended: last.Time,
+		Job: job.Name, Host: ended.Host, TaskID: ended.ID, Vital: !reported || s.Classifies,
+		Started: ended.Events[started].Time, Ended: last.Time,
 	})
 	return true
 }

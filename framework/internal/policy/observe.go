@@ -118,13 +118,14 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		s.touch(t)
 	}
 	switch {
-	case s.awaitsFinding(job, t, current):
+	case s.awaitsFinding(job, t, current), s.awaitsAnswer(job, t, current):
 		if t.State != spec.StateAttemptRunning {
 			s.setTaskState(t, spec.StateAttemptPreparing)
 		}
 		return false, false
 	case current.Status.Terminal():
 		outcome, at := classify(current, s.Findings[current.ID], subject{t.role, job.Each, s.spec})
+		applyAnswer(outcome, s.Findings[current.ID].Answer)
 		if outcome.Exit != nil && s.weighsExits() {
 			t.AttemptStatus.ExitTime = at
 		}

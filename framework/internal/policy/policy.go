@@ -36,6 +36,8 @@ type Input struct {
 	Activities map[string]string
 	// Findings is keyed by Aurora task id, and has the Inquiries that have been made about the jobs among the Reads.
 	Findings map[string]Finding
+	// Classifies is set by a controller whose program classifies failures.
+	Classifies bool
 	// Exits has the answers to ExitQueries. A zero time means that the sandbox does not say, or could not be read.
 	Exits map[ExitQuery]time.Time
 	// HasQueues is set by a controller that has queues.

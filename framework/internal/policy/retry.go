@@ -28,12 +28,13 @@ func rule(p spec.RetryPolicy, counted int, outcome *spec.CompletionStatus) rulin
 		spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected:
 		return noRetry
 	}
+	goesByType := p.FancyRetryPolicy || hasProgramsType(outcome)
 	switch failed := outcome.Failed(); {
 	case outcome.LaunchFailures >= spec.MaxLaunchFailures:
 		return noRetry
-	case p.FancyRetryPolicy && failed && outcome.Type.Has(spec.Transient):
+	case goesByType && failed && outcome.Type.Has(spec.Transient):
 		return freeRetry
-	case p.FancyRetryPolicy && failed && outcome.Type.Has(spec.Permanent):
+	case goesByType && failed && outcome.Type.Has(spec.Permanent):
 		return noRetry
 	case p.MaxRetryCount == spec.RetryAlways:
 		return countedRetry
@@ -70,6 +71,14 @@ func (d delays) of(p spec.RetryPolicy) delays {
 	}
 	if p.MaxDelaySeconds != nil {
 		d = delays{min(d.low, *p.MaxDelaySeconds), *p.MaxDelaySeconds}
+	}
+	return d
+}
+
+// orChosen returns the wait that a program has chosen for an outcome, if it has.
+func (d delays) orChosen(outcome *spec.CompletionStatus) delays {
+	if c := outcome.Classified; c != nil && c.DelaySeconds > 0 {
+		return delays{c.DelaySeconds, c.DelaySeconds}
 	}
 	return d
 }

@@ -18,7 +18,7 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 	// A step that cannot read the jobs does not rescale, so the TaskRole may be gone from the spec.
 	if role := s.spec.TaskRole(t.role); role != nil && (!s.isGang() || outcome.Succeeded()) {
 		policy := role.Task.RetryPolicy
-		switch r := rule(policy, t.RetryPolicyStatus.AccountableRetriedCount, outcome); {
+		switch r := s.ruleOnTask(role, t.RetryPolicyStatus.AccountableRetriedCount, outcome); {
 		case r == noRetry:
 		case s.attempt.Finishing != nil && outcome.Succeeded():
 		case s.exceedsBackoffLimit(s.status.RestartCount + 1):
@@ -30,7 +30,7 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 				bounds = usualDelays
 			}
 			t.RetryPolicyStatus.LaunchFailures = outcome.LaunchFailures
-			s.grant(&t.RetryPolicyStatus, r, bounds.of(policy), runTime(t.AttemptStatus.RunTime, at), t.String())
+			s.grant(&t.RetryPolicyStatus, r, bounds.of(policy).orChosen(outcome), runTime(t.AttemptStatus.RunTime, at), t.String())
 			state = spec.StateAttemptCompleted
 		}
 	}

@@ -38,7 +38,7 @@ type Driver interface {
 //     ended while it was being made, so each shows the effect of all earlier writes.
 //   - AsOf: the time up to which everything has been seen, in every job that can bear on an outcome.
 //     A job's time moves on when it is read, or when a poll by ids shows the same active tasks as its
-//     last read. A poll by counts never moves it. A failure whose sandbox is being read holds it back.
+//     last read. A poll by counts never moves it. A failure that an inquiry is about holds it back.
 //   - Partial: some jobs have not been seen since the Record was loaded, or since an outage in which
 //     they changed. The policy may note what the Reads show, but decides nothing about the whole.
 //   - Blind: nothing can be said of the jobs at all, so the Reads are ignored.
@@ -51,7 +51,7 @@ type Driver interface {
 //   - Unsettled: these jobs must be read at the next poll, whatever that shows.
 //   - ReadAt: these jobs must be read at the first poll after a given time.
 //   - Unread: these jobs must be read at once, and the Record is Partial until they have been.
-//   - Inquiries: these failed tasks need the reports in their sandboxes.
+//   - Inquiries: these failed tasks need the reports in their sandboxes, or a program's answer.
 //
 // Nothing here is stored. After [Freshness.Reset] no job counts as seen, which is all that a
 // restart or a failed save needs.
@@ -86,6 +86,9 @@ type Freshness struct {
 	// toVisit has the inquiries that wait for their turn, and visiting counts those under way.
 	toVisit  []*inquiry
 	visiting int
+	// lastReport is when a visit last succeeded.
+	lastReport time.Time
+	questions  questions
 }
 
 // searchState says whether a Record may lack jobs that Aurora has, as one from a backup can.
@@ -183,6 +186,7 @@ func (f *Freshness) Describe(in *policy.Input) {
 	}
 	in.Partial = unread > 0
 	in.Blind = in.Unsearched || in.Partial && len(in.Reads) == 0 || f.trouble != ""
+	in.Classifies = f.poller.Classify != nil
 	in.PendingReasons = f.reasons
 	f.reasons = nil
 	f.describeFindings(in)
@@ -288,7 +292,7 @@ func (f *Freshness) IsUpToDate() bool {
 
 // Rewind forgets the times that lie in the future because the clock has been set back.
 func (f *Freshness) Rewind(now time.Time) {
-	f.latest, f.missed = nil, nil
+	f.latest, f.missed, f.lastReport = nil, nil, time.Time{}
 	for _, j := range f.jobs {
 		j.asOf = async.Sooner(j.asOf, now)
 		for _, q := range j.inquiries.byTask {

@@ -30,11 +30,11 @@ func Patience(age time.Duration) time.Duration {
 }
 
 // inquiry is the reading of one failed task's report from its sandbox. One try at that is a visit.
-// A visit is made at each read of the job, for as long as the patience lasts.
+// A visit is made at each read of the job, for as long as the patience lasts. A question may follow.
 type inquiry struct {
 	policy.Inquiry
 	job *jobState
-	// asOf is what the job's was before the failure was seen.
+	// asOf is a time before the failure, by the controller's clock and by the scheduler's.
 	asOf     time.Time
 	since    time.Time
 	patience time.Duration
@@ -42,13 +42,14 @@ type inquiry struct {
 	reads int
 	// busy is set while a visit waits or is under way, and answered once there is nothing more to try.
 	busy, answered bool
+	visited        bool
 	finding        policy.Finding
 }
 
 // jobInquiries are the inquiries about one job.
 type jobInquiries struct {
 	byTask map[string]*inquiry // by Aurora task id
-	// busy counts those that are busy, and hasNews is set when one has been answered.
+	// busy counts the visits and questions that wait or are under way, and hasNews is set when one has been answered.
 	busy    int
 	hasNews bool
 	// lastRead is kept while there are inquiries, and lastWrites is what the job's writes was at that read.
@@ -56,8 +57,18 @@ type jobInquiries struct {
 	lastWrites int
 }
 
-func (q *inquiry) isOver(now time.Time) bool {
-	return q.answered || q.reads > 1 && now.Sub(q.since).Abs() >= q.patience
+// isOver lets a vital inquiry wait for its first visit for as long as the visits ahead of it succeed.
+func (q *inquiry) isOver(now, lastReport time.Time) bool {
+	since := q.since
+	if q.Vital && !q.visited {
+		since = async.Later(since, lastReport)
+	}
+	return q.answered || q.reads > 1 && now.Sub(since).Abs() >= q.patience
+}
+
+// isSettled reports whether the policy has stopped making an inquiry.
+func (f *Freshness) isSettled(q *inquiry) bool {
+	return f.jobs[q.Job] != q.job || q.job.inquiries.byTask[q.TaskID] != q
 }
 
 // describeFindings gives the policy what has been found for the jobs that it is about to see.
@@ -73,8 +84,8 @@ func (f *Freshness) describeFindings(in *policy.Input) {
 		}
 		for id, q := range j.inquiries.byTask {
 			finding := q.finding
-			finding.Pending = !q.isOver(in.Now)
-			if finding.Pending || !isRead {
+			finding.Pending = !q.isOver(in.Now, f.lastReport)
+			if finding.Pending || finding.Asked && finding.Answer == nil || !isRead {
 				in.AsOf = async.Sooner(in.AsOf, q.asOf)
 			}
 			if isRead {
@@ -109,7 +120,10 @@ func (f *Freshness) inquire(in *policy.Input, asked []policy.Inquiry) {
 		}
 		j.inquiries.byTask[ask.TaskID] = q
 		q.reads++
-		if !q.busy {
+		switch {
+		case ask.Failure != nil:
+			f.addQuestion(q, ask)
+		case !q.busy && !q.answered:
 			q.busy = true
 			j.inquiries.busy++
 			f.toVisit = append(f.toVisit, q)
@@ -123,22 +137,27 @@ func (f *Freshness) inquire(in *policy.Input, asked []policy.Inquiry) {
 	if len(asked) > 0 {
 		slices.SortStableFunc(f.toVisit, byUrgency)
 		f.visit()
+		f.askInOrder()
 	}
 }
 
 func newInquiry(ask policy.Inquiry, j *jobState, now time.Time) *inquiry {
-	q := &inquiry{Inquiry: ask, job: j, asOf: j.previousAsOf, since: now, patience: CodePatience}
-	if !ask.ForCode {
+	q := &inquiry{Inquiry: ask, job: j, since: now, patience: CodePatience}
+	// A replacement may have failed some reads ago, while the task that it replaced was being asked about.
+	q.asOf = async.Sooner(j.previousAsOf, ask.Ended.Add(-time.Nanosecond))
+	if !ask.Vital {
 		q.patience = Patience(ask.Ended.Sub(ask.Started))
 	}
-	q.finding.Trouble = "the observer on " + ask.Host + " did not answer in time"
+	if ask.Failure == nil {
+		q.finding.Trouble = "the observer on " + ask.Host + " did not answer in time"
+	}
 	return q
 }
 
-// byUrgency puts the exit codes and the earliest failures first, in case there is no time for all.
+// byUrgency puts the vital inquiries and the earliest failures first, in case there is no time for all.
 func byUrgency(a, b *inquiry) int {
 	rank := func(q *inquiry) int {
-		if q.ForCode {
+		if q.Vital {
 			return 0
 		}
 		return 1
@@ -152,7 +171,7 @@ func (f *Freshness) visit() {
 		q := f.toVisit[0]
 		f.toVisit[0] = nil
 		f.toVisit = f.toVisit[1:]
-		if q.job.inquiries.byTask[q.TaskID] != q { // it has been settled while it waited
+		if f.isSettled(q) || q.answered { // its patience has run out while it waited
 			q.job.inquiries.busy--
 			continue
 		}
@@ -161,6 +180,9 @@ func (f *Freshness) visit() {
 			found, err := f.poller.ReadReport(f.ctx, q.Host, q.TaskID)
 			return func() {
 				f.visiting--
+				if err == nil {
+					f.lastReport = f.poller.Now()
+				}
 				f.driver.WhenIdle(func() {
 					q.note(found, err)
 					f.repeatLastRead(q)
@@ -173,19 +195,22 @@ func (f *Freshness) visit() {
 
 // note takes in the result of a visit.
 func (q *inquiry) note(found *report.Report, err error) {
-	q.busy = false
+	q.busy, q.visited = false, true
 	q.job.inquiries.busy--
-	if err == nil {
+	switch {
+	case q.answered: // it is too late, since the question has been put
+		return
+	case err == nil:
 		q.finding, q.answered = policy.Finding{Report: found}, true
-	} else {
+	default:
 		mayLag := errors.Is(err, realis.ErrNotFound) && q.patience > TailPatience
 		q.finding.Trouble = err.Error()
-		q.answered = errors.Is(err, realis.ErrAuth) || !q.ForCode && !mayLag
+		q.answered = errors.Is(err, realis.ErrAuth) || !q.Vital && !mayLag
 	}
 	q.job.inquiries.hasNews = q.job.inquiries.hasNews || q.answered
 }
 
-// repeatLastRead shows the policy a job's last read again once its sandboxes have answered, which saves waiting for a poll.
+// repeatLastRead shows the policy a job's last read again once its inquiries have been answered, which saves waiting for a poll.
 func (f *Freshness) repeatLastRead(q *inquiry) {
 	j, inquiries := q.job, &q.job.inquiries
 	if inquiries.busy > 0 || !inquiries.hasNews || inquiries.lastRead == nil || f.record == nil || f.jobs[q.Job] != j {

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/report"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -26,7 +28,7 @@ type Cluster interface {
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)
 }
 
-// Config is all that a Poller touches. Only Finder and Retention may be zero.
+// Config is all that a Poller touches. Only Finder, Classify and Retention may be zero.
 type Config struct {
 	Cluster Cluster
 	Finder  *Finder
@@ -37,6 +39,11 @@ type Config struct {
 	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
 	// Visits bounds the reads of sandboxes.
 	Visits *async.Slots
+	// Classify has a program classify a failure. It must return in a bounded time, with a valid answer or an error.
+	Classify classifier.Func
+	// ReadEarlier returns a Failure's Earlier from the store. It blocks. OnStoreError is told if it fails.
+	ReadEarlier  func(ctx context.Context, failure spec.Failure) ([]spec.Failure, error)
+	OnStoreError func(error)
 	// OnPoll is told of each poll. OnTrouble is told why the polls of some role fail, and "" once none do.
 	OnPoll    func(took time.Duration, err error)
 	OnTrouble func(trouble string)
