@@ -53,6 +53,11 @@ type (
 	MetricsFormat          = spec.MetricsFormat
 	MetricsState           = spec.MetricsState
 	MetricsStatus          = spec.MetricsStatus
+	Probation              = spec.Probation
+	Restart                = spec.Restart
+	UpdatePolicy           = spec.UpdatePolicy
+	UpdateState            = spec.UpdateState
+	UpdateStatus           = spec.UpdateStatus
 	Process                = spec.Process
 	ProcessExit            = spec.ProcessExit
 	PullPolicy             = spec.PullPolicy
@@ -126,6 +131,12 @@ const (
 	QueueAdmitted  = spec.QueueAdmitted
 	QueuePreempted = spec.QueuePreempted
 	QueueReleased  = spec.QueueReleased
+
+	UpdateQueued      = spec.UpdateQueued
+	UpdateProgressing = spec.UpdateProgressing
+	UpdateStopped     = spec.UpdateStopped
+	UpdateRolledBack  = spec.UpdateRolledBack
+	UpdateComplete    = spec.UpdateComplete
 
 	KiB = spec.KiB
 	MiB = spec.MiB

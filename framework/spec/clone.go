@@ -56,6 +56,9 @@ func unshareTasks(tasks []TaskStatus) {
 		if kept := tasks[i].Kept; kept != nil {
 			tasks[i].Kept = new(*kept)
 		}
+		if probation := tasks[i].Probation; probation != nil {
+			tasks[i].Probation = new(*probation)
+		}
 		a := &tasks[i].AttemptStatus
 		if a.Ports = maps.Clone(a.Ports); a.CompletionStatus != nil {
 			unshare(reflect.ValueOf(&a.CompletionStatus).Elem())

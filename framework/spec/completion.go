@@ -112,6 +112,7 @@ const (
 	CodeDependencyFailed     = -260  // a TaskRole's dependency can no longer be met
 	CodeQueuePreempted       = -270  // another queue took back its share; the Framework waits its turn again
 	CodeQueueRejected        = -280  // its queue does not allow the Framework, or could never fit it; never retried
+	CodeReplaced             = -290  // an update or a restart replaced the task, or its whole gang; costs no retry
 	CodeNoExitCode           = -300  // the task failed and no exit code could be had
 	CodeVanished             = -320  // Aurora no longer has the task's record; its outcome is unknown
 	CodeUnhealthy            = -330  // the health check failed

@@ -26,6 +26,7 @@ func (f *Framework) SetDefaults() {
 		role.TaskNumber = new(role.Tasks())
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount, 1)
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount, Never)
+		role.UpdatePolicy.setDefaults()
 		role.Task.setDefaults()
 		sums.describe(role.Task.Files)
 	}

@@ -155,7 +155,9 @@ type TaskRole struct {
 	// KeepSucceeded carries the tasks that have succeeded into the next Framework attempt, so that they
 	// do not run again. When nil, it is true for a TaskRole whose success another depends on.
 	KeepSucceeded *bool `json:"keepSucceeded,omitempty"`
-	Task          Task  `json:"task"`
+	// UpdatePolicy has a changed Task replace the running ones. When nil, a change reaches only later launches.
+	UpdatePolicy *UpdatePolicy `json:"updatePolicy,omitempty"`
+	Task         Task          `json:"task"`
 }
 
 // Tasks returns the number of tasks that the TaskRole asks for.

@@ -54,6 +54,8 @@ type Metadata struct {
 	// SuspendedGeneration is the Generation that last turned RunPolicy.Suspend on. An attempt that
 	// started before it is suspended, even if the Framework has been resumed since.
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
+	// Restarts has the latest requests to replace tasks. Those up to the status's ObservedGeneration have been taken up.
+	Restarts []Restart `json:"restarts,omitempty"`
 	// Owner is the Ref of the object that made this one, such as a trial's Experiment.
 	Owner string `json:"owner,omitempty"`
 	// User is who submitted it, and Groups are theirs.

@@ -50,6 +50,8 @@ type FrameworkStatus struct {
 	// RestartCount is the retries granted to all tasks and attempts, which BackoffLimit bounds.
 	RestartCount  int                    `json:"restartCount"`
 	AttemptStatus FrameworkAttemptStatus `json:"attemptStatus"`
+	// Updates has the latest update of each TaskRole that has had one.
+	Updates []UpdateStatus `json:"updates,omitempty"`
 	// Queue is set for a Framework that goes through the queues.
 	Queue *QueueStatus `json:"queue,omitempty"`
 	// Paused says why the controller cannot act, such as a scheduler that does not answer.
@@ -184,6 +186,10 @@ type TaskStatus struct {
 	Forgiven bool `json:"forgiven,omitempty"`
 	// Kept is set for a task that succeeded earlier and is not run again. The rest of its status is from then.
 	Kept *Kept `json:"kept,omitempty"`
+	// RestartPending marks a task that a restart has yet to launch again.
+	RestartPending bool `json:"restartPending,omitempty"`
+	// Probation is set while a task that an update has launched has yet to prove healthy.
+	Probation *Probation `json:"probation,omitempty"`
 }
 
 // Kept says where a kept task ran.

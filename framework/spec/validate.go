@@ -109,6 +109,7 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 			path+".frameworkAttemptCompletionPolicy.afterSuccess", "must be Stop, Await or AwaitPeer, not %q", completion.AfterSuccess)
 		c.require(!completion.Decides() || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
 			"cannot be combined with succeedsWith or minSucceededTaskCount: a kept success would end the next attempt before anything had run")
+		c.updatePolicy(path+".updatePolicy", role, s)
 		c.task(path+".task", &role.Task)
 		c.roster(path+".task.roster", role.Task.Roster, s.Barrier != nil)
 

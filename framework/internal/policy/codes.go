@@ -43,6 +43,7 @@ var codes = map[int]codeInfo{
 	spec.CodeDependencyFailed:     {"DependencyFailed", nil},
 	spec.CodeQueuePreempted:       {"QueuePreempted", transient},
 	spec.CodeQueueRejected:        {"QueueRejected", permanent},
+	spec.CodeReplaced:             {"ReplaceTaskRequested", transient},
 	spec.CodeNoExitCode:           {"PodFailedWithoutFailedContainer", nil},
 	spec.CodeVanished:             {"TaskVanished", nil},
 	spec.CodeUnhealthy:            {"HealthCheckFailed", nil},

@@ -1,0 +1,117 @@
+package policy
+
+import (
+	"cmp"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+// standing is all that an update needs to know of a task in order to count it or pick it.
+type standing struct {
+	phase phase
+	// digest is that of the task's attempt. It is "" before the launch, and for an attempt of the first release.
+	digest                            string
+	restartPending, probation, failed bool
+}
+
+type phase uint8
+
+const (
+	// phaseAbsent has been scaled away.
+	phaseAbsent phase = iota
+	phaseUnlaunched
+	// phaseDown has been launched and is not RUNNING, or has yet to pass its probation. So has a task that waits for a retry.
+	phaseDown
+	phaseUp
+	// phaseLeaving is being killed so that it can be replaced.
+	phaseLeaving
+	// phaseFinished will not run again in this Framework attempt.
+	phaseFinished
+)
+
+func standingOf(t *spec.TaskStatus) standing {
+	st := standing{phase: phaseDown, digest: t.AttemptStatus.TaskVersion.Digest, restartPending: t.RestartPending}
+	switch {
+	case t.DeletionPending:
+		return standing{}
+	case isLeaving(t):
+		st.phase = phaseLeaving
+	case t.State == spec.StateCompleted, isDying(t.State):
+		return standing{phase: phaseFinished, digest: st.digest}
+	case t.State == spec.StateAttemptCreationPending:
+		st.phase = phaseUnlaunched
+	case t.Probation != nil:
+		st.probation, st.failed = true, t.Probation.Failed
+	case isHealthy(t):
+		st.phase = phaseUp
+	}
+	return st
+}
+
+// isHealthy goes by Aurora, which shows a task with a health check as RUNNING only once that has passed, and ends it when that fails.
+func isHealthy(t *spec.TaskStatus) bool {
+	return t.State == spec.StateAttemptRunning && t.AttemptStatus.AuroraStatus == string(realis.StatusRunning)
+}
+
+// isLeaving reports whether a task is being killed so that it can be replaced. It has no outcome yet, since it may still succeed.
+func isLeaving(t *spec.TaskStatus) bool {
+	return isDying(t.State) && t.AttemptStatus.CompletionStatus == nil
+}
+
+func (st standing) isLive() bool { return st.phase == phaseDown || st.phase == phaseUp }
+
+// isStale reports whether an update that leads to a digest replaces the task. With "" it replaces only what has been asked for.
+func (st standing) isStale(aim string) bool {
+	return st.isLive() && (st.restartPending || st.failed || aim != "" && st.digest != "" && st.digest != aim)
+}
+
+// Replaced returns, by TaskRole, the indices of the tasks that are replaced once a whole Framework has the spec next.
+// Those of an update that is under way are among them, and those of one that has stopped and is left as it is are not.
+func Replaced(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
+	stale, live := map[string][]int{}, map[string][]int{}
+	for i := range next.TaskRoles {
+		role := &next.TaskRoles[i]
+		before, status := f.Spec.TaskRole(role.Name), f.Status.AttemptStatus.TaskRole(role.Name)
+		if before == nil || status == nil {
+			continue
+		}
+		aim, goesOn := aimWith(next, role, f.Status.Update(role.Name))
+		assumed := f.Spec.TaskDigest(before)
+		for index := range min(len(status.TaskStatuses), role.Tasks()) {
+			st := standingOf(&status.TaskStatuses[index])
+			st.digest = cmp.Or(st.digest, assumed)
+			if st.isLive() {
+				live[role.Name] = append(live[role.Name], index)
+			}
+			if goesOn && st.isStale(aim) {
+				stale[role.Name] = append(stale[role.Name], index)
+			}
+		}
+	}
+	if len(stale) > 0 && next.IsReplacedWhole() {
+		return live
+	}
+	return stale
+}
+
+// aimWith returns the digest to which a spec brings a TaskRole's running tasks, or "" if it leaves them alone.
+// goesOn is false if the latest update, which may be nil, has stopped and the spec does not change that.
+func aimWith(s *spec.FrameworkSpec, role *spec.TaskRole, latest *spec.UpdateStatus) (aim string, goesOn bool) {
+	if s.UpdatePolicyOf(role) == nil {
+		return "", true
+	}
+	present := s.TaskDigest(role)
+	if latest == nil || latest.To.Digest != present {
+		return present, true
+	}
+	return destination(latest).Digest, latest.State != spec.UpdateStopped
+}
+
+// destination returns the version to which an update leads. A TaskRole that only goes along with its gang has no From.
+func destination(u *spec.UpdateStatus) spec.TaskVersion {
+	if u.RollingBack && u.From.Digest != "" {
+		return u.From
+	}
+	return u.To
+}
