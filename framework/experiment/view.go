@@ -66,7 +66,7 @@ func (r *rules) died(ctx context.Context, f *spec.Framework) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return slices.ContainsFunc(whole.Tasks, func(t spec.TaskAttempt) bool {
+	return slices.ContainsFunc(whole.Tasks, func(t *spec.TaskAttempt) bool {
 		ended := t.AttemptStatus.CompletionStatus
 		return ended != nil && ended.Code == spec.CodeLost
 	}), nil

@@ -56,7 +56,7 @@ type frameworkDump struct {
 		// Framework is left empty, since Snapshot has it.
 		Framework spec.Framework
 		Digest    string
-		Tasks     []spec.TaskAttempt
+		Tasks     []*spec.TaskAttempt
 		Ended     spec.History
 	}
 	History spec.History

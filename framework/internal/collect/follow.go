@@ -97,12 +97,16 @@ func (f *following) look(ctx context.Context) (removed bool, err error) {
 	if seconds := s.Metrics.TimeoutSeconds; seconds != nil {
 		f.timeout = time.Duration(*seconds) * time.Second
 	}
-	for _, tasks := range [...][]spec.TaskAttempt{changes.Ended.Tasks, changes.Tasks} {
-		for i := range tasks {
-			if t := &tasks[i]; t.Index == 0 && t.TaskRoleName == s.Metrics.TaskRole {
-				f.sight(t)
-			}
+	sightIfPrimary := func(t *spec.TaskAttempt) {
+		if t.Index == 0 && t.TaskRoleName == s.Metrics.TaskRole {
+			f.sight(t)
 		}
+	}
+	for i := range changes.Ended.Tasks {
+		sightIfPrimary(&changes.Ended.Tasks[i])
+	}
+	for _, t := range changes.Tasks {
+		sightIfPrimary(t)
 	}
 	for i, a := range f.attempts {
 		last := f.attempts[len(f.attempts)-1]

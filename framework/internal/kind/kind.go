@@ -12,7 +12,8 @@ import (
 func New(name string) spec.Object {
 	switch name {
 	case spec.KindFramework:
-		return &spec.Framework{APIVersion: spec.APIVersion, Kind: name}
+		// A decoder that finds no room makes it for ten TaskRoles, which would be most of a small Framework's memory.
+		return &spec.Framework{APIVersion: spec.APIVersion, Kind: name, Spec: spec.FrameworkSpec{TaskRoles: make([]spec.TaskRole, 0, 1)}}
 	case spec.KindExperiment:
 		return &spec.Experiment{APIVersion: spec.APIVersion, Kind: name}
 	}

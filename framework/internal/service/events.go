@@ -100,8 +100,8 @@ func eventsOf(changes *store.Changes) (events []Event) {
 		events, reported[momentOf(t)] = append(events, Event{Type: EventTaskAttemptEnded, Framework: f, Task: t}), true
 	}
 	endAttemptsBefore(f.Status.AttemptStatus.ID)
-	for i := range changes.Tasks {
-		if t := &changes.Tasks[i]; !reported[momentOf(t)] {
+	for _, t := range changes.Tasks {
+		if !reported[momentOf(t)] {
 			events = append(events, Event{Type: EventTaskChanged, Framework: f, Task: t})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"reflect"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
@@ -23,7 +24,8 @@ type Snapshot struct {
 type Changes struct {
 	*Object
 	// Tasks are the present statuses of the tasks that have changed, in the order of their TaskRoles and indices.
-	Tasks []spec.TaskAttempt
+	// Tasks that have ended alike may share one CompletionStatus.
+	Tasks []*spec.TaskAttempt
 	// Ended is what the history has gained.
 	Ended spec.History
 }
@@ -88,16 +90,23 @@ func (s *Store) Since(ctx context.Context, uid string, revision int64) (*Changes
 	})
 }
 
-func (t *tx) tasksSince(h *Head, revision int64, attempt *spec.FrameworkAttemptStatus) (changed []spec.TaskAttempt, err error) {
+func (t *tx) tasksSince(h *Head, revision int64, attempt *spec.FrameworkAttemptStatus) (changed []*spec.TaskAttempt, err error) {
+	var outcome *spec.CompletionStatus
 	t.ScanChanged(h.ID, TaskRows, revision, math.MaxInt64, func(row rows.Row) {
-		changed = append(changed, spec.TaskAttempt{FrameworkAttemptID: attempt.ID, TaskRoleName: row.Name})
-		err = cmp.Or(err, decode(t, row, &changed[len(changed)-1].TaskStatus))
+		task := &spec.TaskAttempt{FrameworkAttemptID: attempt.ID, TaskRoleName: row.Name}
+		err = cmp.Or(err, decode(t, row, &task.TaskStatus))
+		// A stop gives every task the same outcome in one step, and each follower reads them all.
+		if !reflect.DeepEqual(outcome, task.AttemptStatus.CompletionStatus) {
+			outcome = task.AttemptStatus.CompletionStatus
+		}
+		task.AttemptStatus.CompletionStatus = outcome
+		changed = append(changed, task)
 	})
 	order := map[string]int{}
 	for i, role := range attempt.TaskRoleStatuses {
 		order[role.Name] = i
 	}
-	slices.SortFunc(changed, func(a, b spec.TaskAttempt) int {
+	slices.SortFunc(changed, func(a, b *spec.TaskAttempt) int {
 		return cmp.Or(cmp.Compare(order[a.TaskRoleName], order[b.TaskRoleName]), cmp.Compare(a.Index, b.Index))
 	})
 	return changed, err

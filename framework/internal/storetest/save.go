@@ -156,7 +156,7 @@ var saveCases = []testCase{
 		now := t.Get("default/a")
 		Equal(t, t.since("uid-a", second), &store.Changes{
 			Object: now,
-			Tasks:  []spec.TaskAttempt{{TaskRoleName: "worker", TaskStatus: *d.Task("worker", 2)}},
+			Tasks:  []*spec.TaskAttempt{{TaskRoleName: "worker", TaskStatus: *d.Task("worker", 2)}},
 		})
 		Equal(t, t.since("uid-a", now.Head.Revision), &store.Changes{Object: now})
 		d.Restart().Save()
@@ -183,7 +183,7 @@ func (t *T) since(uid string, revision int64) *store.Changes {
 func (t *T) changed(uid string, revision int64) (names []string) {
 	t.Helper()
 	for _, task := range t.since(uid, revision).Tasks {
-		names = append(names, taskName(task))
+		names = append(names, taskName(*task))
 	}
 	return names
 }
