@@ -12,7 +12,8 @@ import (
 //	Submit, Check, Diff, Start, Run, Adopt, Serve submit and drive
 //	Get, Summary, Runs, List, Wait, Track, Watch  read and follow
 //	Events, History, TaskHistory                  follow a Framework's tasks
-//	Logs, Fetch                                   read from their sandboxes
+//	Endpoints, WatchEndpoints                     find those that are healthy
+//	Processes, Logs, Fetch                        read from their sandboxes
 //	Metrics, MetricPoints, WaitMetrics            read its metrics
 //	Stop, Suspend, Resume, Scale, Delete, Forget  change
 //	Queues, SetQueues, GC                         operate

@@ -24,6 +24,7 @@ type (
 	//	Process, Stream           narrow their output
 	//	AllAttempts               adds the earlier attempts
 	//	Tail                      starts each stream this many lines from its end
+	//	After                     resumes after the line with this Cursor
 	//	Follow                    goes on, through retries, until nothing more can be written
 	//	MarkEnds                  adds a LogLine with End set after each attempt that has ended
 	LogQuery = service.LogQuery
@@ -31,10 +32,42 @@ type (
 	LogOrigin = service.LogOrigin
 	// LogLine is one line of output: a LogOrigin, the Process, the Stream and the Text, which is Partial if no newline
 	// followed it. Text has the bytes as they were written, so clean it before it reaches a terminal.
+	// Its Cursor is for LogQuery.After.
 	LogLine = service.LogLine
 	// LogError says why the output of one attempt could not be read, or not all of it. Its Err wraps
 	// realis.ErrNotFound if the sandbox is gone, and realis.ErrUnavailable if the agent's observer is out of reach.
 	LogError = service.LogError
+
+	// TaskProcesses has the Processes of one attempt of a task, with its LogOrigin and Host. If they
+	// could not be read it has an Error instead, whose ErrorCode is ErrorNotFound or ErrorClusterUnavailable.
+	TaskProcesses = service.TaskProcesses
+	// ProcessStatus has a process's Name, State and number of Runs, the StartTime and EndTime
+	// of its latest run, and the ExitCode that its command gave when it last ended, or nil.
+	ProcessStatus = service.ProcessStatus
+	// ProcessState is where a process stands. Later versions may add states.
+	ProcessState = service.ProcessState
+
+	// Endpoint is where one healthy task can be reached: its LogOrigin, its Host, and its Ports by name.
+	Endpoint = service.Endpoint
+	// EndpointChange has the endpoints that were Removed and Added. Apply Removed first, since a task that has moved is in both.
+	EndpointChange = service.EndpointChange
+)
+
+const (
+	// ProcessWaiting has not started its command: it waits for the task's launch, its image or files, or another process.
+	ProcessWaiting = service.ProcessWaiting
+	// ProcessRunning has a command that is running.
+	ProcessRunning = service.ProcessRunning
+	// ProcessRestarting is between two runs: a daemon after an exit with 0, or any process after a failure that MaxFailures allows.
+	ProcessRestarting = service.ProcessRestarting
+	// ProcessSucceeded has exited with 0, and will not run again.
+	ProcessSucceeded = service.ProcessSucceeded
+	// ProcessFailed has failed, or could not be set up, and will not run again.
+	ProcessFailed = service.ProcessFailed
+	// ProcessStopped was running when it was ended from outside, with its task or after the ordinary processes.
+	ProcessStopped = service.ProcessStopped
+	// ProcessSkipped never started, and its task's attempt is over.
+	ProcessSkipped = service.ProcessSkipped
 )
 
 const (
@@ -78,6 +111,24 @@ func (c *Controller) Logs(ctx context.Context, name string, q LogQuery) iter.Seq
 // to the sandbox, and task must select exactly one. A file that is not there is a realis.ErrNotFound.
 func (c *Controller) Fetch(ctx context.Context, name string, task TaskSelector, path string, w io.Writer) (int64, error) {
 	return c.frameworks.Fetch(ctx, name, task, path, w)
+}
+
+// Processes returns the state, runs, times and exit code of each process of the selected attempts. It asks the observers
+// on their agents, at most 8 at a time. An attempt that cannot be read has an Error of its own, and does not fail the call.
+func (c *Controller) Processes(ctx context.Context, name string, tasks TaskSelector) ([]TaskProcesses, error) {
+	return c.frameworks.Processes(ctx, name, tasks)
+}
+
+// Endpoints returns the healthy tasks of a TaskRole in index order, or for "" those of every TaskRole. It leaves out a task that
+// has yet to pass its health check, is partitioned or is being ended. It knows what the Framework's controller last saw.
+func (c *Controller) Endpoints(ctx context.Context, name, taskRole string) ([]Endpoint, error) {
+	return c.frameworks.Endpoints(ctx, name, taskRole)
+}
+
+// WatchEndpoints gives what Endpoints would as a first change, even if that is nothing, and then
+// each change to it. It ends when the Framework is complete, or with an error.
+func (c *Controller) WatchEndpoints(ctx context.Context, name, taskRole string) iter.Seq2[EndpointChange, error] {
+	return c.frameworks.WatchEndpoints(ctx, name, taskRole)
 }
 
 // Metrics returns what has been collected so far of the numbers that a Framework's primary task reports. It needs no Client.

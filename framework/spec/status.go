@@ -192,6 +192,12 @@ type TaskStatus struct {
 	Probation *Probation `json:"probation,omitempty"`
 }
 
+// Healthy reports whether the task is running, has passed its health check if it has one, and is
+// neither partitioned nor being ended, by the controller or by Aurora.
+func (t *TaskStatus) Healthy() bool {
+	return t.State == StateAttemptRunning && t.AttemptStatus.AuroraStatus == "RUNNING"
+}
+
 // Kept says where a kept task ran.
 type Kept struct {
 	FrameworkAttemptID int `json:"frameworkAttemptId"`

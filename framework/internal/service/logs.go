@@ -20,21 +20,24 @@ import (
 type LogQuery struct {
 	TaskSelector
 	// AllAttempts takes in the earlier attempts too, wherever the TaskSelector names none.
-	AllAttempts bool
+	AllAttempts bool `json:"allAttempts,omitempty"`
 	// FirstTasks, if positive, leaves out the tasks with this index or a higher one.
-	FirstTasks int
+	FirstTasks int `json:"firstTasks,omitempty"`
 
 	// Process and Stream narrow the output when they are set.
-	Process string
-	Stream  realis.Stream
+	Process string        `json:"process,omitempty"`
+	Stream  realis.Stream `json:"stream,omitempty"`
 	// Tail, if positive, starts each stream of each process this many lines from the
 	// end of its latest run. Tasks that start later are read whole.
-	Tail int
+	Tail int `json:"tail,omitempty"`
+	// After is the Cursor of a line. The output goes on from there, through all attempts that have begun since.
+	// The query must select what that line's did. Follow and MarkEnds may differ, and the first query's Tail holds.
+	After string `json:"after,omitempty"`
 
 	// Follow goes on, through retries, until nothing more can be selected or written.
-	Follow bool
+	Follow bool `json:"follow,omitempty"`
 	// MarkEnds adds a LogLine with End set after the output of each attempt that has ended.
-	MarkEnds bool
+	MarkEnds bool `json:"markEnds,omitempty"`
 }
 
 // LogOrigin names one attempt of a task.
@@ -55,15 +58,18 @@ type LogLine struct {
 	// Partial says that no newline followed Text: the output ends there for now, the
 	// line is longer than 256 KiB, or a carriage return redraws it.
 	Partial bool `json:"partial,omitempty"`
-	// End is the mark that LogQuery.MarkEnds asks for. It has only a LogOrigin.
+	// End is the mark that LogQuery.MarkEnds asks for. It has only a LogOrigin and a Cursor.
 	End bool `json:"end,omitempty"`
+	// Cursor is for LogQuery.After, in any process. It is opaque, safe in a URL, and never expires. It has about
+	// 100 bytes, and 10 more for each running task that has written. Successive lines share that memory.
+	Cursor string `json:"cursor,omitempty"`
 }
 
 // LogError says why the output of one attempt could not be read, or not all of it.
 type LogError struct {
 	LogOrigin
-	// Err wraps realis.ErrNotFound if the sandbox is gone, and
-	// realis.ErrUnavailable if the agent's observer is out of reach.
+	// Err wraps realis.ErrNotFound if the sandbox is gone or a log has been cut, realis.ErrUnavailable if
+	// the agent's observer is out of reach, and ErrNoTask if a query resumes after the history has dropped the attempt.
 	Err error
 }
 
@@ -105,6 +111,9 @@ func (s *Service) Fetch(ctx context.Context, name string, task TaskSelector, pat
 
 func (s *Service) sandboxOf(ctx context.Context, name string, task TaskSelector) (realis.Sandbox, error) {
 	f, _, err := s.snapshot(ctx, name)
+	if err == nil {
+		err = s.checkReadable(f)
+	}
 	if err != nil {
 		return realis.Sandbox{}, err
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -8,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/substorm-dev/substorm/framework/internal/bookmark"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -33,8 +37,8 @@ type logReading struct {
 	// sources are the attempts with more to read, in the order of their next visits.
 	sources []*logSource
 	byID    map[string]*logSource
-	// endedAtStart has the attempts whose end Events may report although they were ended when first seen.
-	endedAtStart map[string]bool
+	// mark has what has been yielded, which the sources may be ahead of.
+	mark *bookmark.Bookmark
 	// over is set once no attempt will be added.
 	over  bool
 	hosts hostHealth
@@ -56,15 +60,10 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 	if !ok {
 		return cmp.Or(watchErr, ctx.Err())
 	}
-	attempts, err := s.selectAttempts(ctx, snapshot.Framework, q)
+	r, err := s.beginReading(ctx, snapshot.Framework, q, yield)
 	if err != nil {
 		return err
 	}
-	r := &logReading{
-		query: q, client: s.config.Client, yield: yield, interval: max(s.config.PollInterval, minLogInterval),
-		byID: map[string]*logSource{}, endedAtStart: map[string]bool{}, over: !q.Follow,
-	}
-	r.begin(snapshot.Framework, attempts)
 
 	tick := time.NewTicker(r.interval)
 	defer tick.Stop()
@@ -109,40 +108,87 @@ func send[T any](ctx context.Context, to chan<- T, value T) bool {
 	}
 }
 
-func (r *logReading) begin(f *spec.Framework, attempts []sighting) {
-	q := &r.query
+func (s *Service) beginReading(ctx context.Context, f *spec.Framework, q LogQuery, yield func(LogLine, error) bool) (*logReading, error) {
+	mark, err := q.bookmark(f)
+	if err = cmp.Or(s.checkReadable(f), err); err != nil {
+		return nil, err
+	}
 	if q.Attempt != nil && q.FrameworkAttempt == nil && !q.AllAttempts {
-		q.FrameworkAttempt = &f.Status.AttemptStatus.ID
+		q.FrameworkAttempt = new(mark.FrameworkAttempt)
 	}
-	for _, s := range attempts {
-		if source := r.note(s); source != nil {
-			source.tail = q.Tail
-			if !s.ended.IsZero() {
-				r.endedAtStart[s.taskID] = true
-			}
+	attempts, err := s.attemptsToRead(ctx, f, q, mark)
+	if err != nil {
+		return nil, err
+	}
+	r := &logReading{
+		query: q, client: s.config.Client, yield: yield, interval: max(s.config.PollInterval, minLogInterval),
+		byID: map[string]*logSource{}, mark: mark, over: !q.Follow,
+	}
+	if q.After == "" {
+		for _, s := range attempts {
+			r.note(s, q.Tail > 0)
 		}
+	} else if err := r.resume(attempts); err != nil && !yield(LogLine{}, err) {
+		return nil, ErrReaderLeft
 	}
-	if q.FrameworkAttempt != nil && *q.FrameworkAttempt < f.Status.AttemptStatus.ID {
+	current := f.Status.AttemptStatus.ID
+	r.reach(current)
+	if q.FrameworkAttempt != nil && *q.FrameworkAttempt < current || slices.ContainsFunc(attempts, q.endsWith) {
 		r.finish()
+	}
+	r.findTails(ctx)
+	return r, nil
+}
+
+// endsWith reports whether an attempt has ended, and is the only one that the query can select.
+func (q LogQuery) endsWith(s sighting) bool {
+	return !s.ended.IsZero() && q.TaskRole != "" && q.Index != nil && q.FrameworkAttempt != nil && q.Attempt != nil
+}
+
+func (r *logReading) reach(frameworkAttempt int) {
+	if r.query.FrameworkAttempt == nil {
+		r.mark.Reach(frameworkAttempt)
 	}
 }
 
-// note adds an attempt or brings it up to date. It returns nil for one with no sandbox.
-func (r *logReading) note(s sighting) *logSource {
-	if q := r.query; !s.ended.IsZero() && q.TaskRole != "" && q.Index != nil && q.FrameworkAttempt != nil && q.Attempt != nil {
-		r.over = true // that was the only one
+// findTails fixes where the tails of running tasks begin before any line is given. Otherwise a query
+// that resumed from an early line would look for them later, and skip what had been written in between.
+func (r *logReading) findTails(ctx context.Context) {
+	growing := slices.DeleteFunc(slices.Clone(r.sources), func(s *logSource) bool { return s.tail == 0 || !s.ended.IsZero() })
+	var readers errgroup.Group
+	readers.SetLimit(maxLogRequests)
+	for _, s := range growing {
+		readers.Go(func() error { return r.read(ctx, s, nil) })
 	}
+	_ = readers.Wait() // the first visit tries again, and reports
+	for _, s := range growing {
+		r.mark.Put(s.key, s.progress())
+	}
+}
+
+// note adds an attempt or brings it up to date. With tail, one that is new is read from near its end.
+func (r *logReading) note(s sighting, tail bool) {
+	r.over = r.over || r.query.endsWith(s)
 	if !s.placed() {
-		return nil
+		if s.ended.IsZero() {
+			r.mark.Expect(s.key)
+		} else {
+			r.mark.Close(s.key)
+		}
+		return
 	}
 	source := r.byID[s.taskID]
 	if source == nil {
-		source = &logSource{}
+		progress, open := r.mark.Progress(s.key)
+		if !open {
+			progress.Tail = tail
+			r.mark.Put(s.key, progress)
+		}
+		source = newLogSource(progress, r.mark.Tail)
 		r.byID[s.taskID], r.sources = source, append(r.sources, source)
 	}
 	source.sighting, source.next = s, time.Time{}
 	source.last = !s.ended.IsZero() || !r.query.Follow
-	return source
 }
 
 func (r *logReading) take(e Event) {
@@ -156,10 +202,10 @@ func (r *logReading) take(e Event) {
 		return
 	}
 	s := sight(e.Task.FrameworkAttemptID, e.Task.TaskRoleName, &e.Task.TaskStatus)
+	r.reach(s.FrameworkAttempt)
 	// The status of an ended attempt can change once more, when its retry is called off.
-	repeated := e.Type == EventTaskChanged && !s.ended.IsZero() && r.byID[s.taskID] == nil
-	if r.query.matches(s.LogOrigin) && !repeated && !r.endedAtStart[s.taskID] {
-		r.note(s)
+	if r.query.matches(s.LogOrigin) && r.mark.Wants(s.key) {
+		r.note(s, false)
 	}
 }
 
@@ -204,18 +250,14 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 			underWay[started%maxLogRequests] = chunks
 			readers.Go(func() {
 				defer close(chunks)
-				source.err = r.hosts.try(source.host, func() error {
-					return source.read(ctx, r.client.Sandbox(source.host, source.taskID), &r.query, chunks)
-				})
+				source.err = r.read(ctx, source, chunks)
 			})
 		}
 		wrote := false
 		for chunk := range underWay[i%maxLogRequests] {
 			wrote = true
-			for line := range chunk.lines(s.LogOrigin) {
-				if !r.yield(line, nil) {
-					return ErrReaderLeft
-				}
+			if !r.yieldLines(s, chunk) {
+				return ErrReaderLeft
 			}
 		}
 		if err := ctx.Err(); err != nil {
@@ -228,8 +270,32 @@ func (r *logReading) visit(ctx context.Context, sources []*logSource) error {
 	return nil
 }
 
+func (r *logReading) read(ctx context.Context, s *logSource, out chan<- logChunk) error {
+	return r.hosts.try(s.host, func() error { return s.read(ctx, r.client.Sandbox(s.host, s.taskID), &r.query, out) })
+}
+
+// yieldLines returns what yield does.
+func (r *logReading) yieldLines(s *logSource, c logChunk) bool {
+	if c.err != nil {
+		return r.yield(LogLine{}, &LogError{s.LogOrigin, c.err})
+	}
+	cursorAt, offset := r.mark.Lines(s.key, c.at, c.stream), &c.at.Offsets[c.stream]
+	line := LogLine{LogOrigin: s.LogOrigin, Process: c.at.Process, Stream: logStreams[c.stream]}
+	for data := range bytes.Lines(c.data) {
+		*offset += int64(len(data))
+		text, whole := bytes.CutSuffix(data, []byte("\n"))
+		line.Text, line.Partial, line.Cursor = string(text), !whole, cursorAt(*offset)
+		if !r.yield(line, nil) {
+			return false
+		}
+	}
+	r.mark.Move(s.key, c.at)
+	return true
+}
+
 // settle reports how a visit went, and plans the next if there is to be one. It returns what yield does.
 func (r *logReading) settle(s *logSource, wrote bool) bool {
+	r.mark.Put(s.key, s.progress())
 	now, err := time.Now(), s.err
 	unknown := errors.Is(err, realis.ErrNotFound)
 	if unknown && (!s.ran || s.ended.IsZero()) {
@@ -252,7 +318,17 @@ func (r *logReading) settle(s *logSource, wrote bool) bool {
 	if err != nil && !r.yield(LogLine{}, &LogError{s.LogOrigin, err}) {
 		return false
 	}
-	return !r.query.MarkEnds || s.ended.IsZero() || r.yield(LogLine{LogOrigin: s.LogOrigin, End: true}, nil)
+	if s.ended.IsZero() {
+		return true
+	}
+	marks := r.query.MarkEnds && !s.marked
+	s.marked = s.marked || marks
+	if err == nil || unknown {
+		r.mark.Close(s.key)
+	} else {
+		r.mark.Put(s.key, s.progress()) // a query that resumes tries it again
+	}
+	return !marks || r.yield(LogLine{LogOrigin: s.LogOrigin, End: true, Cursor: r.mark.Cursor()}, nil)
 }
 
 // hostHealth remembers the observers that have just failed to answer.

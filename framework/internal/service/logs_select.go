@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/bookmark"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -15,15 +16,18 @@ import (
 // TaskSelector picks attempts of a Framework's tasks. The zero value is the current attempt of each.
 type TaskSelector struct {
 	// TaskRole and Index narrow the tasks when they are set.
-	TaskRole string
-	Index    *int
+	TaskRole string `json:"taskRole,omitempty"`
+	Index    *int   `json:"index,omitempty"`
 	// FrameworkAttempt and Attempt are IDs, which count from 0. Each is the current one when nil.
-	FrameworkAttempt, Attempt *int
+	FrameworkAttempt *int `json:"frameworkAttempt,omitempty"`
+	Attempt          *int `json:"attempt,omitempty"`
 }
 
 // sighting is what the Store says of one attempt of a task.
 type sighting struct {
 	LogOrigin
+	// key names the attempt in a bookmark.
+	key          bookmark.Attempt
 	host, taskID string
 	// ran is set once the task is known to have started a process.
 	ran bool
@@ -31,14 +35,21 @@ type sighting struct {
 	neverLaunched bool
 	// running and ended are when the controller saw the attempt run and end, or zero.
 	running, ended time.Time
+	// digest is that of its TaskVersion, and outcome is nil until it has one.
+	digest  string
+	outcome *spec.CompletionStatus
 }
 
 func sight(frameworkAttempt int, taskRole string, t *spec.TaskStatus) sighting {
 	a := &t.AttemptStatus
 	s := sighting{
 		LogOrigin: LogOrigin{TaskRole: taskRole, Index: t.Index, FrameworkAttempt: frameworkAttempt, Attempt: a.ID},
-		host:      a.Host, taskID: a.AuroraTaskID, running: a.RunTime,
+		host:      a.Host, taskID: a.AuroraTaskID, running: a.RunTime, digest: a.TaskVersion.Digest, outcome: a.CompletionStatus,
 		ran: !a.RunTime.IsZero() || a.CompletionStatus != nil && a.CompletionStatus.Exit != nil,
+	}
+	s.key = bookmark.Attempt{ID: a.ID, Task: bookmark.Task{FrameworkAttempt: frameworkAttempt, Role: taskRole, Generation: t.Generation, Index: t.Index}}
+	if t.Kept != nil {
+		s.key.FrameworkAttempt = t.Kept.FrameworkAttemptID
 	}
 	s.neverLaunched = !s.ran && a.CompletionStatus != nil && a.CompletionStatus.LaunchFailures > 0
 	if t.State == spec.StateAttemptCompleted || t.State == spec.StateCompleted {
@@ -66,9 +77,18 @@ func (q LogQuery) matches(o LogOrigin) bool {
 // selectAttempts returns the attempts that q picks among those that have begun, each
 // task's oldest first. f is a whole Framework.
 func (s *Service) selectAttempts(ctx context.Context, f *spec.Framework, q LogQuery) ([]sighting, error) {
-	if err := cmp.Or(s.checkReadable(f), q.check(f)); err != nil {
+	if err := q.check(f); err != nil {
 		return nil, err
 	}
+	found, err := s.matchingAttempts(ctx, f, q)
+	if err == nil && len(found) == 0 {
+		err = q.whyNone(f)
+	}
+	return found, err
+}
+
+// matchingAttempts is selectAttempts that finds no fault with q.
+func (s *Service) matchingAttempts(ctx context.Context, f *spec.Framework, q LogQuery) ([]sighting, error) {
 	current := &f.Status.AttemptStatus
 	if q.FrameworkAttempt == nil && !q.AllAttempts {
 		q.FrameworkAttempt = &current.ID
@@ -93,9 +113,6 @@ func (s *Service) selectAttempts(ctx context.Context, f *spec.Framework, q LogQu
 				found = append(found, s)
 			}
 		}
-	}
-	if len(found) == 0 {
-		return nil, q.whyNone(f)
 	}
 	return q.arrange(f, found), nil
 }

@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"math"
 	"slices"
-	"strings"
 	"time"
+	"unicode/utf8"
 
+	"github.com/substorm-dev/substorm/framework/internal/bookmark"
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -31,7 +33,9 @@ type logSource struct {
 	last bool
 	// tail applies to the processes that the first visit finds.
 	tail      int
-	processes map[string]*logCursor
+	processes []logPosition
+	// marked is set once the attempt's end has been yielded.
+	marked bool
 
 	err      error // of the latest visit
 	reported bool
@@ -39,30 +43,42 @@ type logSource struct {
 	next     time.Time
 }
 
-// logCursor is a position in the runs of one process.
-type logCursor struct {
-	run     int
-	offsets [len(logStreams)]int64
+// logPosition is a position in the runs of one process.
+type logPosition struct {
+	bookmark.Position
 	// drained is set once the run has ended and has been read.
 	drained bool
 }
 
-// logChunk is some lines of one stream. Only the last may lack its newline.
+// logChunk is some lines of one stream, or else an error after which the reading goes on. Only the last line may lack its newline.
 type logChunk struct {
-	process string
-	stream  realis.Stream
-	data    []byte
+	// at is where they begin, and stream is their place in logStreams.
+	at     bookmark.Position
+	stream int
+	data   []byte
+	err    error
 }
 
-func (c logChunk) lines(origin LogOrigin) iter.Seq[LogLine] {
-	return func(yield func(LogLine) bool) {
-		for line := range bytes.Lines(c.data) {
-			text, whole := strings.CutSuffix(string(line), "\n")
-			if !yield(LogLine{LogOrigin: origin, Process: c.process, Stream: c.stream, Text: text, Partial: !whole}) {
-				return
-			}
+func newLogSource(from bookmark.Progress, tail int) *logSource {
+	s := &logSource{marked: from.Marked}
+	if from.Tail {
+		s.tail = tail
+	}
+	for _, at := range from.Positions {
+		s.processes = append(s.processes, logPosition{Position: at})
+	}
+	return s
+}
+
+// progress must not be called during a visit.
+func (s *logSource) progress() bookmark.Progress {
+	p := bookmark.Progress{Tail: s.tail > 0, Marked: s.marked}
+	for _, at := range s.processes {
+		if p.Tail || at.Position != (bookmark.Position{Process: at.Process}) {
+			p.Positions = append(p.Positions, at.Position)
 		}
 	}
+	return p
 }
 
 // listProcesses asks the task's observer. If patient, it waits for one that is late to learn of the task.
@@ -82,7 +98,7 @@ func (s sighting) listProcesses(ctx context.Context, sandbox realis.Sandbox, pat
 	}
 }
 
-// read sends what is new.
+// read sends what is new. With no channel, it only finds where to begin.
 func (s *logSource) read(ctx context.Context, sandbox realis.Sandbox, q *LogQuery, out chan<- logChunk) error {
 	processes, err := s.listProcesses(ctx, sandbox, !q.Follow) // a follower comes back instead
 	if err != nil {
@@ -91,22 +107,23 @@ func (s *logSource) read(ctx context.Context, sandbox realis.Sandbox, q *LogQuer
 		}
 		return err
 	}
-	if s.processes == nil {
-		s.processes = map[string]*logCursor{}
-	}
 	for _, p := range processes {
 		if q.Process != "" && q.Process != p.Name {
 			continue
 		}
-		reader := processReader{sandbox: sandbox, process: p, only: q.Stream, out: out}
-		cursor := s.processes[p.Name]
-		if cursor == nil {
-			if cursor, err = reader.start(ctx, s.tail); err != nil {
+		reader := processReader{sandbox: sandbox, process: p, only: q.Stream, out: out, last: s.last, taskEnded: !s.ended.IsZero()}
+		i := slices.IndexFunc(s.processes, func(at logPosition) bool { return at.Process == p.Name })
+		if i < 0 {
+			at, err := reader.start(ctx, s.tail)
+			if err != nil {
 				return err
 			}
-			s.processes[p.Name] = cursor
+			i, s.processes = len(s.processes), append(s.processes, logPosition{Position: at})
 		}
-		if err := reader.advance(ctx, cursor, s.last); err != nil {
+		if out == nil {
+			continue
+		}
+		if err := reader.advance(ctx, &s.processes[i]); err != nil {
 			return err
 		}
 	}
@@ -120,6 +137,8 @@ type processReader struct {
 	process realis.Process
 	only    realis.Stream
 	out     chan<- logChunk
+	// last is the source's.
+	last, taskEnded bool
 }
 
 func (r processReader) logs(run int) iter.Seq2[int, realis.Log] {
@@ -143,19 +162,18 @@ func (r processReader) chunk(ctx context.Context, log realis.Log, offset int64, 
 	return chunk, err
 }
 
-func (r processReader) start(ctx context.Context, tail int) (*logCursor, error) {
-	cursor := &logCursor{}
+func (r processReader) start(ctx context.Context, tail int) (at bookmark.Position, err error) {
+	at.Process = r.process.Name
 	if tail <= 0 {
-		return cursor, nil
+		return at, nil
 	}
-	cursor.run = r.process.Run
-	for i, log := range r.logs(cursor.run) {
-		var err error
-		if cursor.offsets[i], err = r.tailOffset(ctx, log, tail); err != nil {
-			return nil, err
+	at.Run = r.process.Run
+	for i, log := range r.logs(at.Run) {
+		if at.Offsets[i], err = r.tailOffset(ctx, log, tail); err != nil {
+			return at, err
 		}
 	}
-	return cursor, nil
+	return at, nil
 }
 
 // tailOffset returns where a log's last lines begin.
@@ -180,40 +198,42 @@ func (r processReader) tailOffset(ctx context.Context, log realis.Log, lines int
 	return 0, err
 }
 
-// advance reads on from a cursor, through the process's later runs.
-func (r processReader) advance(ctx context.Context, cursor *logCursor, last bool) error {
-	state := r.process.State
-	stopped := state != realis.ProcessWaiting && state != realis.ProcessForked && state != realis.ProcessRunning
+func hasStopped(state realis.ProcessState) bool {
+	return state != realis.ProcessWaiting && state != realis.ProcessForked && state != realis.ProcessRunning
+}
+
+// advance reads on from a position, through the process's later runs.
+func (r processReader) advance(ctx context.Context, at *logPosition) error {
 	for {
-		if !cursor.drained {
-			ended := stopped || cursor.run < r.process.Run
-			for i, log := range r.logs(cursor.run) {
-				if err := r.copy(ctx, log, &cursor.offsets[i], last || ended); err != nil {
+		if !at.drained {
+			ended := r.taskEnded || hasStopped(r.process.State) || at.Run < r.process.Run
+			for stream, log := range r.logs(at.Run) {
+				if err := r.copy(ctx, log, &at.Position, stream, ended); err != nil {
 					return err
 				}
 			}
-			cursor.drained = ended
+			at.drained = ended
 		}
-		if cursor.run >= r.process.Run {
+		if at.Run >= r.process.Run {
 			return nil
 		}
-		*cursor = logCursor{run: cursor.run + 1}
+		*at = logPosition{Position: bookmark.Position{Process: at.Process, Run: at.Run + 1}}
 	}
 }
 
-// copy sends a log from an offset, which it moves. With all it sends an unfinished last line too.
-func (r processReader) copy(ctx context.Context, log realis.Log, offset *int64, all bool) error {
+// copy sends a log from a position, which it moves. It sends an unfinished last line only if the run has ended or the visit is the last.
+func (r processReader) copy(ctx context.Context, log realis.Log, at *bookmark.Position, stream int, ended bool) error {
 	const unknown = math.MaxInt64
-	end := int64(unknown)
+	offset, end, all := &at.Offsets[stream], int64(unknown), ended || r.last
 	if !all {
 		end = *offset + maxFollowedBytes
 	}
 	for {
-		chunk, err := r.chunk(ctx, log, *offset, logChunkBytes)
+		data, err := r.readOn(ctx, log, offset)
 		if err != nil {
 			return err
 		}
-		full := len(chunk.Data) == logChunkBytes
+		full := len(data) == logChunkBytes
 		if full && end == unknown { // a task may write faster than it can be read
 			tip, err := r.chunk(ctx, log, -1, 1)
 			if err != nil {
@@ -221,17 +241,52 @@ func (r processReader) copy(ctx context.Context, log realis.Log, offset *int64, 
 			}
 			end = tip.Next()
 		}
-		data := chunk.Data
 		if full || !all {
 			data = wholeLines(data, full)
 		}
-		if len(data) > 0 && !send(ctx, r.out, logChunk{log.Process, log.Stream, data}) {
+		if full || !ended {
+			data = wholeCharacters(data)
+		}
+		if len(data) > 0 && !send(ctx, r.out, logChunk{at: *at, stream: stream, data: data}) {
 			return ctx.Err()
 		}
 		if *offset += int64(len(data)); !full || *offset >= end {
 			return nil
 		}
 	}
+}
+
+// readOn returns a chunk of a log from an offset. If the log has become shorter than that, it says so and starts again.
+func (r processReader) readOn(ctx context.Context, log realis.Log, offset *int64) ([]byte, error) {
+	known := min(*offset, 1) // one byte is read again, to see that it is still there
+	chunk, err := r.chunk(ctx, log, *offset-known, logChunkBytes+int(known))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(chunk.Data)) >= known {
+		return chunk.Data[known:], nil
+	}
+	// An observer that has lost sight of the task gives nothing either, and the offset must outlast that.
+	tip, err := r.chunk(ctx, log, -1, 1)
+	if err != nil || len(tip.Data) == 0 || tip.Next() >= *offset {
+		return nil, err
+	}
+	cut := fmt.Errorf("the %s of %s was cut or rotated, so it is read from its start, and some of it may be %w", log.Stream, log.Process, realis.ErrNotFound)
+	if !send(ctx, r.out, logChunk{err: cut}) {
+		return nil, ctx.Err()
+	}
+	*offset = 0
+	return r.readOn(ctx, log, offset)
+}
+
+// wholeCharacters leaves out a character of UTF-8 whose last bytes are still to come.
+func wholeCharacters(data []byte) []byte {
+	for i := len(data) - 1; i >= max(0, len(data)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(data[i]) && !utf8.FullRune(data[i:]) {
+			return data[:i]
+		}
+	}
+	return data
 }
 
 // wholeLines returns the part of data that need not wait for more. It is not empty if data fills a chunk.

@@ -41,6 +41,8 @@ func (t *translation) document() (thermos.Executor, error) {
 				"task's variables, which is too much for the scheduler; use fewer, or put long text in files", maxDocument/1000)
 		}
 		process := thermos.Process{Name: p.Name, Cmdline: cmdline, Daemon: p.Daemon, Ephemeral: p.Ephemeral, Final: p.Final, MaxFailures: maxFailures(p)}
+		// Without a logger of its own, the executor's flags could rotate the logs under those who read them by offset.
+		process.Logger = &thermos.Logger{}
 		if p.MinDuration != nil {
 			process.MinDuration = seconds(*p.MinDuration)
 		}

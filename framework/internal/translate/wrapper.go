@@ -141,9 +141,14 @@ func (w *wrapper) writeStart() {
 	if w.isTimed() {
 		w.line("_in_time")
 	}
+	if p.hasImage() {
+		w.writeVolumes()
+	}
+	if w.notesRuns() {
+		w.line("_note_start")
+	}
 	switch {
 	case p.hasImage():
-		w.writeVolumes()
 		w.line("_in_image ", command)
 	case w.isWatched():
 		w.line(`echo none >"$_state/run.$_name"; _on_agent `, command)
@@ -176,12 +181,22 @@ func (w *wrapper) writeHooks() {
 	if w.p.hasImage() {
 		ended += "_leave; "
 	}
+	if w.notesRuns() {
+		w.include("runs.sh")
+		ended += "_note_exit; "
+	}
 	if started != "" {
 		w.line("_started() { ", started, "}")
 	}
 	if ended != "" {
 		w.line("_ended() { ", ended, "}")
 	}
+}
+
+// notesRuns reports whether the process has a report.RunsFile.
+func (w *wrapper) notesRuns() bool {
+	startsLate := w.p.hasImage() || w.hasBarrier() || len(w.task.Fetch) > 0
+	return len(w.processes) > 1 || w.p.Daemon || maxFailures(w.p) > 1 || startsLate
 }
 
 // datesExit returns what records a success in report.ExitFile, for a process whose end the task's peers may die of.

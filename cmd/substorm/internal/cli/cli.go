@@ -87,7 +87,7 @@ func (a *app) rootCommand() *cobra.Command {
 		{"Run", []*cobra.Command{a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.validateCommand(), a.renderCommand()}},
 		{"Read", []*cobra.Command{
 			a.listCommand(), a.runsCommand(), a.takesRun(a.statusCommand()), a.waitCommand(),
-			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.queuesCommand(),
+			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.endpointsCommand(), a.queuesCommand(),
 		}},
 		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.deleteCommand()}},
 		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},

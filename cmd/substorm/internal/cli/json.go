@@ -65,8 +65,9 @@ func printList[T any](w io.Writer, elements []T) error {
 // shownStatus is the status of a Framework as it is printed. The additions are inside it so that the output is still a spec.
 type shownStatus struct {
 	framework.FrameworkStatus
-	Metrics     *framework.MetricsStatus `json:"metrics,omitempty"`
-	Explanation explain.Explanation      `json:"explanation"`
+	Metrics     *framework.MetricsStatus  `json:"metrics,omitempty"`
+	Processes   []framework.TaskProcesses `json:"processes,omitempty"`
+	Explanation explain.Explanation       `json:"explanation"`
 }
 
 // printExperiment adds the explanation to the status.
@@ -82,9 +83,9 @@ func printExperiment(w io.Writer, e *spec.Experiment, in explain.Input) error {
 }
 
 // printFramework prints as printJSON would, but holds the text of only one task at a time. metrics may be nil.
-func printFramework(w io.Writer, f *framework.Framework, metrics *framework.MetricsStatus) error {
+func printFramework(w io.Writer, f *framework.Framework, metrics *framework.MetricsStatus, processes ...framework.TaskProcesses) error {
 	summary, roles := summaryOf(f), f.Status.AttemptStatus.TaskRoleStatuses
-	status := shownStatus{summary.Status, metrics, explain.Of(f, explain.Input{Now: time.Now(), Metrics: metrics})}
+	status := shownStatus{summary.Status, metrics, processes, explain.Of(f, explain.Input{Now: time.Now(), Metrics: metrics})}
 	s := newJSONStream(w)
 	writeRole := func(i int) {
 		role, tasks := roles[i], roles[i].TaskStatuses

@@ -43,10 +43,15 @@ func (a *app) selectsTasks(cmd *cobra.Command, trial *string, s *framework.TaskS
 	f := cmd.Flags()
 	f.StringVar(trial, "trial", "", "of an Experiment, the trial with this `number` or name (default best)")
 	completeFlag(cmd, "trial", a.completeTrials)
-	f.StringVarP(&s.TaskRole, "task-role", "r", "", "only the tasks of this task `role`")
+	a.selectsTaskRole(cmd, &s.TaskRole)
 	f.VarP(optionalInt{&s.Index}, "index", "i", "only the task with this index")
 	f.Var(optionalInt{&s.Attempt}, "attempt", "this attempt of each task, from 0 (default its current one)")
 	f.Var(optionalInt{&s.FrameworkAttempt}, "framework-attempt", "this attempt of the Framework, from 0 (default its current one)")
+}
+
+func (a *app) selectsTaskRole(cmd *cobra.Command, taskRole *string) {
+	f := cmd.Flags()
+	f.StringVarP(taskRole, "task-role", "r", "", "only the tasks of this task `role`")
 	completeFlag(cmd, "task-role", a.completeTaskRoles(""))
 	// Here there is no Aurora role that --role could mean.
 	f.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -60,12 +65,13 @@ func (a *app) selectsTasks(cmd *cobra.Command, trial *string, s *framework.TaskS
 func (a *app) logsCommand() *cobra.Command {
 	var q framework.LogQuery
 	var trial string
-	var raw bool
+	var raw, allCursors bool
 	stream := choice{among: []string{string(realis.Stdout), string(realis.Stderr)}}
 	cmd := a.takesName(&cobra.Command{
 		Use: "logs NAME", Short: "Print the output of a Framework's tasks, or of a trial's",
 		Long: `Print what the current attempt of each task has written, to standard output and then to
-standard error, with each line prefixed by its task. With -o json each line is an object.
+standard error, with each line prefixed by its task. With -o json each line is an object,
+whose cursor lets a later command go on from there with --after.
 Of an Experiment, the output is the best trial's unless --trial names another.`,
 		Example: `  substorm logs train --follow
   substorm logs train --task-role worker --index 1 --attempt 0
@@ -74,7 +80,14 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 			if q.Tail < 1 && cmd.Flags().Changed("tail") {
 				return usagef("--tail is %d; it must be at least 1, or left out for all the output", q.Tail)
 			}
-			q.Stream = realis.Stream(stream.value)
+			if allCursors && !a.shared.json() {
+				return usagef("--all-cursors is for -o json, which is what prints cursors")
+			}
+			after, err := readCursor(q.After)
+			if err != nil {
+				return err
+			}
+			q.Stream, q.After = realis.Stream(stream.value), after
 			controller, f, err := a.sandboxReader(cmd.Context(), args[0], trial)
 			if err != nil {
 				return err
@@ -82,7 +95,7 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 			if q.Follow && isUndriven(f) && time.Since(f.Metadata.CreationTimestamp) > a.takeUpTime() {
 				a.warnf("%s: %s", a.nameOf(f), noController(&f.Metadata))
 			}
-			return a.printLogs(cmd.Context(), controller, f, q, raw)
+			return a.printLogs(cmd.Context(), controller, f, q, raw, allCursors)
 		},
 	})
 	a.selectsTasks(cmd, &trial, &q.TaskSelector)
@@ -92,6 +105,8 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 	f.StringVarP(&q.Process, "process", "p", "", "only the process of this `name`")
 	f.Var(&stream, "stream", "only stdout or stderr")
 	f.IntVar(&q.Tail, "tail", 0, "start `N` lines from the end of each stream (default all)")
+	f.StringVar(&q.After, "after", "", "go on after the line that had this `cursor`, or the one in @FILE; give the same selection again")
+	f.BoolVar(&allCursors, "all-cursors", false, "with -o json, print every line's cursor even when hundreds of running tasks make it long")
 	f.BoolVar(&raw, "no-prefix", false, "leave out the prefix")
 	completeFlag(cmd, "stream", cobra.FixedCompletions(stream.among, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -100,9 +115,16 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 // sandboxReader finds a Framework, or that of an Experiment's trial, and a controller that can read its sandboxes.
 func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework.Controller, *framework.Framework, error) {
 	st, o, err := a.find(ctx, name)
-	if e, ok := o.(*spec.Experiment); ok && err == nil {
+	if err != nil {
+		return nil, nil, err
+	}
+	return a.sandboxesOf(ctx, st, o, trial)
+}
+
+func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial string) (_ *framework.Controller, _ *framework.Framework, err error) {
+	if e, ok := o.(*spec.Experiment); ok {
 		o, err = a.findTrial(ctx, st, e, trial)
-	} else if err == nil && trial != "" {
+	} else if trial != "" {
 		err = usagef("--trial is for an Experiment, but %s is a Framework", a.nameIn(*o.Meta()))
 	}
 	if err == nil {
@@ -136,8 +158,8 @@ func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework
 // maxLogWarnings bounds the tasks named as unreadable.
 const maxLogWarnings = 5
 
-func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framework.Framework, q framework.LogQuery, raw bool) error {
-	out := &sharedConsole{console: newConsole(a.stdout)}
+func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framework.Framework, q framework.LogQuery, raw, allCursors bool) error {
+	out := &sharedConsole{console: newConsole(a.stdout), json: jsonLines{allCursors: allCursors}}
 	var verdict error
 	lines, unreadable := 0, 0
 	for line, err := range c.Logs(ctx, framework.Ref(f), q) {
@@ -155,11 +177,11 @@ func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framewo
 		err = out.use(func(c *console) error {
 			switch {
 			case a.shared.json():
-				return newJSONEncoder(c).Encode(line)
+				return out.json.print(c, line)
 			case raw:
 				c.output("", line)
 			default:
-				c.output(outputLabel(f, line, q.AllAttempts || q.Follow), line)
+				c.output(outputLabel(f, line, q.AllAttempts || q.Follow || q.After != ""), line)
 			}
 			return c.err
 		})
@@ -170,10 +192,10 @@ func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framewo
 	if unreadable > maxLogWarnings {
 		a.warnf("the output of %s could not be read", count(unreadable-maxLogWarnings, "more task"))
 	}
-	if q.AllAttempts {
+	if q.AllAttempts && q.After == "" {
 		a.noteTrimmed(ctx, c, f, q.TaskSelector)
 	}
-	if lines == 0 && verdict == nil && !q.AllAttempts && f.Status.RestartCount+f.Status.AttemptStatus.ID > 0 {
+	if lines == 0 && verdict == nil && !q.AllAttempts && q.After == "" && f.Status.RestartCount+f.Status.AttemptStatus.ID > 0 {
 		a.notef("note: there is no such output; --all-attempts takes in the earlier attempts")
 	}
 	if !raw {
@@ -223,6 +245,7 @@ func historyGaps(history framework.History, s framework.TaskSelector) (gaps []st
 type sharedConsole struct {
 	mu      sync.Mutex
 	console *console
+	json    jsonLines
 	timer   *time.Timer
 }
 
@@ -242,6 +265,7 @@ func (s *sharedConsole) flush() error {
 		s.timer.Stop()
 		s.timer = nil
 	}
+	s.json.release(s.console)
 	return s.console.flush(nil)
 }
 

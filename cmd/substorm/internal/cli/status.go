@@ -16,7 +16,9 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var allTasks, allTrials bool
+	var allTasks, allTrials, processes bool
+	var trial string
+	var tasks framework.TaskSelector
 	cmd := a.takesName(&cobra.Command{
 		Use: "status NAME", Short: "Show a Framework or Experiment, what it waits for and why it failed",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -26,6 +28,12 @@ func (a *app) statusCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case !processes && (trial != "" || tasks != framework.TaskSelector{}):
+				return usagef("--trial, --task-role, --index, --attempt and --framework-attempt choose whose processes to show; add --processes")
+			case processes && allTrials:
+				return usagef("--processes shows one Framework or trial, so it cannot be given with --trials")
+			case processes:
+				return a.showProcesses(ctx, st, w, trial, tasks, allTasks)
 			case allTasks && f == nil:
 				return usagef("--tasks is for a Framework, but %s is an Experiment; --trials lists its trials", a.nameIn(*w.Meta()))
 			case allTrials && f != nil:
@@ -33,12 +41,7 @@ func (a *app) statusCommand() *cobra.Command {
 			case allTrials && a.shared.json():
 				return usagef("an Experiment's JSON has no trials; 'substorm report %s -o json' prints them", a.nameIn(*w.Meta()))
 			case a.shared.json():
-				for _, r := range whyFrozen(w) {
-					a.warnf("%s: %s", a.nameIn(*w.Meta()), r.text)
-				}
-				if isUndriven(w) {
-					a.warnf("%s: %s", a.nameIn(*w.Meta()), noController(w.Meta()))
-				}
+				a.warnIfStale(w)
 				return a.showObject(ctx, st, w)
 			case f == nil:
 				// The first event has the Experiment and its trials as of one moment.
@@ -55,7 +58,19 @@ func (a *app) statusCommand() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&allTasks, "tasks", false, fmt.Sprintf("list every task of a Framework, even if there are more than %d", fewTasks))
 	cmd.Flags().BoolVar(&allTrials, "trials", false, fmt.Sprintf("list every trial of an Experiment, even if there are more than %d", fewTrials))
+	cmd.Flags().BoolVar(&processes, "processes", false, "add each process's state, runs, times and exit code, from the tasks' sandboxes")
+	a.selectsTasks(cmd, &trial, &tasks)
 	return cmd
+}
+
+// warnIfStale says so if nothing keeps an object's status up to date.
+func (a *app) warnIfStale(o spec.Object) {
+	for _, r := range whyFrozen(o) {
+		a.warnf("%s: %s", a.nameIn(*o.Meta()), r.text)
+	}
+	if isUndriven(o) {
+		a.warnf("%s: %s", a.nameIn(*o.Meta()), noController(o.Meta()))
+	}
 }
 
 // showStatus reads the tasks of a summary only if there can be something to say of them.

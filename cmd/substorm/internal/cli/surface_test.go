@@ -41,7 +41,8 @@ func TestTheSurfaceIsListed(t *testing.T) {
 	seen := map[reflect.Type]bool{}
 	for _, root := range []any{
 		spec.Framework{}, spec.History{}, spec.MetricsStatus{}, spec.Experiment{}, spec.Trial{},
-		framework.QueueTree{}, framework.LogLine{}, realis.Job{}, doctor.Report{}, explain.Explanation{},
+		framework.QueueTree{}, framework.LogLine{}, framework.TaskProcesses{}, framework.EndpointChange{},
+		realis.Job{}, doctor.Report{}, explain.Explanation{},
 	} {
 		lines = append(lines, jsonFields(reflect.TypeOf(root), seen)...)
 	}

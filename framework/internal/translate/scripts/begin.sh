@@ -20,5 +20,7 @@ _cleaned() { :; }
 _outlast() { :; }
 # _terminate asks it to end.
 _terminate() { _signal TERM; }
+# _halted runs when it has been stopped.
+_halted() { :; }
 # _remove runs when its family is over.
 _remove() { :; }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2317,SC2329,SC2034
+# shellcheck shell=bash disable=SC2154,SC2317,SC2329,SC2034,SC1091
 # Stops a run that outlasts its own time limit or its task's. Times here are in milliseconds.
 #
 # Given: _run_seconds and _task_seconds, the limits, or 0; _gap, the seconds between two runs;
@@ -36,8 +36,7 @@ _time_run() {
 trap _late=1 USR2
 _start_timer() { _late=; _time_run 5>&- 6>&- 7>&- 9>&- & _timer=$!; }
 
-# _is_last succeeds if the process gets no other run after a failure of this one.
-_is_last() { ((_limit==1)) || [ -e "$_state/failed$((_limit-1)).$_name" ]; }
+. last.sh
 
 # _time_out has the run stopped. The report comes first, because the stop may make other processes and tasks fail.
 _time_out() {

@@ -59,7 +59,7 @@ until [ "$_stop" ]; do
 	_ended
 	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room"; _cleaned; }
 	if [ "$_stop$_sick" ]; then
-		_halt; _code=143; _lost
+		_halt; _halted; _code=143; _lost
 	else
 		# A failure is reported early, since the task's peers may fail because of it.
 		if ((_code)) && _lost; then
