@@ -82,6 +82,7 @@ type task struct {
 	// flapped is the way in which it was taken away so quickly, and replaced, that no poll may see either.
 	flapped realis.Status
 	sandbox
+	hearing
 	life
 }
 
@@ -330,6 +331,7 @@ func (s *scheduler) end(t *task, status realis.Status, message string, replaced 
 	s.set(t, status, message)
 	t.endSeenAt = w.now
 	t.job.active--
+	t.foreseeHearing()
 	t.excuseInquiry()
 	t.expectNoticed()
 	s.mayDip()

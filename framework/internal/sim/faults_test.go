@@ -68,6 +68,8 @@ const (
 	storeRestored
 	claimsLost
 	storeSlow
+	programSlow
+	programFails
 	faultCount
 
 	firstTelling = taskLost
@@ -131,6 +133,8 @@ var faults = [faultCount]struct {
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},
 	storeSlow:          {"slow store call", 0.05},
+	programSlow:        {"program is slow to classify", 0.5},
+	programFails:       {"program gives no answer", 0.3},
 	observerDown:       {"observer cannot be reached", 0.3},
 	codeLost:           {"status message lacks the exit code", 0.3},
 }

@@ -15,7 +15,7 @@ func (r *run) isGang() bool { return r.framework.Spec.RestartScope == spec.Resta
 
 // taskRetry rules on the retry of a task alone.
 func (r *run) taskRetry(role *spec.TaskRole, s *slot, code int) (granted, counts bool) {
-	if r.isGang() && code != spec.CodeSucceeded {
+	if r.isGang() && code != spec.CodeSucceeded || r.leftToFramework(role, code) {
 		return false, false
 	}
 	return retry(role.Task.RetryPolicy, s.counted, code)
@@ -24,7 +24,7 @@ func (r *run) taskRetry(role *spec.TaskRole, s *slot, code int) (granted, counts
 // restartsGang reports whether a task's own policy retries its failure, and with it the whole Framework.
 func (r *run) restartsGang(e ending) bool {
 	role := r.stored.Framework.Spec.TaskRole(e.role)
-	if !r.isGang() || role == nil || e.code == spec.CodeSucceeded {
+	if !r.isGang() || role == nil || e.code == spec.CodeSucceeded || r.leftToFramework(role, e.kind) {
 		return false
 	}
 	granted, _ := retry(role.Task.RetryPolicy, r.countedAttempts, e.kind)

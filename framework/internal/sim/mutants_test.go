@@ -91,6 +91,18 @@ var mutants = []mutant{
 		"in.AsOf = async.Sooner(in.AsOf, q.asOf)", "_ = async.Sooner(in.AsOf, q.asOf)",
 	},
 	{
+		"a verdict does not wait for the program's answer", verdicts, "poll/inquiry.go",
+		"finding.Asked && finding.Answer == nil || ", "",
+	},
+	{
+		"the program's answer needs the fancy policy", retries, "policy/retry.go",
+		"p.FancyRetryPolicy || hasProgramsType(outcome)", "p.FancyRetryPolicy",
+	},
+	{
+		"a store that fails is taken for a program that fails", counting, "poll/question.go",
+		"if store.IsDamage(storeErr) {", "if store.IsDamage(storeErr) || storeErr != nil {",
+	},
+	{
 		"an exit in the four seconds before a success is forgiven", honestSuccess, "policy/forgive.go",
 		"cameAfter := !at.Before(end.Add(-clockSlack))", "end = end.Add(-incidentWindow)\ncameAfter := !at.Before(end)",
 	},

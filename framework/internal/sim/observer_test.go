@@ -62,7 +62,7 @@ func (t *task) excuseInquiry() {
 	wait := max(t.observedAt.Sub(w.now), 0)
 	if t.down {
 		wait = poll.TailPatience
-		if _, reported := report.Parse(t.events[len(t.events)-1].Message); !reported {
+		if _, reported := report.Parse(t.events[len(t.events)-1].Message); !reported || w.classifies() {
 			wait = poll.CodePatience
 		}
 	}

@@ -113,14 +113,15 @@ func (r *run) suspendWanted() bool {
 var (
 	transientCodes = []int{
 		spec.CodeTransientFailure, spec.CodeTransientConflict, 137, ruledCode, spec.CodeQuotaExceeded,
-		spec.CodeKilledExternally, spec.CodeLost, spec.CodePreempted, spec.CodeDrained,
+		spec.CodeKilledExternally, spec.CodeLost, spec.CodePreempted, spec.CodeDrained, saidTransient, saidLater,
 	}
-	permanentCodes = []int{spec.CodePermanentFailure, 139, spec.CodeMemoryLimit, spec.CodeJobRefused}
+	permanentCodes = []int{spec.CodePermanentFailure, 139, spec.CodeMemoryLimit, spec.CodeJobRefused, saidPermanent}
 	lastCodes      = []int{spec.CodeStopped, spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected, spec.CodeCutOff}
 )
 
 // retry is the table of FrameworkController's retry rule.
 func retry(p spec.RetryPolicy, counted, code int) (granted, counts bool) {
+	p.FancyRetryPolicy = p.FancyRetryPolicy || isSaid(code)
 	switch {
 	case slices.Contains(lastCodes, code), p.FancyRetryPolicy && slices.Contains(permanentCodes, code):
 		return false, false
@@ -205,7 +206,9 @@ func (r *run) identify(entry *spec.TaskAttempt) (*job, *task) {
 	return j, nil
 }
 
-func (t *task) wantedCode() int {
+func (t *task) wantedCode() int { return t.amended(t.ruledCode()) }
+
+func (t *task) ruledCode() int {
 	if t.code == ruledExit {
 		return ruledCode
 	}
@@ -275,6 +278,7 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 
 	if why == endCounted {
 		t.checkTail(outcome)
+		t.checkHearing(outcome)
 	}
 
 	s, granted, counts := r.slot(key), false, false
@@ -310,7 +314,7 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	if s.retryAt, s.heir = got.RetryTime, nil; why == endCounted {
 		s.heir = t
 	}
-	r.checkDelay(role.Task.RetryPolicy, got, outcome.Code == spec.CodeTransientConflict && !counts)
+	r.checkDelay(withSaidDelay(role.Task.RetryPolicy, outcome.Code), got, outcome.Code == spec.CodeTransientConflict && !counts)
 	r.expectRetry(entry)
 }
 
@@ -350,7 +354,7 @@ func (r *run) closeAttempt(attempt *spec.FrameworkAttemptStatus) {
 		}
 		if status := &r.stored.Framework.Status; status.State == spec.StateAttemptCompleted {
 			conflict := r.verdict.kind == spec.CodeTransientConflict || r.verdict.kind == spec.CodeQuotaExceeded
-			r.checkDelay(policy, status.RetryPolicyStatus, conflict && !counts)
+			r.checkDelay(withSaidDelay(policy, r.verdict.kind), status.RetryPolicyStatus, conflict && !counts)
 		}
 	}
 	r.attempt++

@@ -36,6 +36,8 @@ type plan struct {
 	// userCluster is the cluster that the user names, if any.
 	userCluster string
 	fullSubmit  bool
+	// opinions is nil unless a program classifies failures. It has the code of the answer to each code.
+	opinions map[int]int
 
 	// queues is nil in a world without any. clusterCPU is what its agents have.
 	queues     *queueFile
@@ -87,6 +89,7 @@ func newPlan(seed uint64) plan {
 	p.pickRestore(newDice(seed, 8))
 	p.pickLostClaims(newDice(seed, 9))
 	p.pickSlowStore(newDice(seed, 10))
+	p.pickProgram(newDice(seed, 50))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

@@ -60,7 +60,7 @@ func (w *world) newProcess(kind string) *process {
 		Cluster: client{p}, ClusterName: clusterName,
 		Store: faultyStore{w.store, p}, Session: faultySession{session, p},
 		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
-		PollInterval: w.poll, Retention: w.retention, Limits: w.limits,
+		PollInterval: w.poll, Retention: w.retention, Limits: w.limits, Classify: p.classifier(),
 		Leading: func(leading bool) { p.leading = leading },
 		Logger:  slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
 	}

@@ -180,7 +180,7 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 			continue
 		}
 		retry := t.role().Task.RetryPolicy
-		mayBeRetried := !r.isGang() && (retry.FancyRetryPolicy || retry.MaxRetryCount != 0)
+		mayBeRetried := !r.isGang() && (retry.FancyRetryPolicy || retry.MaxRetryCount != 0 || isSaid(t.wantedCode()))
 		matters := false
 		switch {
 		case done == nil:

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,6 +110,7 @@ func (r *run) takeAtItsWord(outcome *spec.CompletionStatus) *ending {
 			}
 		}
 	}
+	e.kind = cmp.Or(saidKind(outcome), e.kind)
 	return e
 }
 
