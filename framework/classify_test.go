@@ -17,6 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/report"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
+	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -343,4 +344,53 @@ func TestManyFailuresDoNotEachWaitForAHookThatNeverAnswers(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAfterARestoreTheProgramIsAskedAgainAndNothingRunsTwice(t *testing.T) {
+	withBackups(t, local.Config{}, func(w *backedUp) {
+		w.classifyWith(always(framework.Classification{Type: framework.Transient}))
+		w.start(job(role("a", 1), role("b", 1)))
+		w.backUp()
+		w.exit("a", 0, 1)
+		w.backOff()
+		w.config.Classify = always(framework.Classification{Type: framework.Permanent, Code: 1003})
+		w.exit("a", 0, 0)
+		w.restore()
+		w.adopt()
+		w.wantTasks("a", "Completed 0 retried 1 counted 0") // the retry that has run stands, whatever the program says now
+		w.wantAurora(3, 1)
+	})
+}
+
+func TestAfterARestoreTheControllersOwnKillsAreNotOffered(t *testing.T) {
+	withBackups(t, local.Config{}, func(w *backedUp) {
+		w.classifyWith(func(_ context.Context, f framework.Failure) (framework.Classification, error) {
+			if f.TaskRole != "a" {
+				t.Errorf("the program is asked about %+v", f)
+			}
+			return framework.Classification{Code: 1003}, nil
+		})
+		w.start(job(role("a", 1), role("b", 1)))
+		w.backUp()
+		w.exit("a", 0, 1)
+		w.restore()
+		w.adopt()
+		w.want("Completed 1003 by a[0]")
+	})
+}
+
+func TestClusterAProgramClassifiesByTheOutput(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	w := onCluster(t)
+	w.classifyWith(func(_ context.Context, f framework.Failure) (framework.Classification, error) {
+		if f.Output == "try again\n" && f.Host != "" {
+			return framework.Classification{Type: framework.Transient, Delay: time.Millisecond}, nil
+		}
+		return framework.Classification{Type: framework.Permanent, Code: 1000 + f.ExitCode, Phrase: f.Earlier[0].Process}, nil
+	})
+	_, err := w.Controller.Run(w.ctx, job(script("a", 1, `[ $FC_TASK_ATTEMPT_ID = 0 ] || exit 7; echo "try again" >&2; exit 1`)))
+	w.wantError(err, framework.ErrFailed)
+	w.wantText(err.Error(), "code 1007 (main)")
+	w.wantTasks("a", "Completed 1007 retried 1 counted 0")
 }

@@ -199,8 +199,6 @@ func (c *Controller) Stats() Stats { return Stats(c.loops.Stats()) }
 
 // Close stops all driving and ends every Serve, Run, Wait and Watch. Tasks go on
 // running, for another Controller to adopt. It closes neither the Client nor the Store.
-// It returns once OnQueueEvent has had every event.
-func (c *Controller) Close() error {
-	c.loops.Close()
-	return nil
-}
+// It returns once OnQueueEvent has had every event. It cancels the calls to the Store that take more than 5 s,
+// which is as safe as a crash. If one still keeps it from finishing after 15 s, it returns an ErrStoreUnavailable.
+func (c *Controller) Close() error { return c.loops.Close() }

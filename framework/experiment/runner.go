@@ -39,7 +39,7 @@ type Runner struct {
 	store  *store.Store
 	// experiments is the view of service that has only Experiments.
 	service, experiments *service.Service
-	close                func()
+	close                func() error
 }
 
 // New returns a Runner. It makes no request.
@@ -64,10 +64,8 @@ func (r *Runner) Service() *framework.Service { return r.service }
 
 // Close stops all driving of Experiments, and ends every Serve, Run, Wait and Watch. Trials go
 // on running, and no new one starts until another Runner takes over. Close the Controller next.
-func (r *Runner) Close() error {
-	r.close()
-	return nil
-}
+// Like the Controller's, it fails if the store hangs.
+func (r *Runner) Close() error { return r.close() }
 
 // Ref returns a name, namespace/name@uid, that means e and no other run of its name.
 // Its status can still be read and waited for during the ten minutes after e's removal.

@@ -73,6 +73,22 @@ func (r *Requests) IsSlow(now time.Time) bool {
 	return since != nil && now.Sub(*since) >= SlowAfter
 }
 
+// Within calls wait, and reports whether it has returned within a limit. If not, it is left to run. It blocks.
+func Within(limit time.Duration, wait func()) bool {
+	done, timer := make(chan struct{}), time.NewTimer(limit)
+	defer timer.Stop()
+	go func() {
+		defer close(done)
+		wait()
+	}()
+	select {
+	case <-done:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
 // Sooner returns the earlier of two times, where the zero time means never.
 func Sooner(a, b time.Time) time.Time {
 	if a.IsZero() || !b.IsZero() && b.Before(a) {

@@ -93,6 +93,9 @@ func (c *Collector) enter(ctx context.Context, uid string) (leave func(), err er
 	}
 }
 
+// releaseWithin keeps a store that hangs from holding up the end of collecting.
+const releaseWithin = 5 * time.Second
+
 // try collects under a claim. That only saves work: it is the Reading's Version that keeps a value from being stored twice.
 func (c *Collector) try(ctx context.Context, uid string) error {
 	collection, err := c.Store.Collection(ctx, uid)
@@ -105,7 +108,9 @@ func (c *Collector) try(ctx context.Context, uid string) error {
 	}
 	f := &following{Collector: c, uid: uid}
 	err = f.run(ctx, collection.Readings)
-	if failure := c.Session.Release(context.WithoutCancel(ctx), claim); failure != nil {
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseWithin)
+	defer cancel()
+	if failure := c.Session.Release(releasing, claim); failure != nil {
 		c.Logger.Warn("releasing the claim on metrics", "uid", uid, "error", failure)
 	}
 	return err

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
@@ -250,11 +252,12 @@ func (d *driver) listen(previous string) (done func(), err error) {
 	if err != nil {
 		return func() {}, err
 	}
-	return func() {
-		if d.state == dropped {
-			release()
-			return
-		}
-		d.endpoint, d.stopListening = endpoint, release
-	}, nil
+	// The Engine may have stopped before it hears of the listener, so the driver's context ends that too.
+	release = sync.OnceFunc(release)
+	context.AfterFunc(d.ctx, release)
+	if err := d.ctx.Err(); err != nil {
+		release() // Close waits for this goroutine, and not for that one
+		return func() {}, err
+	}
+	return func() { d.endpoint, d.stopListening = endpoint, release }, nil
 }

@@ -2,8 +2,22 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/async"
+)
+
+// ErrClosed means that the controller is closed.
+var ErrClosed = errors.New("the controller is closed")
+
+const (
+	// StoreGrace is how long a controller that is letting go waits for the store. It is longer than retireGrace.
+	StoreGrace = 5 * time.Second
+	// cancelGrace is how long a call that has been cancelled is given to return.
+	cancelGrace = time.Second
 )
 
 // Loop runs an Engine on a goroutine of its own, in real time.
@@ -15,6 +29,9 @@ type Loop struct {
 	workers sync.WaitGroup
 	stop    chan struct{}
 	stopped chan struct{}
+	// closing is set as the first Close begins, and closed is closed as it ends.
+	closing atomic.Bool
+	closed  chan struct{}
 }
 
 // StartLoop starts an Engine. It supplies Config.Now and Config.Spawn.
@@ -22,7 +39,7 @@ func StartLoop(config Config) *Loop {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Loop{
 		calls: make(chan func()), nudges: make(chan struct{}, 1), cancel: cancel,
-		stop: make(chan struct{}), stopped: make(chan struct{}),
+		stop: make(chan struct{}), stopped: make(chan struct{}), closed: make(chan struct{}),
 	}
 	// Without the monotonic reading, a time compares the same before and after it has been stored.
 	config.Now = func() time.Time { return time.Now().Round(0).UTC() }
@@ -71,16 +88,25 @@ func (l *Loop) Do(f func(*Engine)) {
 	}
 }
 
-// Drive is Engine.Drive for any goroutine, and waits for its answer. It must return before Close is called.
+// Drive is Engine.Drive for any goroutine, and waits for its answer. If Close gives up on that, prepare may still be running.
 func (l *Loop) Drive(key string, prepare func() error) (released <-chan struct{}, err error) {
 	answered := make(chan struct{})
 	l.Do(func(e *Engine) {
+		if l.closing.Load() {
+			return
+		}
 		e.Drive(key, prepare, func(r <-chan struct{}, failure error) {
 			released, err = r, failure
 			close(answered)
 		})
 	})
-	<-answered
+	select {
+	case <-answered:
+	case <-l.stopped:
+		if released == nil && err == nil {
+			err = ErrClosed
+		}
+	}
 	return released, err
 }
 
@@ -92,15 +118,37 @@ func (l *Loop) Nudge() {
 	}
 }
 
-// Close makes the Engine let go of every Framework, and ends its goroutines.
-func (l *Loop) Close() {
+// StopServing is Engine.Serve(false) for any goroutine, and waits up to StoreGrace for the Engine to let go.
+func (l *Loop) StopServing() { l.letGo(func(e *Engine) []<-chan struct{} { return e.Serve(false) }) }
+
+func (l *Loop) letGo(begin func(*Engine) []<-chan struct{}) {
 	var retiring []<-chan struct{}
-	l.Do(func(e *Engine) { retiring = e.Retire() })
+	l.Do(func(e *Engine) { retiring = begin(e) })
+	limit := time.NewTimer(StoreGrace)
+	defer limit.Stop()
 	for _, released := range retiring {
-		<-released
+		select {
+		case <-released:
+		case <-l.stopped:
+			return
+		case <-limit.C:
+			l.engine.Logger.Warn("no longer waiting for the store, which has not answered", "waited", StoreGrace)
+			return
+		}
 	}
+}
+
+// Close makes the Engine let go of every Framework, and ends its goroutines. A store call that outlasts
+// StoreGrace is cancelled, and left behind if it goes on. Nothing comes of its answer, just as after a crash.
+func (l *Loop) Close() {
+	if l.closing.Swap(true) {
+		<-l.closed
+		return
+	}
+	defer close(l.closed)
+	l.letGo((*Engine).Retire)
 	close(l.stop)
 	<-l.stopped
 	l.cancel()
-	l.workers.Wait()
+	async.Within(cancelGrace, l.workers.Wait)
 }

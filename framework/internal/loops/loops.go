@@ -17,6 +17,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/collect"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
@@ -32,7 +33,7 @@ import (
 
 var (
 	// ErrClosed means that the controller is closed.
-	ErrClosed = errors.New("the controller is closed")
+	ErrClosed = engine.ErrClosed
 	// ErrNoClient means that the controller has no way to a cluster.
 	ErrNoClient = errors.New("this needs a Controller with a Config.Client")
 )
@@ -131,12 +132,28 @@ func (l *Loops) Stats() engine.Counts {
 }
 
 // Close stops all driving, and returns once every queue event has been delivered. Tasks go on running.
-func (l *Loops) Close() {
-	l.mu.Lock()
+// It fails if a store call that does not heed its context keeps something else than the engine from ending.
+func (l *Loops) Close() error {
 	l.end()
-	l.mu.Unlock()
-	l.users.Wait()
-	l.events.delivering.Wait()
+	defer l.events.delivering.Wait()
+	return Await(func() {
+		l.mu.Lock()
+		run := l.running
+		l.mu.Unlock()
+		if run != nil {
+			run.engine.Close()
+		}
+		l.users.Wait()
+	})
+}
+
+// Await calls a function that waits for loops to end, and gives up on it if the store keeps them from that.
+func Await(ended func()) error {
+	const limit = 3 * engine.StoreGrace
+	if !async.Within(limit, ended) {
+		return fmt.Errorf("%w: a call to it has not returned after %v, and has been left behind", store.ErrUnavailable, limit)
+	}
+	return nil
 }
 
 // Queues returns the queues' configuration, or nil. It must not be changed.

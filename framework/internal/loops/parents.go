@@ -69,7 +69,9 @@ func (p *parents) release(key string) {
 
 // releaseInStore keeps trying while the store fails. A claim that stayed would keep every controller from the parent.
 func (p *parents) releaseInStore(key string) {
-	if p.session != nil && !p.claimed[key] && p.session.Release(context.Background(), key) != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), engine.StoreGrace)
+	defer cancel()
+	if p.session != nil && !p.claimed[key] && p.session.Release(ctx, key) != nil {
 		p.releaseSoon(key)
 	}
 }

@@ -33,11 +33,7 @@ func (l *Loops) Serve(ctx context.Context, kinds map[string]parent.Kind) error {
 	for run.awaitLeadership(ctx, true) {
 		l.lead(ctx, run, kinds)
 	}
-	var retiring []<-chan struct{}
-	run.engine.Do(func(e *engine.Engine) { retiring = e.Serve(false) })
-	for _, released := range retiring {
-		<-released
-	}
+	run.engine.StopServing()
 	if l.lifetime.Err() != nil {
 		return ErrClosed
 	}

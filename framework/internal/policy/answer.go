@@ -66,7 +66,7 @@ func Failures(ended []spec.TaskAttempt) (failures []spec.Failure) {
 
 // FailedByItself reports whether a task's attempt has failed, and was not ended by the controller.
 func FailedByItself(outcome *spec.CompletionStatus) bool {
-	return outcome.Failed() && !slices.Contains([]int{spec.CodeAttemptCompleted, spec.CodeCutOff, spec.CodeScaledDown}, outcome.Code)
+	return outcome.Failed() && !slices.Contains([]int{spec.CodeAttemptCompleted, spec.CodeCutOff, spec.CodeScaledDown, spec.CodeReplaced}, outcome.Code)
 }
 
 // failureOf shares nothing with the attempt.

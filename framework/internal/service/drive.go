@@ -27,7 +27,7 @@ func (s *Service) Start(ctx context.Context, object spec.Object) (spec.Object, e
 	return started.Value, nil
 }
 
-func (s *Service) start(ctx context.Context, object spec.Object) (started *store.Object, _ *loops.Driving, _ error) {
+func (s *Service) start(ctx context.Context, object spec.Object) (*store.Object, *loops.Driving, error) {
 	p, err := s.prepare(ctx, object)
 	if err != nil {
 		return nil, nil, err
@@ -45,11 +45,15 @@ func (s *Service) start(ctx context.Context, object spec.Object) (started *store
 	if _, _, err := s.find(ctx, change, p.key()); errors.Is(err, ErrForbidden) {
 		return nil, nil, About(s, p.key(), err)
 	}
+	var started *store.Object
 	driving, err := s.drive(ctx, p.key(), p.kind, func() (err error) {
 		started, err = s.put(ctx, p, true)
 		return err
 	})
-	return started, driving, About(s, p.key(), err)
+	if err != nil { // the function may still be running, if Close has given up on the store
+		return nil, nil, About(s, p.key(), err)
+	}
+	return started, driving, nil
 }
 
 // Adopt drives an object that is already in the store, as Start does. Of a Framework

@@ -104,11 +104,11 @@ func New(config Config) *Service {
 }
 
 // With returns a view of a Service that knows one more kind. The function stops what that view drives, and waits for it.
-func With(s *Service, name string, k Kind) (view *Service, closeView func()) {
+func With(s *Service, name string, k Kind) (view *Service, closeView func() error) {
 	lifetime, end := context.WithCancel(s.lifetime)
 	view = &Service{config: s.config, kinds: maps.Clone(s.kinds), lifetime: lifetime, drivers: &drivers{}}
 	view.kinds[name] = k
-	return view, func() { view.drivers.close(end) }
+	return view, func() error { return view.drivers.close(end) }
 }
 
 // Only returns a view of a Service in which there are no objects but those of one kind.
@@ -138,11 +138,11 @@ func (s *Service) enter() (leave func(), _ error) {
 	return s.drivers.running.Done, nil
 }
 
-func (d *drivers) close(end context.CancelFunc) {
+func (d *drivers) close(end context.CancelFunc) error {
 	d.mu.Lock()
 	end()
 	d.mu.Unlock()
-	d.running.Wait()
+	return loops.Await(d.running.Wait)
 }
 
 func now() time.Time { return time.Now().Round(0).UTC() }

@@ -15,6 +15,7 @@ var (
 	saveFenced      = path("claims: a Save is refused for a lost claim")
 	sentAfterLoss   = path("claims: a write leaves after its claim was lost")
 	leaderDeposed   = path("claims: a leader steps down")
+	releaseFails    = path("claims: a release fails, and the claim stays")
 	runResumes      = path("claims: a run takes its Framework up again")
 )
 
@@ -109,6 +110,11 @@ func (w *world) checkRunsHaveReturned() {
 	for _, p := range w.processes {
 		if !p.server && !p.scheduler.dead {
 			w.fail(convergence, "%v has not returned", p)
+		}
+		for _, r := range w.runs {
+			if p.claims[r.key] && !w.restored {
+				w.fail(convergence, "%v still has its claim on %v", p, r)
+			}
 		}
 	}
 }

@@ -51,6 +51,10 @@ var mutants = []mutant{
 		"err = e.Session.Claim(e.ctx, d.key)", "_ = e.Session.Claim(e.ctx, d.key)",
 	},
 	{
+		"a release that failed is not repeated", convergence, "engine/claim.go",
+		"e.unreleased[key] = true", "",
+	},
+	{
 		"a leader saves without its claim on the cluster", guarantee5, "engine/leader.go",
 		"return []string{e.clusterClaim()}, func() {", "return nil, func() {",
 	},

@@ -200,10 +200,14 @@ func (s faultySession) PublishQueues(ctx context.Context, cluster string, config
 }
 
 func (s faultySession) Release(ctx context.Context, name string) error {
-	s.p.mayDawdle(name)
-	defer s.p.mayDawdle(name)
-	delete(s.p.claims, name)
-	return s.Session.Release(ctx, name)
+	err := s.p.guardedWrite(name, func() error {
+		delete(s.p.claims, name)
+		return s.Session.Release(ctx, name)
+	})
+	if s.p.claims[name] && !s.p.dead {
+		s.p.w.note(releaseFails)
+	}
+	return err
 }
 
 func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *record.Delta, otherClaims ...string) error {
