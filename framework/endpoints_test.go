@@ -3,6 +3,7 @@ package framework_test
 import (
 	"fmt"
 	"iter"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -70,6 +71,31 @@ func TestEndpointsAreThoseOfHealthyTasks(t *testing.T) {
 		wantChange("end")
 		w.wantError(errorOf(w.Endpoints(w.ctx, name, "c")), framework.ErrNoTask)
 	})
+}
+
+func TestAChangeOfEndpointsCostsTheSameWithManyTasks(t *testing.T) {
+	slow.Test(t)
+	allocations := map[int]uint64{}
+	for _, tasks := range []int{10, 400} {
+		simulate(t, func(w *world) {
+			w.start(job(completing(role("a", tasks), framework.Never, framework.Never)))
+			w.backOff()
+			next, stop := iter.Pull2(w.WatchEndpoints(w.ctx, name, "a"))
+			defer stop()
+			first, _, _ := next()
+			w.exit("a", 7, 0)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			change, err, _ := next()
+			runtime.ReadMemStats(&after)
+			w.must(err)
+			allocations[tasks] = after.Mallocs - before.Mallocs
+			w.wantText(fmt.Sprint(len(first.Added), showEndpoints("-", change.Removed)), fmt.Sprint(tasks, " -a[7]#0.0"))
+		})
+	}
+	if allocations[400] > allocations[10]+200 {
+		t.Errorf("by the number of tasks, a change allocates %v times", allocations)
+	}
 }
 
 func TestClusterATaskHasNoEndpointUntilItsCheckPasses(t *testing.T) {

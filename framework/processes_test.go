@@ -96,6 +96,22 @@ func TestClusterProcessesOfALoneCommandAndItsEarlierAttempts(t *testing.T) {
 	}
 }
 
+func TestProcessesThatTheWrapperGivesUpOn(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	w := onLocal(t)
+	sh := framework.Shell
+	w.must(errorOf(w.Start(w.ctx, job(steps(
+		framework.Process{Name: "late", Ephemeral: true, TimeoutSeconds: new(1), Command: sh(`trap ': >late; exit' TERM; sleep 600 & wait`)},
+		framework.Process{Name: "sick", Daemon: true, Ephemeral: true, Command: sh(`trap ': >sick; exit' TERM; : >up; sleep 600 & wait`),
+			StartupCheck: &framework.HealthCheck{Command: sh("until [ -e up ]; do sleep .1; done; false"), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0)}},
+		framework.Process{Name: "wait", Command: sh("until [ -e late ] && [ -e sick ]; do sleep .1; done")},
+		framework.Process{Name: "unready", EnvFrom: []framework.EnvSource{{Path: "/no/such/directory"}}, Command: sh("true")},
+	)))))
+	w.wantError(errorOf(w.Wait(w.ctx, name)), framework.ErrFailed)
+	w.wantProcesses(framework.TaskSelector{}, "late Failed runs=1 exit=-370", "sick Failed runs=1", "wait Succeeded runs=1 exit=0", "unready Failed runs=0")
+}
+
 func TestProcessesSayWhichTasksCannotBeRead(t *testing.T) {
 	simulateMetrics(t, func(l lab) {
 		l.start(job(completing(role("a", 20), framework.Never, framework.Never), after(role("b", 1), "a", "Succeeded")))

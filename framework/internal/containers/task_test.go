@@ -33,6 +33,24 @@ func check(script string) *framework.HealthCheck {
 }
 
 var taskCases = cases{
+	"EachProcessShowsItsOwnExitCode": func(w *world) {
+		w.fails(framework.Task{Image: w.busybox, Processes: []framework.Process{
+			{Name: "side", Daemon: true, Ephemeral: true, Command: framework.Shell("trap 'exit 9' TERM; " + signal("up") + "; sleep 600 & wait")},
+			{Name: "main", Command: framework.Shell(await("up") + "; exit 42")},
+			{Name: "last", Final: true, Command: framework.Shell("exit 5")},
+		}}, 42, "")
+		tasks, err := w.controller.Processes(w.ctx, name, framework.TaskSelector{})
+		w.must(err)
+		for i, want := range []int{9, 42, 5} {
+			p := tasks[0].Processes[i]
+			if p.State == framework.ProcessStopped && w.runtime.Name == "docker" && p.ExitCode == nil {
+				continue
+			}
+			if p.Runs != 1 || p.ExitCode == nil || *p.ExitCode != want {
+				w.Errorf("got %+v, want one run that exited with %d", p, want)
+			}
+		}
+	},
 	"AHealthCheckRunsInTheContainer": func(w *world) {
 		task := w.script(`: >/tmp/alive-$FC_POD_UID; ` + await("sick") + `; rm /tmp/alive-$FC_POD_UID; sleep 600`)
 		task.Env = map[string]string{"TEXT": awkward}

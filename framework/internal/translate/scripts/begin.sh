@@ -20,7 +20,7 @@ _cleaned() { :; }
 _outlast() { :; }
 # _terminate asks it to end.
 _terminate() { _signal TERM; }
-# _halted runs when it has been stopped.
-_halted() { :; }
 # _remove runs when its family is over.
 _remove() { :; }
+# _removed runs after that, when nothing of the run is left.
+_removed() { :; }

@@ -2,7 +2,7 @@
 # Runs a command in its image. The container shares the agent's process namespace, so family.sh
 # finds and signals its processes as it does any others. The runtime's client is no part of the family.
 #
-# Given: image.sh and exec.sh; apptainer.sh or engine.sh, or both.
+# Given: image.sh, exec.sh and runs.sh; apptainer.sh or engine.sh, or both.
 _box=substorm-${_id: -36}-$_name-$$
 _pids=$_state/pid.$_name
 
@@ -69,6 +69,10 @@ _judge() {
 	case $_why in
 	*'exec: '*'permission denied'* | *'exec: '*'is a directory'*) _code=126; return;;
 	*'exec: '* | *'executable file'*) _code=127; return;;
+	esac
+	# The command has not run, so its start is taken out of the record.
+	_recall; _note Waiting $((_runs-1)) - - "$_gave"
+	case $_why in
 	*'image not known'* | *[Nn]'o such image'*) [ "$_hasty" ] && { _hasty='' _code=0 _again=0; return; };;
 	# Only Podman refuses to make a working directory.
 	*workdir*'does not exist'*) [ "$_make_dir" ] || { _say "starting again, with an empty directory there" 2>&7; _make_dir=1 _code=0 _again=0; return; };;

@@ -20,7 +20,7 @@ _note_start() { _recall; _stamp; _note Running $((_runs+1)) "$_time" - "${_gave:
 _note_end() {
 	_recall
 	if [ "$_was" = Running ]; then _note "$1" "$_runs" "$_began" "$_time" "$2"
-	elif [[ $1 == [FR]* ]]; then _note "$1" "$_runs" - "$_time" -; fi
+	elif [[ $2 != 0 && $1 != Stopped ]]; then _note "$1" "$_runs" - "$_time" -; fi
 }
 
 # _note_exit comes before _lost has counted a failure. A run that the wrapper gives up on has no code of its own.
@@ -32,6 +32,11 @@ _note_exit() {
 	_note_end "${_was:-Succeeded}" "$_value"
 }
 
-_halted() { _stamp; _value=-; kill -0 "$_pid" || { wait "$_pid"; _value=$?; }; _note_end Stopped $_value; }
+# A container that Docker stops gives the code of the shell that it was started under, which is not the command's.
+_removed() {
+	[ "$_stop" ] || return
+	_stamp; _value=-; [ "$_runtime" = docker ] || kill -0 "$_pid" || { wait "$_pid"; _value=$?; }
+	_note_end Stopped $_value
+}
 
 [ -e "$_record" ] || { mkdir -p "$_state"; _note Waiting 0 - - -; }

@@ -59,7 +59,7 @@ until [ "$_stop" ]; do
 	_ended
 	[ -e "$_room" ] || { mkdir -p "$_state"; : >"$_room"; _cleaned; }
 	if [ "$_stop$_sick" ]; then
-		_halt; _halted; _code=143; _lost
+		_halt; _code=143; _lost
 	else
 		# A failure is reported early, since the task's peers may fail because of it.
 		if ((_code)) && _lost; then
@@ -70,7 +70,7 @@ until [ "$_stop" ]; do
 			_signal TERM; _settle $((_stop ? _grace : 2)) || _kill
 		fi
 	fi
-	_remove; echo >&9
+	_remove; _removed; echo >&9
 	[ "$_again" ] || break
 	_code=143; [[ -e $_report || $_stop ]] && break
 	sleep "$_again" 6>&- 7>&- 9>&- & wait $!
