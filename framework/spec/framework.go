@@ -221,7 +221,7 @@ type DependencyState string
 
 const (
 	// DependencyRunning is met once every task of the TaskRole runs or is
-	// complete, and not all have failed.
+	// complete, and not all have failed. The dependent tasks get its addresses, as FB_ROLE_ADDRESSES and the like.
 	DependencyRunning DependencyState = "Running"
 	// DependencySucceeded is met once every task of the TaskRole has succeeded.
 	DependencySucceeded DependencyState = "Succeeded"

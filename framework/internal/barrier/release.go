@@ -40,10 +40,20 @@ type common struct {
 type list struct{ name, value string }
 
 func newCommon(f *spec.Framework, gang *roster.Gang) (*common, error) {
+	c, err := newLists(f, gang, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	c.document, err = document(f)
+	return c, err
+}
+
+// newLists describes the TaskRoles that are wanted, and have started.
+func newLists(f *spec.Framework, gang *roster.Gang, wanted func(role string) bool) (*common, error) {
 	c := &common{}
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
-		if status := f.Status.AttemptStatus.TaskRole(role.Name); status == nil || len(status.WaitingFor) > 0 {
+		if status := f.Status.AttemptStatus.TaskRole(role.Name); status == nil || len(status.WaitingFor) > 0 || !wanted(role.Name) {
 			continue
 		}
 		for _, m := range gang.Members(role.Name) {
@@ -61,9 +71,7 @@ func newCommon(f *spec.Framework, gang *roster.Gang) (*common, error) {
 		}
 	}
 	slices.SortStableFunc(c.lists, func(a, b list) int { return cmp.Compare(len(a.value), len(b.value)) })
-	var err error
-	c.document, err = document(f)
-	return c, err
+	return c, nil
 }
 
 func bind(text string, gang *roster.Gang) (*roster.Bound, error) {
@@ -124,7 +132,7 @@ func unfilled(name string, err error) error {
 //	NAME=VALUE for each variable, and an empty string
 //	./PATH and CONTENT for each file, and an empty string
 //	what to print on standard error
-//	framework.json
+//	framework.json, which is empty with no barrier
 func (r *release) body(m roster.Member) ([]string, error) {
 	var env, files, omitted []string
 	room := maxVariables
@@ -162,8 +170,7 @@ func (r *release) body(m roster.Member) ([]string, error) {
 	}
 	notes := r.notes
 	if len(omitted) > 0 {
-		notes += fmt.Sprintf("substorm: %v, and so not set: %s; read %sNAME or %s in the sandbox\n",
-			errTooLong, strings.Join(omitted, ", "), listDir, roster.FrameworkFile)
+		notes += fmt.Sprintf("substorm: %v, and so not set: %s; read %sNAME in the sandbox\n", errTooLong, strings.Join(omitted, ", "), listDir)
 	}
 	return slices.Concat(env, []string{end}, files, []string{end, notes, end, r.document}), nil
 }

@@ -11,6 +11,9 @@
 //	422  Give up with 210: a variable of the roster is too long.
 //
 // These have one line of text that says why. Any other answer is no answer.
+//
+// In a Framework with no barrier, a task asks in the same way for the addresses of the TaskRoles that it needs
+// Running, from scripts/addresses.sh. It gets 409 while some of their tasks are not running, until it adds "&now=ITS-TASKROLE".
 package barrier
 
 import (
@@ -23,6 +26,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
@@ -78,13 +82,16 @@ type follower struct {
 	changed chan struct{}
 }
 
+// request is what a task asks. now is its TaskRole once it will wait no longer for its servers.
+type request struct{ uid, taskID, now string }
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	uid, taskID, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, Path), "/")
 	hold := laterHold
 	if r.URL.Query().Get("try") == "0" {
 		hold = firstHold
 	}
-	a := s.await(r.Context(), uid, taskID, hold)
+	a := s.await(r.Context(), request{uid, taskID, r.URL.Query().Get("now")}, hold)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Content-Length", strconv.Itoa(length(a.body)))
@@ -97,9 +104,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // await returns the first answer that is not to wait, or the one that holds after hold.
-func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Duration) answer {
-	w, crowded := s.join(ctx, uid)
-	defer s.leave(uid, w)
+func (s *Server) await(ctx context.Context, r request, hold time.Duration) answer {
+	w, crowded := s.join(ctx, r.uid)
+	defer s.leave(r.uid, w)
 	began, announced := time.Now(), false
 	for {
 		s.mu.Lock()
@@ -114,9 +121,9 @@ func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Durati
 		case err != nil:
 			return a
 		default:
-			a = v.answer(taskID)
-			if !announced && v.awaits(taskID) {
-				announced = s.Arrive(v.framework.Key(), uid, taskID)
+			a = v.answer(r)
+			if !announced && v.awaits(r.taskID) {
+				announced = s.Arrive(v.framework.Key(), r.uid, r.taskID)
 				if !announced && a.isWait() {
 					return say(http.StatusServiceUnavailable, "this controller no longer drives the Framework")
 				}
@@ -124,7 +131,7 @@ func (s *Server) await(ctx context.Context, uid, taskID string, hold time.Durati
 			if !a.isWait() || crowded {
 				return a
 			}
-			hold = min(hold, v.timeout())
+			hold = min(hold, v.longestHold())
 		}
 		select {
 		case <-changed:
@@ -218,7 +225,7 @@ func (s *Server) refresh(ctx context.Context, uid string, v *view) (*view, error
 	if err != nil {
 		return nil, err
 	}
-	if snapshot.Head.Removed || snapshot.Record.Framework.Spec.Barrier == nil {
+	if snapshot.Head.Removed || !roster.IsUsed(&snapshot.Record.Framework.Spec) {
 		return nil, store.ErrNotFound
 	}
 	return newView(&snapshot.Record.Framework, snapshot.Head.Revision, s.SandboxURL), nil

@@ -59,7 +59,11 @@ type view struct {
 	closed string
 	// releases has what the tasks of each TaskRole share, made when the first is released.
 	releases map[string]func() (*release, error)
+	// servers takes the place of closed and releases in a Framework with no barrier.
+	servers map[string]func() servers
 }
+
+var notTaken = say(http.StatusConflict, "the controller has not taken this Aurora task as the present attempt of a task")
 
 func newView(f *spec.Framework, revision int64, sandboxURL func(host, taskID string) string) *view {
 	gang := roster.NewGang(f, sandboxURL)
@@ -80,33 +84,43 @@ func newView(f *spec.Framework, revision int64, sandboxURL func(host, taskID str
 			return newRelease(c, gang, role)
 		})
 	}
+	if f.Spec.Barrier == nil {
+		v.addServers()
+	}
 	return v
 }
 
-func (v *view) timeout() time.Duration {
+// longestHold keeps a request from outlasting the barrier's timeout.
+func (v *view) longestHold() time.Duration {
+	if v.framework.Spec.Barrier == nil {
+		return laterHold
+	}
 	return time.Duration(*v.framework.Spec.Barrier.TimeoutSeconds) * time.Second
 }
 
 // awaits reports whether a task is one of the gang, and not yet known to have asked.
 func (v *view) awaits(taskID string) bool {
 	m, isLive := v.live[taskID]
-	return isLive && isPreparing(&m.AttemptStatus)
+	return isLive && v.framework.Spec.Barrier != nil && isPreparing(&m.AttemptStatus)
 }
 
 func isPreparing(a *spec.TaskAttemptStatus) bool {
 	return a.ArrivalTime.IsZero() && a.RunTime.IsZero() && a.CompletionStatus == nil
 }
 
-func (v *view) answer(taskID string) answer {
+func (v *view) answer(r request) answer {
+	if v.framework.Spec.Barrier == nil {
+		return v.answerDependent(r)
+	}
 	status := &v.framework.Status
-	m, isLive := v.live[taskID]
+	m, isLive := v.live[r.taskID]
 	switch b := status.AttemptStatus.Barrier; {
 	case isLive && v.closed == "":
 		return v.release(m)
 	case status.Paused != "":
 		return say(http.StatusAccepted, "the controller is paused: "+status.Paused)
 	case !isLive:
-		return say(http.StatusConflict, "the controller has not taken this Aurora task as the present attempt of a task")
+		return notTaken
 	case b != nil && (!b.Deadline.IsZero() || b.Missing == 0 && b.Preparing > 0) && status.AttemptStatus.CompletionStatus == nil:
 		return say(http.StatusAccepted, v.closed)
 	}
@@ -114,11 +128,14 @@ func (v *view) answer(taskID string) answer {
 }
 
 func (v *view) release(m roster.Member) answer {
-	var body []string
 	r, err := v.releases[m.Role.Name]()
-	if err == nil {
-		body, err = r.body(m)
+	if err != nil {
+		return answerWith(nil, err)
 	}
+	return answerWith(r.body(m))
+}
+
+func answerWith(body []string, err error) answer {
 	switch {
 	case errors.Is(err, errTooLong):
 		return say(http.StatusUnprocessableEntity, err.Error())

@@ -108,6 +108,16 @@ var lifeCases = cases{
 			w.Errorf("it printed %q", got)
 		}
 	},
+	"ATimeLimitLeavesNothing": func(w *world) {
+		s := newSleeper()
+		script := fmt.Sprintf(`trap '' TERM; setsid %s & echo started; %[1]s`, s)
+		w.fails(framework.Task{Image: w.busybox, KillGraceSeconds: new(1), Processes: []framework.Process{
+			{Name: "main", Command: framework.Shell(script), TimeoutSeconds: new(5)},
+		}}, spec.CodeTimedOut, "process main ran longer than its timeoutSeconds, 5")
+		if left := w.runtime.Containers(w); s.count() > 0 || len(left) > 0 {
+			w.Errorf("%d processes are left, and the containers %q", s.count(), left)
+		}
+	},
 	"AChildThatDropsItsVariablesEndsWithItsProcess": func(w *world) {
 		if w.runtime.Name == "docker" {
 			w.Skip("Docker's daemon ends it with the container's cgroup, which Podman's rootless service does not have")

@@ -11,7 +11,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Gang is the tasks of a Framework that have an address. It does not change once it is made.
+// Gang is the tasks of a Framework, with their addresses. It does not change once it is made.
 type Gang struct {
 	framework  *spec.Framework
 	members    map[string][]Member
@@ -22,6 +22,8 @@ type Gang struct {
 type Member struct {
 	Role *spec.TaskRole
 	*spec.TaskStatus
+	// Vacant marks a task that keeps its place in a list, but has no address to put there.
+	Vacant bool
 }
 
 // NewGang reads the hosts and ports in a Framework's status. f must not change afterwards.
@@ -37,11 +39,28 @@ func NewGang(f *spec.Framework, sandboxURL func(host, taskID string) string) *Ga
 		role := f.Spec.TaskRole(status.Name)
 		for i := range status.TaskStatuses {
 			if task := &status.TaskStatuses[i]; role != nil && !task.DeletionPending && task.AttemptStatus.Host != "" {
-				g.members[role.Name] = append(g.members[role.Name], Member{role, task})
+				g.members[role.Name] = append(g.members[role.Name], Member{Role: role, TaskStatus: task})
 			}
 		}
 	}
 	return g
+}
+
+// NewServing returns a Gang of all the tasks in a Framework's status, in which those that a client could not use are Vacant.
+func NewServing(f *spec.Framework) *Gang {
+	g := &Gang{framework: f, members: map[string][]Member{}}
+	for _, status := range f.Status.AttemptStatus.TaskRoleStatuses {
+		role := f.Spec.TaskRole(status.Name)
+		for i := 0; role != nil && i < min(len(status.TaskStatuses), role.Tasks()); i++ {
+			task := &status.TaskStatuses[i]
+			g.members[role.Name] = append(g.members[role.Name], Member{role, task, !isServing(task)})
+		}
+	}
+	return g
+}
+
+func isServing(t *spec.TaskStatus) bool {
+	return t.State == spec.StateAttemptRunning && !t.DeletionPending && t.AttemptStatus.AuroraStatus == "RUNNING"
 }
 
 // Members returns the tasks of a TaskRole, in index order.
@@ -107,11 +126,14 @@ func (g *Gang) block(n node) (string, error) {
 		if found {
 			pieces = append(pieces, n.text)
 		}
+		found = true
+		if m.Vacant {
+			continue
+		}
 		var err error
 		if pieces, err = g.expand(pieces, n.body, m); err != nil {
 			return "", err
 		}
-		found = true
 	}
 	if n.verb == "with" && !found {
 		return "", fmt.Errorf("%s: that task has no address", n.source)

@@ -1,6 +1,7 @@
 package roster
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -9,7 +10,22 @@ import (
 // FrameworkFile is where a task finds its whole gang, in its sandbox.
 const FrameworkFile = "framework.json"
 
-// List is a variable that every task behind a barrier gets.
+// Servers returns the names of the TaskRoles that a TaskRole needs Running. It gets their Lists even with no barrier.
+func Servers(role *spec.TaskRole) (names []string) {
+	for _, d := range role.DependsOn {
+		if d.State == spec.DependencyRunning && !slices.Contains(names, d.Role) {
+			names = append(names, d.Role)
+		}
+	}
+	return names
+}
+
+// IsUsed reports whether any task of a Framework gets Lists.
+func IsUsed(f *spec.FrameworkSpec) bool {
+	return f.Barrier != nil || slices.ContainsFunc(f.TaskRoles, func(role spec.TaskRole) bool { return len(Servers(&role)) > 0 })
+}
+
+// List is a variable that describes the tasks of a TaskRole.
 type List struct{ Name, Template string }
 
 // Lists returns the variables that describe a TaskRole: its hosts, and then its addresses.

@@ -98,7 +98,7 @@ func (w *wrapper) writeLoad() error {
 	if p.hasImage() {
 		w.line(`for _one in HOME USER LOGNAME ${!FC_@} ${!PORT_@} ${!SUBSTORM_@}; do _env+=("$_one=${!_one}"); done`)
 	}
-	if w.hasBarrier() {
+	if w.getsLists() {
 		w.line(`while IFS='' LC_ALL=C read -r -d '' _entry && [ "$_entry" ]; do _env+=("$_entry"); done <"$_state/barrier"`)
 	}
 	w.WriteString(fromTask)
@@ -112,7 +112,7 @@ func (w *wrapper) writeLoad() error {
 		w.line("_lookup ", name, "; ", lookupHolder(i), "=$_value")
 	}
 	w.WriteString(own + dir)
-	if fromTask != "" || own != "" || w.hasBarrier() {
+	if fromTask != "" || own != "" || w.getsLists() {
 		w.include("conceal.sh")
 		w.line("_conceal")
 	}

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
@@ -54,8 +55,10 @@ type translation struct {
 	processes    []*process
 	// inherited has the task's own variables, of which every process has a copy.
 	inherited []assignment
-	// lists has the names of the barrier's lists, once they have been asked for.
-	lists     map[string]bool
+	// servers are the TaskRoles that the task needs Running.
+	servers []string
+	// lists has the TaskRole that each of the barrier's lists describes, once they have been asked for.
+	lists     map[string]string
 	sharedDir string
 	// siteGrowth is what the Site adds to each process.
 	siteGrowth int
@@ -88,6 +91,7 @@ func (t *translation) job(role int) (realis.Job, error) {
 func (t *translation) draft(role int) (job realis.Job, document thermos.Executor, err error) {
 	f, l := t.framework, t.launch
 	t.task, t.at = &f.Spec.TaskRoles[role].Task, item("spec.taskRoles", role)+".task"
+	t.servers = roster.Servers(&f.Spec.TaskRoles[role])
 	t.runtime = cmp.Or(f.Spec.Aurora.ContainerRuntime, t.site.Runtime, spec.RuntimeAuto)
 	t.placeholders = t.listPlaceholders()
 	if t.sharedDir, err = t.fillSharedDir(f.Spec.SharedDir); err != nil {

@@ -23,7 +23,7 @@ const (
 
 func (t *translation) step(p *process) preparationStep {
 	switch {
-	case len(t.task.Files)+len(t.task.Fetch) == 0 && !t.hasBarrier() && !slices.ContainsFunc(t.processes, (*process).hasImage):
+	case len(t.task.Files)+len(t.task.Fetch) == 0 && !t.getsLists() && !slices.ContainsFunc(t.processes, (*process).hasImage):
 		return noStep
 	case p.Final:
 		return require

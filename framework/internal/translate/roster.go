@@ -14,12 +14,15 @@ const maxRoster = 16 << 20
 
 // checkLists makes sure that no two of the barrier's lists have the same name.
 func checkLists(f *spec.FrameworkSpec) error {
+	if !roster.IsUsed(f) {
+		return nil
+	}
 	owners := map[string]string{}
-	for i := 0; i < len(f.TaskRoles) && f.Barrier != nil; i++ {
+	for i := range f.TaskRoles {
 		role := &f.TaskRoles[i]
 		for _, list := range roster.Lists(role) {
 			if other, taken := owners[list.Name]; taken {
-				return fieldError(item("spec.taskRoles", i)+".name", "must change: the barrier's %s would describe both it and %s", list.Name, other)
+				return fieldError(item("spec.taskRoles", i)+".name", "must change: the variable %s would describe both it and %s", list.Name, other)
 			}
 			owners[list.Name] = role.Name
 		}
