@@ -53,14 +53,10 @@ func NewServing(f *spec.Framework) *Gang {
 		role := f.Spec.TaskRole(status.Name)
 		for i := 0; role != nil && i < min(len(status.TaskStatuses), role.Tasks()); i++ {
 			task := &status.TaskStatuses[i]
-			g.members[role.Name] = append(g.members[role.Name], Member{role, task, !isServing(task)})
+			g.members[role.Name] = append(g.members[role.Name], Member{role, task, task.DeletionPending || !task.Healthy()})
 		}
 	}
 	return g
-}
-
-func isServing(t *spec.TaskStatus) bool {
-	return t.State == spec.StateAttemptRunning && !t.DeletionPending && t.AttemptStatus.AuroraStatus == "RUNNING"
 }
 
 // Members returns the tasks of a TaskRole, in index order.

@@ -112,7 +112,7 @@ var mutants = []mutant{
 	},
 	{
 		"a success does not wait for news of earlier failures", honestSuccess, "policy/finishing.go",
-		"heard := f.StartTime.Add(newsDelay)", "heard := f.StartTime",
+		"heard := f.StartTime.Add(newsDelay + stopping)", "heard := f.StartTime",
 	},
 	{
 		"a peer's failure is forgiven however late", honestSuccess, "policy/forgive.go",

@@ -195,7 +195,7 @@ func (w *wrapper) writeHooks() {
 
 // notesRuns reports whether the process has a report.RunsFile.
 func (w *wrapper) notesRuns() bool {
-	startsLate := w.p.hasImage() || w.hasBarrier() || len(w.task.Fetch) > 0
+	startsLate := w.p.hasImage() || w.getsLists() || len(w.task.Fetch) > 0
 	return len(w.processes) > 1 || w.p.Daemon || maxFailures(w.p) > 1 || startsLate
 }
 
