@@ -1,6 +1,7 @@
 package docs
 
 import (
+	"go/parser"
 	"io/fs"
 	"os"
 	"regexp"
@@ -50,6 +51,12 @@ func TestGoCodeIsThatOfATestOrAnExample(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, b := range blocksIn(t, "go") {
+		if b.options["needs"] != "" {
+			if _, err := parser.ParseExpr("func() {\n" + b.text + "\n}"); err != nil {
+				t.Errorf("%s: %v", b.where, err)
+			}
+			continue
+		}
 		if shown := statements(b.text); !slices.ContainsFunc(functions, func(f []string) bool { return holds(f, shown) }) {
 			t.Errorf("%s: no example program, Example or test in snippets_test.go has this code", b.where)
 		}

@@ -10,6 +10,7 @@
 // Words after the language qualify the block:
 //
 //	needs=WHAT   for sh: it cannot be run here, so only its syntax, flags and paths are checked
+//	needs=WHAT   for go: it uses a module that is not a dependency, so only its syntax is checked
 //	file=NAME    for yaml: the page's commands find it under that name
 //	at=PLACE     for yaml: it is a part of a spec, to go at top, spec, role, task or experiment
 package docs

@@ -45,7 +45,9 @@ func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
 }
 
 func TestEveryMetricOfServeIsDescribed(t *testing.T) {
-	wantNamed(t, inSource(t, "cmd/substorm/internal/cli/health.go", `(?:gauge|counter)(?:, |\()"(\w+)"`), "docs/serve.md")
+	for _, source := range []string{"framework/telemetry/metrics.go", "cmd/substorm/internal/cli/health.go"} {
+		wantNamed(t, inSource(t, source, `(?:gauge|counter|phases)\("(?:substorm_)?(\w+)"`), "docs/serve.md")
+	}
 }
 
 func TestEveryMethodOfTheControllerIsDescribed(t *testing.T) {

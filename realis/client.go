@@ -16,7 +16,7 @@ type Client struct {
 	leaders *leaders
 
 	transport http.RoundTripper
-	pool      *http.Transport // the same, unless the transport is the user's
+	pool      *http.Transport // what that ends in, unless the transport is the user's
 
 	life  context.Context // ends at Close
 	close context.CancelFunc
@@ -49,7 +49,12 @@ func New(config Config) (*Client, error) {
 		}
 		c.pool = newTransport(config, tlsConfig)
 		c.pool.Proxy = c.proxyOf
-		c.transport = c.pool
+		c.transport = ownTransport{}
+	}
+	if config.WrapTransport != nil {
+		if c.transport = config.WrapTransport(c.transport); c.transport == nil {
+			return nil, invalidf("WrapTransport returned no transport")
+		}
 	}
 	if c.leaders, err = newLeaders(config, addr); err != nil {
 		return nil, err

@@ -44,8 +44,9 @@ type Config struct {
 	Password Secret
 
 	// Authorize, in place of Username, adds the headers of another scheme, such
-	// as Kerberos or a bearer token. It is called before each request that may
-	// carry credentials, possibly from several goroutines at once.
+	// as a bearer token, or Kerberos with package realis/kerberos. It is called before each
+	// request that may carry credentials, possibly from several goroutines at once. If it fails,
+	// the request is not sent, and the call fails with [ErrUnavailable] and [ErrAuth].
 	Authorize func(*http.Request) error
 
 	// TrustListedOnly refuses a redirect to any scheduler that neither Cluster
@@ -114,8 +115,13 @@ type Config struct {
 	// request whose body was never read as not sent.
 	Transport http.RoundTripper
 
+	// WrapTransport, if set, is called once, with the transport that the other settings make. Every
+	// HTTP request goes through what it returns, with the values of the call's context and with [MethodOf].
+	// It must pass that context on, and like Transport must not send a request twice or follow redirects.
+	WrapTransport func(http.RoundTripper) http.RoundTripper
+
 	// Logger gets retries and leader changes at level Info, and each request at
-	// level Debug. The default discards them.
+	// level Debug, with the call's context. The default discards them.
 	Logger *slog.Logger
 }
 

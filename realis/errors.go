@@ -76,6 +76,9 @@ type SchedulerError struct {
 	Messages   []string // the scheduler's own words
 	HTTPStatus int      // set when the refusal is an HTTP status, such as 401
 
+	// WantsKerberos is set with HTTP 401 if the scheduler asks for a Kerberos token.
+	WantsKerberos bool
+
 	// ActiveUpdate is the update that stands in the way of starting another.
 	ActiveUpdate *UpdateKey
 }

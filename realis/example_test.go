@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"time"
 
@@ -202,4 +203,31 @@ func ExampleClient_Raw() {
 	fmt.Println(response.GetResult_().GetGetTierConfigResult_().DefaultTierName)
 	// Output:
 	// preemptible
+}
+
+// roundTripper makes a transport of a function.
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// See every request with its method and the caller's context, as a tracer would.
+func ExampleMethodOf() {
+	scheduler, _, stop := embedded(local.Config{Simulate: true})
+	defer stop()
+	type requestID struct{}
+
+	config := scheduler.ClientConfig()
+	config.WrapTransport = func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			fmt.Println(realis.MethodOf(r.Context()), "for request", r.Context().Value(requestID{}))
+			return next.RoundTrip(r)
+		})
+	}
+	client, err := realis.New(config)
+	exitOn(err)
+	defer func() { exitOn(client.Close()) }()
+
+	ctx := context.WithValue(context.Background(), requestID{}, 42)
+	exitOn(client.CreateJob(ctx, shellJob("traced", 1, "true")))
+	// Output: createJob for request 42
 }

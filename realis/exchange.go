@@ -51,7 +51,17 @@ const largeBody = 32 << 10
 func (c *Client) exchange(ctx context.Context, req request, target endpoint, withCredentials bool) outcome {
 	attempt, cancel := context.WithTimeout(ctx, c.config.RequestTimeout)
 	defer cancel()
-	r, err := c.newRequest(c.confide(attempt), req, target, withCredentials)
+	// A write gets a connection of its own. On one that the scheduler had already
+	// closed it would be in doubt, whereas a failure to connect is certain.
+	pool := c.pool
+	if req.rule != ruleRead && pool != nil {
+		pool = pool.Clone()
+		defer pool.CloseIdleConnections()
+	}
+	r, err := c.newRequest(withErrand(c.confide(attempt), req.method, pool), req, target, withCredentials)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = markedError{timeoutError{err.Error()}, ErrAuth} // Authorize has used up our own timeout
+	}
 	if err != nil {
 		return outcome{err: err}
 	}
@@ -69,16 +79,8 @@ func (c *Client) exchange(ctx context.Context, req request, target endpoint, wit
 	if len(req.body) > largeBody {
 		r.Header.Set("Expect", "100-continue")
 	}
-	// A write gets a connection of its own. On one that the scheduler had already
-	// closed it would be in doubt, whereas a failure to connect is certain.
-	transport := c.transport
-	if req.rule != ruleRead && c.pool != nil {
-		fresh := c.pool.Clone()
-		defer fresh.CloseIdleConnections()
-		transport = fresh
-	}
 	var o outcome
-	if response, err := transport.RoundTrip(r); err != nil {
+	if response, err := c.transport.RoundTrip(r); err != nil {
 		refused := handshakeRefused(err)
 		o = outcome{err: err, reached: body.seal() && !refused, passing: !refused}
 	} else {
@@ -126,7 +128,7 @@ func (c *Client) authorize(r *http.Request) error {
 	}
 	if c.config.Authorize != nil {
 		if err := c.config.Authorize(r); err != nil {
-			return fmt.Errorf("%w: the Authorize hook failed: %w", ErrAuth, err)
+			return fmt.Errorf("%w: %w", ErrAuth, err)
 		}
 	}
 	return nil
@@ -182,10 +184,16 @@ func (c *Client) judge(req request, target endpoint, response *http.Response) ou
 		}
 		return outcome{err: fmt.Errorf("%w: it redirects to %s", ErrNoLeader, leader), redirect: leader, passing: true}
 	case http.StatusUnauthorized:
-		if !c.config.hasCredentials() {
-			return refuse(CodeAuthFailed, "it needs credentials, and none are configured")
+		wantsKerberos, wanted := response.Header.Get("WWW-Authenticate") == "Negotiate", "credentials"
+		if wantsKerberos {
+			wanted = "Kerberos credentials"
 		}
-		return refuse(CodeAuthFailed, "the credentials were not accepted")
+		o := refuse(CodeAuthFailed, "the "+wanted+" were not accepted")
+		if !c.config.hasCredentials() {
+			o = refuse(CodeAuthFailed, "it needs "+wanted+", and none are configured")
+		}
+		o.refusal.WantsKerberos = wantsKerberos
+		return o
 	case http.StatusForbidden:
 		if bytes.Contains(page, []byte(ownerOnly)) {
 			return refuse(CodeAuthFailed, "it is an embedded scheduler that "+ownerOnly)

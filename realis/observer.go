@@ -73,7 +73,7 @@ func (s Sandbox) Processes(ctx context.Context) ([]Process, error) {
 		Start float64 `json:"start_time"`
 		Stop  float64 `json:"stop_time"`
 	}
-	if err := s.getJSON(ctx, "/j/processes?task_id="+url.QueryEscape(s.taskID), &tasks); err != nil {
+	if err := s.getJSON(ctx, "observer/processes", "/j/processes?task_id="+url.QueryEscape(s.taskID), &tasks); err != nil {
 		return nil, err
 	}
 	var processes []Process
@@ -154,7 +154,7 @@ func (s Sandbox) open(ctx context.Context, path string, offset, length int64) (*
 	case offset > 0:
 		span = fmt.Sprintf("bytes=%d-", offset)
 	}
-	body, err := s.get(ctx, "/download/"+url.PathEscape(s.taskID)+"/"+strings.Join(convert(parts, url.PathEscape), "/"), span)
+	body, err := s.get(ctx, "observer/download", "/download/"+url.PathEscape(s.taskID)+"/"+strings.Join(convert(parts, url.PathEscape), "/"), span)
 	if err != nil {
 		return nil, err
 	}
@@ -197,8 +197,8 @@ func (s Sandbox) whyNoFile(page io.Reader, path string) error {
 	return notFoundf("the observer on %s has no file %q of task %s", s.host, path, s.taskID)
 }
 
-func (s Sandbox) getJSON(ctx context.Context, path string, into any) error {
-	body, err := s.get(ctx, path, "")
+func (s Sandbox) getJSON(ctx context.Context, method, path string, into any) error {
+	body, err := s.get(ctx, method, path, "")
 	if err != nil {
 		return err
 	}
@@ -250,7 +250,7 @@ func (c *Client) observerURL(host string) (*url.URL, error) {
 	return u, nil
 }
 
-func (s Sandbox) get(ctx context.Context, path, span string) (*observerBody, error) {
+func (s Sandbox) get(ctx context.Context, method, path, span string) (*observerBody, error) {
 	c := s.client
 	if !isIdentifier(strings.Trim(s.taskID[:min(len(s.taskID), 255)], ".")) || strings.ContainsAny(s.taskID, ",/") {
 		return nil, invalidf("%q is not a task id", s.taskID)
@@ -265,7 +265,7 @@ func (s Sandbox) get(ctx context.Context, path, span string) (*observerBody, err
 	if err := c.stopped(ctx); err != nil {
 		return nil, s.unavailable(err)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
+	ctx, cancel := context.WithCancelCause(withErrand(ctx, method, c.pool))
 	body := &observerBody{sandbox: s, ctx: ctx, cancel: cancel}
 	body.idle = time.AfterFunc(c.config.RequestTimeout, func() {
 		cancel(timeoutError{fmt.Sprintf("silent for %v", c.config.RequestTimeout)})

@@ -439,10 +439,6 @@ func TestARefusedRepeatIsStillUnknown(t *testing.T) {
 	})
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func TestABodyTakenAsUnsentCannotBeSentLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var held []*http.Request

@@ -79,7 +79,7 @@ func (w *zkWatch) run() {
 		if w.life.Err() != nil {
 			return
 		}
-		w.config.Logger.Info("lost touch with ZooKeeper", "cause", err.Error())
+		w.config.Logger.InfoContext(w.life, "lost touch with ZooKeeper", "cause", err.Error())
 		w.publish(endpoint{}, err)
 		if time.Since(start) > w.config.ConnectTimeout+w.config.ZooKeeperTimeout {
 			failures = 0

@@ -51,7 +51,7 @@ func zkSession(ctx context.Context, config Config, host string, use func(context
 	sockets <- zkconn.Guard(socket, interrupt)
 	close(sockets)
 	conn, _, err := zk.Connect([]string{host}, config.ZooKeeperTimeout,
-		zk.WithHostProvider(&oneHost{host: host}), zk.WithLogger(zkLogger{config.Logger}), zk.WithMaxBufferSize(zkconn.MaxReply),
+		zk.WithHostProvider(&oneHost{host: host}), zk.WithLogger(zkLogger{ctx, config.Logger}), zk.WithMaxBufferSize(zkconn.MaxReply),
 		zk.WithDialer(func(string, string, time.Duration) (net.Conn, error) {
 			if s, ok := <-sockets; ok {
 				return s, nil
@@ -103,10 +103,13 @@ func (h *oneHost) Next() (server string, retryStart bool) {
 	return h.host, retryStart
 }
 
-type zkLogger struct{ log *slog.Logger }
+type zkLogger struct {
+	ctx context.Context
+	log *slog.Logger
+}
 
 func (l zkLogger) Printf(format string, args ...any) {
-	l.log.Debug("ZooKeeper client", "message", fmt.Sprintf(format, args...))
+	l.log.DebugContext(l.ctx, "ZooKeeper client", "message", fmt.Sprintf(format, args...))
 }
 
 // The kinds of node, each with its sequence number. Only a leader that can serve

@@ -86,7 +86,7 @@ func (a *Admitter) sampleCapacity(now time.Time) {
 		offers, err := a.Cluster.Offers(a.ctx)
 		return func() {
 			if err != nil && !g.failing && a.ctx.Err() == nil {
-				a.Logger.Warn("the cluster's offers cannot be read, so only a max on the root queue says what it can hold", "error", err)
+				a.Logger.WarnContext(a.ctx, "the cluster's offers cannot be read, so only a max on the root queue says what it can hold", "error", err)
 			}
 			g.underWay = nil
 			g.failing = err != nil

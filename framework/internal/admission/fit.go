@@ -143,7 +143,7 @@ func (a *Admitter) lookAtAgents(now time.Time, full bool) {
 func (a *Admitter) finishLook(full bool, offers []realis.Offer, tasks []realis.Task, err error) {
 	c, now, failed := &a.fit, a.Now(), err != nil
 	if failed && !c.failing && a.ctx.Err() == nil {
-		a.Logger.Warn("the agents' sizes cannot be read, so work is admitted whether or not one can hold it", "error", err)
+		a.Logger.WarnContext(a.ctx, "the agents' sizes cannot be read, so work is admitted whether or not one can hold it", "error", err)
 	}
 	hasNews := full || c.failing != failed
 	c.busy, c.failing = false, failed

@@ -165,7 +165,7 @@ func (r *reader) save(ctx context.Context, b *batch) error {
 	}
 	r.stored = b.Reading
 	if b.State == spec.MetricsUnreadable {
-		r.Logger.Warn("giving up metrics", "task", b.AuroraTaskID, "reason", b.Message)
+		r.Logger.WarnContext(ctx, "giving up metrics", "task", b.AuroraTaskID, "reason", b.Message)
 	}
 	return nil
 }

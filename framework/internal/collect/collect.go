@@ -60,11 +60,11 @@ func (c *Collector) Collect(ctx context.Context, uid string) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case store.IsDamage(err):
-			c.Logger.Warn("not collecting metrics", "reason", err)
+			c.Logger.WarnContext(ctx, "not collecting metrics", "reason", err)
 			return err
 		case !errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrStale) && err.Error() != logged:
 			logged = err.Error()
-			c.Logger.Warn("collecting metrics", "uid", uid, "error", err)
+			c.Logger.WarnContext(ctx, "collecting metrics", "uid", uid, "error", err)
 		}
 		select {
 		case <-time.After(c.PollInterval):
@@ -111,7 +111,7 @@ func (c *Collector) try(ctx context.Context, uid string) error {
 	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseWithin)
 	defer cancel()
 	if failure := c.Session.Release(releasing, claim); failure != nil {
-		c.Logger.Warn("releasing the claim on metrics", "uid", uid, "error", failure)
+		c.Logger.WarnContext(ctx, "releasing the claim on metrics", "uid", uid, "error", failure)
 	}
 	return err
 }

@@ -137,7 +137,7 @@ func (d *driver) finishWrites(results []policy.Result, err error) {
 		d.writeTrouble, d.writeFailures = "", 0
 	default:
 		if d.writeTrouble == "" {
-			d.log.Warn("a request failed", "error", err)
+			d.log.WarnContext(d.ctx, "a request failed", "error", err)
 		}
 		d.writeTrouble = err.Error()
 		d.holdUntil = e.Now().Add(min(maxHold, e.PollInterval<<min(d.writeFailures, 10)))
@@ -233,7 +233,7 @@ func (d *driver) fence(job string) write {
 		case errors.Is(err, realis.ErrJobExists):
 			return &policy.Result{Job: job, Kind: policy.Created}, nil
 		case deniesCron(err):
-			d.log.Warn("the cluster refuses the fence, so a late launch can only be killed, not prevented", "job", job, "error", err)
+			d.log.WarnContext(d.ctx, "the cluster refuses the fence, so a late launch can only be killed, not prevented", "job", job, "error", err)
 			return &policy.Result{Job: job, Kind: policy.FenceRefused}, nil
 		default:
 			return nil, err

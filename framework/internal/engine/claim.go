@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -26,11 +27,13 @@ func CheckCluster(its, ours string) error {
 // Drive claims a key, calls prepare, which may block and may submit something under the key, and drives what is
 // then there. It calls answer, on the Engine's goroutine, once that has begun or failed. released is closed
 // when the Engine has let go of the Framework: once it is complete or removed, or after Retire.
-func (e *Engine) Drive(key string, prepare func() error, answer func(released <-chan struct{}, err error)) {
+// Only the values of ctx count: the Framework's own requests and log records carry them.
+func (e *Engine) Drive(ctx context.Context, key string, prepare func() error, answer func(released <-chan struct{}, err error)) {
 	d := e.byKey[key]
 	if d == nil {
 		d = e.newDriver(key, "")
 		d.byName = true
+		d.ctx.Carry(ctx)
 		d.claim(nil, prepare, func(err error) {
 			if err != nil {
 				d.remove(nil)
@@ -42,17 +45,17 @@ func (e *Engine) Drive(key string, prepare func() error, answer func(released <-
 	d.WhenIdle(func() {
 		switch {
 		case e.byKey[key] != d:
-			e.Drive(key, prepare, answer)
+			e.Drive(ctx, key, prepare, answer)
 		case d.byName || d.isRetiring():
 			answer(nil, fmt.Errorf("%w: this one", store.ErrClaimed))
 		default:
-			d.adopt(prepare, answer)
+			d.adopt(ctx, prepare, answer)
 		}
 	})
 }
 
 // adopt is Drive for a Framework that is being served already.
-func (d *driver) adopt(prepare func() error, answer func(released <-chan struct{}, err error)) {
+func (d *driver) adopt(ctx context.Context, prepare func() error, answer func(released <-chan struct{}, err error)) {
 	d.byName = true
 	d.callStore(func() func() {
 		err := d.checkUnfinished()
@@ -60,7 +63,7 @@ func (d *driver) adopt(prepare func() error, answer func(released <-chan struct{
 			// The driver has yet to learn that its run is over. What prepare submits is a new run, which needs a driver of its own.
 			return func() {
 				d.drop(err)
-				d.engine.Drive(d.key, prepare, answer)
+				d.engine.Drive(ctx, d.key, prepare, answer)
 			}
 		}
 		if err == nil {
@@ -68,7 +71,9 @@ func (d *driver) adopt(prepare func() error, answer func(released <-chan struct{
 		}
 		return func() {
 			d.byName = err == nil
-			if !d.byName && !d.engine.leader.serving {
+			if d.byName {
+				d.ctx.Carry(ctx)
+			} else if !d.engine.leader.serving {
 				d.retire()
 			}
 			d.engine.Nudge()
@@ -124,7 +129,7 @@ func (d *driver) claim(before, prepare func() error, done func(error)) {
 		return func() {
 			d.state, d.uid = unloaded, uid
 			e.Stats.update(func(s *Counts) { s.Frameworks++ })
-			d.log.Info("driving", "uid", uid)
+			d.log.InfoContext(d.ctx, "driving", "uid", uid)
 			done(nil)
 			d.finishLoad(r, loadErr)
 		}
@@ -171,7 +176,7 @@ func (d *driver) claimAgain() {
 func (d *driver) drop(reason error) {
 	e, now := d.engine, d.engine.Now()
 	if reason != nil {
-		d.log.Warn("letting go", "reason", reason)
+		d.log.WarnContext(d.ctx, "letting go", "reason", reason)
 	}
 	mayExpire := reason == nil && d.record.Framework.Spec.RunPolicy.TTLSecondsAfterFinished != nil
 	d.unload(time.Time{})
@@ -249,6 +254,7 @@ func (d *driver) remove(reason error) {
 		// a launch that this driver never stored or sent may be sent by the other, under the same name.
 		next := e.newDriver(d.key, d.uid)
 		next.byName, next.released = true, d.released
+		next.ctx.Carry(d.ctx.Caller())
 		next.wakeAt(e.Now().Add(e.PollInterval))
 		return
 	}

@@ -35,8 +35,8 @@ type driver struct {
 	key, uid string
 	number   int // orders the drivers by age
 	log      *slog.Logger
-	// ctx ends its requests to Aurora.
-	ctx    context.Context
+	// ctx ends its requests to Aurora. It has the values of the context that was given to Drive, or else the Engine's.
+	ctx    *async.Carrier
 	cancel context.CancelFunc
 
 	state     driverState
@@ -86,7 +86,8 @@ func (e *Engine) newDriver(key, uid string) *driver {
 		engine: e, key: key, uid: uid, number: e.driversMade,
 		log: e.Logger.With("framework", key), released: make(chan struct{}),
 	}
-	d.ctx, d.cancel = context.WithCancel(e.ctx)
+	lifetime, cancel := context.WithCancel(e.lifetime)
+	d.ctx, d.cancel = async.NewCarrier(lifetime, e.ctx), cancel
 	d.freshness = e.poller.Follow(d.ctx, d, d.log)
 	e.driversMade++
 	e.drivers = append(e.drivers, d)

@@ -112,7 +112,9 @@ const (
 // Engine drives Frameworks.
 type Engine struct {
 	Config
-	ctx context.Context
+	// ctx ends with lifetime. It has the values of the context that was last given to Loop.Carry.
+	lifetime context.Context
+	ctx      *async.Carrier
 
 	drivers []*driver // oldest first
 	byKey   map[string]*driver
@@ -134,15 +136,16 @@ type Engine struct {
 	lastStoreError time.Time
 }
 
-// New returns an idle Engine. Its requests end when ctx does.
-func New(ctx context.Context, config Config) *Engine {
+// New returns an idle Engine. Its requests end when lifetime does.
+func New(lifetime context.Context, config Config) *Engine {
 	config.Limits = cmp.Or(config.Limits, poll.UsualLimits)
 	config.Cluster = countedCluster{config.Cluster, config.Stats}
 	if config.Leading == nil {
 		config.Leading = func(bool) {}
 	}
+	ctx := async.NewCarrier(lifetime, lifetime)
 	e := &Engine{
-		Config: config, ctx: ctx, byKey: map[string]*driver{}, unreleased: map[string]bool{},
+		Config: config, lifetime: lifetime, ctx: ctx, byKey: map[string]*driver{}, unreleased: map[string]bool{},
 		storeCalls: async.NewSlots(config.Spawn, maxStoreCalls),
 		writes:     async.NewSlots(config.Spawn, config.Limits.Requests),
 		visits:     async.NewSlots(config.Spawn, maxVisits),

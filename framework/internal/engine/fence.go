@@ -51,7 +51,7 @@ func (e *Engine) removeFences(fences []store.Fence) {
 	}
 	e.writes.Spawn(func() func() {
 		if err := RemoveFences(e.ctx, e.Cluster, e.Store, fences); err != nil {
-			e.Logger.Debug("a fence stays for now", "error", err)
+			e.Logger.DebugContext(e.ctx, "a fence stays for now", "error", err)
 		}
 		return func() { e.removingFences = false }
 	})

@@ -113,7 +113,7 @@ func (e *Engine) finishLeadership(sync *syncCall) {
 	l, call := &e.leader, &sync.leadership
 	isRefused := call.action == takeClaim && errors.Is(call.err, store.ErrClaimed)
 	if isRefused && l.serving && !e.Stats.Read().Standby {
-		e.Logger.Info("waiting to take over", "reason", call.err)
+		e.Logger.InfoContext(e.ctx, "waiting to take over", "reason", call.err)
 	}
 	if !errors.Is(call.err, store.ErrClaimed) {
 		e.noteStoreError(call.err)
@@ -127,7 +127,7 @@ func (e *Engine) finishLeadership(sync *syncCall) {
 	}
 	if call.hasWon() && l.serving && sync.feedErr == nil {
 		l.leading, l.unserved = true, map[string]*unserved{}
-		e.Logger.Info("serving", "cluster", e.ClusterName)
+		e.Logger.InfoContext(e.ctx, "serving", "cluster", e.ClusterName)
 		e.Leading(true)
 	}
 	if l.leading && l.admitter == nil && sync.list && sync.feedErr == nil {

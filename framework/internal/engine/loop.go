@@ -89,13 +89,13 @@ func (l *Loop) Do(f func(*Engine)) {
 }
 
 // Drive is Engine.Drive for any goroutine, and waits for its answer. If Close gives up on that, prepare may still be running.
-func (l *Loop) Drive(key string, prepare func() error) (released <-chan struct{}, err error) {
+func (l *Loop) Drive(ctx context.Context, key string, prepare func() error) (released <-chan struct{}, err error) {
 	answered := make(chan struct{})
 	l.Do(func(e *Engine) {
 		if l.closing.Load() {
 			return
 		}
-		e.Drive(key, prepare, func(r <-chan struct{}, failure error) {
+		e.Drive(ctx, key, prepare, func(r <-chan struct{}, failure error) {
 			released, err = r, failure
 			close(answered)
 		})
@@ -109,6 +109,9 @@ func (l *Loop) Drive(key string, prepare func() error) (released <-chan struct{}
 	}
 	return released, err
 }
+
+// Carry gives the values of ctx to all the requests and log records that are not those of a Framework given to Drive.
+func (l *Loop) Carry(ctx context.Context) { l.engine.ctx.Carry(ctx) }
 
 // Nudge is Engine.Nudge for any goroutine. It does not wait.
 func (l *Loop) Nudge() {
@@ -132,7 +135,7 @@ func (l *Loop) letGo(begin func(*Engine) []<-chan struct{}) {
 		case <-l.stopped:
 			return
 		case <-limit.C:
-			l.engine.Logger.Warn("no longer waiting for the store, which has not answered", "waited", StoreGrace)
+			l.engine.Logger.WarnContext(l.engine.ctx, "no longer waiting for the store, which has not answered", "waited", StoreGrace)
 			return
 		}
 	}

@@ -32,7 +32,7 @@ func (e *Engine) openQueues() {
 		Cluster: e.Cluster, Now: e.Now, Spawn: e.Spawn, Wake: wake, PollInterval: e.PollInterval, Logger: e.Logger,
 	}, e.Queues)
 	if err != nil {
-		e.Logger.Error("the queues are not valid, so nothing is admitted", "error", err)
+		e.Logger.ErrorContext(e.ctx, "the queues are not valid, so nothing is admitted", "error", err)
 		return
 	}
 	e.leader.admitter = admitter

@@ -100,7 +100,7 @@ func (e *Engine) serve(key string) {
 
 func (e *Engine) refuse(key string, u *unserved, reason error) {
 	if u.refusal == nil || u.refusal.Error() != reason.Error() {
-		e.Logger.Warn("not serving a Framework", "framework", key, "reason", reason)
+		e.Logger.WarnContext(e.ctx, "not serving a Framework", "framework", key, "reason", reason)
 	}
 	u.refusal = reason
 }

@@ -102,7 +102,7 @@ func (e *Engine) noteStoreError(err error) {
 	}
 	e.lastStoreError = e.Now()
 	if e.Stats.Read().StoreError != err.Error() {
-		e.Logger.Error("the store is failing, so nothing new is done", "error", err)
+		e.Logger.ErrorContext(e.ctx, "the store is failing, so nothing new is done", "error", err)
 	}
 	e.Stats.update(func(c *Counts) {
 		c.StoreErrors++

@@ -228,7 +228,7 @@ func (d *driver) announce(s *step) {
 	}
 	for _, event := range admission.Events(f, d.announced, s.news, s.out.Delta.Ended.Attempts) {
 		event.Time = s.in.Now
-		d.log.Info("queue event", "event", event.Type, "queue", event.Queue, "reason", event.Reason)
+		d.log.InfoContext(d.ctx, "queue event", "event", event.Type, "queue", event.Queue, "reason", event.Reason)
 		if d.engine.QueueEvent != nil {
 			d.engine.QueueEvent(event)
 		}
@@ -237,7 +237,7 @@ func (d *driver) announce(s *step) {
 }
 
 func (d *driver) logStep(s *step) {
-	ctx, ended := d.engine.ctx, &s.out.Delta.Ended
+	ctx, ended := d.ctx, &s.out.Delta.Ended
 	for i := range ended.Tasks {
 		t, level := &ended.Tasks[i], slog.LevelInfo
 		d.logUnclassified(t)
@@ -252,10 +252,10 @@ func (d *driver) logStep(s *step) {
 		}
 	}
 	for _, attempt := range ended.Attempts {
-		d.log.Info("attempt ended", "attempt", attempt.ID, "code", attempt.CompletionStatus.Code, "phrase", attempt.CompletionStatus.Phrase)
+		d.log.InfoContext(d.ctx, "attempt ended", "attempt", attempt.ID, "code", attempt.CompletionStatus.Code, "phrase", attempt.CompletionStatus.Phrase)
 	}
 	if state := d.record.Framework.Status.State; state != s.before {
-		d.log.Debug("state changed", "from", s.before, "to", state)
+		d.log.DebugContext(d.ctx, "state changed", "from", s.before, "to", state)
 	}
 	d.engine.Stats.noteEnded(ended.Tasks)
 }

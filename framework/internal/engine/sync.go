@@ -162,7 +162,7 @@ func (e *Engine) doubtUnlisted(heads []store.Head) {
 // loseClaims is for when the store has given up on the Session.
 func (e *Engine) loseClaims() {
 	if e.leader.leading {
-		e.Logger.Warn("no longer serving, since the claim on the cluster was lost", "cluster", e.ClusterName)
+		e.Logger.WarnContext(e.ctx, "no longer serving, since the claim on the cluster was lost", "cluster", e.ClusterName)
 		e.stepDown()
 	}
 	for _, d := range slices.Clone(e.drivers) {

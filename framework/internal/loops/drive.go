@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
@@ -17,7 +18,7 @@ type Driving struct {
 }
 
 // DriveFramework claims a key, calls prepare, which may submit a Framework under it, and drives what is then
-// there until it is complete and its metrics are in, or the Loops are closed. ctx bounds only the call.
+// there until it is complete and its metrics are in, or the Loops are closed. ctx bounds only the call, but the driving keeps its values.
 func (l *Loops) DriveFramework(ctx context.Context, key string, prepare func() error) (*Driving, error) {
 	done, err := l.driveFramework(ctx, key, prepare)
 	return &Driving{Done: done}, err
@@ -29,27 +30,27 @@ func (l *Loops) driveFramework(ctx context.Context, key string, prepare func() e
 		return nil, err
 	}
 	var driven *store.Head
-	released, err := run.engine.Drive(key, func() (err error) {
+	released, err := run.engine.Drive(ctx, key, func() (err error) {
 		if err = prepare(); err == nil {
 			driven, err = l.config.Store.Head(context.WithoutCancel(ctx), store.Ref{Key: key})
 		}
 		return err
 	})
 	if err != nil {
-		l.release(run)
+		l.release(ctx, run)
 		return nil, err
 	}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		if driven.Collecting {
-			_ = run.collector.Collect(l.lifetime, driven.UID) // it has logged any damage, which reading the metrics reports too
+			_ = run.collector.Collect(async.NewCarrier(l.lifetime, ctx), driven.UID) // it has logged any damage, which reading the metrics reports too
 		}
 		select {
 		case <-released:
 		case <-l.lifetime.Done():
 		}
-		l.release(run)
+		l.release(ctx, run)
 	}()
 	return done, nil
 }

@@ -111,6 +111,7 @@ func New(config Config) (*Loops, error) {
 	l.lifetime, l.end = context.WithCancel(context.Background())
 	l.queues.Store(config.Queues)
 	l.events.deliver, l.events.logger = config.OnQueueEvent, config.Logger
+	l.events.ctx = async.NewCarrier(l.lifetime, l.lifetime)
 	if config.Ephemeral {
 		l.scheduler = uuid.NewString()
 	} else {
@@ -223,7 +224,7 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 	return run, nil
 }
 
-func (l *Loops) release(run *running) {
+func (l *Loops) release(ctx context.Context, run *running) {
 	defer l.users.Done()
 	l.mu.Lock()
 	run.users--
@@ -237,7 +238,7 @@ func (l *Loops) release(run *running) {
 	}
 	run.engine.Close()
 	if err := errors.Join(run.session.Close(), run.parents.close()); err != nil {
-		l.config.Logger.Warn("closing the store's session", "error", err)
+		l.config.Logger.WarnContext(ctx, "closing the store's session", "error", err)
 	}
 }
 

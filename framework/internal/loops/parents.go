@@ -104,7 +104,7 @@ func (l *Loops) DriveParent(ctx, lifetime context.Context, key string, kind pare
 	}
 	loop, err := l.takeParent(ctx, run, key, kind, prepare)
 	if err != nil {
-		l.release(run)
+		l.release(ctx, run)
 		return nil, err
 	}
 	loop.Drive = l.driveFramework
@@ -112,7 +112,7 @@ func (l *Loops) DriveParent(ctx, lifetime context.Context, key string, kind pare
 	driving := &Driving{Done: done}
 	go func() {
 		defer close(done)
-		defer l.release(run)
+		defer l.release(ctx, run)
 		driving.Err = l.runParent(lifetime, run, key, loop)
 		if driving.Err == nil {
 			loop.Linger(lifetime)
@@ -173,6 +173,6 @@ func (l *Loops) runParent(ctx context.Context, run *running, key string, loop *p
 	defer run.parents.release(key)
 	news, unsubscribe := l.Subscribe(loop.UID)
 	defer unsubscribe()
-	loop.Logger.Info("driving", "uid", loop.UID)
+	loop.Logger.InfoContext(ctx, "driving", "uid", loop.UID)
 	return loop.Run(ctx, news, l.config.PollInterval)
 }

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 	"sync"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -14,6 +15,7 @@ const maxBacklog = 100_000
 type relay struct {
 	deliver    func(spec.QueueEvent)
 	logger     *slog.Logger
+	ctx        *async.Carrier // for the log
 	delivering sync.WaitGroup
 
 	mu      sync.Mutex
@@ -49,7 +51,7 @@ func (r *relay) drain() {
 			return
 		}
 		if dropped > 0 {
-			r.logger.Error("OnQueueEvent is too slow, so events were dropped", "events", dropped)
+			r.logger.ErrorContext(r.ctx, "OnQueueEvent is too slow, so events were dropped", "events", dropped)
 		}
 		for _, event := range batch {
 			r.deliver(event)

@@ -16,11 +16,14 @@ func (l *Loops) Serve(ctx context.Context, kinds map[string]parent.Kind) error {
 	if err != nil {
 		return err
 	}
-	defer l.release(run)
+	defer l.release(ctx, run)
 	if l.serving.Swap(true) {
 		return errors.New("this Controller is serving already")
 	}
 	defer l.serving.Store(false)
+	run.engine.Carry(ctx)
+	defer run.engine.Carry(context.Background())
+	l.events.ctx.Carry(ctx)
 	var probing sync.WaitGroup
 	defer probing.Wait()
 	ctx, cancel := context.WithCancel(ctx)

@@ -41,7 +41,7 @@ func (l *Loops) serveParents(ctx context.Context, run *running, kinds map[string
 			for _, h := range heads {
 				p := cmp.Or(served[h.UID], &servedParent{})
 				next[h.UID] = p
-				if l.isDue(p, h) {
+				if l.isDue(ctx, p, h) {
 					result, head := make(chan error, 1), *h
 					p.result, p.generation = result, h.Generation
 					drivers.Go(func() { result <- l.serveParent(ctx, run, &head, kinds[head.Kind]) })
@@ -58,11 +58,11 @@ func (l *Loops) serveParents(ctx context.Context, run *running, kinds map[string
 }
 
 // isDue takes in how the last try at a parent ended, and reports whether it is time for another.
-func (l *Loops) isDue(p *servedParent, h *store.Head) bool {
+func (l *Loops) isDue(ctx context.Context, p *servedParent, h *store.Head) bool {
 	if p.result != nil {
 		select {
 		case err := <-p.result:
-			l.noteTry(p, h, err)
+			l.noteTry(ctx, p, h, err)
 		default:
 			return false
 		}
@@ -70,13 +70,13 @@ func (l *Loops) isDue(p *servedParent, h *store.Head) bool {
 	return p.generation != h.Generation || !time.Now().Before(p.retryAt)
 }
 
-func (l *Loops) noteTry(p *servedParent, h *store.Head, err error) {
+func (l *Loops) noteTry(ctx context.Context, p *servedParent, h *store.Head, err error) {
 	if err == nil || errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrClaimed) || errors.Is(err, context.Canceled) {
 		*p = servedParent{}
 		return
 	}
 	if err.Error() != p.failure {
-		l.config.Logger.Warn("not serving", strings.ToLower(h.Kind), h.Key, "reason", err)
+		l.config.Logger.WarnContext(ctx, "not serving", strings.ToLower(h.Kind), h.Key, "reason", err)
 	}
 	p.result, p.failure, p.wait = nil, err.Error(), min(max(2*p.wait, l.config.PollInterval), longestRetryWait)
 	p.retryAt = time.Now().Add(p.wait)

@@ -46,7 +46,7 @@ func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Dura
 			logged = ""
 		case ctx.Err() == nil:
 			if err.Error() != logged {
-				l.Logger.Warn("trying again", "error", err)
+				l.Logger.WarnContext(ctx, "trying again", "error", err)
 			}
 			// A failing store gets the whole interval.
 			logged, wake, answers = err.Error(), nil, nil

@@ -178,7 +178,7 @@ func (f *Freshness) finishReads(reads []jobRead) {
 		good = append(good, read.answer)
 	}
 	if f.trouble != "" {
-		f.log.Info("carrying on")
+		f.log.InfoContext(f.ctx, "carrying on")
 		f.trouble = ""
 	}
 	f.driver.Step(good)
@@ -186,7 +186,7 @@ func (f *Freshness) finishReads(reads []jobRead) {
 
 func (f *Freshness) readFailed(trouble string) {
 	if f.trouble == "" {
-		f.log.Warn("paused", "reason", trouble)
+		f.log.WarnContext(f.ctx, "paused", "reason", trouble)
 	}
 	f.trouble = trouble
 	f.driver.Wake()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -14,7 +15,7 @@ import (
 )
 
 // Start submits an object and drives it in the background, with its children, until it has finished or
-// the Service is closed. ctx bounds only the call.
+// the Service is closed. ctx bounds only the call, but the object's requests and log records keep its values.
 //
 // If the name belongs to an unfinished run that no live controller drives, Start adopts that with its running tasks.
 // A spec that differs from the one last submitted is applied; the same one leaves a later Scale, Suspend or Stop in force.
@@ -79,7 +80,9 @@ func (s *Service) drive(ctx context.Context, key string, k Kind, prepare func() 
 	if err != nil {
 		return nil, err
 	}
-	driving, err := s.config.Loops.DriveParent(ctx, s.lifetime, key, k.Parent(), prepare)
+	// The driver acts as the controller, as it does under Serve, whoever has started it.
+	lifetime := async.NewCarrier(s.lifetime, withoutUser(ctx))
+	driving, err := s.config.Loops.DriveParent(ctx, lifetime, key, k.Parent(), prepare)
 	if err != nil {
 		leave()
 		return nil, err

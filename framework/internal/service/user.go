@@ -23,6 +23,10 @@ func WithUser(ctx context.Context, u User) context.Context {
 	return context.WithValue(ctx, userKey{}, u)
 }
 
+func withoutUser(ctx context.Context) context.Context {
+	return context.WithValue(ctx, userKey{}, false)
+}
+
 // userOf returns the user that the context names, or else the operating system's.
 func userOf(ctx context.Context) (_ User, named bool) {
 	if u, named := ctx.Value(userKey{}).(User); named {

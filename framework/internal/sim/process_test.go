@@ -105,7 +105,7 @@ func (w *world) drive(key string, prepare func() error, answered func(error)) {
 		return prepare()
 	}
 	p.turn(func() {
-		p.engine.Drive(key, prepareIfAlive, func(released <-chan struct{}, err error) {
+		p.engine.Drive(background, key, prepareIfAlive, func(released <-chan struct{}, err error) {
 			if err == nil {
 				p.released = append(p.released, released)
 				if w.queues != nil { // it has none, so it must hand back what needs admission

@@ -102,7 +102,7 @@ func (s *Server) Listen(ctx context.Context, previous string) (endpoint string, 
 	}
 	endpoint = net.JoinHostPort(l.host, l.port)
 	if previous != "" && previous != endpoint {
-		s.config.Logger.Warn("the controller's address has changed, so tasks that have yet to download their files or pass the barrier will fail", "from", previous, "to", endpoint)
+		s.config.Logger.WarnContext(ctx, "the controller's address has changed, so tasks that have yet to download their files or pass the barrier will fail", "from", previous, "to", endpoint)
 	}
 	return endpoint, func() { s.close(l) }, nil
 }
