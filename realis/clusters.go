@@ -25,8 +25,8 @@ type ClusterEntry struct {
 	// Aurora's own client, calls do not go through it.
 	ProxyURL string `json:"proxy_url,omitempty"`
 
-	// AuthMechanism is what the scheduler demands. With BASIC, [New] insists on
-	// credentials, and with any other but UNAUTHENTICATED on Config.Authorize.
+	// AuthMechanism is what the scheduler demands. With BASIC, [New] insists on credentials,
+	// and with any other but UNAUTHENTICATED on Config.Authorize. Package realis/kerberos has that for KERBEROS.
 	AuthMechanism string `json:"auth_mechanism,omitempty"`
 
 	// AgentRoot and AgentRunDirectory locate sandboxes. See [ClusterEntry.SandboxPattern].
@@ -71,12 +71,19 @@ func (e ClusterEntry) address() (address, error) {
 	return address{}, invalidf("cluster %q has neither zk nor scheduler_uri", e.Name)
 }
 
+// UsesKerberos reports whether the cluster's auth_mechanism is KERBEROS.
+func (e ClusterEntry) UsesKerberos() bool { return strings.EqualFold(e.AuthMechanism, "KERBEROS") }
+
 func (e ClusterEntry) checkAuth(c Config) error {
 	switch strings.ToUpper(e.AuthMechanism) {
 	case "", "UNAUTHENTICATED":
 	case "BASIC":
 		if !c.hasCredentials() {
 			return invalidf("cluster %q has auth_mechanism %s, which needs a user name and password", e.Name, e.AuthMechanism)
+		}
+	case "KERBEROS":
+		if c.Authorize == nil {
+			return invalidf("cluster %q has auth_mechanism %s, which needs an Authorize hook from package realis/kerberos", e.Name, e.AuthMechanism)
 		}
 	default:
 		if c.Authorize == nil {

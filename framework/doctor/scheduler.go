@@ -45,6 +45,8 @@ func (e *examination) tryScheduler(ctx context.Context) Check {
 		return fails("%v", err).missing("--tls-ca").advise("Give --tls-ca the authority that signed the scheduler's certificate.")
 	}
 	switch {
+	case errors.Is(err, realis.ErrAuth) && refusal(err) == nil:
+		return fails("%v", err).missing("credentials").advise("Nothing was sent, since this machine could not make the credentials.")
 	case errors.Is(err, realis.ErrAuth):
 		return works("it answers, and asks for credentials")
 	case err != nil:
@@ -71,6 +73,9 @@ func (e *examination) tryCredentials(ctx context.Context) Check {
 	switch refused := refusal(err); {
 	case err == nil:
 		return works("this user may create and kill jobs of the role %s", job.Key.Role)
+	case refused != nil && refused.WantsKerberos:
+		return fails("%v", err).missing("--kerberos-principal").advise(
+			"Run kinit and give --kerberos-principal, or give --kerberos-keytab. This machine's clock must agree with the scheduler's.")
 	case refused != nil && refused.HTTPStatus == http.StatusUnauthorized:
 		return fails("%v", err).missing("--username").advise("Give --username, and its password in SUBSTORM_PASSWORD or --password-file.")
 	case errors.Is(err, realis.ErrAuth):

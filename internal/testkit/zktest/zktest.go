@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/go-zookeeper/zk"
+
+	"github.com/substorm-dev/substorm/internal/testkit/orphan"
 )
 
 const (
@@ -150,7 +152,7 @@ func (s *Server) launch() error {
 		"-Dzookeeper.jmx.log4j.disable=true", "-cp", s.classPath, "org.apache.zookeeper.server.ZooKeeperServerMain", config)
 	var output strings.Builder
 	cmd.Stdout, cmd.Stderr = &output, &output
-	dieWithParent(cmd)
+	orphan.Prevent(cmd)
 	if err := cmd.Start(); err != nil {
 		kill()
 		return err

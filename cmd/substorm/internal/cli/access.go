@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/internal/textfile"
+	"github.com/substorm-dev/substorm/realis"
+	"github.com/substorm-dev/substorm/realis/kerberos"
 )
 
 // access is what it takes to use a cluster, besides its address. It holds no secret, and
@@ -23,12 +25,23 @@ type access struct {
 	CA           string `json:"tlsCA,omitempty"`
 	Cert         string `json:"tlsCert,omitempty"`
 	Key          string `json:"tlsKey,omitempty"`
+
+	// Kerberos is set if clusters.json asks for it. A Keytab or a Principal chooses it too.
+	Kerberos  bool   `json:"kerberos,omitempty"`
+	Keytab    string `json:"kerberosKeytab,omitempty"`
+	Principal string `json:"kerberosPrincipal,omitempty"`
 }
 
 const passwordVariable = "SUBSTORM_PASSWORD"
 
 // or fills in what is not set from what was remembered.
 func (a access) or(remembered access) access {
+	if a.Username == "" && a.PasswordFile == "" && a.Keytab == "" && a.Principal == "" {
+		a.Kerberos, a.Keytab, a.Principal = a.Kerberos || remembered.Kerberos, remembered.Keytab, remembered.Principal
+	}
+	if a.usesKerberos() {
+		remembered.Username, remembered.PasswordFile = "", ""
+	}
 	if a.Username == "" && a.PasswordFile == "" && os.Getenv(passwordVariable) == "" {
 		a.PasswordFile = remembered.PasswordFile
 	}
@@ -41,6 +54,26 @@ func (a access) or(remembered access) access {
 	}
 	a.ObserverPort, a.CA = cmp.Or(a.ObserverPort, remembered.ObserverPort), cmp.Or(a.CA, remembered.CA)
 	return a
+}
+
+func (a access) usesKerberos() bool { return a.Kerberos || a.Keytab != "" || a.Principal != "" }
+
+// authenticate gives a client's configuration its credentials.
+func (a access) authenticate(config *realis.Config) error {
+	if !a.usesKerberos() {
+		password, err := a.password()
+		config.Username, config.Password = a.Username, realis.NewSecret(password)
+		return err
+	}
+	if a.Username != "" || a.PasswordFile != "" {
+		return usagef("this cluster is reached with Kerberos, so leave out --username and --password-file, and their variables")
+	}
+	authenticator, err := kerberos.New(kerberos.Config{Keytab: a.Keytab, Principal: a.Principal})
+	if err != nil {
+		return usageError{err}
+	}
+	config.Authorize = authenticator.Authorize
+	return nil
 }
 
 // password returns the first line of the password file, or else the variable's value.
@@ -86,12 +119,14 @@ func (d stateDir) recall(cluster string) access {
 
 // remember keeps the access to a remote cluster. The work does not depend on that, so a failure is a warning.
 func (a *app) remember(dir stateDir, c cluster) {
-	if !c.isRemote() || c.access == (access{}) {
+	kept, before := c.access, dir.recall(c.name)
+	hasLeftKerberos := before.Kerberos && c.entry != nil
+	if !c.isRemote() || kept == (access{}) && !hasLeftKerberos {
 		return
 	}
-	kept, before := c.access, dir.recall(c.name)
+	kept.Kerberos = kept.usesKerberos()
 	kept.ObserverPort = cmp.Or(kept.ObserverPort, before.ObserverPort)
-	for _, path := range []*string{&kept.PasswordFile, &kept.CA, &kept.Cert, &kept.Key} {
+	for _, path := range []*string{&kept.PasswordFile, &kept.CA, &kept.Cert, &kept.Key, &kept.Keytab} {
 		*path = lastingPath(*path)
 	}
 	err := os.MkdirAll(dir.clusters(), 0o700)

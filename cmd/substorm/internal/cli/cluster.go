@@ -49,7 +49,9 @@ func (a *app) chosenCluster() (cluster, error) {
 	if err != nil {
 		return cluster{}, fmt.Errorf("--cluster: %w", err)
 	}
-	return cluster{name: client.Cluster(), entry: entry, access: a.shared.access}, client.Close()
+	c := cluster{name: client.Cluster(), entry: entry, access: a.shared.access}
+	c.access.Kerberos = entry != nil && entry.UsesKerberos()
+	return c, client.Close()
 }
 
 // clusterOf returns the cluster that some work remembers. Flags take precedence over what is remembered of it.
@@ -59,7 +61,11 @@ func (a *app) clusterOf(st *state, w spec.Object) cluster {
 		c.name = st.dir.clusterSince(w)
 	}
 	if c.isRemote() {
-		c.access = a.shared.access.or(st.dir.recall(c.name))
+		given, remembered := a.shared.access, st.dir.recall(c.name)
+		if chosen, _ := a.chosenCluster(); chosen.name == c.name { // whoever found the work has reported any error
+			given = chosen.access
+		}
+		c.access = given.or(remembered)
 	}
 	return c
 }

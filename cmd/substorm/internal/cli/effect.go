@@ -68,7 +68,7 @@ func checkAccessFlags(cmd *cobra.Command, c cluster) error {
 	if secure != "" && strings.HasPrefix(c.name, "http://") {
 		return usagef("--%s has no effect on %s, which is plain HTTP; write the address with https://", secure, c.name)
 	}
-	name := firstTyped(cmd, append([]string{"username", "password-file", "observer-port", "proxy"}, tlsFlags...)...)
+	name := firstTyped(cmd, append([]string{"username", "password-file", "kerberos-keytab", "kerberos-principal", "observer-port", "proxy"}, tlsFlags...)...)
 	if name != "" && !c.isRemote() {
 		return usagef("--%s is for reaching a cluster, but the work would run on this machine; give --cluster, or leave the flag out", name)
 	}

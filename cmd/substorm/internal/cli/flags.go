@@ -46,6 +46,8 @@ func (s *sharedFlags) register(root *cobra.Command) {
 		f.IntVar(&s.access.ObserverPort, "observer-port", 0, "the `port` of the Thermos observer on each agent (default 1338)")
 		f.StringVar(&s.access.Username, "username", "", "the `name` for basic authentication; the password is SUBSTORM_PASSWORD or in --password-file")
 		f.StringVar(&s.access.PasswordFile, "password-file", "", "a `file` that holds the password")
+		f.StringVar(&s.access.Keytab, "kerberos-keytab", "", "a keytab `file` with which to log in to Kerberos, in place of the ticket from kinit")
+		f.StringVar(&s.access.Principal, "kerberos-principal", "", "the Kerberos principal's `name` (default the keytab's only one, or the ticket's)")
 		f.StringVar(&s.access.CA, "tls-ca", "", "a PEM `file`, or a directory of them, with the authorities to trust")
 		f.StringVar(&s.access.Cert, "tls-cert", "", "a PEM `file` with the client's certificate")
 		f.StringVar(&s.access.Key, "tls-key", "", "a PEM `file` with the client's key")

@@ -31,14 +31,13 @@ type route struct {
 }
 
 func (a *app) routeTo(c cluster) (*route, error) {
-	password, err := c.access.password()
-	if err != nil {
-		return nil, err
-	}
 	config := realis.Config{
-		Entry: c.entry, Username: c.access.Username, Password: realis.NewSecret(password), ObserverPort: c.access.ObserverPort,
+		Entry: c.entry, ObserverPort: c.access.ObserverPort,
 		TLS:    realis.TLS{CA: c.access.CA, CertFile: c.access.Cert, KeyFile: c.access.Key, InsecureSkipVerify: a.shared.insecure},
 		Logger: a.logger(""),
+	}
+	if err := c.access.authenticate(&config); err != nil {
+		return nil, err
 	}
 	if c.entry == nil {
 		config.Cluster = c.name
@@ -90,8 +89,8 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 			continue
 		}
 		if err := r.tryWriting(bounded, client, as); errors.Is(err, realis.ErrAuth) {
-			return fmt.Errorf("the cluster %s does not let this user run jobs in the Aurora role %s; "+
-				"check --role, --username, and SUBSTORM_PASSWORD or --password-file: %w", client.Cluster(), as.Role, err)
+			return fmt.Errorf("the cluster %s does not let this user run jobs in the Aurora role %s; check --role, %s: %w",
+				client.Cluster(), as.Role, r.credentialsHint(err), err)
 		}
 	}
 	if isLoopback(leader) {
@@ -106,6 +105,17 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 		r.config.ObserverURL = leader
 	}
 	return ctx.Err()
+}
+
+// credentialsHint says where the user sets the credentials that a cluster has refused.
+func (r *route) credentialsHint(err error) string {
+	switch refused, _ := errors.AsType[*realis.SchedulerError](err); {
+	case r.config.Authorize != nil:
+		return "and who the Kerberos ticket or keytab is for"
+	case refused != nil && refused.WantsKerberos:
+		return "and give --kerberos-principal or --kerberos-keytab, or auth_mechanism KERBEROS in clusters.json"
+	}
+	return "--username, and SUBSTORM_PASSWORD or --password-file"
 }
 
 func unusedKey(as framework.Aurora) realis.JobKey {
