@@ -296,6 +296,23 @@ func TestAGangBlamesItsFirstLostTaskHoweverSlowItsAnswer(t *testing.T) {
 	})
 }
 
+func TestATaskThatAwaitsItsAnswerMeetsNoDependency(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.classifyWith(func(context.Context, framework.Failure) (framework.Classification, error) {
+			time.Sleep(9 * time.Second)
+			return framework.Classification{Type: framework.Transient}, nil
+		})
+		client := after(role("client", 1), "server", framework.DependencyRunning)
+		client.DependsOn = append(client.DependsOn, framework.Dependency{Role: "prep", State: framework.DependencySucceeded})
+		w.start(job(role("server", 1), role("prep", 1), client))
+		w.exit("server", 0, 1)
+		w.exit("prep", 0, 0)
+		w.wantTasks("client", "CreationPending")
+		w.pass(10 * time.Second)
+		w.wantTasks("client", "Running")
+	})
+}
+
 func TestEveryFailureOfManyGetsItsTurnAtASlowHook(t *testing.T) {
 	slow.Test(t)
 	simulate(t, func(w *world) {

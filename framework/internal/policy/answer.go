@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -125,12 +126,12 @@ func (s *step) ruleOnTask(role *spec.TaskRole, counted int, outcome *spec.Comple
 
 func retriesAnything(p spec.RetryPolicy) bool { return p.FancyRetryPolicy || p.MaxRetryCount != 0 }
 
-// awaitsAnswers reports whether some task has ended, and the program has yet to classify its failure.
-func (s *step) awaitsAnswers() bool {
+// awaitsAnswers reports whether one of some tasks has ended, and the program has yet to classify its failure.
+func (s *step) awaitsAnswers(tasks iter.Seq[task]) bool {
 	if !s.Classifies || s.stopWanted() {
 		return false
 	}
-	for t := range s.tasksThatAre(kindStarting, kindRunning) {
+	for t := range tasks {
 		if realis.Status(t.AttemptStatus.AuroraStatus).Terminal() {
 			return true
 		}

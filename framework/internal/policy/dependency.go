@@ -129,7 +129,8 @@ func (s *step) check(dependency spec.Dependency) (met bool, culprit *task) {
 	if n := role.Tasks(); n > 0 && tally.failed.size == n {
 		return false, new(nth(tally.failed.list(), n))
 	}
-	return s.group(s.attempt.TaskRole(role.Name), kindRunning).size+tally.succeeded.size+tally.failed.size == role.Tasks(), nil
+	running := s.group(s.attempt.TaskRole(role.Name), kindRunning)
+	return running.size+tally.succeeded.size+tally.failed.size == role.Tasks() && !s.awaitsAnswers(running.all), nil
 }
 
 // dependencyFailed has the type of the culprit's failure, so that a Transient one lets the Framework retry.

@@ -53,7 +53,7 @@ func (s *step) byIncident(other *verdict) *verdict {
 		return wasTakenAway(t.AttemptStatus.CompletionStatus) && t.AttemptStatus.CompletionTime.Sub(began) <= incidentWindow
 	})
 	culprit := failed[max(i, 0)]
-	if i < 0 && s.awaitsNews(failed) || i >= 0 && s.awaitsAnswers() {
+	if i < 0 && s.awaitsNews(failed) || i >= 0 && s.awaitsAnswers(s.tasksThatAre(kindStarting, kindRunning)) {
 		s.deliberating = true
 		return nil
 	}
