@@ -2,6 +2,7 @@ package local
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,6 +15,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/internal/attribute"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
+	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
 
@@ -55,6 +57,15 @@ type Config struct {
 	// until it is killed or given another status. Each agent's host is its id.
 	Simulate bool
 
+	// Exec, with Simulate, takes each task through Thermos's stages, with a sandbox that the observer serves.
+	// It is called in place of bash for each process and shell health check, and returns the exit code.
+	// Its context ends in place of SIGKILL. Nothing is fetched, no limit is enforced, and there are no HTTP checks.
+	Exec func(context.Context, Command) int
+
+	// OnChange is called when a task changes its state, at each stage of a failover, and when
+	// a call is set up to fail. It must return at once, and must not call the scheduler.
+	OnChange func()
+
 	// IgnoreImages runs the processes of a task that names an image directly
 	// on this machine: they get SUBSTORM_IGNORE_IMAGES=1, and so a Framework's starts no
 	// container. Without it or Simulate, an Aurora job with a Mesos image fails to start, as it
@@ -79,6 +90,10 @@ type Config struct {
 	// Logger gets warnings, and each call at level Debug. The default discards them.
 	Logger *slog.Logger
 }
+
+// Command is what [Config].Exec is to run. It has the TaskID; the Process, which is empty for a health check; the number
+// of its Run, from 0; the command Line; its Dir, Stdout and Stderr; and Terminated, a channel that is closed in place of SIGTERM.
+type Command = executor.Command
 
 // User is an account for HTTP basic authentication. One from [NewUser] cannot show its password.
 type User struct {
@@ -224,6 +239,8 @@ func (c Config) check() error {
 		return badConfig("Open and Users exclude each other")
 	case c.InMemory && (c.Listen != "" || len(c.ZooKeeper.Servers) > 0):
 		return badConfig("InMemory excludes Listen and ZooKeeper")
+	case c.Exec != nil && !c.Simulate:
+		return badConfig("Exec needs Simulate")
 	case f.AllowDockerWithoutExecutor && !c.Simulate:
 		return badConfig("Flags.AllowDockerWithoutExecutor needs Simulate")
 	case min(f.MaxTasksPerJob, f.HistoryPerJob, f.MinSLAInstances) < 0:
@@ -247,6 +264,7 @@ func (c Config) settings(host string) (cluster.Settings, error) {
 		Agents:      c.agents(host),
 		Descriptors: c.descriptors(),
 		Overhead:    executorOverhead,
+		OnChange:    c.OnChange,
 
 		Environments:     environments,
 		MaxTasksPerJob:   cmp.Or(f.MaxTasksPerJob, 4000),

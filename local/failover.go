@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/memnet"
 )
 
 // Stage is a step of a failover. During one, the scheduler's address plays the
@@ -76,6 +78,7 @@ func (s *Scheduler) enter(stage Stage) error {
 
 func (s *Scheduler) setStage(stage Stage) {
 	s.stage = stage
+	s.config.OnChange()
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -85,7 +88,7 @@ func (s *Scheduler) setStage(stage Stage) {
 func (s *Scheduler) crash() error {
 	if s.dead == nil {
 		// The port is never given back, so no task or other scheduler will answer on it.
-		ports := []int32{firstMemoryPort - 1}
+		ports := []int32{memnet.FirstPort - 1}
 		if s.memory == nil {
 			if ports, _ = s.ports.take(1); ports == nil {
 				return errors.New("local: no port is free to stand for the dead leader")

@@ -142,7 +142,10 @@ func (s *Scheduler) inject(method string, fault *callFault) {
 	if _, exists := methods[method]; !exists {
 		panic(fmt.Sprintf("local: Aurora has no method %q", method))
 	}
-	s.do(func() { s.faults.next[method] = append(s.faults.next[method], fault) })
+	s.do(func() {
+		s.faults.next[method] = append(s.faults.next[method], fault)
+		s.config.OnChange()
+	})
 }
 
 // runWithFaults applies a call and returns its response, or nil if none is to be sent.

@@ -1,9 +1,6 @@
 package local
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/substorm-dev/substorm/internal/agentsize"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/local/internal/executor"
@@ -75,14 +72,7 @@ func (s *Scheduler) answer(taskID string, status aurora.ScheduleStatus, message 
 // simulatedAgents run nothing, and obey at once.
 type simulatedAgents struct {
 	*Scheduler
-	ports map[string]*simulatedPorts // by agent
-}
-
-func (a simulatedAgents) Ports(agent string, n int) ([]int32, bool) {
-	if a.ports[agent] == nil {
-		a.ports[agent] = &simulatedPorts{}
-	}
-	return a.ports[agent].take(n), true
+	portPool
 }
 
 func (a simulatedAgents) Launch(t *aurora.AssignedTask) {
@@ -94,14 +84,12 @@ func (a simulatedAgents) Kill(taskID string) {
 	a.answer(taskID, aurora.ScheduleStatus_KILLED, killedMessage)
 }
 
-func (a simulatedAgents) Release(t *aurora.AssignedTask) {
-	ports := a.ports[*t.SlaveId]
-	ports.free = slices.AppendSeq(ports.free, maps.Values(t.AssignedPorts))
-}
+func (a simulatedAgents) Release(t *aurora.AssignedTask) { a.giveBack(t) }
 
-// processAgents run every task on this machine.
+// processAgents run every task under the executor.
 type processAgents struct {
 	*Scheduler
+	portPool
 }
 
 var executorStatuses = map[executor.State]aurora.ScheduleStatus{
@@ -112,8 +100,6 @@ var executorStatuses = map[executor.State]aurora.ScheduleStatus{
 	executor.Killed:   aurora.ScheduleStatus_KILLED,
 	executor.Lost:     aurora.ScheduleStatus_LOST,
 }
-
-func (a processAgents) Ports(_ string, n int) ([]int32, bool) { return a.ports.take(n) }
 
 func (a processAgents) Launch(t *aurora.AssignedTask) {
 	config := t.Task
@@ -154,5 +140,5 @@ func (a processAgents) Kill(taskID string) { a.executor.Kill(taskID) }
 
 func (a processAgents) Release(t *aurora.AssignedTask) {
 	a.executor.Destroy(t.TaskId)
-	a.ports.free = slices.AppendSeq(a.ports.free, maps.Values(t.AssignedPorts))
+	a.giveBack(t)
 }

@@ -2,12 +2,22 @@ package local
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/substorm-dev/substorm/realis/aurora"
 )
+
+// portPool is where agents get the ports of their tasks.
+type portPool interface {
+	Ports(agent string, n int) ([]int32, bool)
+	giveBack(*aurora.AssignedTask)
+}
 
 // portRange is the ports from first to last, both included.
 type portRange struct{ first, last int32 }
@@ -51,6 +61,12 @@ const portBlock = 64
 type machinePorts struct {
 	claims []net.PacketConn
 	free   []int32 // the longest unused first
+}
+
+func (p *machinePorts) Ports(_ string, n int) ([]int32, bool) { return p.take(n) }
+
+func (p *machinePorts) giveBack(t *aurora.AssignedTask) {
+	p.free = slices.AppendSeq(p.free, maps.Values(t.AssignedPorts))
 }
 
 func (p *machinePorts) take(n int) ([]int32, bool) {
@@ -106,18 +122,25 @@ func bindable(port int32) bool {
 	return syscall.Close(fd) == nil && err == nil
 }
 
-// simulatedPorts hands out one simulated agent's ports. The cluster has checked that there are enough.
-type simulatedPorts struct {
+// simulatedPorts hands out the ports of simulated agents, by agent. The cluster has checked that there are enough.
+type simulatedPorts map[string]agentPorts
+
+type agentPorts struct {
 	issued int32
 	free   []int32
 }
 
-func (p *simulatedPorts) take(n int) []int32 {
+func (all simulatedPorts) Ports(agent string, n int) ([]int32, bool) {
+	p := all[agent]
 	for len(p.free) < n {
 		p.free = append(p.free, simulatedPortRange.first+p.issued)
 		p.issued++
 	}
-	ports := p.free[:n:n]
-	p.free = p.free[n:]
-	return ports
+	all[agent] = agentPorts{p.issued, p.free[n:]}
+	return p.free[:n:n], true
+}
+
+func (all simulatedPorts) giveBack(t *aurora.AssignedTask) {
+	p := all[*t.SlaveId]
+	all[*t.SlaveId] = agentPorts{p.issued, slices.AppendSeq(p.free, maps.Values(t.AssignedPorts))}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/memnet"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/local/internal/executor"
 	"github.com/substorm-dev/substorm/local/internal/observer"
@@ -32,8 +33,8 @@ type Scheduler struct {
 	hasUsers   bool // the accounts are those of Config.Users
 	logger     *slog.Logger
 	address    *net.TCPAddr
-	memory     *memoryNetwork  // nil unless InMemory
-	executor   *executor.Agent // nil with Simulate
+	memory     *memnet.Network // nil unless InMemory
+	executor   *executor.Agent // nil with Simulate and no Exec
 	observer   http.Handler
 	tempDir    string
 	serverInfo *aurora.ServerInfo
@@ -59,6 +60,9 @@ type Scheduler struct {
 func Start(config Config) (*Scheduler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
+	}
+	if config.OnChange == nil {
+		config.OnChange = func() {}
 	}
 	address, err := listenAddress(config.Listen)
 	if err != nil {
@@ -94,7 +98,7 @@ func Start(config Config) (*Scheduler, error) {
 
 func (s *Scheduler) open(address *net.TCPAddr) error {
 	if s.config.InMemory {
-		s.memory = &memoryNetwork{}
+		s.memory = new(memnet.Network)
 	}
 	listener, err := s.listen(address)
 	if err != nil {
@@ -110,7 +114,8 @@ func (s *Scheduler) open(address *net.TCPAddr) error {
 
 func (s *Scheduler) openAgents() (err error) {
 	c := &s.config
-	if c.WorkDir == "" && !c.Simulate {
+	hasExecutor := !c.Simulate || c.Exec != nil
+	if c.WorkDir == "" && hasExecutor {
 		if s.tempDir, err = os.MkdirTemp("", "substorm-local-"); err != nil {
 			return err
 		}
@@ -121,13 +126,16 @@ func (s *Scheduler) openAgents() (err error) {
 			return err
 		}
 	}
+	var ports portPool = &s.ports
 	if c.Simulate {
-		s.observer = observer.Simulated(c.WorkDir)
-		s.mesos.agents = simulatedAgents{s, map[string]*simulatedPorts{}}
+		ports = simulatedPorts{}
+	}
+	if !hasExecutor {
+		s.observer, s.mesos.agents = observer.Simulated(c.WorkDir), simulatedAgents{s, ports}
 		return nil
 	}
-	s.observer, s.mesos.agents = observer.New(c.WorkDir), processAgents{s}
-	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, IgnoreImages: c.IgnoreImages, Logger: s.logger, Timing: executor.Timing{
+	s.observer, s.mesos.agents = observer.New(c.WorkDir), processAgents{s, ports}
+	s.executor, err = executor.New(executor.Config{WorkDir: c.WorkDir, IgnoreImages: c.IgnoreImages || c.Simulate, Exec: c.Exec, Logger: s.logger, Timing: executor.Timing{
 		QuotaInterval: c.Timing.QuotaInterval, FetchTimeout: c.Timing.FetchTimeout,
 		KillBudget: c.Timing.KillBudget, DiskInterval: c.Timing.DiskInterval, MemoryInterval: c.Timing.MemoryInterval, Second: c.Timing.Second,
 	}})
@@ -170,7 +178,7 @@ func (s *Scheduler) ClientConfig() realis.Config {
 		config.ObserverPort, config.ObserverURL = 0, s.URL() // simulated hosts have no address
 	}
 	if s.memory != nil {
-		config.Dial = s.memory.dial
+		config.Dial = s.memory.Dial
 	}
 	if len(s.accounts) > 0 {
 		config.Username, config.Password = s.accounts[0].name, s.accounts[0].password

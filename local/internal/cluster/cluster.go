@@ -41,6 +41,8 @@ type Settings struct {
 	// Overhead is what the executor adds to each task on its agent.
 	Overhead    Resources
 	Descriptors Descriptors
+	// OnChange, which alone may be nil, is called whenever a task changes its state.
+	OnChange func()
 
 	Environments                        *regexp.Regexp
 	MaxTasksPerJob, MinSLAInstances     int

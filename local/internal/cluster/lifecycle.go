@@ -147,6 +147,9 @@ func (c *Cluster) record(t *task, to status, message *string, charge bool) {
 	t.unindex()
 	t.ScheduledTask = &next
 	t.index()
+	if c.settings.OnChange != nil {
+		c.settings.OnChange()
+	}
 }
 
 func (c *Cluster) loseAfter(t *task, d time.Duration, message string) {

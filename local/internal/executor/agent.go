@@ -29,9 +29,9 @@ import (
 type Agent struct {
 	config Config
 	user   string
-	keeper *procs.Keeper
-
-	freezes freezeWatch
+	// keeper and freezes are nil with Config.Exec.
+	keeper  *procs.Keeper
+	freezes *freezeWatch
 
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
@@ -62,15 +62,23 @@ func New(config Config) (*Agent, error) {
 		return nil, fmt.Errorf("executor: work directory: %w", err)
 	}
 	a := &Agent{config: config, user: currentUser(), tasks: map[string]*execution{}}
-	if a.keeper, err = procs.NewKeeper(config.Logger); err != nil {
-		return nil, fmt.Errorf("executor: %w", err)
-	}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.closeOnce = sync.OnceValue(a.close)
+	if !a.isReal() {
+		return a, nil
+	}
+	if a.keeper, err = procs.NewKeeper(config.Logger); err != nil {
+		a.cancel()
+		return nil, fmt.Errorf("executor: %w", err)
+	}
+	a.freezes = new(freezeWatch)
 	a.workers.Go(a.watchMemory)
 	a.workers.Go(func() { a.freezes.run(a.ctx) })
 	return a, nil
 }
+
+// isReal reports whether tasks are processes of this machine.
+func (a *Agent) isReal() bool { return a.config.Exec == nil }
 
 // prepareWorkDir returns the real path, so that a task's HOME equals its PWD.
 func prepareWorkDir(dir string) (string, error) {
@@ -156,6 +164,9 @@ func (a *Agent) close() error {
 	a.cancel()
 	a.mu.Unlock()
 	a.workers.Wait()
+	if !a.isReal() {
+		return nil
+	}
 	return a.keeper.Close()
 }
 

@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"context"
 	"log/slog"
 	"time"
 )
@@ -13,6 +14,9 @@ type Config struct {
 	Path string
 	// IgnoreImages gives every process SUBSTORM_IGNORE_IMAGES=1, and lets a task that HasImage start.
 	IgnoreImages bool
+	// Exec, if set, stands in for bash, and returns the exit code. Its context ends in place of SIGKILL. The agent
+	// then opens no socket and starts no process: it fetches nothing, measures nothing, and HTTP checks pass.
+	Exec func(context.Context, Command) int
 	// Timing shortens Thermos's long waits.
 	Timing Timing
 	// Logger receives the agent's own diagnostics. The default discards them.

@@ -19,7 +19,7 @@ type execution struct {
 	task   Task
 	log    *slog.Logger
 	dir    checkpoint.Dir
-	family *procs.Family
+	family *procs.Family // nil with Config.Exec
 
 	ctx, killed   context.Context // ended by destroy, and by kill or destroy
 	destroy, kill context.CancelFunc
@@ -31,8 +31,11 @@ type execution struct {
 
 func newExecution(a *Agent, task Task) *execution {
 	e := &execution{
-		agent: a, task: task, log: a.config.Logger.With("task", task.ID), family: a.keeper.NewFamily(),
+		agent: a, task: task, log: a.config.Logger.With("task", task.ID),
 		overLimit: make(chan string, 1), statuses: make(chan Status, 3),
+	}
+	if a.isReal() {
+		e.family = a.keeper.NewFamily()
 	}
 	e.ctx, e.destroy = context.WithCancel(a.ctx)
 	e.killed, e.kill = context.WithCancel(e.ctx)
@@ -42,7 +45,9 @@ func newExecution(a *Agent, task Task) *execution {
 func (e *execution) run() {
 	defer close(e.statuses)
 	last := e.execute()
-	e.family.Kill()
+	if e.agent.isReal() {
+		e.family.Kill()
+	}
 	e.helpers.Wait()
 	e.statuses <- last
 }
@@ -184,7 +189,7 @@ func (e *execution) startChecks(ctx context.Context, plan *thermosdoc.Plan, verd
 		return overDisk(plan.Resources.Disk, 0), true
 	}
 	e.helpers.Go(func() {
-		for sleep(ctx, e.agent.config.Timing.DiskInterval) {
+		for e.agent.isReal() && sleep(ctx, e.agent.config.Timing.DiskInterval) {
 			if used := e.dir.DiskUsage(); used > plan.Resources.Disk {
 				verdicts <- overDisk(plan.Resources.Disk, used)
 				return

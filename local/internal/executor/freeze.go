@@ -36,6 +36,9 @@ func (w *freezeWatch) run(ctx context.Context) {
 
 // latest returns the last freeze, or a zero one. It is a heartbeat too, so the first caller after a freeze learns of it.
 func (w *freezeWatch) latest() freeze {
+	if w == nil {
+		return freeze{}
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	now := time.Now()

@@ -23,7 +23,7 @@ func (e *execution) probe(plan *thermosdoc.Plan) probe {
 	if h.Shell != nil {
 		return func(ctx context.Context) string { return e.shellCheck(ctx, *h.Shell, h.Timeout) }
 	}
-	if port, ok := plan.Ports["health"]; ok {
+	if port, ok := plan.Ports["health"]; ok && e.agent.isReal() {
 		return func(ctx context.Context) string { return httpCheck(ctx, port, h.HTTP, h.Timeout) }
 	}
 	return nil
@@ -107,6 +107,9 @@ func (e *execution) shellCheck(ctx context.Context, command string, timeout time
 	} else if err != nil {
 		return "Invalid commmand." //nolint:misspell // Thermos's spelling
 	}
+	if !e.agent.isReal() {
+		return e.standInCheck(ctx, command, timeout)
+	}
 	r, w, err := os.Pipe()
 	if err != nil {
 		return "OSError: " + err.Error()
@@ -133,11 +136,20 @@ func (e *execution) shellCheck(ctx context.Context, command string, timeout time
 	output, _ := io.ReadAll(io.LimitReader(r, maxCheckOutput)) // only the deadline can fail these
 	_, _ = io.Copy(io.Discard, r)
 	code, err := child.Wait()
-	switch offset := thermosdoc.NonASCII(string(output)); {
+	switch {
 	case !inTime():
-		return "Health check timed out."
+		return checkTimedOut
 	case err != nil:
 		return "OSError: " + err.Error()
+	}
+	return checkFailure(command, code, string(output))
+}
+
+const checkTimedOut = "Health check timed out."
+
+// checkFailure returns why a shell check that ended in time has failed, or "".
+func checkFailure(command string, code int, output string) string {
+	switch offset := thermosdoc.NonASCII(output); {
 	case code == 0:
 		return ""
 	case offset >= 0:

@@ -76,7 +76,7 @@ func shorten(text string) string {
 
 // askToQuit makes the lifecycle's requests, and waits after each that gets any reply.
 func (e *execution) askToQuit(ctx context.Context, plan *thermosdoc.Plan) {
-	if plan.Lifecycle == nil {
+	if plan.Lifecycle == nil || !e.agent.isReal() {
 		return
 	}
 	port, ok := plan.Ports[plan.Lifecycle.Port]

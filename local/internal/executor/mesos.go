@@ -13,6 +13,9 @@ import (
 
 // fetchFirst runs the fetcher, whose reasons for failing are only in the file stderr.
 func (e *execution) fetchFirst() (end Status, ok bool) {
+	if !e.agent.isReal() {
+		return Status{}, true
+	}
 	ctx, cancel := context.WithTimeout(e.killed, e.agent.config.Timing.FetchTimeout)
 	defer cancel()
 	err := fetchAll(ctx, e.task.Fetch, string(e.dir))
@@ -32,7 +35,7 @@ func (e *execution) fetchFirst() (end Status, ok bool) {
 
 // watchQuota measures all of the executor's directory, fetched files included, where Thermos measures only the sandbox.
 func (e *execution) watchQuota(ctx context.Context) {
-	for e.task.Disk > 0 && sleep(ctx, e.agent.config.Timing.QuotaInterval) {
+	for e.agent.isReal() && e.task.Disk > 0 && sleep(ctx, e.agent.config.Timing.QuotaInterval) {
 		if used := (e.dir.WholeUsage() + 1023) &^ 1023; used > e.task.Disk {
 			e.exceed(fmt.Sprintf("Disk usage (%s) exceeds quota (%s)", size(used), size(e.task.Disk)))
 			return

@@ -19,8 +19,9 @@ const lostAfter = time.Minute
 
 // run is one run of a process. It sends exactly one exit to its runner.
 type run struct {
-	child *procs.Child // nil if the command could not be started
-	abort func()       // ends the run by force
+	pid       int    // 0 if the command could not be started
+	terminate func() // sends SIGTERM to the top shell only; a run that has none ends
+	abort     func() // ends the run by force
 }
 
 type exit struct {
@@ -29,32 +30,50 @@ type exit struct {
 	code  int
 }
 
-// signal signals the top shell only. A run that has none ends.
-func (r *run) signal(sig syscall.Signal) {
-	if r.child == nil {
-		r.abort()
-		return
+// exitWith takes an exit code, or -N for signal N.
+func exitWith(s *step, code int) exit {
+	switch {
+	case code < 0:
+		return exit{s, checkpoint.RunKilled, code}
+	case code > 0:
+		return exit{s, checkpoint.RunFailed, code}
 	}
-	r.child.Signal(sig)
+	return exit{s, checkpoint.RunSuccess, code}
 }
 
 func (r *runner) start(s *step) *run {
+	started, err := r.tryToStart(s)
+	if err == nil {
+		return started
+	}
+	r.log.Warn("a process cannot start", "process", s.Name, "cause", err)
+	r.note(runnerLog, "Process(%s) cannot start: %v", s.Name, err)
+	ctx, abort := context.WithCancel(context.Background())
+	r.helpers.Go(func() {
+		defer abort()
+		if len(s.Name) > thermosdoc.MaxName {
+			<-ctx.Done()
+		}
+		sleep(ctx, r.agent.config.Timing.scaled(lostAfter))
+		r.exits <- exit{step: s, state: checkpoint.RunLost}
+	})
+	return &run{terminate: abort, abort: abort}
+}
+
+func (r *runner) tryToStart(s *step) (*run, error) {
+	if len(s.Name) > thermosdoc.MaxName {
+		return nil, errors.New("its name is too long")
+	}
+	if err := checkStartable(s.Cmdline); err != nil {
+		return nil, err
+	}
+	if !r.agent.isReal() {
+		return r.startStandIn(s)
+	}
 	child, logs, err := r.spawn(s)
 	if err != nil {
-		r.log.Warn("a process cannot start", "process", s.Name, "cause", err)
-		r.note(runnerLog, "Process(%s) cannot start: %v", s.Name, err)
-		ctx, abort := context.WithCancel(context.Background())
-		r.helpers.Go(func() {
-			defer abort()
-			if len(s.Name) > thermosdoc.MaxName {
-				<-ctx.Done()
-			}
-			sleep(ctx, r.agent.config.Timing.scaled(lostAfter))
-			r.exits <- exit{step: s, state: checkpoint.RunLost}
-		})
-		return &run{abort: abort}
+		return nil, err
 	}
-
 	r.helpers.Go(func() {
 		code, err := child.Wait()
 		// As in Thermos, a run whose output is piped lasts until every writer has gone.
@@ -62,30 +81,19 @@ func (r *runner) start(s *step) *run {
 			r.log.Warn("cannot write a process's log", "process", s.Name, "cause", err)
 		}
 		child.Release()
-		x := exit{s, checkpoint.RunSuccess, code}
-		switch {
-		case err != nil:
+		x := exitWith(s, code)
+		if err != nil {
 			x.state = checkpoint.RunLost
-		case code < 0:
-			x.state = checkpoint.RunKilled
-		case code > 0:
-			x.state = checkpoint.RunFailed
 		}
 		r.exits <- x
 	})
-	return &run{child: child, abort: func() {
+	return &run{pid: child.PID(), terminate: func() { child.Signal(syscall.SIGTERM) }, abort: func() {
 		child.Kill()
 		logs.abandon()
-	}}
+	}}, nil
 }
 
 func (r *runner) spawn(s *step) (*procs.Child, *runLogs, error) {
-	if len(s.Name) > thermosdoc.MaxName {
-		return nil, nil, errors.New("its name is too long")
-	}
-	if err := checkStartable(s.Cmdline); err != nil {
-		return nil, nil, err
-	}
 	sandbox := r.dir.Sandbox()
 	logs, err := openRunLogs(s.Process, filepath.Join(sandbox, checkpoint.LogDir(s.Name, int(s.runs))), r.dir)
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/substorm-dev/substorm/internal/thermosdoc"
@@ -133,9 +132,11 @@ func (r *runner) enter(state checkpoint.TaskState) {
 // clean asks the regular processes to end.
 func (r *runner) clean() {
 	r.enter(checkpoint.TaskCleaning)
-	r.family.TerminateOrphans()
+	if r.agent.isReal() {
+		r.family.TerminateOrphans()
+	}
 	for _, run := range r.live {
-		run.signal(syscall.SIGTERM)
+		run.terminate()
 	}
 }
 
@@ -174,8 +175,8 @@ func (r *runner) startDue(p planner, now time.Time) (next time.Time) {
 		run := r.start(s)
 		s.phase, r.live[s], r.dirty = running, run, true
 		entry := checkpoint.Run{State: checkpoint.RunForked}
-		if run.child != nil {
-			entry = checkpoint.Run{State: checkpoint.RunRunning, PID: run.child.PID(), Start: time.Now()}
+		if run.pid != 0 {
+			entry = checkpoint.Run{State: checkpoint.RunRunning, PID: run.pid, Start: time.Now()}
 		}
 		r.record.Runs[s.Name] = append(r.record.Runs[s.Name], entry)
 	}
