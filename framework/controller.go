@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/classifier"
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -64,6 +65,8 @@ type Config struct {
 	// A scheduler that is slow to answer is asked less often. A replacement that Aurora makes
 	// in a job whose history is full can take 60 intervals to be noticed.
 	PollInterval time.Duration
+	// Pace is for package frameworktest, which sets it so that a quiet hour of fake time costs few polls.
+	Pace *idle.Pace
 	// IdleCheckInterval, if set, is how often Serve asks the scheduler while it has no jobs to poll.
 	// Set it if Stats feeds a health check. Otherwise Serve asks only until the first answer.
 	IdleCheckInterval time.Duration
@@ -179,7 +182,7 @@ func New(config Config) (*Controller, error) {
 		Client: config.Client, Store: c.store, Cluster: config.Cluster, Ephemeral: config.Ephemeral,
 		ContainerRuntime: config.Aurora.ContainerRuntime, RuntimeEnv: config.RuntimeEnv, SharedRoot: config.SharedRoot,
 		Advertise: config.Advertise, Listen: config.Listen, Classify: config.Classify,
-		PollInterval: config.PollInterval, IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
+		PollInterval: config.PollInterval, Pace: config.Pace, IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
 		Queues: queues, OnQueueEvent: config.OnQueueEvent, Logger: config.Logger,
 	})
 	if err != nil {
@@ -188,7 +191,7 @@ func New(config Config) (*Controller, error) {
 	c.service = service.New(service.Config{
 		Store: c.store, Loops: c.loops, Client: config.Client,
 		Cluster: config.Cluster, Ephemeral: config.Ephemeral, Aurora: config.Aurora, KeptRuns: config.KeptRuns,
-		PollInterval: config.PollInterval, StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
+		PollInterval: config.PollInterval, Pace: config.Pace, StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
 	})
 	c.frameworks = service.Only(c.service, spec.KindFramework)
 	return c, nil

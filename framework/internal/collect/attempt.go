@@ -55,7 +55,7 @@ func (r *reader) run(ctx context.Context) error {
 		}
 		select {
 		case r.task = <-r.news:
-		case <-time.After(pause):
+		case <-r.Pace.After(pause):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -12,11 +12,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// Config is all that a Collector touches. Every field is required.
+// Config is all that a Collector touches. Only Pace may be nil.
 type Config struct {
 	Client  *realis.Client
 	Store   *store.Store
@@ -25,6 +26,7 @@ type Config struct {
 	Subscribe func(uids ...string) (news <-chan struct{}, unsubscribe func())
 
 	PollInterval time.Duration
+	Pace         *idle.Pace
 	Logger       *slog.Logger
 }
 
@@ -128,7 +130,7 @@ func (c *Collector) Serve(ctx context.Context, cluster string) {
 		}
 		select {
 		case <-c.nudges:
-		case <-time.After(c.PollInterval):
+		case <-c.Pace.After(c.PollInterval):
 		case <-ctx.Done():
 			return
 		}

@@ -136,7 +136,7 @@ func (d *driver) finishWrites(results []policy.Result, err error) {
 	case err == nil:
 		d.writeTrouble, d.writeFailures = "", 0
 	default:
-		if d.writeTrouble == "" {
+		if d.writeTrouble == "" && e.ctx.Err() == nil {
 			d.log.WarnContext(d.ctx, "a request failed", "error", err)
 		}
 		d.writeTrouble = err.Error()

@@ -131,6 +131,9 @@ type Engine struct {
 
 	storeCalls, writes, visits, peeks *async.Slots
 
+	// deadline is when the last Pass next had something to do, other than to look at the store and the scheduler. It may be zero.
+	deadline time.Time
+
 	nextFenceCheck time.Time
 	removingFences bool
 	lastStoreError time.Time
@@ -188,11 +191,11 @@ func (e *Engine) Pass() (next time.Time) {
 	// 5. Remove the fences whose time is up.
 	e.removeDueFences(now)
 
-	next = e.nextSync(now)
-	for _, at := range []time.Time{e.alarms.next(), nextTurn, nextPoll, nextAdmission} {
-		next = async.Sooner(next, at)
+	e.deadline = async.Sooner(async.Sooner(e.alarms.next(), nextTurn), nextAdmission)
+	if e.sync.nextExpiry.After(now) {
+		e.deadline = async.Sooner(e.deadline, e.sync.nextExpiry)
 	}
-	return next
+	return async.Sooner(e.deadline, async.Sooner(e.nextSync(now), nextPoll))
 }
 
 // rewind forgets the times that lie in the future because the clock has been set back.

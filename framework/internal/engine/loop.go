@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 )
 
 // ErrClosed means that the controller is closed.
@@ -23,6 +24,7 @@ const (
 // Loop runs an Engine on a goroutine of its own, in real time.
 type Loop struct {
 	engine  *Engine
+	pace    *idle.Pace
 	calls   chan func()
 	nudges  chan struct{}
 	cancel  context.CancelFunc
@@ -34,11 +36,11 @@ type Loop struct {
 	closed  chan struct{}
 }
 
-// StartLoop starts an Engine. It supplies Config.Now and Config.Spawn.
-func StartLoop(config Config) *Loop {
+// StartLoop starts an Engine. It supplies Config.Now and Config.Spawn. pace may be nil.
+func StartLoop(config Config, pace *idle.Pace) *Loop {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Loop{
-		calls: make(chan func()), nudges: make(chan struct{}, 1), cancel: cancel,
+		pace: pace, calls: make(chan func()), nudges: make(chan struct{}, 1), cancel: cancel,
 		stop: make(chan struct{}), stopped: make(chan struct{}), closed: make(chan struct{}),
 	}
 	// Without the monotonic reading, a time compares the same before and after it has been stored.
@@ -58,24 +60,30 @@ func StartLoop(config Config) *Loop {
 
 func (l *Loop) run() {
 	defer close(l.stopped)
-	timer := time.NewTimer(0)
-	defer timer.Stop()
+	// The pace may put off a look, but never a deadline.
+	look, deadline := time.After(0), (<-chan time.Time)(nil)
 	for {
 		select {
 		case call := <-l.calls:
 			call()
 		case <-l.nudges:
 			l.engine.Nudge()
-		case <-timer.C:
+		case <-look:
+		case <-deadline:
+			l.pace.Stir()
 		case <-l.stop:
 			return
 		}
-		timer.Reset(time.Until(l.engine.Pass()))
+		look, deadline = l.pace.After(time.Until(l.engine.Pass())), nil
+		if at := l.engine.deadline; l.pace != nil && !at.IsZero() {
+			deadline = time.After(time.Until(at))
+		}
 	}
 }
 
 // Do calls f on the Engine's goroutine and waits for it. After Close it does nothing.
 func (l *Loop) Do(f func(*Engine)) {
+	l.pace.Stir()
 	done := make(chan struct{})
 	call := func() {
 		defer close(done)
@@ -120,6 +128,9 @@ func (l *Loop) Nudge() {
 	default:
 	}
 }
+
+// Abort ends every call of the Engine's, and makes those to come fail. Close must still be called.
+func (l *Loop) Abort() { l.cancel() }
 
 // StopServing is Engine.Serve(false) for any goroutine, and waits up to StoreGrace for the Engine to let go.
 func (l *Loop) StopServing() { l.letGo(func(e *Engine) []<-chan struct{} { return e.Serve(false) }) }

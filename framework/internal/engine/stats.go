@@ -97,7 +97,7 @@ func (c countedCluster) PollJobs(ctx context.Context, role string) (realis.JobPo
 
 // noteStoreError reports a failure of the store once, however long it lasts. It does nothing for nil.
 func (e *Engine) noteStoreError(err error) {
-	if err == nil {
+	if err == nil || e.ctx.Err() != nil {
 		return
 	}
 	e.lastStoreError = e.Now()

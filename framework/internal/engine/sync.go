@@ -17,6 +17,8 @@ import (
 type syncState struct {
 	busy bool
 	next time.Time
+	// nextExpiry is when a time to live next runs out, or zero.
+	nextExpiry time.Time
 	// revision is how far the feed has been read. mustList has the next sync list all that is unfinished instead.
 	revision int64
 	mustList bool
@@ -98,6 +100,7 @@ func (e *Engine) readStore(call *syncCall) {
 
 func (e *Engine) finishSync(call *syncCall) {
 	e.noteStoreError(cmp.Or(call.expireErr, call.feedErr))
+	e.sync.nextExpiry = call.nextExpiry
 	if call.nextExpiry.After(call.now) {
 		e.sync.next = async.Sooner(e.sync.next, call.nextExpiry)
 	}

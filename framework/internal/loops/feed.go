@@ -3,7 +3,6 @@ package loops
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // feed reads the store's feed for all in this process who wait, so that none of them has to poll.
@@ -51,7 +50,7 @@ func (l *Loops) readFeed() (stop func()) {
 		for revision := int64(-1); ctx.Err() == nil; {
 			revision = l.config.Store.Relay(ctx, revision)
 			select {
-			case <-time.After(l.config.PollInterval):
+			case <-l.config.Pace.After(l.config.PollInterval):
 			case <-ctx.Done():
 			}
 		}

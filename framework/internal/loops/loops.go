@@ -21,6 +21,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/classifier"
 	"github.com/substorm-dev/substorm/framework/internal/collect"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 	"github.com/substorm-dev/substorm/framework/internal/poll"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -54,6 +55,7 @@ type Config struct {
 	Classify classifier.Func
 
 	PollInterval, IdleCheckInterval, SchedulerRetention time.Duration
+	Pace                                                *idle.Pace
 	// Queues must be valid, and never change.
 	Queues       *queue.Config
 	OnQueueEvent func(spec.QueueEvent)
@@ -157,6 +159,19 @@ func Await(ended func()) error {
 	return nil
 }
 
+// Kill is Close for a test of recovery. The claims end at once, and the writes under way are neither finished nor recorded.
+func (l *Loops) Kill() {
+	l.mu.Lock()
+	if run := l.running; run != nil {
+		// Whether a dying process has let go cleanly is of no interest to it.
+		_, _ = run.session.Close(), run.parents.close()
+		run.engine.Abort()
+	}
+	l.end()
+	l.mu.Unlock()
+	l.Close()
+}
+
 // Queues returns the queues' configuration, or nil. It must not be changed.
 func (l *Loops) Queues() *queue.Config { return l.queues.Load() }
 
@@ -172,6 +187,7 @@ func (l *Loops) SetQueues(config *queue.Config) {
 
 // Nudge has the loops, if they are running, take up a change at once.
 func (l *Loops) Nudge() {
+	l.config.Pace.Stir()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.running != nil {
@@ -216,10 +232,10 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 		Finder: l.finder, Translate: l.translate, ReadReport: l.readReport, ReadExit: l.readExit, ReadActivity: l.readActivity, Listen: l.tasks.Listen,
 		Leading: run.noteLeadership, Queues: l.queues.Load(), QueueEvent: l.events.send, Classify: config.Classify,
 		PollInterval: config.PollInterval, Retention: config.SchedulerRetention, Logger: config.Logger, Stats: &l.stats,
-	})
+	}, config.Pace)
 	run.collector = collect.New(collect.Config{
 		Client: config.Client, Store: config.Store, Session: session, Subscribe: l.Subscribe,
-		PollInterval: config.PollInterval, Logger: config.Logger,
+		PollInterval: config.PollInterval, Pace: config.Pace, Logger: config.Logger,
 	})
 	return run, nil
 }

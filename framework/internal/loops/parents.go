@@ -174,5 +174,5 @@ func (l *Loops) runParent(ctx context.Context, run *running, key string, loop *p
 	news, unsubscribe := l.Subscribe(loop.UID)
 	defer unsubscribe()
 	loop.Logger.InfoContext(ctx, "driving", "uid", loop.UID)
-	return loop.Run(ctx, news, l.config.PollInterval)
+	return loop.Run(ctx, news, l.config.PollInterval, l.config.Pace)
 }

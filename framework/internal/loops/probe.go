@@ -43,7 +43,7 @@ func (p *probe) run(ctx context.Context, config *Config, stats func() engine.Cou
 			p.trouble.Store(nil)
 		}
 		select {
-		case <-time.After(cmp.Or(config.IdleCheckInterval, config.PollInterval)):
+		case <-config.Pace.After(cmp.Or(config.IdleCheckInterval, config.PollInterval)):
 		case <-ctx.Done():
 		}
 	}

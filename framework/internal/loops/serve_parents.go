@@ -51,7 +51,7 @@ func (l *Loops) serveParents(ctx context.Context, run *running, kinds map[string
 		}
 		select {
 		case <-run.parents.nudges:
-		case <-time.After(l.config.PollInterval):
+		case <-l.config.Pace.After(l.config.PollInterval):
 		case <-ctx.Done():
 		}
 	}

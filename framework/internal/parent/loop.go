@@ -3,6 +3,8 @@ package parent
 import (
 	"context"
 	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 )
 
 // Loop runs a Driver in real time.
@@ -32,7 +34,7 @@ func NewLoop(config Config) *Loop {
 
 // Run makes a pass whenever there is news, and at least once in each interval. It returns nil once the
 // parent has finished, and otherwise a Final error or the context's. Call it once.
-func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Duration) error {
+func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Duration, pace *idle.Pace) error {
 	defer close(l.ended)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -55,7 +57,7 @@ func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Dura
 		case <-wake:
 		case done := <-answers:
 			done()
-		case <-time.After(interval):
+		case <-pace.After(interval):
 		case <-ctx.Done():
 		}
 	}

@@ -65,8 +65,7 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 		return err
 	}
 
-	tick := time.NewTicker(r.interval)
-	defer tick.Stop()
+	tick := s.config.Pace.After(r.interval)
 	for looks := len(r.sources); ; {
 		if err := r.visit(ctx, r.due(looks)); err != nil {
 			return err
@@ -89,7 +88,8 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 			for range len(events) {
 				r.take(<-events)
 			}
-		case <-tick.C:
+		case <-tick:
+			tick = s.config.Pace.After(r.interval)
 			looks = max(1, int(logLooksPerSecond*r.interval/time.Second))
 		case <-ctx.Done():
 			return ctx.Err()

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 	"github.com/substorm-dev/substorm/framework/internal/loops"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -30,6 +31,7 @@ type Config struct {
 	Aurora                    spec.Aurora
 	KeptRuns                  int
 	PollInterval, StopTimeout time.Duration
+	Pace                      *idle.Pace
 	OnSubmit                  func(context.Context, User, *spec.Framework) error
 	Logger                    *slog.Logger
 }
@@ -161,3 +163,6 @@ func AllAs[T spec.Object](objects []spec.Object, err error) ([]T, error) {
 	}
 	return typed, err
 }
+
+// Kill ends the Service's controller as the death of its process would.
+func Kill(s *Service) { s.config.Loops.Kill() }

@@ -120,7 +120,7 @@ func Follow(ctx context.Context, s *Service, subject Subject, look func() (done 
 		default:
 			failingSince = time.Time{}
 			if subject.Key != "" {
-				unprompted = time.After(s.config.PollInterval * time.Duration(1+s.config.Loops.Subscribers()/looksPerInterval))
+				unprompted = s.config.Pace.After(s.config.PollInterval * time.Duration(1+s.config.Loops.Subscribers()/looksPerInterval))
 			}
 		}
 		if err := s.await(ctx, wake, unprompted); err != nil {

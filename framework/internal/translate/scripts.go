@@ -2,6 +2,7 @@ package translate
 
 import (
 	"embed"
+	"maps"
 	"strings"
 )
 
@@ -39,3 +40,6 @@ func loadScript(name string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Fragments returns each script as it stands in a command line, by its file's name. The test kit plays them.
+func Fragments() map[string]string { return maps.Clone(scripts) }

@@ -1,0 +1,78 @@
+// Package idle lets the controllers of a test skip the looks that would find nothing. A day of
+// fake time has 86,400 poll intervals, and a poll costs as much there as on real time.
+//
+// Every loop that looks again after a while waits with [Pace.After]. The longer nothing has happened,
+// the longer that takes, and it ends as soon as something does. So what the Pace is told of is
+// found as soon as without it, and anything else late by at most a quarter of the quiet time before it.
+package idle
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	quietShare = 4
+	// longest keeps a test that is stuck from running off the end of the calendar.
+	longest = 7 * 24 * time.Hour
+)
+
+// Pace is safe for concurrent use. A nil one, which every real controller has, skips nothing.
+type Pace struct {
+	mu             sync.Mutex
+	stirred, woken time.Time
+	// stretched has the waits that are longer than was asked, each with the time that was.
+	stretched map[*time.Timer]time.Time
+}
+
+// NewPace returns a Pace that has just been stirred.
+func NewPace() *Pace { return &Pace{stirred: time.Now(), stretched: map[*time.Timer]time.Time{}} }
+
+// After is time.After, but may take longer while nothing happens.
+func (p *Pace) After(d time.Duration) <-chan time.Time {
+	if p == nil || d <= 0 {
+		return time.After(d)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	longer := min(now.Sub(p.stirred)/quietShare, longest)
+	// A look that was under way at the last Wake may have missed the news.
+	if longer <= d || now.Equal(p.woken) {
+		return time.After(d)
+	}
+	rung := make(chan time.Time, 1)
+	var timer *time.Timer
+	timer = time.AfterFunc(longer, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if _, waits := p.stretched[timer]; waits {
+			delete(p.stretched, timer)
+			rung <- time.Now()
+		}
+	})
+	p.stretched[timer] = now.Add(d)
+	return rung
+}
+
+// Stir says that something has happened from which more may follow. Every loop goes back to its own interval.
+func (p *Pace) Stir() {
+	if p == nil {
+		return
+	}
+	p.mu.Lock()
+	p.stirred = time.Now()
+	p.mu.Unlock()
+	p.Wake()
+}
+
+// Wake says that there is news from which nothing follows, such as a line of output. Every loop takes one more look on time.
+func (p *Pace) Wake() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	now := time.Now()
+	p.woken = now
+	for timer, due := range p.stretched {
+		timer.Reset(due.Sub(now))
+	}
+}
