@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"framework/internal", "local", "realis/kerberos"},
 	{"framework"},
 	{"framework/sqlstore", "framework/experiment", "framework/doctor", "framework/takeup", "framework/telemetry"},
-	{"framework/manifest", "framework/internal/backuptest"},
+	{"framework/manifest", "framework/frameworktest", "framework/internal/backuptest"},
 	{"framework/internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},
 }
@@ -113,7 +113,7 @@ func faults(name string, p goPackage) (found []string) {
 		host, _, _ := strings.Cut(dep, "/")
 		switch {
 		case host == ".":
-			if within(dep, "./local") && withinAny(name, []string{"thermos", "realis", "framework"}) {
+			if within(dep, "./local") && withinAny(name, []string{"thermos", "realis", "framework"}) && !within(name, "framework/frameworktest") {
 				found = append(found, "links the embedded scheduler")
 			}
 		case bounded && strings.Contains(host, ".") && !withinAny(dep, allowed):
