@@ -31,6 +31,9 @@ type Store = store.Handle
 // NewMemoryStore returns a Store that ends with the process.
 func NewMemoryStore() *Store { return store.Wrap(store.NewMemory()) }
 
+// Pace lets the Controllers of a test skip the polls that would find nothing. Only package frameworktest makes one that does.
+type Pace = idle.Pace
+
 // Config sets up a Controller. Every field is optional.
 type Config struct {
 	// Client reaches the cluster. Without one, the Controller can submit, read and
@@ -66,7 +69,7 @@ type Config struct {
 	// in a job whose history is full can take 60 intervals to be noticed.
 	PollInterval time.Duration
 	// Pace is for package frameworktest, which sets it so that a quiet hour of fake time costs few polls.
-	Pace *idle.Pace
+	Pace *Pace
 	// IdleCheckInterval, if set, is how often Serve asks the scheduler while it has no jobs to poll.
 	// Set it if Stats feeds a health check. Otherwise Serve asks only until the first answer.
 	IdleCheckInterval time.Duration

@@ -60,11 +60,11 @@ type Config struct {
 	// Exec, with Simulate, takes each task through Thermos's stages, with a sandbox that the observer serves.
 	// It is called in place of bash for each process and shell health check, and returns the exit code.
 	// Its context ends in place of SIGKILL. Nothing is fetched, no limit is enforced, and there are no HTTP checks.
-	Exec func(context.Context, Command) int
+	Exec func(context.Context, Command) int `json:"-"`
 
 	// OnChange is called when a task changes its state, at each stage of a failover, and when
 	// a call is set up to fail. It must return at once, and must not call the scheduler.
-	OnChange func()
+	OnChange func() `json:"-"`
 
 	// IgnoreImages runs the processes of a task that names an image directly
 	// on this machine: they get SUBSTORM_IGNORE_IMAGES=1, and so a Framework's starts no

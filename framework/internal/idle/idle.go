@@ -17,7 +17,7 @@ const (
 	longest = 7 * 24 * time.Hour
 )
 
-// Pace is safe for concurrent use. A nil one, which every real controller has, skips nothing.
+// Pace is safe for concurrent use. A nil one, which every real controller has, skips nothing, and neither does the zero value.
 type Pace struct {
 	mu             sync.Mutex
 	stirred, woken time.Time
@@ -30,7 +30,7 @@ func NewPace() *Pace { return &Pace{stirred: time.Now(), stretched: map[*time.Ti
 
 // After is time.After, but may take longer while nothing happens.
 func (p *Pace) After(d time.Duration) <-chan time.Time {
-	if p == nil || d <= 0 {
+	if p == nil || p.stretched == nil || d <= 0 {
 		return time.After(d)
 	}
 	p.mu.Lock()
@@ -68,6 +68,9 @@ func (p *Pace) Stir() {
 
 // Wake says that there is news from which nothing follows, such as a line of output. Every loop takes one more look on time.
 func (p *Pace) Wake() {
+	if p == nil {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
