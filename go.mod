@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	charm.land/lipgloss/v2 v2.1.1
 	github.com/apache/thrift v0.25.0
+	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/c-bata/goptuna v0.9.0
 	github.com/git-pkgs/gitignore v1.4.0
 	github.com/go-zookeeper/zk v1.0.4

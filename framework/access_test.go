@@ -46,7 +46,10 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Stop":           func() error { return c.Stop(ctx, name) }, "Suspend": func() error { return c.Suspend(ctx, name) },
 		"Resume": func() error { return c.Resume(ctx, name) }, "Scale": func() error { return c.Scale(ctx, name, map[string]int{"a": 2}) },
 		"Delete": func() error { return c.Delete(ctx, name) }, "Forget": func() error { return c.Forget(ctx, name) },
-		"SetQueues": func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
+		"Create":         func() error { return errorOf(c.Create(ctx, again)) },
+		"Plan":           func() error { return errorOf(c.Plan(ctx, again, framework.PlanOptions{})) },
+		"StopWithReason": func() error { return c.StopWithReason(ctx, name, "why") },
+		"SetQueues":      func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
 	}
 }
 

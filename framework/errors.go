@@ -18,7 +18,11 @@ var (
 	ErrFinished = service.ErrFinished
 	// ErrForbidden means that the user may not read or change the object.
 	ErrForbidden = service.ErrForbidden
-	// ErrConflict means that a submitted object was read from the Store, and has changed there since.
+	// ErrExists means that Create was given the name of an unfinished run.
+	ErrExists = service.ErrExists
+	// ErrKeyReused means that a submission has the Metadata.RequestKey of an earlier one, with another name or spec.
+	ErrKeyReused = store.ErrKeyReused
+	// ErrConflict means that a submitted object has changed in the Store since it was read, or since its plan.
 	ErrConflict = service.ErrConflict
 	// ErrFailed means that an object of any kind has finished without success. A [*FailedError] wraps it.
 	ErrFailed = service.ErrFailed
@@ -53,6 +57,8 @@ const (
 	ErrorNotFound      = service.ErrorNotFound
 	ErrorForbidden     = service.ErrorForbidden
 	ErrorConflict      = service.ErrorConflict
+	ErrorExists        = service.ErrorExists
+	ErrorKeyReused     = service.ErrorKeyReused
 	ErrorFinished      = service.ErrorFinished
 	ErrorAlreadyDriven = service.ErrorAlreadyDriven
 	ErrorWrongCluster  = service.ErrorWrongCluster

@@ -9,7 +9,8 @@ import (
 // Service has the verbs that work on every kind of [Object]. A Controller's methods of the same
 // names are these, for Frameworks alone.
 //
-//	Submit, Check, Diff, Start, Run, Adopt, Serve submit and drive
+//	Submit, Create, Start, Run, Adopt, Serve      submit and drive
+//	Check, Diff, Plan                             try a submission
 //	Get, Summary, Runs, List, Wait, Track, Watch  read and follow
 //	Events, History, TaskHistory                  follow a Framework's tasks
 //	Endpoints, WatchEndpoints                     find those that are healthy

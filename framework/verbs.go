@@ -37,17 +37,29 @@ func (c *Controller) Submit(ctx context.Context, f *Framework) (*Framework, erro
 	return service.As[*Framework](c.frameworks.Submit(ctx, f))
 }
 
+// Create is Submit that fails with [ErrExists] where the name belongs to an unfinished Framework.
+// To make any submission safe to repeat, give it a Metadata.RequestKey.
+func (c *Controller) Create(ctx context.Context, f *Framework) (*Framework, error) {
+	return service.As[*Framework](c.frameworks.Create(ctx, f))
+}
+
 // Diff returns the fields in which f differs from what was last submitted under its name, whatever Scale,
 // Suspend or Stop has done since. It applies the defaults and Config.OnSubmit as Submit would, and stores nothing.
 func (c *Controller) Diff(ctx context.Context, f *Framework) ([]Difference, error) {
 	return c.frameworks.Diff(ctx, f)
 }
 
+// Plan says what Submit would do with f, and changes nothing. To submit only if that still
+// holds, set f.Metadata.PlannedAgainst to the plan's Against.
+func (c *Controller) Plan(ctx context.Context, f *Framework, options PlanOptions) (*Plan, error) {
+	return c.frameworks.Plan(ctx, f, options)
+}
+
 // Run submits a Framework, drives it and returns it once it is complete. The error
 // is then nil if it succeeded, and otherwise a [*FailedError]. If the Framework has
 // Spec.Metrics, Run also waits until they are in, but for no more than 10 s once ctx has ended.
 //
-// Cancelling ctx stops the Framework, as [Controller.Stop] does. Run waits up to
+// Cancelling ctx stops the Framework, with the context's cause as the reason. Run waits up to
 // Config.StopTimeout for its tasks to end, and returns it as it then is, with the context's error.
 // To leave the tasks running instead, call [Controller.Close], or use Start and Wait.
 func (c *Controller) Run(ctx context.Context, f *Framework) (*Framework, error) {
@@ -110,6 +122,11 @@ func (c *Controller) Wait(ctx context.Context, name string) (*Framework, error) 
 // Framework carries it out. Stopping a complete Framework does nothing.
 func (c *Controller) Stop(ctx context.Context, name string) error {
 	return c.frameworks.Stop(ctx, name)
+}
+
+// StopWithReason is Stop with a reason of at most 1,000 bytes, which the status keeps as its StopReason. Only the first stop counts.
+func (c *Controller) StopWithReason(ctx context.Context, name, reason string) error {
+	return c.frameworks.StopWithReason(ctx, name, reason)
 }
 
 // Suspend ends a Framework's tasks, after their grace period, and keeps the

@@ -74,7 +74,7 @@ func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Ad
 		return nil, inTrial(err)
 	}
 	e.Status.State = spec.ExperimentCreated
-	admitted := &service.Admitted{Submission: store.Submission{Object: e}}
+	admitted := &service.Admitted{Submission: store.Submission{Object: e}, Sample: trial.Sample}
 	if trial.QueueField != "" {
 		admitted.QueueField = "spec.trialTemplate"
 	}
@@ -188,6 +188,10 @@ func memoOf(stored *store.Object) (memo decide.Memo, _ error) {
 
 func (experiments) Diff(next, old spec.Object) []spec.Difference {
 	return next.(*spec.Experiment).Diff(old.(*spec.Experiment))
+}
+
+func (experiments) UpdateFaults(next, latest spec.Object) []*spec.FieldError {
+	return next.(*spec.Experiment).UpdateFaults(latest.(*spec.Experiment))
 }
 
 func (experiments) Failure(object spec.Object) error {

@@ -84,15 +84,25 @@ func (r *Runner) Submit(ctx context.Context, e *spec.Experiment) (*spec.Experime
 	return service.As[*spec.Experiment](r.experiments.Submit(ctx, e))
 }
 
+// Create is Submit that fails with [framework.ErrExists] where the name belongs to an unfinished Experiment.
+func (r *Runner) Create(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
+	return service.As[*spec.Experiment](r.experiments.Create(ctx, e))
+}
+
 // Diff returns the fields in which e differs from what was last submitted under its name, even after a Stop. It stores nothing.
 func (r *Runner) Diff(ctx context.Context, e *spec.Experiment) ([]spec.Difference, error) {
 	return r.experiments.Diff(ctx, e)
 }
 
+// Plan is [framework.Controller.Plan] for an Experiment. The room that it looks for is that of one trial.
+func (r *Runner) Plan(ctx context.Context, e *spec.Experiment, options framework.PlanOptions) (*framework.Plan, error) {
+	return r.experiments.Plan(ctx, e, options)
+}
+
 // Run submits an Experiment, drives it with its trials, and returns it once it has finished.
 // The error is then nil if it succeeded, and otherwise a [*FailedError].
 //
-// Cancelling ctx stops the Experiment, as [Runner.Stop] does. Run waits up to the
+// Cancelling ctx stops the Experiment, with the context's cause as the reason. Run waits up to the
 // Controller's StopTimeout for the trials to end, and returns it as it then is, with the context's error.
 // To leave them running instead, call [Runner.Close], or use Start and Wait.
 func (r *Runner) Run(ctx context.Context, e *spec.Experiment) (*spec.Experiment, error) {
@@ -146,6 +156,11 @@ func (r *Runner) Wait(ctx context.Context, name string) (*spec.Experiment, error
 // recorded; the Runner that drives the Experiment carries it out. The results stay, and
 // submitting the Experiment again continues it, killed trials first. Stopping a finished one does nothing.
 func (r *Runner) Stop(ctx context.Context, name string) error { return r.experiments.Stop(ctx, name) }
+
+// StopWithReason is [framework.Controller.StopWithReason] for an Experiment.
+func (r *Runner) StopWithReason(ctx context.Context, name, reason string) error {
+	return r.experiments.StopWithReason(ctx, name, reason)
+}
 
 // Delete stops an Experiment, and removes it with its earlier runs, its trials and their Frameworks once
 // their tasks have ended. Like Stop, it returns once that is recorded.

@@ -20,6 +20,8 @@ type Explanation struct {
 	Waits    []Wait     `json:"waits,omitempty"`
 	Failure  *Failure   `json:"failure,omitempty"`
 	Outdated []Outdated `json:"outdated,omitempty"`
+	// StopReason is the reason that was given for the stop of an object that is stopping or has been stopped.
+	StopReason string `json:"stopReason,omitempty"`
 }
 
 // Input is what bears on an object and is not part of it. All but Now may be left out, and less is then explained.
@@ -37,9 +39,20 @@ type Input struct {
 	ReadTrial func(*spec.Trial) (*spec.Framework, *spec.MetricsStatus)
 }
 
-// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf] and [OutdatedOf] each give one part.
+// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf] and [StopReasonOf] each give one part.
 func Of(object spec.Object, in Input) Explanation {
-	return Explanation{Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object)}
+	return Explanation{
+		Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object),
+		StopReason: StopReasonOf(object),
+	}
+}
+
+// StopReasonOf returns "" if no reason was given, or if the object came to another end before the stop took effect.
+func StopReasonOf(object spec.Object) string {
+	if overview := object.Overview(); overview.Ending || overview.Stopped {
+		return overview.StopReason
+	}
+	return ""
 }
 
 func (in Input) readTrial(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) {

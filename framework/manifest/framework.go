@@ -59,7 +59,10 @@ func submittedMetadata(d *Document, m spec.Metadata) spec.Metadata {
 			}
 		}
 	}
-	return spec.Metadata{Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations}
+	return spec.Metadata{
+		Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations,
+		RequestKey: m.RequestKey, PlannedAgainst: m.PlannedAgainst,
+	}
 }
 
 func rolePath(i int) string { return yamldoc.Index("spec.taskRoles", i) }

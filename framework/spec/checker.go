@@ -23,6 +23,9 @@ func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
 // checker keeps the first fault found, so that checks can follow one another plainly.
 type checker struct {
 	first *FieldError
+	// all has every fault, if keepsAll is set.
+	all      []*FieldError
+	keepsAll bool
 	// roles has a Framework's TaskRoles by name.
 	roles    map[string]*TaskRole
 	patterns patterns.Budget
@@ -36,9 +39,17 @@ func (c *checker) err() error {
 }
 
 func (c *checker) require(ok bool, path, format string, args ...any) {
-	if !ok && c.first == nil {
-		c.first = &FieldError{Field: path, Message: fmt.Sprintf(format, args...)}
+	if !ok && (c.first == nil || c.keepsAll) {
+		c.all = append(c.all, &FieldError{Field: path, Message: fmt.Sprintf(format, args...)})
+		c.first = c.all[0]
 	}
+}
+
+func firstOf(faults []*FieldError) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	return faults[0]
 }
 
 // between checks a number, if it is set.
@@ -71,6 +82,17 @@ type nameRule struct {
 func (c *checker) name(path, value string, rule nameRule) {
 	c.require(value != "", path, "is missing")
 	c.require(len(value) <= rule.longest && rule.pattern.MatchString(value), path, "%q must be %s", value, rule.says)
+}
+
+var standing = nameRule{regexp.MustCompile(`^(none|run\d+-gen\d+-\S+)$`), 100, "what a plan gave, such as none or run1-gen3-5d41402a"}
+
+// request checks the fields that are about one submission.
+func (c *checker) request(m *Metadata) {
+	const longest = 255
+	c.require(len(m.RequestKey) <= longest, "metadata.requestKey", "has %d bytes; the limit is %d", len(m.RequestKey), longest)
+	if m.PlannedAgainst != "" {
+		c.name("metadata.plannedAgainst", m.PlannedAgainst, standing)
+	}
 }
 
 // objectName checks an object's name, or else the start of the names that will be generated for it.

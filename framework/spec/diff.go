@@ -13,6 +13,8 @@ import (
 type Difference struct {
 	// Field is its path, in the form that a [FieldError] has.
 	Field string `json:"field"`
+	// Within has the names that the indices in Field stand for, such as a task role's and then a file's.
+	Within []string `json:"within,omitempty"`
 	// Old and New are its values as JSON. One is nil where that spec does not have the field.
 	Old json.RawMessage `json:"old,omitempty"`
 	New json.RawMessage `json:"new,omitempty"`
@@ -135,15 +137,18 @@ func diffNamed(path string, old, next namedItems) (differences []Difference) {
 	}
 	for i, name := range old.names {
 		if next.byName[name] == nil {
-			differences = append(differences, Difference{Field: item(path, i), Old: old.byName[name]})
+			differences = append(differences, Difference{Field: item(path, i), Within: []string{name}, Old: old.byName[name]})
 		}
 	}
 	for i, name := range next.names {
 		if old.byName[name] == nil {
-			differences = append(differences, Difference{Field: item(path, i), New: next.byName[name]})
+			differences = append(differences, Difference{Field: item(path, i), Within: []string{name}, New: next.byName[name]})
 			continue
 		}
-		differences = append(differences, diffValues(item(path, i), old.byName[name], next.byName[name])...)
+		for _, d := range diffValues(item(path, i), old.byName[name], next.byName[name]) {
+			d.Within = slices.Insert(d.Within, 0, name)
+			differences = append(differences, d)
+		}
 	}
 	return differences
 }

@@ -27,6 +27,7 @@ func (e *Experiment) Validate() error {
 	c.require(e.APIVersion == "" || e.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, e.APIVersion)
 	c.require(e.Kind == "" || e.Kind == KindExperiment, "kind", "must be %s, not %q", KindExperiment, e.Kind)
 	c.objectName(&e.Metadata, experimentName)
+	c.request(&e.Metadata)
 	c.name("metadata.namespace", cmp.Or(e.Metadata.Namespace, DefaultNamespace), objectName)
 
 	s := &e.Spec
@@ -136,8 +137,11 @@ func (c *checker) collectorSpec(at string, m *MetricsCollectorSpec) {
 // ValidateUpdate returns, as a *FieldError, why e cannot go on from the trials of old, or nil. Only the three counts, the goal,
 // the resume policy and the execution type can change, so that all trials stay comparable. A container runtime and the
 // places of volumes and Secrets can be given where there were none. Both must have their defaults set.
-func (e *Experiment) ValidateUpdate(old *Experiment) error {
-	var c checker
+func (e *Experiment) ValidateUpdate(old *Experiment) error { return firstOf(e.UpdateFaults(old)) }
+
+// UpdateFaults returns all the reasons of which ValidateUpdate gives the first.
+func (e *Experiment) UpdateFaults(old *Experiment) []*FieldError {
+	c := checker{keepsAll: true}
 	was, now := old.Spec, e.Spec
 	finished := old.Status.State == ExperimentSucceeded || old.Status.State == ExperimentFailed
 	c.require(!finished || now.ResumePolicy != ResumeNever, "spec.resumePolicy", "is Never, so the finished Experiment cannot go on")
@@ -159,7 +163,7 @@ func (e *Experiment) ValidateUpdate(old *Experiment) error {
 	fixed("spec.trialTemplate.files", sameJSON(TrialTemplate{Files: was.TrialTemplate.Files}, TrialTemplate{Files: now.TrialTemplate.Files}))
 	fixed("spec.trialTemplate.defaults", sameJSON(was.TrialTemplate.Defaults, now.TrialTemplate.Defaults))
 	fixed("spec.trialTemplate", sameJSON(was.TrialTemplate, now.TrialTemplate))
-	return c.err()
+	return c.all
 }
 
 // sameJSON reports whether a and b are stored alike, whatever the order of the keys in raw JSON.

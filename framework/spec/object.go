@@ -30,6 +30,8 @@ type Overview struct {
 	// Succeeded and Stopped tell how a finished object ended. One that has neither has failed.
 	Succeeded, Stopped        bool
 	StartTime, CompletionTime time.Time
+	// StopReason is the reason that was given for stopping it, if any. It may have ended by itself before the stop took effect.
+	StopReason string
 }
 
 func isEnding(o Object, wanted ExecutionType) bool {
@@ -45,6 +47,13 @@ type Metadata struct {
 	Namespace    string            `json:"namespace,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Annotations  map[string]string `json:"annotations,omitempty"`
+
+	// RequestKey makes a submission safe to repeat: another by the same user with the same key returns the
+	// run that the first one did, and changes nothing. It belongs to the request, so no stored object has it.
+	RequestKey string `json:"requestKey,omitempty"`
+	// PlannedAgainst is a plan's Against. The submission is a conflict if what has the name has changed or
+	// finished since that plan. Like RequestKey, it is not stored with the object.
+	PlannedAgainst string `json:"plannedAgainst,omitempty"`
 
 	// UID tells apart the runs of a name, and Run numbers them from 1.
 	UID string `json:"uid,omitempty"`
@@ -67,6 +76,9 @@ type Metadata struct {
 	// DeletionTimestamp is set while a deleted object waits for its tasks to end.
 	DeletionTimestamp time.Time `json:"deletionTimestamp,omitzero"`
 }
+
+// NoRun is the PlannedAgainst of a name that has no run.
+const NoRun = "none"
 
 // GeneratedSuffix is how many characters are added to a GenerateName.
 const GeneratedSuffix = 5
@@ -105,7 +117,7 @@ func (f *Framework) Overview() Overview {
 	return Overview{
 		Kind: KindFramework, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(f, f.Spec.ExecutionType),
 		Succeeded: s.Succeeded(), Stopped: f.Finished() && outcome != nil && outcome.Code == CodeStopped,
-		StartTime: s.StartTime, CompletionTime: s.CompletionTime,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason,
 	}
 }
 
@@ -124,6 +136,6 @@ func (e *Experiment) Overview() Overview {
 	return Overview{
 		Kind: KindExperiment, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(e, e.Spec.ExecutionType),
 		Succeeded: s.State == ExperimentSucceeded, Stopped: s.State == ExperimentFailed && s.Reason == ReasonStopped,
-		StartTime: s.StartTime, CompletionTime: s.CompletionTime,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason,
 	}
 }

@@ -54,6 +54,8 @@ type FrameworkStatus struct {
 	Updates []UpdateStatus `json:"updates,omitempty"`
 	// Queue is set for a Framework that goes through the queues.
 	Queue *QueueStatus `json:"queue,omitempty"`
+	// StopReason is the reason that came with the first request to stop it, if one did.
+	StopReason string `json:"stopReason,omitempty"`
 	// Paused says why the controller cannot act, such as a scheduler that does not answer.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Framework. It is

@@ -33,6 +33,8 @@ type ExperimentStatus struct {
 
 	// Queue is where a trial was last placed. Its admins may change the Experiment.
 	Queue string `json:"queue,omitempty"`
+	// StopReason is the reason that came with the first request to stop it, if one did.
+	StopReason string `json:"stopReason,omitempty"`
 	// Paused says why the Experiment cannot go on for now.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Experiment, if there is one.

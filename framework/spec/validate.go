@@ -30,6 +30,7 @@ func (f *Framework) Validate() error {
 	c.require(f.APIVersion == "" || f.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, f.APIVersion)
 	c.require(f.Kind == "" || f.Kind == KindFramework, "kind", "must be %s, not %q", KindFramework, f.Kind)
 	c.objectName(&f.Metadata, objectName)
+	c.request(&f.Metadata)
 	if f.Metadata.Namespace != "" {
 		c.name("metadata.namespace", f.Metadata.Namespace, objectName)
 	}
@@ -182,8 +183,11 @@ func (c *checker) ownCode(path string, code int) {
 
 // ValidateUpdate returns, as a *FieldError, why f cannot take the place of the
 // unfinished Framework old, or nil. Both must have their defaults set.
-func (f *Framework) ValidateUpdate(old *Framework) error {
-	var c checker
+func (f *Framework) ValidateUpdate(old *Framework) error { return firstOf(f.UpdateFaults(old)) }
+
+// UpdateFaults returns all the reasons of which ValidateUpdate gives the first.
+func (f *Framework) UpdateFaults(old *Framework) []*FieldError {
+	c := checker{keepsAll: true}
 	was, now := &old.Spec, &f.Spec
 	c.require(was.Aurora.Role == now.Aurora.Role, "spec.aurora.role", "cannot change from %q until the Framework is complete", was.Aurora.Role)
 	c.require(was.Aurora.Environment == now.Aurora.Environment, "spec.aurora.environment",
@@ -211,5 +215,5 @@ func (f *Framework) ValidateUpdate(old *Framework) error {
 				"stop the Framework and run it again")
 		c.require(before.Task.hasLimit(), path+".task.constraints", "cannot gain a limit until the Framework is complete")
 	}
-	return c.err()
+	return c.all
 }

@@ -3,6 +3,7 @@
 package takeup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -35,11 +37,15 @@ type Plan struct {
 // Step is what to do with one object.
 type Step struct {
 	Action Action
-	// Earlier is the summary of the run that the Action concerns. For Start it is nil, or a finished Experiment to go on from.
+	// Earlier is the summary of the run that the Action concerns. For Start it is nil, a finished Experiment to go on from,
+	// or an unfinished run that a request with a new RequestKey takes up.
 	Earlier spec.Object
 	// Unapplied are the fields in which the object differs from an Earlier that the first release stored.
 	// They seem to come of the upgrade and not of the user, and that run stays as it is.
 	Unapplied []spec.Difference
+	// Repeats says that Earlier is the run of an earlier request with the object's RequestKey. If its
+	// name was generated, the step is under that name, and starting the object finds the same run.
+	Repeats bool
 }
 
 // Action is the sort of a Step.
@@ -79,6 +85,11 @@ func (r *Refusal) Unwrap() error { return r.Err }
 func Decide(ctx context.Context, config Config, batch []spec.Object) (Plan, error) {
 	p := &planner{Config: config, batch: batch, stored: make([]spec.Object, len(batch)), steps: map[string]Step{}}
 	for i, object := range batch {
+		if repeats, err := p.meetRepeat(ctx, i); err != nil {
+			return Plan{}, err
+		} else if repeats {
+			continue
+		}
 		earlier, err := p.Service.Summary(ctx, object.Key())
 		if errors.Is(err, framework.ErrNotFound) {
 			continue
@@ -104,6 +115,29 @@ type planner struct {
 	steps  map[string]Step
 }
 
+// hasKey reports whether an object says by itself if it has been run, so that nothing need be inferred.
+func hasKey(object spec.Object) bool { return object.Meta().RequestKey != "" }
+
+// meetRepeat gives an object a step if it repeats a request.
+func (p *planner) meetRepeat(ctx context.Context, i int) (repeats bool, _ error) {
+	if !hasKey(p.batch[i]) {
+		return false, nil
+	}
+	first, err := service.FirstRun(ctx, p.Service, p.batch[i])
+	if err != nil || first == nil {
+		return false, p.refusal(i, nil, err)
+	}
+	p.stored[i], p.steps[first.Key()] = first, Step{Action: Finished, Earlier: first, Repeats: true}
+	if first.Finished() {
+		return true, nil
+	}
+	if controller := first.Overview().Controller; controller != "" {
+		return true, p.refusal(i, nil, fmt.Errorf("%w: %s", framework.ErrAlreadyDriven, controller))
+	}
+	p.Cluster, p.steps[first.Key()] = cmp.Or(p.Cluster, first.Meta().Cluster), Step{Action: Adopt, Earlier: first, Repeats: true}
+	return true, p.refusal(i, nil, p.checkCluster(first))
+}
+
 // meet gives an object a step unless it starts afresh, whatever has its name.
 func (p *planner) meet(ctx context.Context, i int) error {
 	object, earlier := p.batch[i], p.stored[i]
@@ -114,7 +148,7 @@ func (p *planner) meet(ctx context.Context, i int) error {
 	switch {
 	case was.Kind != object.Overview().Kind:
 		return p.refusal(i, nil, p.Service.Check(ctx, object))
-	case settled && !p.lacksOnlyMetrics(ctx, object, earlier):
+	case settled && (hasKey(object) || !p.lacksOnlyMetrics(ctx, object, earlier)):
 		return nil
 	case was.Controller != "":
 		return p.refusal(i, nil, fmt.Errorf("%w: %s", framework.ErrAlreadyDriven, was.Controller))
@@ -130,14 +164,14 @@ func (p *planner) meet(ctx context.Context, i int) error {
 	}
 	goesOn := earlier.Finished() && !settled
 	p.steps[object.Key()] = Step{Action: Adopt, Earlier: earlier}
-	if goesOn {
+	if goesOn || hasKey(object) { // Only a submission records the key.
 		p.steps[object.Key()] = Step{Action: Start, Earlier: earlier}
 	}
 	differences, err := p.Service.Diff(ctx, object)
 	if err != nil || len(differences) == 0 {
 		return p.refusal(i, nil, err)
 	}
-	if !goesOn && p.comesOfUpgrade(ctx, earlier, differences) {
+	if !goesOn && !hasKey(object) && p.comesOfUpgrade(ctx, earlier, differences) {
 		p.steps[object.Key()] = Step{Action: Adopt, Earlier: earlier, Unapplied: differences}
 		return nil
 	}
@@ -199,7 +233,7 @@ func (p *planner) findFinished(ctx context.Context) error {
 	}
 	for i, object := range slices.Backward(p.batch) {
 		earlier, since := found[i], began
-		if earlier == nil || cutShort[i] || p.steps[object.Key()].Earlier != nil || p.checkCluster(earlier) != nil {
+		if earlier == nil || cutShort[i] || hasKey(object) || p.steps[object.Key()].Earlier != nil || p.checkCluster(earlier) != nil {
 			continue
 		}
 		if i < first {

@@ -85,3 +85,11 @@ func OnHost(host string) string {
 	}
 	return " on " + Shorten(host)
 }
+
+// WithReason writes "TEXT: REASON", or only the text if there is no reason.
+func WithReason(text, reason string) string {
+	if reason == "" {
+		return text
+	}
+	return text + ": " + reason
+}

@@ -199,6 +199,7 @@ func (d *driver) refresh() {
 			}
 			f, wanted := &d.record.Framework, stored.Framework()
 			f.Metadata, f.Spec = wanted.Metadata, wanted.Spec
+			f.Status.StopReason = wanted.Status.StopReason
 			d.Wake()
 		}
 	})

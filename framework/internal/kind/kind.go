@@ -36,7 +36,7 @@ type Parts struct {
 	TTLSeconds *int
 	HasMetrics bool
 
-	Controller, Paused *string
+	Controller, Paused, StopReason *string
 	// Queue is the queue in which it was placed, or "".
 	Queue string
 }
@@ -49,7 +49,7 @@ func Of(object spec.Object) Parts {
 			Name: spec.KindFramework, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.RunPolicy.Suspend, TaskRoles: o.Spec.TaskRoles,
 			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
 		}
 		for i := range o.Spec.TaskRoles {
 			p.Files = appendFiles(p.Files, o.Spec.TaskRoles[i].Task.Files)
@@ -62,7 +62,7 @@ func Of(object spec.Object) Parts {
 		return Parts{
 			Name: spec.KindExperiment, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Files: appendFiles(nil, o.Spec.TrialTemplate.Files), Execution: &o.Spec.ExecutionType,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, Queue: o.Status.Queue,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, Queue: o.Status.Queue,
 		}
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // verdict is an outcome for the Framework attempt, and the time since which it has held.
@@ -41,7 +42,7 @@ func (s *step) judge() *spec.CompletionStatus {
 	}
 	switch deadline, set := s.deadline(); {
 	case v == nil && s.stopWanted():
-		return outcomeOf(spec.CodeStopped, "the Framework was stopped")
+		return outcomeOf(spec.CodeStopped, textfmt.WithReason("the Framework was stopped", s.status.StopReason))
 	case v == nil && s.suspendWanted():
 		return outcomeOf(spec.CodeSuspended, "the Framework was suspended")
 	case set && s.due(deadline) && (v != nil && v.at.After(deadline) || v == nil && s.readUpTo(deadline)):

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/kind"
@@ -15,8 +16,22 @@ import (
 // Stop ends an object's tasks, after their grace period, and so finishes it. It returns once that is
 // recorded; the controller that drives the object carries it out. Stopping a finished object does nothing.
 func (s *Service) Stop(ctx context.Context, name string) error {
-	err := s.request(ctx, name, func(_ *store.Object, next *store.Submission) error {
-		next.Requests.Execution = spec.ExecutionStop
+	return s.StopWithReason(ctx, name, "")
+}
+
+// maxStopReason is a number of bytes.
+const maxStopReason = 1000
+
+// StopWithReason is Stop with a reason of at most 1,000 bytes, which the status keeps as its StopReason.
+// Only the first stop counts: an object that is stopping already keeps the reason that it has.
+func (s *Service) StopWithReason(ctx context.Context, name, reason string) error {
+	if len(reason) > maxStopReason || !utf8.ValidString(reason) {
+		return About(s, name, fmt.Errorf("%w: the reason for a stop must be at most %d bytes of UTF-8", ErrInvalid, maxStopReason))
+	}
+	err := s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+		if !o.Value.Overview().Ending {
+			next.Requests.Execution, next.Requests.StopReason = spec.ExecutionStop, reason
+		}
 		return nil
 	})
 	if errors.Is(err, ErrFinished) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
@@ -20,6 +21,8 @@ import (
 // If the name belongs to an unfinished run that no live controller drives, Start adopts that with its running tasks.
 // A spec that differs from the one last submitted is applied; the same one leaves a later Scale, Suspend or Stop in force.
 // To take a run up only if it is unchanged, call Diff and then Adopt.
+//
+// A repeat of a request with a RequestKey returns the first one's run, and adopts it if no live controller drives it.
 func (s *Service) Start(ctx context.Context, object spec.Object) (spec.Object, error) {
 	started, _, err := s.start(ctx, object)
 	if err != nil {
@@ -28,8 +31,35 @@ func (s *Service) Start(ctx context.Context, object spec.Object) (spec.Object, e
 	return started.Value, nil
 }
 
+// twinPatience is how long a request waits for the holder of a name's claim to turn out to be its twin, which has the same RequestKey.
+const twinPatience = time.Second
+
+// start gives no Driving if the request is a repeat, and its run is over or is driven already.
 func (s *Service) start(ctx context.Context, object spec.Object) (*store.Object, *loops.Driving, error) {
-	p, err := s.prepare(ctx, object)
+	for wait := time.Millisecond; ; wait *= 2 {
+		first, err := s.firstRun(ctx, object)
+		if err != nil {
+			return nil, nil, err
+		} else if first != nil {
+			driving, err := s.rejoin(ctx, &first.Head)
+			return first, driving, About(s, first.Head.Key, err)
+		}
+		started, driving, err := s.startAfresh(ctx, object)
+		mayHaveTwin := object.Meta().RequestKey != "" && errors.Is(err, store.ErrClaimed) && wait < twinPatience
+		if !mayHaveTwin && !errors.Is(err, errOvertaken) {
+			return started, driving, err
+		}
+		if err := s.await(ctx, nil, time.After(wait)); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+// errOvertaken means that a twin of the request was stored while this one was being prepared.
+var errOvertaken = errors.New("the same request has just been carried out")
+
+func (s *Service) startAfresh(ctx context.Context, object spec.Object) (*store.Object, *loops.Driving, error) {
+	p, err := s.prepare(ctx, object, takingUp)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,8 +77,12 @@ func (s *Service) start(ctx context.Context, object spec.Object) (*store.Object,
 		return nil, nil, About(s, p.key(), err)
 	}
 	var started *store.Object
-	driving, err := s.drive(ctx, p.key(), p.kind, func() (err error) {
-		started, err = s.put(ctx, p, true)
+	driving, err := s.drive(ctx, p.key(), p.kind, func() error {
+		outcome, err := s.put(ctx, p)
+		if outcome.Repeated {
+			return errOvertaken
+		}
+		started = outcome.Run
 		return err
 	})
 	if err != nil { // the function may still be running, if Close has given up on the store
@@ -57,19 +91,53 @@ func (s *Service) start(ctx context.Context, object spec.Object) (*store.Object,
 	return started, driving, nil
 }
 
+// rejoin drives the run that an earlier request made. It returns nil if there is nothing left to drive, or another controller does that.
+func (s *Service) rejoin(ctx context.Context, h *store.Head) (*loops.Driving, error) {
+	if !h.Latest || h.Finished && !h.Collecting {
+		return nil, nil
+	}
+	driving, err := s.adopt(ctx, h)
+	// Metrics that cannot be read from here do not keep the verdict from the caller.
+	if errors.Is(err, store.ErrClaimed) || errors.Is(err, store.ErrNotFound) || err != nil && h.Finished {
+		return nil, nil
+	}
+	return driving, err
+}
+
+// standBy waits until a run that another controller drives is over, or takes it over if that controller goes first.
+func (s *Service) standBy(ctx context.Context, h *store.Head) (driving *loops.Driving, _ error) {
+	err := Follow(ctx, s, Subject{UID: h.UID, Key: h.Key}, func() (done bool, _ error) {
+		now, err := s.config.Store.Head(ctx, store.Ref{UID: h.UID})
+		if err != nil {
+			return false, err
+		}
+		driving, err = s.rejoin(ctx, now)
+		return driving != nil || now.Finished || now.Removed, err
+	})
+	if driving == nil {
+		over := make(chan struct{})
+		close(over)
+		driving = &loops.Driving{Done: over}
+	}
+	return driving, About(s, h.Key, err)
+}
+
 // Adopt drives an object that is already in the store, as Start does. Of a Framework
 // that is complete, it collects the metrics that are not in yet.
 func (s *Service) Adopt(ctx context.Context, name string) error {
 	o, _, err := s.find(ctx, read, name)
-	if err != nil {
-		return About(s, name, err)
+	if err == nil {
+		_, err = s.adopt(ctx, &o.Head)
 	}
-	k, err := s.kindNamed(o.Head.Kind)
-	if err != nil {
-		return About(s, name, err)
-	}
-	_, err = s.drive(ctx, o.Head.Key, k, func() error { return s.config.Store.CheckLatest(ctx, o.Head.Key, o.Head.UID) })
 	return About(s, name, err)
+}
+
+func (s *Service) adopt(ctx context.Context, h *store.Head) (*loops.Driving, error) {
+	k, err := s.kindNamed(h.Kind)
+	if err != nil {
+		return nil, err
+	}
+	return s.drive(ctx, h.Key, k, func() error { return s.config.Store.CheckLatest(ctx, h.Key, h.UID) })
 }
 
 func (s *Service) drive(ctx context.Context, key string, k Kind, prepare func() error) (*loops.Driving, error) {
@@ -125,12 +193,17 @@ func Parents(s *Service) map[string]parent.Kind {
 
 // Run is Start and then Wait. It also waits until a Framework's metrics are in, but for no more than 10 s once ctx has ended.
 //
-// Cancelling ctx stops the object. Run then waits up to StopTimeout for its tasks to end, and returns it as it
-// then is, with the context's error. To leave the tasks running instead, close the Controller, or use Start and Wait.
+// Cancelling ctx stops the object, with the context's cause as the reason. Run then waits up to StopTimeout for its tasks to end,
+// and returns it as it then is, with the context's error. To leave the tasks running instead, close the Controller, or use Start and Wait.
 func (s *Service) Run(ctx context.Context, object spec.Object) (spec.Object, error) {
 	started, driving, err := s.start(ctx, object)
 	if err != nil {
 		return nil, err
+	}
+	if driving == nil {
+		if driving, err = s.standBy(ctx, &started.Head); err != nil && ctx.Err() == nil {
+			return started.Value, err
+		}
 	}
 	final, err := s.waitWhileDriven(ctx, &started.Head, driving)
 	if final == nil && ctx.Err() != nil {
@@ -180,10 +253,10 @@ func (s *Service) waitWhileDriven(ctx context.Context, h *store.Head, driving *l
 func (s *Service) stopAndWait(cancelled context.Context, h *store.Head, driving *loops.Driving) (spec.Object, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cancelled), s.config.StopTimeout)
 	defer cancel()
-	ref := h.Key + "@" + h.UID
-	stopErr := s.Stop(ctx, ref)
+	ref, reason := h.Key+"@"+h.UID, reasonOf(cancelled)
+	stopErr := s.StopWithReason(ctx, ref, reason)
 	for errors.Is(stopErr, store.ErrUnavailable) && s.await(ctx, nil, time.After(s.config.PollInterval)) == nil {
-		if err := s.Stop(ctx, ref); err == nil || ctx.Err() == nil {
+		if err := s.StopWithReason(ctx, ref, reason); err == nil || ctx.Err() == nil {
 			stopErr = err
 		}
 	}
@@ -198,4 +271,10 @@ func (s *Service) stopAndWait(cancelled context.Context, h *store.Head, driving 
 		return final, fmt.Errorf("%w: %w", cancelled.Err(), err)
 	}
 	return nil, fmt.Errorf("%w, and the %s's tasks may still be running: %w", cancelled.Err(), h.Kind, err)
+}
+
+// reasonOf cuts the cause of a context's end down to what StopWithReason takes.
+func reasonOf(cancelled context.Context) string {
+	cause := context.Cause(cancelled).Error()
+	return strings.ToValidUTF8(cause[:min(len(cause), maxStopReason)], "")
 }

@@ -16,7 +16,8 @@ import (
 
 // Package framework documents these errors.
 var (
-	ErrFinished     = errors.New("it is complete or being deleted")
+	ErrFinished     = store.ErrFinished
+	ErrExists       = errors.New("it exists already")
 	ErrForbidden    = errors.New("not allowed")
 	ErrConflict     = errors.New("it has changed since it was read")
 	ErrFailed       = errors.New("it did not succeed")
@@ -36,6 +37,8 @@ const (
 	ErrorNotFound           ErrorCode = "NotFound"
 	ErrorForbidden          ErrorCode = "Forbidden"
 	ErrorConflict           ErrorCode = "Conflict"
+	ErrorExists             ErrorCode = "Exists"
+	ErrorKeyReused          ErrorCode = "KeyReused"
 	ErrorFinished           ErrorCode = "Finished"
 	ErrorAlreadyDriven      ErrorCode = "AlreadyDriven"
 	ErrorWrongCluster       ErrorCode = "WrongCluster"
@@ -59,6 +62,8 @@ var codes = []struct {
 	{ErrorFailed, isAny(ErrFailed)},
 	{ErrorForbidden, isAny(ErrForbidden)},
 	{ErrorConflict, isAny(ErrConflict)},
+	{ErrorExists, isAny(ErrExists)},
+	{ErrorKeyReused, isAny(store.ErrKeyReused)},
 	{ErrorFinished, isAny(ErrFinished)},
 	{ErrorAlreadyDriven, isAny(store.ErrClaimed)},
 	{ErrorWrongCluster, isAny(engine.ErrWrongCluster)},

@@ -29,7 +29,7 @@ func (k frameworks) Admit(ctx context.Context, object spec.Object) (*Admitted, e
 		return nil, err
 	}
 	f.Status = spec.FrameworkStatus{State: spec.StateAttemptCreationPending, TransitionTime: now()}
-	admitted := &Admitted{Submission: store.Submission{Object: f}}
+	admitted := &Admitted{Submission: store.Submission{Object: f}, Sample: f}
 	if f.Spec.Queue != "" {
 		admitted.QueueField = "spec.queue"
 	}
@@ -138,6 +138,10 @@ func checkGrowth(stored, next *spec.Framework, queues *queue.Config) error {
 
 func (frameworks) Diff(next, old spec.Object) []spec.Difference {
 	return next.(*spec.Framework).Diff(old.(*spec.Framework))
+}
+
+func (frameworks) UpdateFaults(next, latest spec.Object) []*spec.FieldError {
+	return next.(*spec.Framework).UpdateFaults(latest.(*spec.Framework))
 }
 
 func (frameworks) Parent() parent.Kind { return nil }

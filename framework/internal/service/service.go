@@ -62,6 +62,8 @@ type Kind interface {
 	Resubmit(r Resubmission) (Action, error)
 	// Diff compares two objects of the kind.
 	Diff(next, old spec.Object) []spec.Difference
+	// UpdateFaults lists what keeps an object from taking the place of the latest run. Resubmit refuses with the first.
+	UpdateFaults(next, latest spec.Object) []*spec.FieldError
 	// Failure describes a finished object that did not succeed.
 	Failure(object spec.Object) error
 	// Parent returns how the kind is driven, or nil for a Framework.
@@ -73,6 +75,8 @@ type Admitted struct {
 	store.Submission
 	// QueueField names the field that asks for a queue, if one does.
 	QueueField string
+	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children.
+	Sample *spec.Framework
 }
 
 // Resubmission is a submission under a name that is taken.

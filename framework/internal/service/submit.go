@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -22,40 +23,85 @@ import (
 // belongs to an unfinished run, the new spec is applied to that, in place of any earlier Suspend or Scale.
 // If the run has finished, it is kept and the next one begins; Experiments have rules of their own for that.
 //
-// An object that was read from the store, and has changed there since, is refused with ErrConflict.
+// An object that was read from the store, and has changed there since, is refused with ErrConflict. So is
+// one whose PlannedAgainst no longer holds. A repeat of a request with a RequestKey returns the first one's run.
 func (s *Service) Submit(ctx context.Context, object spec.Object) (spec.Object, error) {
-	p, err := s.prepare(ctx, object)
+	return s.submit(ctx, object, submitting)
+}
+
+// Create is Submit that fails with ErrExists where the name belongs to an unfinished run.
+func (s *Service) Create(ctx context.Context, object spec.Object) (spec.Object, error) {
+	return s.submit(ctx, object, creating)
+}
+
+// intent is what a submission means to do with an unfinished run of its name.
+type intent int
+
+const (
+	submitting intent = iota
+	// creating refuses to touch it.
+	creating
+	// takingUp leaves the requests in force if the spec is the one that was submitted last.
+	takingUp
+)
+
+func (s *Service) submit(ctx context.Context, object spec.Object, to intent) (spec.Object, error) {
+	first, err := s.firstRun(ctx, object)
+	if err != nil {
+		return nil, err
+	} else if first != nil {
+		return first.Value, nil
+	}
+	p, err := s.prepare(ctx, object, to)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := s.put(ctx, p, false)
+	outcome, err := s.put(ctx, p)
 	if err != nil {
 		return nil, About(s, p.key(), err)
 	}
 	s.config.Loops.Nudge()
-	return stored.Value, nil
+	return outcome.Run.Value, nil
 }
 
 // Check returns the error with which Submit would now refuse an object for what has its name, or for a fault of its own. It stores nothing.
 func (s *Service) Check(ctx context.Context, object spec.Object) error {
-	p, err := s.prepare(ctx, object)
+	if first, err := s.firstRun(ctx, object); err != nil || first != nil {
+		return err
+	}
+	p, err := s.prepare(ctx, object, submitting)
 	if err != nil {
 		return err
 	}
-	latest, a, err := s.find(ctx, change, p.key())
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	} else if err == nil {
-		_, err = s.submissionOver(latest, p, a, false)
-	}
+	_, err = s.rehearse(ctx, p)
 	return About(s, p.key(), err)
+}
+
+// rehearsal is what put would find under a name, and what it would store. Either may be nil.
+type rehearsal struct {
+	latest *store.Object
+	next   *store.Submission
+	access *access
+}
+
+// rehearse is put without the write. It gives the latest run even with an error.
+func (s *Service) rehearse(ctx context.Context, p *prepared) (r rehearsal, err error) {
+	if r.access, err = s.accessOf(ctx, change); err != nil {
+		return r, err
+	}
+	err = s.config.Store.TrySubmit(ctx, p.key(), func(latest *store.Object) (_ *store.Submission, err error) {
+		r.latest = latest
+		r.next, err = s.submissionOver(latest, p, r.access)
+		return r.next, err
+	})
+	return r, err
 }
 
 // Diff returns the fields in which an object differs from what was last submitted under its name, whatever
 // Scale, Suspend or Stop has done since. There are none either if it is what those have made of that.
 // Diff applies the defaults and OnSubmit as Submit would, and stores nothing.
 func (s *Service) Diff(ctx context.Context, object spec.Object) ([]spec.Difference, error) {
-	p, err := s.prepare(ctx, object)
+	p, err := s.prepare(ctx, object, submitting)
 	if err != nil {
 		return nil, err
 	}
@@ -75,14 +121,16 @@ type prepared struct {
 	given spec.Metadata
 	// givenFinished says whether the status that came with it had a verdict.
 	givenFinished bool
+	intent        intent
+	requestKey    *store.RequestKey
 }
 
 func (p *prepared) key() string { return p.Object.Key() }
 
 // prepare makes a new run of an object, for the context's user. Its errors say which object they concern.
-func (s *Service) prepare(ctx context.Context, object spec.Object) (*prepared, error) {
-	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta(), givenFinished: object.Finished()}
-	p.kind = s.kinds[p.kindName]
+func (s *Service) prepare(ctx context.Context, object spec.Object, to intent) (*prepared, error) {
+	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta(), givenFinished: object.Finished(), intent: to}
+	p.kind, p.requestKey = s.kinds[p.kindName], requestKeyOf(ctx, object)
 	object = kind.Of(object).Clone()
 	err := s.generateName(ctx, object.Meta())
 	if err == nil {
@@ -148,32 +196,35 @@ func Digest(object spec.Object) string {
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
-// put stores a prepared object. When taking up, the spec that was submitted last leaves the requests since then in force.
-func (s *Service) put(ctx context.Context, p *prepared, takingUp bool) (*store.Object, error) {
+// put stores a prepared object.
+func (s *Service) put(ctx context.Context, p *prepared) (store.Outcome, error) {
 	a, err := s.accessOf(ctx, change)
 	if err != nil {
-		return nil, err
+		return store.Outcome{}, err
 	}
-	return s.config.Store.Submit(ctx, p.key(), func(latest *store.Object) (*store.Submission, error) {
-		if latest == nil {
-			return &p.Submission, nil
-		}
-		return s.submissionOver(latest, p, a, takingUp)
+	return s.config.Store.SubmitOnce(ctx, p.key(), p.requestKey, func(latest *store.Object) (*store.Submission, error) {
+		return s.submissionOver(latest, p, a)
 	})
 }
 
-// submissionOver decides what is stored when a name is taken. That is nil if nothing changes.
-func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access, takingUp bool) (*store.Submission, error) {
+// submissionOver decides what is stored over the latest run of a name, which is nil if the name is free. It returns nil if nothing changes.
+func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access) (*store.Submission, error) {
+	if latest == nil {
+		return &p.Submission, checkPlannedAgainst(&p.given, nil)
+	}
 	if latest.Head.Kind != p.kindName {
 		return nil, store.NameTaken(&latest.Head)
 	}
 	if err := a.authorizeOn(change, latest); err != nil {
 		return nil, err
 	}
-	if err := checkNotStale(&p.given, &latest.Head); err != nil {
+	if err := cmp.Or(checkNotStale(&p.given, &latest.Head), checkPlannedAgainst(&p.given, &latest.Head)); err != nil {
 		return nil, err
 	}
-	unchanged := latest.Digest == p.Digest && (takingUp || Digest(latest.Value) == p.Digest)
+	if p.intent == creating && !latest.Head.Finished {
+		return nil, fmt.Errorf("%w: run %d has not finished", ErrExists, latest.Head.Run)
+	}
+	unchanged := latest.Digest == p.Digest && (p.intent == takingUp || Digest(latest.Value) == p.Digest)
 	next, err := s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
 	// An edit that was meant for an unfinished run must not do its work a second time.
 	startsAfresh := next != nil && latest.Head.Finished && !next.Inherits
@@ -199,6 +250,26 @@ func checkNotStale(given *spec.Metadata, latest *store.Head) error {
 	return nil
 }
 
+// standingOf is what a plan of a name depends on, in the form of Metadata.PlannedAgainst. The UID is there because a
+// name that is deleted counts from 1 again. Finishing raises no generation, but it makes a change into a new run.
+func standingOf(latest *store.Head) string {
+	if latest == nil {
+		return spec.NoRun
+	}
+	standing := fmt.Sprintf("run%d-gen%d-%.8s", latest.Run, latest.Generation, latest.UID)
+	if latest.Finished {
+		standing += "-finished"
+	}
+	return standing
+}
+
+func checkPlannedAgainst(given *spec.Metadata, latest *store.Head) error {
+	if standing := standingOf(latest); given.PlannedAgainst != "" && given.PlannedAgainst != standing {
+		return fmt.Errorf("%w: it was planned against %s, and the name now has %s; plan it again", ErrConflict, given.PlannedAgainst, standing)
+	}
+	return nil
+}
+
 func (s *Service) resubmit(k Kind, r Resubmission) (*store.Submission, error) {
 	action, err := k.Resubmit(r)
 	if err == nil && action == NewRun && !r.Fresh.Inherits {
@@ -219,6 +290,7 @@ func (s *Service) resubmit(k Kind, r Resubmission) (*store.Submission, error) {
 		labels, annotations := meta.Labels, meta.Annotations
 		*meta = *was
 		meta.Labels, meta.Annotations = labels, annotations
+		r.Fresh.Requests.StopReason = r.Latest.Requests.StopReason // no submission takes a stop back
 		if isSuspended(r.Fresh.Object) && !isSuspended(r.Latest.Value) {
 			meta.SuspendedGeneration = was.Generation + 1
 		}

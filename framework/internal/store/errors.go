@@ -18,6 +18,10 @@ var (
 	ErrStale = errors.New("it has changed since it was read")
 	// ErrInUse means that an object cannot be removed yet, since it may have work at Aurora or is being driven.
 	ErrInUse = errors.New("it may still have tasks, or a controller is driving it")
+	// ErrFinished means that an object can no longer be changed.
+	ErrFinished = errors.New("it is complete or being deleted")
+	// ErrKeyReused means that a request has the RequestKey of an earlier one, and is not the same.
+	ErrKeyReused = errors.New("its request key has been used for another request")
 	// ErrExpired means that the feed no longer has every change since a revision.
 	ErrExpired = errors.New("the changes since that revision are no longer all on record")
 

@@ -17,30 +17,38 @@ func (t *tx) hasFile(h *Head, sum string) bool {
 	return h != nil && t.hasRows(rows.Named(h.ID, FileRows, sum))
 }
 
-// addFiles lets an object read files. One that comes without its content must belong to one of the
+// checkFiles makes sure that each file which comes without its content belongs to one of the
 // given objects, because knowing a hash must not be enough to read another user's file.
-func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
+func (t *tx) checkFiles(files []*spec.File, holders ...*Head) error {
+	brought := map[string]bool{}
 	for _, file := range files {
 		if file.SHA256 == "" {
 			return fmt.Errorf("the file %s has no SHA-256", file.Path)
 		}
-	}
-	brought := map[string]bool{}
-	for _, file := range files {
-		if file.Content == nil || brought[file.SHA256] {
-			continue
-		}
-		if err := t.addContent(file); err != nil {
-			return err
-		}
-		brought[file.SHA256] = true
+		brought[file.SHA256] = brought[file.SHA256] || file.Content != nil
 	}
 	for _, file := range files {
-		sum := file.SHA256
-		if !brought[sum] && !t.hasFile(h, sum) && !t.hasFile(earlier, sum) && !t.hasFile(owner, sum) {
+		if !brought[file.SHA256] && !slices.ContainsFunc(holders, func(h *Head) bool { return t.hasFile(h, file.SHA256) }) {
 			return &spec.FieldError{Field: "files", Message: fmt.Sprintf("the file %s has no content, and none was submitted before", file.Path)}
 		}
-		AddFile(t, h.ID, sum)
+	}
+	return nil
+}
+
+// addFiles lets an object read files.
+func (t *tx) addFiles(h *Head, files []*spec.File, earlier, owner *Head) error {
+	if err := t.checkFiles(files, h, earlier, owner); err != nil {
+		return err
+	}
+	stored := map[string]bool{}
+	for _, file := range files {
+		if file.Content != nil && !stored[file.SHA256] {
+			if err := t.addContent(file); err != nil {
+				return err
+			}
+			stored[file.SHA256] = true
+		}
+		AddFile(t, h.ID, file.SHA256)
 	}
 	return nil
 }

@@ -48,6 +48,9 @@ const (
 	HorizonRow rows.Section = 107
 	// GoneRows have the UIDs of Frameworks that have been removed, and their count.
 	GoneRows rows.Section = 108
+	// RequestKeyRows are by the ID of a RequestKey. RequestKeyDueRows are empty, and are named by a time and such an ID.
+	RequestKeyRows    rows.Section = 109
+	RequestKeyDueRows rows.Section = 110
 )
 
 // EndedOrdinal orders the ended attempts of one task index: by Framework attempt, and then by the

@@ -44,6 +44,8 @@ type Requests struct {
 	// Execution and Suspend, if set, stand in for those fields of the spec.
 	Execution spec.ExecutionType `json:"execution,omitempty"`
 	Suspend   *bool              `json:"suspend,omitempty"`
+	// StopReason came with the request that set Execution to Stop.
+	StopReason string `json:"stopReason,omitempty"`
 	// SuspendedGeneration is the generation of the last request that suspended it.
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
 	// TaskNumbers are by TaskRole.
@@ -54,7 +56,7 @@ type Requests struct {
 
 // IsZero reports whether nothing has been asked.
 func (r *Requests) IsZero() bool {
-	return r.Execution == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 && r.Delete.IsZero()
+	return r.Execution == "" && r.StopReason == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 && r.Delete.IsZero()
 }
 
 // Apply returns a copy of a submitted object with the requests in force.
@@ -62,6 +64,7 @@ func (r *Requests) Apply(submitted spec.Object) spec.Object {
 	object := kind.Of(submitted).Clone()
 	parts, meta := kind.Of(object), object.Meta()
 	*parts.Execution = cmp.Or(r.Execution, *parts.Execution)
+	*parts.StopReason = cmp.Or(r.StopReason, *parts.StopReason)
 	if r.Suspend != nil && parts.Suspend != nil {
 		*parts.Suspend = *r.Suspend
 	}

@@ -38,27 +38,67 @@ type Submission struct {
 // Submit calls decide with the latest run of a key, or nil, applies the Submission that it returns, if any, and returns
 // the latest run as it then is. decide must be quick and must not use the store. An error from it is returned as it is.
 func (s *Store) Submit(ctx context.Context, key string, decide func(latest *Object) (*Submission, error)) (*Object, error) {
-	var stored *Object
-	err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) (err error) {
-		stored, err = t.latest(key)
-		if err != nil {
+	outcome, err := s.SubmitOnce(ctx, key, nil, decide)
+	return outcome.Run, err
+}
+
+// Outcome is the run that a submission has left.
+type Outcome struct {
+	Run *Object
+	// Repeated is set if an earlier request with the same RequestKey left it, so that this one has done nothing.
+	Repeated bool
+}
+
+// SubmitOnce is Submit that does nothing if the request has been made before. A nil request is always new.
+func (s *Store) SubmitOnce(ctx context.Context, key string, request *RequestKey, decide func(latest *Object) (*Submission, error)) (Outcome, error) {
+	var outcome Outcome
+	err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) error {
+		first, err := t.firstRun(request)
+		if err != nil || first != nil {
+			outcome = Outcome{Run: first, Repeated: true}
 			return err
 		}
-		submission, err := decide(stored)
-		if err != nil || submission == nil {
-			return err
+		if outcome.Run, err = t.submitOver(key, decide); err == nil && request != nil {
+			t.remember(request, &outcome.Run.Head)
 		}
-		h, err := t.submit(key, stored, submission, nil)
-		if err != nil {
-			return err
-		}
-		stored, err = t.object(h)
 		return err
 	})
 	if err != nil {
+		return Outcome{}, err
+	}
+	return outcome, nil
+}
+
+func (t *tx) submitOver(key string, decide func(latest *Object) (*Submission, error)) (*Object, error) {
+	latest, err := t.latest(key)
+	if err != nil {
 		return nil, err
 	}
-	return stored, nil
+	submission, err := decide(latest)
+	if err != nil || submission == nil {
+		return latest, err
+	}
+	h, err := t.submit(key, latest, submission, nil)
+	if err != nil {
+		return nil, err
+	}
+	return t.object(h)
+}
+
+// TrySubmit returns the error that Submit would for a Submission that has an Object, and writes nothing.
+func (s *Store) TrySubmit(ctx context.Context, key string, decide func(latest *Object) (*Submission, error)) error {
+	_, err := read(ctx, s, func(t *tx) (*Object, error) {
+		latest, err := t.latest(key)
+		if err != nil {
+			return nil, err
+		}
+		submission, err := decide(latest)
+		if err != nil || submission == nil {
+			return nil, err
+		}
+		return nil, t.checkFiles(kind.Of(submission.Object).Files, t.find(Ref{Key: key}))
+	})
+	return err
 }
 
 // latest returns nil if the key is free.

@@ -84,7 +84,9 @@ func (a *app) rootCommand() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run", []*cobra.Command{a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.validateCommand(), a.renderCommand()}},
+		{"Run", []*cobra.Command{
+			a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.keepsRuns(a.planCommand()), a.validateCommand(), a.renderCommand(),
+		}},
 		{"Read", []*cobra.Command{
 			a.listCommand(), a.runsCommand(), a.takesRun(a.statusCommand()), a.waitCommand(),
 			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.endpointsCommand(), a.queuesCommand(),

@@ -26,7 +26,7 @@ var idleFlags = []struct {
 }{
 	{[]string{"container-runtime", "runtime-env"}, launchNothing, "which launches no task"},
 	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"local"}, "which drives no work; give it to run or serve"},
-	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit"}, "since it is a setting of the controller; give it to serve"},
+	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit", "plan"}, "since it is a setting of the controller; give it to serve"},
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
 	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup"}, "which is not limited to a namespace"},
 	{[]string{"cluster"}, []string{"gc", "backup", "runs"}, "which is not limited to a cluster"},

@@ -33,7 +33,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 // usageCodes are those of the library's errors that are a fault in what the user asked for.
 var usageCodes = []framework.ErrorCode{
-	framework.ErrorInvalid, framework.ErrorNotFound, framework.ErrorForbidden, framework.ErrorConflict,
+	framework.ErrorInvalid, framework.ErrorNotFound, framework.ErrorForbidden, framework.ErrorConflict, framework.ErrorExists, framework.ErrorKeyReused,
 	framework.ErrorFinished, framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorRejected,
 }
 

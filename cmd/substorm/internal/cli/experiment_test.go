@@ -44,7 +44,7 @@ func TestASearchGoesOnAfterAnInterruptionAndAKill(t *testing.T) {
 	}
 	run := runUntil(2)
 	run.signal(syscall.SIGINT)
-	run.exits(130).says(`(?s)^search was stopped after .*: 1 succeeded, 1 killed;.*^Best trial: 1 `)
+	run.exits(130).says(`(?s)^search was stopped after .*: 1 succeeded, 1 killed; reason: interrupted by Ctrl-C;.*^Best trial: 1 `)
 	m.start("status", "search").exits(0).says(`(?s)^State: +Stopped$.*^Trials: +2/3 finished`)
 	runUntil(3).kill()
 

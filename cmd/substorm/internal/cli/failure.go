@@ -52,7 +52,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 	case !f.Finished():
 		v.notef("%s was deleted before it was complete", name)
 	case outcome.Code == spec.CodeStopped:
-		v.notef("%s was stopped after %s: %s", name, took, countsText(totalCounts(f)))
+		v.notef("%s was stopped after %s: %s%s", name, took, countsText(totalCounts(f)), stopReasonText(f))
 	default:
 		v.showFailure(fmt.Sprintf("%s %s after %s", name, verdictText(outcome), took), func() []string {
 			return append(outdatedLines(f), v.whyFailed(ctx, v.controller, f, readsOutput)...)

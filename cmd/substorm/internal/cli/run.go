@@ -20,6 +20,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	r := &runner{app: a}
+	var request requestFlags
 	cmd := a.readsSpecs(&cobra.Command{
 		Use: "run FILE", Short: "Run the Frameworks and Experiments of a file and follow them to the end",
 		Long: `Submit the Frameworks and Experiments of a file, drive them, and show their progress and
@@ -43,7 +44,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 			}
 			documents, err := a.readDocuments(cmd, args[0])
 			if err == nil {
-				err = checkEach(documents, refuseQueue)
+				err = cmp.Or(checkEach(documents, refuseQueue), request.apply(cmd, documents))
 			}
 			if err != nil {
 				return err
@@ -60,6 +61,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 		f.IntVar(&r.outputOf, "show-output", 256,
 			"show the output of the first `N` tasks of each task role, and if given of each trial; 0 is none, -1 all")
 	})
+	request.registerKey(cmd)
 	cmd.Flags().Lookup("queue").Hidden = true // taken only to say why it is refused
 	return cmd
 }
@@ -227,7 +229,7 @@ func (r *runner) introduce(v *view) {
 			r.introduceExperiment(v, w.(*spec.Experiment))
 		case crowded:
 		case r.hasFinished(w):
-			v.addFramework(f, notRunAgain, nil)
+			v.addFramework(f, r.whyNotAgain(w), nil)
 		case adopted && w.Finished():
 			v.addFramework(f, "its last run is complete but for its metrics, so this one reads them", nil)
 		default:
@@ -242,7 +244,7 @@ func (r *runner) introduceExperiment(v *view, e *spec.Experiment) {
 		opening += ", going on from " + count(n, "finished trial")
 	}
 	if r.hasFinished(e) {
-		opening = notRunAgain
+		opening = r.whyNotAgain(e)
 	} else if e.Finished() {
 		opening = alreadyFinished(r.nameIn(e.Metadata))
 	}
@@ -253,7 +255,12 @@ func (r *runner) introduceExperiment(v *view, e *spec.Experiment) {
 	v.addExperiment(r.state.experiments, e, opening, output)
 }
 
-const notRunAgain = "it finished in the run that is being taken up, and is not run again"
+func (r *runner) whyNotAgain(w spec.Object) string {
+	if r.steps[w.Key()].Repeats {
+		return "it has finished for an earlier request with this key, and is not run again"
+	}
+	return "it finished in the run that is being taken up, and is not run again"
+}
 
 func (r *runner) hasFinished(w spec.Object) bool { return r.steps[w.Key()].Action == takeup.Finished }
 
@@ -288,10 +295,11 @@ func (r *runner) outputQuery(adopted bool) *framework.LogQuery {
 
 // stopAll keeps trying, through a full disk say, until every stop is recorded or the user insists on leaving.
 func (r *runner) stopAll() (recorded bool) {
+	reason := context.Cause(r.signals.first).Error()
 	for ctx, warned := r.signals.insisted, false; ; warned = true {
 		var failure error
 		for _, w := range r.started {
-			if err := r.state.service.Stop(ctx, w.Meta().Ref()); !errors.Is(err, framework.ErrNotFound) {
+			if err := r.state.service.StopWithReason(ctx, w.Meta().Ref(), reason); !errors.Is(err, framework.ErrNotFound) {
 				failure = cmp.Or(failure, err)
 			}
 		}
@@ -314,7 +322,7 @@ func (r *runner) callOff(cause error) error {
 		if r.isAdopted(w) && !w.Finished() {
 			continue
 		}
-		err := r.state.service.Stop(ctx, w.Meta().Ref())
+		err := r.state.service.StopWithReason(ctx, w.Meta().Ref(), "a later document of its file could not start")
 		if err == nil {
 			err = r.awaitEnded(ctx, w)
 		}

@@ -10,11 +10,11 @@ import (
 	"time"
 )
 
-// The causes with which a command's context ends.
+// The causes with which a command's context ends. Each is also the reason for the stops that follow.
 var (
-	errInterrupted = errors.New("interrupted")
-	errTerminated  = errors.New("terminated")
-	errHungUp      = errors.New("hung up")
+	errInterrupted = errors.New("interrupted by Ctrl-C")
+	errTerminated  = errors.New("terminated by SIGTERM")
+	errHungUp      = errors.New("its terminal or output was closed")
 )
 
 // interruptions turns signals into contexts.

@@ -129,8 +129,11 @@ func staleText(w spec.Object) string {
 	return " when it was last driven; no live controller"
 }
 
-// addLife says when an object was created, and who drives it or when it finished.
+// addLife says when an object was created, who drives it or when it finished, and why it was stopped.
 func (t *table) addLife(o spec.Object, now time.Time) {
+	if reason := explain.StopReasonOf(o); reason != "" {
+		t.add("Stop reason:", reason)
+	}
 	if !o.Finished() {
 		t.add("Controller:", o.Overview().Controller)
 	}

@@ -17,12 +17,16 @@ The command waits until the tasks have ended. If no live controller drives them,
 does that work itself; with --no-wait, only until the scheduler has accepted the kills.`
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.endingCommand(&cobra.Command{
+	var reason string
+	stop := func(s *framework.Service, ctx context.Context, name string) error {
+		return s.StopWithReason(ctx, name, reason)
+	}
+	cmd := a.endingCommand(&cobra.Command{
 		Use: "stop NAME", Short: "End the tasks of a Framework or Experiment, and complete it",
 		Long: `End a Framework's tasks, with their grace period, and complete it with code -210. An
 Experiment keeps its results, and goes on from them if it is run or submitted again.
 ` + endingHelp,
-	}, (*framework.Service).Stop, func(before, after spec.Object, _ bool) string {
+	}, stop, func(before, after spec.Object, _ bool) string {
 		switch {
 		case before.Finished():
 			return "was already complete: " + string(explain.PhaseOf(after))
@@ -35,6 +39,16 @@ Experiment keeps its results, and goes on from them if it is run or submitted ag
 		}
 		return "had already " + verdictText(after.(*framework.Framework).Status.AttemptStatus.CompletionStatus)
 	})
+	cmd.Flags().StringVar(&reason, "reason", "", "`text` that says why, which the status keeps; the first stop's reason stays")
+	return cmd
+}
+
+// stopReasonText ends a line which says that some work was stopped.
+func stopReasonText(o spec.Object) string {
+	if reason := explain.StopReasonOf(o); reason != "" {
+		return "; reason: " + oneLine(reason)
+	}
+	return ""
 }
 
 // endingCommand finishes a command that records a request which ends some work, sees it carried out, and says the result.

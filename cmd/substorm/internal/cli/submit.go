@@ -16,7 +16,8 @@ import (
 )
 
 func (a *app) submitCommand() *cobra.Command {
-	return a.readsSpecs(&cobra.Command{
+	var flags requestFlags
+	cmd := a.readsSpecs(&cobra.Command{
 		Use: "submit FILE", Short: "Record the Frameworks and Experiments of a file for 'substorm serve'",
 		Long: `Record the Frameworks and Experiments of a file in the state directory, for 'substorm serve'
 to drive. With no --cluster, whichever serve takes one first gives it its cluster.
@@ -25,20 +26,18 @@ On an unfinished Framework of the same name, the new spec is applied. A complete
 one is kept, and the next run begins. An Experiment goes on from the trials that it has,
 so raise its maxTrialCount to search further.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			documents, err := a.readDocuments(cmd, args[0])
+			documents, c, err := a.readSubmission(cmd, args[0], &flags)
 			if err != nil {
 				return err
 			}
-			c, err := a.clusterFitting(cmd, documents) // only the user knows how large the agents of a serve are
-			if err != nil {
-				return err
-			}
-			return a.submit(cmd.Context(), c, documents)
+			return a.submit(cmd.Context(), c, documents, flags.create)
 		},
 	})
+	flags.register(cmd)
+	return cmd
 }
 
-func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Document) error {
+func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Document, create bool) error {
 	st, err := a.createState()
 	if err != nil {
 		return err
@@ -47,28 +46,54 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 		return err
 	}
 	// A document that would be refused for what has its name keeps the whole file from being recorded.
-	before := make([]spec.Object, len(documents))
+	before, repeats := make([]spec.Object, len(documents)), make([]bool, len(documents))
 	for i, d := range documents {
 		before[i], err = st.service.Summary(ctx, d.Key())
-		if err == nil {
-			err = st.service.Check(ctx, d.Object())
-		}
 		if unlessGone(err) != nil {
+			return err
+		}
+		if repeats[i], err = st.check(ctx, d.Object(), before[i] != nil, create); err != nil {
 			return d.Locate(err)
 		}
+	}
+	submit := st.service.Submit
+	if create {
+		submit = st.service.Create
 	}
 	a.showRemarks(documents)
 	a.remember(st.dir, c)
 	submitted := make([]spec.Object, len(documents))
 	for i, d := range documents {
-		if submitted[i], err = st.service.Submit(ctx, d.Object()); err != nil {
+		if submitted[i], err = submit(ctx, d.Object()); err != nil {
 			return d.Locate(err)
+		}
+		if m := submitted[i].Meta(); repeats[i] {
+			a.sayf("%s is run %d, from an earlier request with this key; nothing is submitted", a.nameIn(*m), m.Run)
+			continue
 		}
 		a.noteStoredFiles(d, submitted[i])
 		a.saySubmitted(before[i], submitted[i])
 	}
 	verdict := a.reportRejections(ctx, st, ofKind[*framework.Framework](submitted))
 	return cmp.Or(a.showRecorded(ctx, st, submitted...), verdict)
+}
+
+// check returns the error with which an object would be refused, or else whether it repeats a request.
+// It makes no more of a plan than it must, since that reads every task.
+func (st *state) check(ctx context.Context, o spec.Object, nameIsTaken, create bool) (repeats bool, _ error) {
+	if o.Meta().RequestKey == "" && !create {
+		if !nameIsTaken && o.Meta().PlannedAgainst == "" {
+			return false, nil
+		}
+		return false, st.service.Check(ctx, o)
+	}
+	plan, err := st.service.Plan(ctx, o, framework.PlanOptions{Create: create})
+	if err != nil {
+		return false, err
+	} else if plan.Refusal != nil {
+		return false, plan.Refusal
+	}
+	return plan.Action == framework.PlanRepeat, nil
 }
 
 // saySubmitted tells what a submission has done. old is what had the name before, or nil.

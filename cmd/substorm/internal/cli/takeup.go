@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,9 +36,10 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 		return err
 	}
 	r.steps = plan.Steps
-	for _, d := range documents {
-		if earlier := r.steps[d.Key()].Earlier; earlier != nil && r.cluster.name == "" {
-			r.cluster = r.clusterOf(st, earlier)
+	for _, key := range slices.Sorted(maps.Keys(r.steps)) {
+		step := r.steps[key]
+		if isOver := step.Repeats && step.Action == takeup.Finished; step.Earlier != nil && !isOver && r.cluster.name == "" {
+			r.cluster = r.clusterOf(st, step.Earlier)
 		}
 	}
 	if r.cluster.name != plan.Cluster {
@@ -57,6 +59,9 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 // explainRefusal adds the place in the file, and the commands that would help.
 func (r *runner) explainRefusal(d manifest.Document, refusal *takeup.Refusal) error {
 	name, err, lines := r.nameIn(*d.Object().Meta()), refusal.Err, differenceLines(refusal.Differences)
+	if refusal.Earlier != nil {
+		name = r.nameIn(*refusal.Earlier.Meta()) // which may have been generated
+	}
 	afresh := fmt.Sprintf("to start afresh, first run 'substorm stop %s'", name)
 	if d.Experiment != nil {
 		afresh = fmt.Sprintf("to start afresh, first run 'substorm delete %s', which removes its results", name)

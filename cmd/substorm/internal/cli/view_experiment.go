@@ -203,7 +203,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		verdict = nil
 		t.console.note(good, fmt.Sprintf("%s succeeded in %s: %s; %s", t.name, took, counts, why))
 	case phase == explain.Stopped:
-		t.notef("%s was stopped after %s: %s; to go on from there, run or submit it again", t.name, took, counts)
+		t.notef("%s was stopped after %s: %s%s; to go on from there, run or submit it again", t.name, took, counts, stopReasonText(e))
 	default:
 		t.showFailure(fmt.Sprintf("%s failed after %s: %s; %s", t.name, took, counts, why), func() []string {
 			return t.whyTrialFailed(ctx, t.controller, e, t.trials, readsOutput)

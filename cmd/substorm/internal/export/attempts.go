@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -38,7 +39,20 @@ func Attempts(f *spec.Framework, history spec.History) []spec.TaskAttempt {
 	for to, from := range order {
 		attempts[to] = all[from]
 	}
+	addStopReason(attempts, f)
 	return attempts
+}
+
+// addStopReason tells it of each attempt that the stop ended. The store keeps it only once, since there may be very many of them.
+func addStopReason(attempts []spec.TaskAttempt, f *spec.Framework) {
+	reason := explain.StopReasonOf(f)
+	for i := 0; i < len(attempts) && reason != ""; i++ {
+		a := &attempts[i].AttemptStatus
+		if c := a.CompletionStatus; c != nil && c.Code == spec.CodeAttemptCompleted && attempts[i].FrameworkAttemptID == f.Status.AttemptStatus.ID {
+			a.CompletionStatus = new(*c)
+			a.CompletionStatus.Diagnostics += ": " + reason
+		}
+	}
 }
 
 // AttemptsCSV writes a header and a row for each attempt.

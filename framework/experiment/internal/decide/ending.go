@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // maxFailedInARow ends an Experiment that has no bound on its trials or their failures, and would otherwise fail for ever.
@@ -31,7 +32,7 @@ func (s *step) ending() ending {
 	case limit == nil && s.spec.MaxTrialCount == nil && s.Memo.FailedInARow >= maxFailedInARow:
 		return ending{spec.ReasonFailed, trials(s.Memo.FailedInARow) + " in a row failed or had no metrics", true}
 	case Stopping(s.Experiment):
-		return ending{spec.ReasonStopped, "it was stopped", true}
+		return ending{spec.ReasonStopped, textfmt.WithReason("it was stopped", s.status.StopReason), true}
 	case s.Memo.AlgorithmError != "":
 		return ending{spec.ReasonFailed, fmt.Sprintf("the algorithm %s failed: %s", s.spec.Algorithm.AlgorithmName, s.Memo.AlgorithmError), false}
 	case s.owed() != nil:
@@ -95,6 +96,7 @@ func trials(n int) string {
 // Reopen takes back the verdict of a finished Experiment, and gives its algorithm another chance.
 func Reopen(status *spec.ExperimentStatus, memo *Memo) {
 	status.State, status.Reason, status.Message, status.CompletionTime = spec.ExperimentRunning, "", "", time.Time{}
+	status.StopReason = ""
 	memo.Exhausted, memo.AlgorithmError, memo.FailedInARow = false, "", 0
 	memo.ReopenedAt = memo.FinishOrder
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // State is an Experiment with its trials. Between steps it equals what is stored.
@@ -154,7 +155,7 @@ func (s *step) withdraw(t *Trial) {
 // unwanted returns why an unfinished trial is no longer wanted, or "" if it still is.
 func (s *step) unwanted(t *Trial) string {
 	if Stopping(s.Experiment) {
-		return "the Experiment was stopped"
+		return textfmt.WithReason("the Experiment was stopped", s.status.StopReason)
 	}
 	switch end, limit := s.ending(), s.spec.MaxTrialCount; {
 	case t.State != spec.TrialPending:

@@ -1,0 +1,170 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework/internal/admission"
+	"github.com/substorm-dev/substorm/framework/internal/queueing"
+	"github.com/substorm-dev/substorm/framework/internal/share"
+	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
+	"github.com/substorm-dev/substorm/realis"
+)
+
+func room(answer RoomAnswer, format string, args ...any) Room {
+	return Room{Answer: answer, Message: fmt.Sprintf(format, args...)}
+}
+
+var nothingMore = room(RoomNotNeeded, "it asks for nothing more there")
+
+func reservation(_ *spec.Framework, role *spec.TaskRole) spec.Share {
+	return share.Of(role.Task.Resources)
+}
+
+// roomInQueue goes by what the controller that serves the cluster has last stored of its queues.
+func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, a *access) (Room, error) {
+	var standing spec.QueueStatus
+	if f.present != nil && f.present.Status.Queue != nil {
+		standing = *f.present.Status.Queue
+	} else if f.present != nil && hasBegun(&f.present.Status.AttemptStatus) {
+		return room(RoomNotNeeded, "it runs outside the queues"), nil
+	}
+	gained, freed := f.balance(reservation)
+	want := gained
+	if f.isUnderWay() {
+		want = share.Less(share.Sum(standing.Wants, gained), freed)
+	}
+	if cluster == "" && len(a.queues) == 1 {
+		cluster = slices.Collect(maps.Keys(a.queues))[0]
+	}
+	config := a.queues[cluster]
+	switch {
+	case isHalted(f.next) || share.Fits(want, standing.Holds):
+		return nothingMore, nil
+	case cluster == "" && len(a.queues) > 1:
+		return room(RoomUnknown, "it has no cluster yet, and several clusters have queues"), nil
+	case config == nil && f.next.Spec.Queue != "":
+		return room(RoomUnknown, "it names a queue, and no controller has served its cluster with queues; it would wait for one"), nil
+	case config == nil:
+		return room(RoomNotNeeded, "no queues are known for its cluster"), nil
+	}
+
+	published, err := s.config.Store.Queues(ctx)
+	if err != nil {
+		return Room{}, err
+	}
+	server, err := s.config.Store.Holder(ctx, store.ServeClaim(cluster))
+	if err != nil {
+		return Room{}, err
+	}
+	var root queue.Status
+	if i := slices.IndexFunc(published, func(q store.Queues) bool { return q.Cluster == cluster }); i >= 0 {
+		root = published[i].Root
+	}
+	held := queueing.State{Queue: standing.Name, Held: standing.Holds.Amount, HeldTasks: standing.Holds.Tasks}
+	outlook, err := queueing.Foresee(*config, root, admission.Work(f.next, want), held)
+	switch rejection, rejected := errors.AsType[*queue.Rejection](err); {
+	case rejected:
+		return room(RoomRejected, "it would be rejected: %s", rejection.Reason), nil
+	case err != nil:
+		return Room{}, err
+	case server == "" || root.Path == "":
+		return room(RoomUnknown, "queue %s would take it, but no live controller serves the queues, so what they hold is not known", outlook.Queue), nil
+	case outlook.Shortage != "":
+		return room(RoomShort, "in queue %s it %s", outlook.Queue, outlook.Shortage), nil
+	case root.Capacity == nil:
+		return room(RoomUnknown, "queue %s has room, but the cluster's capacity has not been measured yet", outlook.Queue), nil
+	case outlook.Others > 0:
+		return room(RoomEnough, "queue %s has room, though %s waiting there may go first", outlook.Queue, textfmt.Count(outlook.Others, "other run")), nil
+	}
+	return room(RoomEnough, "queue %s has room", outlook.Queue), nil
+}
+
+func hasBegun(attempt *spec.FrameworkAttemptStatus) bool {
+	return attempt.ID > 0 || !attempt.StartTime.IsZero()
+}
+
+// quotaPatience keeps a scheduler that does not answer from holding up a plan, most of which does not need it.
+const quotaPatience = 5 * time.Second
+
+func (s *Service) roomInQuota(ctx context.Context, f *forecast, cluster string) Room {
+	sameTier := f.present == nil || f.present.Spec.Aurora.Tier == f.next.Spec.Aurora.Tier
+	gained, freed := f.balance(sharedReservation)
+	switch {
+	case share.Empty(gained) || sameTier && share.Fits(gained, freed):
+		return nothingMore
+	case s.config.Client == nil || cluster != "" && cluster != s.config.Cluster:
+		return room(RoomUnknown, "there is no connection to a cluster")
+	}
+	ctx, cancel := context.WithTimeout(ctx, quotaPatience)
+	defer cancel()
+	answer, err := askQuota(ctx, s.config.Client, f)
+	if err != nil {
+		return room(RoomUnknown, "the scheduler could not be asked: %v", err)
+	}
+	return answer
+}
+
+// sharedReservation leaves out a task on dedicated agents, as Aurora's quota does.
+func sharedReservation(f *spec.Framework, role *spec.TaskRole) spec.Share {
+	if _, dedicated := role.Task.Constraints["dedicated"]; dedicated {
+		return spec.Share{}
+	}
+	return reservation(f, role)
+}
+
+func askQuota(ctx context.Context, client *realis.Client, f *forecast) (Room, error) {
+	tiers, err := client.Tiers(ctx)
+	if err != nil {
+		return Room{}, err
+	}
+	// Only a tier that cannot be preempted needs quota. The name "" stands for the default.
+	needsQuota := map[string]bool{}
+	for _, tier := range tiers {
+		needsQuota[tier.Name] = tier.Settings["preemptible"] != "true"
+		if tier.Default {
+			needsQuota[""] = needsQuota[tier.Name]
+		}
+	}
+	as := f.next.Spec.Aurora
+	if needs, known := needsQuota[as.Tier]; !known {
+		return room(RoomUnknown, "the scheduler has no tier %q, and would refuse its jobs", as.Tier), nil
+	} else if !needs {
+		return room(RoomNotNeeded, "its tier is preemptible, and needs none"), nil
+	}
+	gained, freed := f.balance(func(of *spec.Framework, role *spec.TaskRole) spec.Share {
+		if !needsQuota[of.Spec.Aurora.Tier] {
+			return spec.Share{}
+		}
+		return sharedReservation(of, role)
+	})
+	quota, err := client.Quota(ctx, as.Role)
+	if err != nil {
+		return Room{}, err
+	}
+	free := share.Less(shareOf(quota.Limit), shareOf(quota.ProductionShared))
+	need := share.Less(gained, freed)
+	need.Tasks, need.GPU = 0, 0 // A quota has neither.
+	answer := RoomEnough
+	if !share.Fits(need, free) {
+		answer = RoomShort
+	}
+	return room(answer, "it needs %s, and the Aurora role %s has %s free", quotaText(need), as.Role, quotaText(free)), nil
+}
+
+func shareOf(r realis.Resources) spec.Share {
+	return share.Of(spec.Resources{CPU: spec.Cores(r.CPU), Memory: spec.Bytes(r.RAMMB) * spec.MiB, Disk: spec.Bytes(r.DiskMB) * spec.MiB})
+}
+
+func quotaText(s spec.Share) string {
+	cpus := strconv.FormatFloat(float64(s.MilliCPU)/1000, 'f', -1, 64)
+	return fmt.Sprintf("%s CPU, %v memory and %v disk", cpus, spec.Bytes(s.Memory), spec.Bytes(s.Disk))
+}
