@@ -13,6 +13,7 @@ linters:
     - nilerr
     - nolintlint
     - revive
+    - sloglint
     - unconvert
     - usestdlibvars
     - wastedassign
@@ -20,6 +21,8 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    sloglint:
+      context: all
     errcheck:
       exclude-functions:
         - fmt.Fprint
@@ -27,6 +30,10 @@ linters:
         - fmt.Fprintln
   exclusions:
     generated: strict
+    rules:
+      # Only these libraries promise that a log record carries its caller's context.
+      - linters: [sloglint]
+        path-except: ^(framework|realis)/
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -137,7 +137,7 @@ func (d *driver) finishWrites(results []policy.Result, err error) {
 		d.writeTrouble, d.writeFailures = "", 0
 	default:
 		if d.writeTrouble == "" && e.ctx.Err() == nil {
-			d.log.WarnContext(d.ctx, "a request failed", "error", err)
+			d.log.WarnContext(d.ctx, "a request failed", "error", err.Error())
 		}
 		d.writeTrouble = err.Error()
 		d.holdUntil = e.Now().Add(min(maxHold, e.PollInterval<<min(d.writeFailures, 10)))
