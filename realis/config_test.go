@@ -130,8 +130,8 @@ func TestNoCredentialIsEverShown(t *testing.T) {
 			for _, verb := range []string{"%v", "%+v", "%#v", "%s", "%q", "%x", "%d", "%p", "%w"} {
 				fmt.Fprintf(&shown, verb+"\n", v)
 			}
-			logger.Info("value", "v", v)
-			slog.New(slog.NewTextHandler(&shown, nil)).Info("value", "v", v)
+			logger.InfoContext(t.Context(), "value", "v", v)
+			slog.New(slog.NewTextHandler(&shown, nil)).InfoContext(t.Context(), "value", "v", v)
 			_ = json.NewEncoder(&shown).Encode(v) // some have nothing to marshal
 		}
 		text := shown.String()

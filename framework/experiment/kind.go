@@ -101,7 +101,7 @@ func (r *Runner) recallFiles(ctx context.Context, e *spec.Experiment) error {
 	return err
 }
 
-func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
+func (k experiments) Resubmit(ctx context.Context, r service.Resubmission) (service.Action, error) {
 	old, e := r.Latest.Value.(*spec.Experiment), r.Fresh.Object.(*spec.Experiment)
 	same, finished := r.Latest.Digest == r.Fresh.Digest, old.Finished()
 	canUpdate := e.ValidateUpdate(old) == nil
@@ -116,7 +116,7 @@ func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
 	if same && finished && !interrupted || r.Unchanged && !finished {
 		return service.Keep, nil
 	}
-	if err := k.keepFiles(r, interrupted); err != nil {
+	if err := k.keepFiles(ctx, r, interrupted); err != nil {
 		return service.Keep, err
 	}
 	if err := e.ValidateUpdate(old); err != nil || !finished {
@@ -131,7 +131,7 @@ func (k experiments) Resubmit(r service.Resubmission) (service.Action, error) {
 
 // keepFiles has an Experiment go on with the files that it began with, since its results are comparable only
 // if every trial ran the same code. It refuses a submission in which the files are all that has changed.
-func (k experiments) keepFiles(r service.Resubmission, interrupted bool) error {
+func (k experiments) keepFiles(ctx context.Context, r service.Resubmission, interrupted bool) error {
 	old, e := r.Latest.Value.(*spec.Experiment), r.Fresh.Object.(*spec.Experiment)
 	changed := spec.ChangedFiles(old.Spec.TrialTemplate.Files, e.Spec.TrialTemplate.Files)
 	if len(changed) == 0 {
@@ -148,7 +148,7 @@ func (k experiments) keepFiles(r service.Resubmission, interrupted bool) error {
 			"cannot change, since the trials so far ran with the stored ones, and these differ: %s; choose another name, or delete the Experiment",
 			strings.Join(changed, ", "))}
 	}
-	service.ConfigOf(k.runner.service).Logger.Warn("going on with the stored files", "experiment", e.Key(), "changed", changed)
+	service.ConfigOf(k.runner.service).Logger.WarnContext(ctx, "going on with the stored files", "experiment", e.Key(), "changed", changed)
 	return nil
 }
 

@@ -94,7 +94,7 @@ func setDefaults(f *spec.Framework) error {
 	return nil
 }
 
-func (frameworks) Resubmit(r Resubmission) (Action, error) {
+func (frameworks) Resubmit(_ context.Context, r Resubmission) (Action, error) {
 	switch {
 	case r.Latest.Head.Finished:
 		return NewRun, nil

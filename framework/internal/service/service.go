@@ -59,7 +59,7 @@ type Kind interface {
 	Admit(ctx context.Context, object spec.Object) (*Admitted, error)
 	// Resubmit says what becomes of the latest run when its name is submitted again. It may amend r.Fresh.
 	// It is called within a transaction.
-	Resubmit(r Resubmission) (Action, error)
+	Resubmit(ctx context.Context, r Resubmission) (Action, error)
 	// Diff compares two objects of the kind.
 	Diff(next, old spec.Object) []spec.Difference
 	// UpdateFaults lists what keeps an object from taking the place of the latest run. Resubmit refuses with the first.

@@ -91,7 +91,7 @@ func (s *Service) rehearse(ctx context.Context, p *prepared) (r rehearsal, err e
 	}
 	err = s.config.Store.TrySubmit(ctx, p.key(), func(latest *store.Object) (_ *store.Submission, err error) {
 		r.latest = latest
-		r.next, err = s.submissionOver(latest, p, r.access)
+		r.next, err = s.submissionOver(ctx, latest, p, r.access)
 		return r.next, err
 	})
 	return r, err
@@ -203,12 +203,12 @@ func (s *Service) put(ctx context.Context, p *prepared) (store.Outcome, error) {
 		return store.Outcome{}, err
 	}
 	return s.config.Store.SubmitOnce(ctx, p.key(), p.requestKey, func(latest *store.Object) (*store.Submission, error) {
-		return s.submissionOver(latest, p, a)
+		return s.submissionOver(ctx, latest, p, a)
 	})
 }
 
 // submissionOver decides what is stored over the latest run of a name, which is nil if the name is free. It returns nil if nothing changes.
-func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access) (*store.Submission, error) {
+func (s *Service) submissionOver(ctx context.Context, latest *store.Object, p *prepared, a *access) (*store.Submission, error) {
 	if latest == nil {
 		return &p.Submission, checkPlannedAgainst(&p.given, nil)
 	}
@@ -225,7 +225,7 @@ func (s *Service) submissionOver(latest *store.Object, p *prepared, a *access) (
 		return nil, fmt.Errorf("%w: run %d has not finished", ErrExists, latest.Head.Run)
 	}
 	unchanged := latest.Digest == p.Digest && (p.intent == takingUp || Digest(latest.Value) == p.Digest)
-	next, err := s.resubmit(p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+	next, err := s.resubmit(ctx, p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
 	// An edit that was meant for an unfinished run must not do its work a second time.
 	startsAfresh := next != nil && latest.Head.Finished && !next.Inherits
 	if startsAfresh && p.given.UID == latest.Head.UID && !p.givenFinished {
@@ -270,8 +270,8 @@ func checkPlannedAgainst(given *spec.Metadata, latest *store.Head) error {
 	return nil
 }
 
-func (s *Service) resubmit(k Kind, r Resubmission) (*store.Submission, error) {
-	action, err := k.Resubmit(r)
+func (s *Service) resubmit(ctx context.Context, k Kind, r Resubmission) (*store.Submission, error) {
+	action, err := k.Resubmit(ctx, r)
 	if err == nil && action == NewRun && !r.Fresh.Inherits {
 		return r.Fresh, nil
 	}
