@@ -49,6 +49,9 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Create":         func() error { return errorOf(c.Create(ctx, again)) },
 		"Plan":           func() error { return errorOf(c.Plan(ctx, again, framework.PlanOptions{})) },
 		"StopWithReason": func() error { return c.StopWithReason(ctx, name, "why") },
+		"Restart":        func() error { return c.Restart(ctx, name, framework.RestartOptions{}) },
+		"Rollback":       func() error { return c.Rollback(ctx, name) },
+		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
 		"SetQueues":      func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
 	}
 }

@@ -26,6 +26,8 @@ var (
 	ErrConflict = service.ErrConflict
 	// ErrFailed means that an object of any kind has finished without success. A [*FailedError] wraps it.
 	ErrFailed = service.ErrFailed
+	// ErrUpdateStopped means that an update which was waited for has stopped, or has rolled itself back.
+	ErrUpdateStopped = service.ErrUpdateStopped
 	// ErrInvalid means that a call's arguments make no sense, as a selector that cannot be read does not.
 	ErrInvalid = service.ErrInvalid
 	// ErrExpired means that a watch cannot be resumed from its cursor, and must begin afresh.
@@ -63,9 +65,10 @@ const (
 	ErrorAlreadyDriven = service.ErrorAlreadyDriven
 	ErrorWrongCluster  = service.ErrorWrongCluster
 	// ErrorRejected is a refusal by a queue or by Config.OnSubmit.
-	ErrorRejected = service.ErrorRejected
-	ErrorFailed   = service.ErrorFailed
-	ErrorExpired  = service.ErrorExpired
+	ErrorRejected      = service.ErrorRejected
+	ErrorFailed        = service.ErrorFailed
+	ErrorUpdateStopped = service.ErrorUpdateStopped
+	ErrorExpired       = service.ErrorExpired
 	// ErrorDamaged is one object whose record cannot be read.
 	ErrorDamaged          = service.ErrorDamaged
 	ErrorStoreUnavailable = service.ErrorStoreUnavailable

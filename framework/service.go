@@ -17,6 +17,7 @@ import (
 //	Processes, Logs, Fetch                        read from their sandboxes
 //	Metrics, MetricPoints, WaitMetrics            read its metrics
 //	Stop, Suspend, Resume, Scale, Delete, Forget  change
+//	Restart, Rollback, WaitForUpdate              replace its tasks
 //	Queues, SetQueues, GC                         operate
 //
 // The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
@@ -46,6 +47,8 @@ type (
 	GCResult = service.GCResult
 	// FreedDirectory has a directory's Path, and the Bytes that it held.
 	FreedDirectory = service.FreedDirectory
+	// RestartOptions pick the tasks to restart by TaskRole and Index. The zero value picks them all.
+	RestartOptions = service.RestartOptions
 	// QueueTree is the queues of one cluster, as their controller last stored them.
 	QueueTree = service.QueueTree
 )

@@ -149,6 +149,27 @@ func (c *Controller) Scale(ctx context.Context, name string, taskNumbers map[str
 	return c.frameworks.Scale(ctx, name, taskNumbers)
 }
 
+// Restart replaces tasks with new ones of the present spec, as an update does, and tries again an update of their TaskRole
+// that has stopped. A TaskRole with no [UpdatePolicy] goes one task at a time, and a gang is replaced whole. It costs no retry.
+// Tasks that have finished for good are not run again, and it is an [ErrFinished] to pick only such tasks.
+// Like Stop, it returns once it is recorded.
+func (c *Controller) Restart(ctx context.Context, name string, options RestartOptions) error {
+	return c.frameworks.Restart(ctx, name, options)
+}
+
+// Rollback gives every TaskRole the task that it had before the last change, and replaces the tasks as Restart does.
+// Like Scale, it holds until the next submission. With no earlier spec it is an [ErrInvalid].
+func (c *Controller) Rollback(ctx context.Context, name string) error {
+	return c.frameworks.Rollback(ctx, name)
+}
+
+// WaitForUpdate returns a Framework's summary once all that has been submitted or asked of it has been taken up, and no
+// update, restart or rollback is under way. The error wraps [ErrUpdateStopped] if one has stopped or rolled itself back,
+// and [ErrFinished] if the Framework finished first. It does not drive the Framework.
+func (c *Controller) WaitForUpdate(ctx context.Context, name string) (*Framework, error) {
+	return c.frameworks.WaitForUpdate(ctx, name)
+}
+
 // Delete stops a Framework and removes it, with the earlier runs of its name, once its tasks have ended.
 // Like Stop, it returns once that is recorded. Sandboxes and the shared directory stay.
 func (c *Controller) Delete(ctx context.Context, name string) error {

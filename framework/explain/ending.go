@@ -30,7 +30,7 @@ func EndingOf(outcome *spec.CompletionStatus) Ending {
 		return EndingLost
 	case spec.CodeCutOff:
 		return EndingCutOff
-	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeQueuePreempted:
+	case spec.CodeStopped, spec.CodeAttemptCompleted, spec.CodeScaledDown, spec.CodeSuspended, spec.CodeQueuePreempted, spec.CodeReplaced:
 		return EndingCalledOff
 	}
 	return EndingFailed

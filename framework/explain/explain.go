@@ -20,6 +20,7 @@ type Explanation struct {
 	Waits    []Wait     `json:"waits,omitempty"`
 	Failure  *Failure   `json:"failure,omitempty"`
 	Outdated []Outdated `json:"outdated,omitempty"`
+	Updates  []Update   `json:"updates,omitempty"`
 	// StopReason is the reason that was given for the stop of an object that is stopping or has been stopped.
 	StopReason string `json:"stopReason,omitempty"`
 }
@@ -39,11 +40,11 @@ type Input struct {
 	ReadTrial func(*spec.Trial) (*spec.Framework, *spec.MetricsStatus)
 }
 
-// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf] and [StopReasonOf] each give one part.
+// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf] and [StopReasonOf] each give one part.
 func Of(object spec.Object, in Input) Explanation {
 	return Explanation{
 		Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object),
-		StopReason: StopReasonOf(object),
+		Updates: UpdatesOf(object), StopReason: StopReasonOf(object),
 	}
 }
 

@@ -60,6 +60,7 @@ const (
 	ReasonTaskReport      Reason = "TaskReport"      // they have failed, and the cause is being read or classified
 	ReasonTaskKilling     Reason = "TaskKilling"     // they are being killed
 	ReasonTaskRetry       Reason = "TaskRetry"       // their next attempts are not due yet
+	ReasonTaskHeld        Reason = "TaskHeld"        // they have failed in an update, and stay down until it goes on or is undone
 	ReasonTaskOther       Reason = "TaskOther"       // they wait for more reasons than are listed for one TaskRole
 )
 

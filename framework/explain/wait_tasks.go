@@ -109,11 +109,18 @@ func (t *Tracker) note(taskRole string, task *spec.TaskStatus) {
 	t.waiting[taskRole][task.Index] = w
 }
 
+var dyingStates = []spec.State{spec.StateAttemptDeletionPending, spec.StateAttemptDeletionRequested, spec.StateAttemptDeleting}
+
 // whyTaskWaits returns the zero cause for a task that runs, has ended, or waits with the rest of its TaskRole.
 func whyTaskWaits(t *spec.TaskStatus) (why cause, usuallyQuick bool) {
 	a := &t.AttemptStatus
 	switch {
 	case t.State == spec.StateCompleted:
+		return cause{}, false
+	case t.Probation != nil && t.Probation.Failed:
+		detail := textfmt.Shorten(a.CompletionStatus.CodeText())
+		return cause{reason: ReasonTaskHeld, detail: detail, text: "failed with " + detail + " in an update, and stays down until that goes on or is undone"}, false
+	case t.State == spec.StateAttemptCompleted && a.CompletionStatus.Code == spec.CodeReplaced:
 		return cause{}, false
 	case t.State == spec.StateAttemptCompleted:
 		return cause{reason: ReasonTaskRetry}, false
@@ -127,7 +134,7 @@ func whyTaskWaits(t *spec.TaskStatus) (why cause, usuallyQuick bool) {
 	case a.PendingReason != "":
 		detail := textfmt.OneLine(a.PendingReason)
 		return cause{reason: ReasonTaskNotPlaced, detail: detail, text: "not placed: " + detail}, false
-	case a.CompletionStatus != nil:
+	case a.CompletionStatus != nil, slices.Contains(dyingStates, t.State):
 		return cause{reason: ReasonTaskKilling, text: "being killed, with a grace period"}, true
 	case t.State == spec.StateAttemptCreationRequested:
 		return cause{reason: ReasonTaskSent, text: "sent to the scheduler, which does not show it yet"}, true

@@ -20,7 +20,7 @@ const (
 	StateAttemptPreparing State = "AttemptPreparing"
 	// StateAttemptRunning has been seen running. A Framework is in it once any task has run.
 	StateAttemptRunning State = "AttemptRunning"
-	// StateAttemptDeletionPending has its outcome, and something left to kill.
+	// StateAttemptDeletionPending has something left to kill. It has its outcome, unless it is a task that is being replaced.
 	StateAttemptDeletionPending State = "AttemptDeletionPending"
 	// StateAttemptDeletionRequested has had the kill accepted by Aurora.
 	StateAttemptDeletionRequested State = "AttemptDeletionRequested"

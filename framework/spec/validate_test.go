@@ -71,6 +71,12 @@ func TestValidateFramework(t *testing.T) {
 		{"spec.runPolicy.backoffLimit", "not -1", func(f *Framework) { f.Spec.RunPolicy.BackoffLimit = new(-1) }},
 		{"spec.sharedDir", "absolute", func(f *Framework) { f.Spec.SharedDir = "data" }},
 		{"spec.taskRoles", "at least one", func(f *Framework) { f.Spec.TaskRoles = nil }},
+		{"spec.taskRoles[0].updatePolicy.maxUnavailable", "from 1", updating(UpdatePolicy{MaxUnavailable: new(0)})},
+		{"spec.taskRoles[0].updatePolicy.minReadySeconds", "from 0", updating(UpdatePolicy{MinReadySeconds: new(-1)})},
+		{"spec.taskRoles[0].updatePolicy.progressDeadlineSeconds", "from 1", updating(UpdatePolicy{ProgressDeadlineSeconds: new(0)})},
+		{"spec.taskRoles[0].updatePolicy", "limit constraint", func(f *Framework) {
+			f.Spec.TaskRoles[0].UpdatePolicy, f.Spec.TaskRoles[0].Task.Constraints = &UpdatePolicy{}, map[string]Constraint{"host": {Limit: 1}}
+		}},
 		{"spec.taskRoles", "limit is 1000", func(f *Framework) { f.Spec.TaskRoles = make([]TaskRole, 1001) }},
 		{b + ".name", "duplicate", func(f *Framework) { f.Spec.TaskRoles[1].Name = "A" }},
 		{a + ".taskNumber", "not -1", func(f *Framework) { f.Spec.TaskRoles[0].TaskNumber = new(-1) }},
@@ -218,4 +224,8 @@ func TestValidateUpdate(t *testing.T) {
 	if err := f.ValidateUpdate(old); err != nil {
 		t.Errorf("stopping, scaling and adding a task role: %v", err)
 	}
+}
+
+func updating(policy UpdatePolicy) func(*Framework) {
+	return func(f *Framework) { f.Spec.TaskRoles[0].UpdatePolicy = &policy }
 }

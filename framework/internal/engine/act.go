@@ -158,7 +158,7 @@ func refusal(err error) *realis.SchedulerError {
 
 func (d *driver) launch(l record.Launch) write {
 	e := d.engine
-	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.Framework.Spec}
+	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.SpecFor(l.TaskRole, l.TaskVersion)}
 	attempt, endpoint := &d.record.Framework.Status.AttemptStatus, d.endpoint
 	hasRun := attempt.ID > 0 || !attempt.RunTime.IsZero()
 	return write{job: l.Name, launch: true, send: func() (*policy.Result, error) {
@@ -243,7 +243,14 @@ func (d *driver) fence(job string) write {
 
 // mustListen reports whether a Framework's tasks need to reach the controller and cannot yet.
 func (d *driver) mustListen() bool {
-	return d.endpoint == "" && d.engine.Listen != nil && translate.NeedsController(&d.record.Framework.Spec)
+	if d.endpoint != "" || d.engine.Listen == nil {
+		return false
+	}
+	f := &d.record.Framework
+	return translate.NeedsController(&f.Spec) || slices.ContainsFunc(f.Status.Updates, func(u spec.UpdateStatus) bool {
+		earlier := d.record.EarlierWith(u.TaskRole, u.From.Digest)
+		return u.State != spec.UpdateComplete && earlier != nil && translate.NeedsController(earlier)
+	})
 }
 
 // listen may block. It returns what is then to be done on the Engine's goroutine.

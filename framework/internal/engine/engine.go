@@ -45,6 +45,7 @@ type Store interface {
 	Get(ctx context.Context, ref store.Ref) (*store.Object, error)
 	Load(ctx context.Context, uid string) (*store.Snapshot, error)
 	History(ctx context.Context, uid string, filter store.TaskFilter) (spec.History, error)
+	Earlier(ctx context.Context, uid string) ([]record.Earlier, error)
 	Expire(ctx context.Context, now time.Time) (next time.Time, err error)
 	DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error)
 	RemoveFence(ctx context.Context, fence store.Fence) error

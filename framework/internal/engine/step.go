@@ -192,13 +192,17 @@ func (d *driver) refresh() {
 	e := d.engine
 	d.callStore(func() func() {
 		stored, err := e.Store.Get(e.ctx, store.Ref{UID: d.uid})
+		var earlier []record.Earlier
+		if err == nil {
+			earlier, err = e.Store.Earlier(e.ctx, d.uid) // after a change in between, the next Save fails as stale
+		}
 		return func() {
 			if err != nil || stored.Head.Removed {
 				d.unload(e.Now())
 				return
 			}
 			f, wanted := &d.record.Framework, stored.Framework()
-			f.Metadata, f.Spec = wanted.Metadata, wanted.Spec
+			f.Metadata, f.Spec, d.record.Earlier = wanted.Metadata, wanted.Spec, earlier
 			f.Status.StopReason = wanted.Status.StopReason
 			d.Wake()
 		}

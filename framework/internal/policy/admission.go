@@ -53,7 +53,7 @@ func (s *step) joinQueues() {
 // Only a grant ever raises what it holds, or the proof of one that a backup has lost.
 func (s *step) account() {
 	q := s.status.Queue
-	if q == nil {
+	if q == nil || s.keepsShare() {
 		return
 	}
 	admitted, all := s.reserved(q.AdmittedGeneration)
@@ -67,6 +67,7 @@ func (s *step) account() {
 	switch whole := share.Fits(all, q.Holds); {
 	case whole && (started || !q.Preempting):
 		admitted, q.AdmittedGeneration = all, s.r.Framework.Metadata.Generation
+		s.admitUpdates()
 		if started {
 			q.Rejection = ""
 		}
@@ -114,9 +115,9 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 	for _, status := range s.attempt.TaskRoleStatuses {
 		var each spec.Share
 		if role := s.spec.TaskRole(status.Name); role != nil {
-			each = share.Of(role.Task.Resources)
+			each = share.Of(s.taskOf(role, s.versionToLaunch(role)).Resources)
 		}
-		wanted := s.wanted(status.Name)
+		wanted, growth := s.wanted(status.Name), s.growthOf(status.Name)
 		for i := range status.TaskStatuses {
 			t := task{status.Name, &status.TaskStatuses[i]}
 			var now spec.Share
@@ -124,14 +125,18 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 				now = s.jobs[t.AttemptStatus.AuroraJob].Each
 			}
 			later := now
-			toLaunch := t.DeletionPending || t.State == spec.StateAttemptCreationPending || t.State == spec.StateAttemptCompleted
+			toLaunch := t.DeletionPending || t.State == spec.StateAttemptCreationPending || t.State == spec.StateAttemptCompleted || isLeaving(t.TaskStatus)
 			if toLaunch && i < wanted && s.attempt.CompletionStatus == nil {
 				later = share.Max(now, each)
+			}
+			updated := share.Max(later, growth.of(t, toLaunch))
+			if growth.isAdmitted() {
+				later = updated
 			}
 			if t.Generation <= admittedGeneration && !t.DeletionPending {
 				now = later
 			}
-			admitted, all = share.Sum(admitted, now), share.Sum(all, later)
+			admitted, all = share.Sum(admitted, now), share.Sum(all, updated)
 		}
 	}
 	return admitted, all
@@ -179,7 +184,7 @@ func isInterruption(outcome *spec.CompletionStatus) bool {
 
 // leaveShare gives back all that an attempt held, so that the next must be admitted in full.
 func (s *step) leaveShare() {
-	if q := s.status.Queue; q != nil {
+	if q := s.status.Queue; q != nil && !s.keepsShare() {
 		q.Wants, q.Holds, q.Since = spec.Share{}, spec.Share{}, s.Now
 		q.Preempting, q.Stalled = false, false
 		if s.attempt.CompletionStatus.Code != spec.CodeQueueRejected {

@@ -21,6 +21,7 @@ func (s *step) advance() {
 		}
 		if s.attempt.CompletionStatus == nil {
 			s.rescale()
+			s.reviewUpdates()
 			s.account()
 			s.start()
 			if s.claimFound() || s.awaitsRelaunch() {
@@ -55,7 +56,10 @@ func (s *step) outcome() *spec.CompletionStatus {
 	if judged := s.judge(); judged != nil {
 		return judged
 	}
-	return s.bySuccessor()
+	if succeeded := s.bySuccessor(); succeeded != nil {
+		return succeeded
+	}
+	return s.byUpdate()
 }
 
 // waitIsCutShort reports whether the next attempt would end or be suspended as soon as it began, or has been found at Aurora.
@@ -113,7 +117,8 @@ func (s *step) carryOn() {
 	if s.attempt.Finishing != nil {
 		s.account() // it may just have called off tasks that were never launched
 	}
-	if deadline, set := s.deadline(); !s.deliberating && (!set || !s.due(deadline)) {
+	if deadline, set := s.deadline(); !s.deliberating && (!set || !s.due(deadline)) && !s.isGangStale() {
+		s.replaceTasks()
 		s.beginDueRetries()
 		s.launchPending()
 	}
@@ -176,7 +181,7 @@ func (s *step) closeAttempt() {
 	s.out.Delta.Ended.Attempts = append(s.out.Delta.Ended.Attempts, Summary(*s.status).AttemptStatus)
 
 	outcome, retries := s.attempt.CompletionStatus, &s.status.RetryPolicyStatus
-	if isInterruption(outcome) {
+	if isInterruption(outcome) || outcome.Code == spec.CodeReplaced {
 		s.beginAttempt()
 		return
 	}

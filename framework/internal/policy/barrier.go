@@ -53,8 +53,12 @@ func (s *step) byBarrier(ending bool) *verdict {
 	if len(missing) > namedMissing {
 		names = append(names, "...")
 	}
-	return &verdict{outcomeOf(spec.CodeTransientConflict, fmt.Sprintf("the barrier timed out after %d s with %d tasks not placed: %s",
-		*s.spec.Barrier.TimeoutSeconds, len(missing), strings.Join(names, ", "))), b.Deadline}
+	timeout := outcomeOf(spec.CodeTransientConflict, fmt.Sprintf("the barrier timed out after %d s with %d tasks not placed: %s",
+		*s.spec.Barrier.TimeoutSeconds, len(missing), strings.Join(names, ", ")))
+	if s.absorbTimeout(timeout) {
+		return nil
+	}
+	return &verdict{timeout, b.Deadline}
 }
 
 // barrierProgress returns the members of the gang that have no address, and counts those that hold a place, and those of them that are not ready.

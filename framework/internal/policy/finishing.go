@@ -58,7 +58,7 @@ func (s *step) isAwaited(t task) bool {
 }
 
 func (s *step) unfinished() []task {
-	return slices.Collect(s.tasksThatAre(kindUnlaunched, kindStarting, kindRunning, kindRetrying))
+	return slices.Collect(s.tasksThatAre(kindUnlaunched, kindStarting, kindRunning, kindLeaving, kindRetrying))
 }
 
 // noteDecidingSuccess begins the finishing, and keeps what is no longer wanted from being launched.

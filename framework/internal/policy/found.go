@@ -28,7 +28,7 @@ func (s *step) addFound() {
 			Instances: strings.Repeat(string(record.Unclaimed), f.Count), TaskVersion: f.TaskVersion,
 		}
 		if role := s.spec.TaskRole(f.TaskRole); role != nil {
-			job.Each, job.WriteOffSeconds = share.Of(role.Task.Resources), role.Task.PodGracefulDeletionTimeoutSec
+			job.Each, job.WriteOffSeconds = share.Of(s.taskOf(role, f.TaskVersion).Resources), role.Task.PodGracefulDeletionTimeoutSec
 		}
 		s.r.Ledger.JobCount = f.Number + 1
 		s.r.Jobs, s.found = append(s.r.Jobs, job), append(s.found, job)
@@ -45,9 +45,8 @@ func (s *step) readFirst(job *record.Job) {
 
 // takeStock is what can be done before the search for jobs. It gives the Framework its place in line.
 func (s *step) takeStock() {
-	s.status.ObservedGeneration = s.r.Framework.Metadata.Generation
+	s.takeUpSpec()
 	if s.attempt.CompletionStatus == nil {
-		s.rescale()
 		s.account()
 	}
 }
@@ -120,6 +119,7 @@ func (s *step) claimFound() (claimed bool) {
 		}
 		if job.Instances != before {
 			claimed, role.WaitingFor = true, nil
+			s.spareLaterSpec(job)
 			s.readFirst(job)
 		}
 	}
@@ -132,6 +132,7 @@ func (s *step) claim(t task, job *record.Job, instance int) {
 		s.beginRetry(t)
 	}
 	t.assign(job, instance)
+	s.beginProbation(t)
 	s.setTaskState(t, spec.StateAttemptCreationRequested)
 	s.setInstance(job, instance, record.Owned)
 }

@@ -11,12 +11,19 @@ import (
 // Index keeps a Record's tasks sorted by kind from one step to the next, so that a step
 // looks only at those that concern it. It changes no decision. The zero value is ready
 // for use, and must be used with one Record that nothing but Step changes.
-type Index struct{ roles map[string]*roleIndex }
+type Index struct {
+	roles map[string]*roleIndex
+	// digests has the TaskDigests of one generation, by TaskRole.
+	digests    map[string]string
+	generation int64
+}
 
 type roleIndex struct {
 	kinds    []kind // by task index
 	counts   [kindCount]int
 	versions versionIndex
+	// standings is nil until an update asks for it.
+	standings *grouping[standing]
 }
 
 // set takes in the present status of the task at an index that the roleIndex has.
@@ -25,6 +32,9 @@ func (r *roleIndex) set(index int, t *spec.TaskStatus) {
 	r.kinds[index] = kindOf(t)
 	r.counts[r.kinds[index]]++
 	r.versions.set(index, t)
+	if r.standings != nil {
+		r.standings.put(index, standingOf(t))
+	}
 }
 
 // kind sorts tasks into the few classes that most rules go by.
@@ -35,6 +45,7 @@ const (
 	kindStarting
 	kindRunning
 	kindRetrying
+	kindLeaving
 	kindDying
 	kindScaledAway
 	kindCancelled
@@ -52,6 +63,8 @@ func kindOf(t *spec.TaskStatus) kind {
 		return kindRunning
 	case t.State == spec.StateAttemptCreationPending:
 		return kindUnlaunched
+	case isLeaving(t):
+		return kindLeaving
 	case outcome == nil:
 		return kindStarting
 	case t.State == spec.StateAttemptCompleted:
@@ -81,6 +94,9 @@ func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 			x.roles = map[string]*roleIndex{}
 		}
 		x.roles[role.Name] = r
+	}
+	if len(r.kinds) != len(role.TaskStatuses) {
+		r.standings = nil
 	}
 	for ; len(r.kinds) > len(role.TaskStatuses); r.kinds = r.kinds[:len(r.kinds)-1] {
 		r.counts[r.kinds[len(r.kinds)-1]]--
@@ -176,7 +192,7 @@ func (s *step) countTasks() {
 		n := &index.counts
 		role.TaskVersions = index.versions.summary()
 		role.Counts = spec.TaskCounts{
-			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying],
+			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying] + n[kindLeaving],
 			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit] + n[kindForgiven],
 		}
 	}

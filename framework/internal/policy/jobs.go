@@ -213,6 +213,7 @@ func (s *step) closeJobs() {
 		}
 	}
 	s.finishCancelled()
+	s.finishReplacing()
 }
 
 func isPartitioned(t task) bool {
@@ -236,9 +237,14 @@ func (s *step) askForKillsAndFences() {
 					doomed = append(doomed, i)
 				}
 			}
-			if len(doomed) > 0 {
-				s.out.Kills = append(s.out.Kills, Kill{Job: job.Name, Instances: doomed, Message: s.killMessage()})
+			if len(doomed) == 0 {
+				continue
 			}
+			kill := Kill{Job: job.Name, Instances: doomed, Message: s.killMessage()}
+			if s.isReplacingIn(job, doomed) {
+				kill.Message += replacesTask
+			}
+			s.out.Kills = append(s.out.Kills, kill)
 		}
 	}
 }

@@ -33,7 +33,8 @@ func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
 
 // workDigest stands for what a Task does, and the directory in which it leaves its results.
 // It leaves out what says only where, with how much, for how long and how often the Task runs.
-func (s *step) workDigest(t spec.Task) string {
+func (s *step) workDigest(role *spec.TaskRole) string {
+	t := *s.taskOf(role, s.versionToLaunch(role))
 	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
 	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
 	encoded, _ := json.Marshal(withoutTimeLimits(t)) // a valid spec has nothing that JSON cannot carry
@@ -45,7 +46,7 @@ func (s *step) noteWork() {
 	prerequisites := s.prerequisites()
 	for i := range s.spec.TaskRoles {
 		if role := &s.spec.TaskRoles[i]; keepsSuccesses(role, prerequisites) {
-			s.attempt.TaskRole(role.Name).WorkDigest = s.workDigest(role.Task)
+			s.attempt.TaskRole(role.Name).WorkDigest = s.workDigest(role)
 		}
 	}
 }
@@ -104,7 +105,7 @@ func (s *step) dropStaleResults() {
 // resultsHold reports whether a TaskRole's kept tasks did what is now asked of them, from results that are kept too.
 func (s *step) resultsHold(role *spec.TaskRole) bool {
 	isWhole := func(r *spec.TaskRole) bool { return s.tally(r).succeeded.size == r.Tasks() }
-	if digest := s.attempt.TaskRole(role.Name).WorkDigest; digest != "" && digest != s.workDigest(role.Task) {
+	if digest := s.attempt.TaskRole(role.Name).WorkDigest; digest != "" && digest != s.workDigest(role) {
 		return false
 	}
 	if s.isGang() && !isWhole(role) { // its tasks need each other

@@ -75,20 +75,21 @@ func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
 	l := record.Launch{
 		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: tasks[0].Index, Count: len(tasks),
 		TaskAttempt: tasks[0].AttemptStatus.ID, Generation: tasks[0].Generation,
-		TaskVersion: spec.TaskVersion{Generation: s.r.Framework.Metadata.Generation, Digest: s.spec.TaskDigest(role)},
+		TaskVersion: s.versionToLaunch(role),
 	}
 	number, metadata := s.r.Ledger.JobCount, &s.r.Framework.Metadata
 	l.Name = record.JobName(metadata.Name, metadata.UID, number, l)
 	job := &record.Job{
 		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex, TaskVersion: l.TaskVersion,
 		State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Owned), len(tasks)),
-		Each: share.Of(role.Task.Resources), WriteOffSeconds: role.Task.PodGracefulDeletionTimeoutSec,
+		Each: share.Of(s.taskOf(role, l.TaskVersion).Resources), WriteOffSeconds: role.Task.PodGracefulDeletionTimeoutSec,
 	}
 	s.r.Ledger.JobCount++
 	s.r.Jobs, s.jobs[job.Name], s.changedJobs[job] = append(s.r.Jobs, job), job, true
 	for i := range tasks {
 		t := task{role.Name, &tasks[i]}
 		t.assign(job, i)
+		s.beginProbation(t)
 		s.setTaskState(t, spec.StateAttemptCreationRequested)
 	}
 	s.out.Launches = append(s.out.Launches, l)

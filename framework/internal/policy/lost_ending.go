@@ -17,6 +17,7 @@ var killReasons = map[int]string{
 	spec.CodeStopped:        "which was stopped",
 	spec.CodeSuspended:      "which was suspended",
 	spec.CodeQueuePreempted: "which its queue preempted",
+	spec.CodeReplaced:       "whose gang was replaced",
 	spec.CodeCutOff:         "whose deciding tasks had succeeded",
 }
 

@@ -69,7 +69,7 @@ func (s *step) follow(job *record.Job, t task, seen lineage) {
 		if !ended {
 			return
 		}
-		if t.State == spec.StateCompleted || !replaced {
+		if t.State == spec.StateCompleted || !replaced || job.Instances[instance] != record.Owned {
 			break
 		}
 	}
@@ -107,6 +107,10 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		s.backdate(current)
 	}
 	if s.noteLostEnding(current) {
+		return false, false
+	}
+	if wasKilledForUpdate(current) {
+		s.beginReplacing(t)
 		return false, false
 	}
 	var writeOff time.Time
@@ -202,11 +206,15 @@ func (s *step) copyDetails(t task, current *realis.TaskState) {
 }
 
 // followDying keeps the details of a cancelled task current, so that its logs can be found.
+// One that succeeds as it is being replaced keeps its success.
 func (s *step) followDying(t task, seen lineage) {
 	if current := s.identify(t, seen); current != nil {
 		s.copyDetails(t, current)
 		if current.Status == realis.StatusKilling {
 			s.setTaskState(t, spec.StateAttemptDeleting)
+		}
+		if current.Status == realis.StatusFinished && isLeaving(t.TaskStatus) {
+			s.completeTask(t, outcomeOf(spec.CodeSucceeded, ""), lastEvent(current).Time)
 		}
 	}
 }

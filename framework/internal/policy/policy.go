@@ -11,6 +11,7 @@ package policy
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/record"
@@ -138,7 +139,7 @@ func Step(r *record.Record, in Input) Output {
 	}
 	status, ledger := Summary(r.Framework.Status), r.Ledger
 
-	s.status.Paused = in.Paused
+	s.status.Paused, s.status.Updates = in.Paused, slices.Clone(s.status.Updates) // others may share the old list
 	if in.Endpoint != "" {
 		r.Ledger.Endpoint = in.Endpoint
 	}
@@ -153,8 +154,7 @@ func Step(r *record.Record, in Input) Output {
 	case in.Unsearched && len(r.Jobs) == 0:
 		s.takeStock()
 	case !in.Blind || len(r.Jobs) == 0:
-		s.status.ObservedGeneration = r.Framework.Metadata.Generation
-		s.rescale()
+		s.takeUpSpec()
 		for _, read := range in.Reads {
 			s.observe(read)
 		}
@@ -167,6 +167,7 @@ func Step(r *record.Record, in Input) Output {
 		s.stopBarrierClock()
 	}
 	s.countTasks()
+	s.countUpdates()
 
 	s.collectDelta()
 	d := &s.out.Delta
@@ -175,11 +176,21 @@ func Step(r *record.Record, in Input) Output {
 	return s.out
 }
 
+func (s *step) takeUpSpec() {
+	observed := s.status.ObservedGeneration
+	s.status.ObservedGeneration = s.r.Framework.Metadata.Generation
+	s.rescale()
+	s.takeUpUpdates(observed)
+}
+
 func (s *step) decide() {
 	s.notePendingReasons()
 	s.doomUnwanted()
 	s.closeJobs()
 	s.advance()
+	if !s.waitsToReplace {
+		s.r.Ledger.ReplaceSince = time.Time{}
+	}
 	s.askForKillsAndFences()
 }
 

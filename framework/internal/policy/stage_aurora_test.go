@@ -39,7 +39,7 @@ func (s *stage) launch(j *job) {
 	for i := range j.Count {
 		instances = append(instances, i)
 	}
-	s.say("> launch job %d: %s", j.number, j.names(instances))
+	s.say("> launch job %d: %s%s", j.number, j.names(instances), s.describeVersion(j.Launch))
 	fate := s.nextLaunch
 	s.nextLaunch = ""
 	answers := map[string]policy.ResultKind{"": policy.Created, "is refused": policy.Refused, "is over quota": policy.OverQuota}

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/report"
@@ -79,6 +80,12 @@ func (s *stage) do(words []string, document string) {
 	case line == "suspend", line == "resume":
 		f.Spec.RunPolicy.Suspend = line == "suspend"
 		f.Metadata.Generation++
+	case words[0] == "change": // change ROLE
+		s.change(words[1])
+	case words[0] == "restart": // restart ROLE, or ROLE/INDEX
+		s.restart(words[1])
+	case line == "the first release launched these":
+		s.forgetVersions()
 	case line == "stop":
 		f.Spec.ExecutionType = spec.ExecutionStop
 		f.Metadata.Generation++
@@ -105,6 +112,8 @@ func (s *stage) do(words []string, document string) {
 	// Aurora.
 	case line == "the cluster is full":
 		s.full = true
+	case line == "the cluster has room":
+		s.full = false
 	case line == "fences are refused":
 		s.refusesFences = true
 	case line == "aurora forgets all that has ended":
@@ -201,6 +210,9 @@ func (s *stage) narrate(out *policy.Output) {
 	}
 	tell(fmt.Sprint("attempt ", status.AttemptStatus.ID), describeEnd(status.AttemptStatus.CompletionStatus))
 	tell("the next attempt", describeRetry(status.State, &status.RetryPolicyStatus))
+	for _, u := range explain.UpdatesOf(&s.record.Framework) {
+		tell("status of "+u.TaskRole+":", strings.TrimPrefix(u.Message, u.TaskRole+": "))
+	}
 	tell("the Framework", map[spec.State]string{spec.StateSuspended: "is suspended", spec.StateCompleted: "is complete"}[status.State])
 }
 

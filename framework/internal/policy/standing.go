@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
@@ -21,9 +22,15 @@ const (
 	// phaseAbsent has been scaled away.
 	phaseAbsent phase = iota
 	phaseUnlaunched
-	// phaseDown has been launched and is not RUNNING, or has yet to pass its probation. So has a task that waits for a retry.
+	// phaseUnsure has yet to be shown by Aurora, or has ended and its outcome is being found out.
+	phaseUnsure
+	// phasePartitioned is never killed for an update: Aurora would call it lost at once, and its successor could overlap it.
+	phasePartitioned
+	// phaseDown is not RUNNING, or has yet to pass its probation.
 	phaseDown
 	phaseUp
+	// phaseBetween has ended an attempt, and will have another.
+	phaseBetween
 	// phaseLeaving is being killed so that it can be replaced.
 	phaseLeaving
 	// phaseFinished will not run again in this Framework attempt.
@@ -32,7 +39,10 @@ const (
 
 func standingOf(t *spec.TaskStatus) standing {
 	st := standing{phase: phaseDown, digest: t.AttemptStatus.TaskVersion.Digest, restartPending: t.RestartPending}
-	switch {
+	if t.Probation != nil {
+		st.probation, st.failed = true, t.Probation.Failed
+	}
+	switch status := realis.Status(t.AttemptStatus.AuroraStatus); {
 	case t.DeletionPending:
 		return standing{}
 	case isLeaving(t):
@@ -41,9 +51,13 @@ func standingOf(t *spec.TaskStatus) standing {
 		return standing{phase: phaseFinished, digest: st.digest}
 	case t.State == spec.StateAttemptCreationPending:
 		st.phase = phaseUnlaunched
-	case t.Probation != nil:
-		st.probation, st.failed = true, t.Probation.Failed
-	case isHealthy(t):
+	case t.State == spec.StateAttemptCompleted:
+		st.phase = phaseBetween
+	case status == "", status.Terminal():
+		st.phase = phaseUnsure
+	case status == realis.StatusPartitioned:
+		st.phase = phasePartitioned
+	case isHealthy(t) && !st.probation:
 		st.phase = phaseUp
 	}
 	return st
@@ -59,11 +73,46 @@ func isLeaving(t *spec.TaskStatus) bool {
 	return isDying(t.State) && t.AttemptStatus.CompletionStatus == nil
 }
 
-func (st standing) isLive() bool { return st.phase == phaseDown || st.phase == phaseUp }
+// isLive reports whether a task has been launched, and neither is on its way out nor has finished.
+func (st standing) isLive() bool { return st.phase >= phaseUnsure && st.phase <= phaseBetween }
+
+func (st standing) isPartitioned() bool { return st.phase == phasePartitioned }
+
+func (st standing) hasFailed() bool { return st.failed }
 
 // isStale reports whether an update that leads to a digest replaces the task. With "" it replaces only what has been asked for.
 func (st standing) isStale(aim string) bool {
 	return st.isLive() && (st.restartPending || st.failed || aim != "" && st.digest != "" && st.digest != aim)
+}
+
+// standings returns a TaskRole's tasks by their standing, having taken in every change so far.
+func (s *step) standings(role *spec.TaskRoleStatus) *grouping[standing] {
+	r := s.indexOf(role)
+	if r.standings == nil {
+		r.standings = new(grouping[standing])
+		r.standings.resize(len(role.TaskStatuses))
+		for i := range role.TaskStatuses {
+			r.standings.put(i, standingOf(&role.TaskStatuses[i]))
+		}
+	}
+	return r.standings
+}
+
+func (s *step) count(role *spec.TaskRoleStatus, passes func(standing) bool) int {
+	_, n := s.standings(role).where(passes)
+	return n
+}
+
+// pick returns the first few of a TaskRole's tasks that pass a test.
+func (s *step) pick(role *spec.TaskRoleStatus, most int, passes func(standing) bool) (picked []task) {
+	x := s.standings(role)
+	groups, n := x.where(passes)
+	for i := 0; len(picked) < min(n, most); i++ {
+		if slices.Contains(groups, x.groups[i]) {
+			picked = append(picked, task{role.Name, &role.TaskStatuses[i]})
+		}
+	}
+	return picked
 }
 
 // Replaced returns, by TaskRole, the indices of the tasks that are replaced once a whole Framework has the spec next.

@@ -30,6 +30,8 @@ type step struct {
 	schedulerDied bool
 	// shortOfShare is set while even the tasks that have been admitted need more than the Framework holds.
 	shortOfShare bool
+	// waitsToReplace is set while an update waits for the jobs to be read again.
+	waitsToReplace bool
 
 	out Output
 	// touched lists the tasks that have changed, of which the Index has taken in the first indexed.
@@ -97,6 +99,9 @@ func (s *step) touch(t task) {
 func (s *step) setTaskState(t task, state spec.State) {
 	if t.State != state {
 		t.State, t.TransitionTime = state, s.Now
+		if state == spec.StateCompleted {
+			t.RestartPending, t.Probation = false, nil
+		}
 		s.touch(t)
 	}
 }

@@ -12,8 +12,12 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 	if at.IsZero() {
 		at = s.Now
 	}
+	was := standingOf(t.TaskStatus)
 	s.countLaunchFailure(t, outcome)
 	s.setOutcome(t, outcome, at)
+	if s.absorbEnd(t, was) {
+		return
+	}
 	state := spec.StateCompleted
 	// A step that cannot read the jobs does not rescale, so the TaskRole may be gone from the spec.
 	if role := s.spec.TaskRole(t.role); role != nil && (!s.isGang() || outcome.Succeeded()) {
@@ -80,13 +84,16 @@ func (s *step) remember(t task) {
 func (s *step) beginRetry(t task) {
 	t.RetryPolicyStatus = retried(t.RetryPolicyStatus)
 	t.AttemptStatus = spec.TaskAttemptStatus{ID: t.AttemptStatus.ID + 1}
+	if t.Probation != nil {
+		t.Probation = &spec.Probation{StartTime: t.Probation.StartTime}
+	}
 	s.setTaskState(t, spec.StateAttemptCreationPending)
 }
 
 // beginDueRetries starts each granted retry whose wait is over and whose predecessor is gone.
 func (s *step) beginDueRetries() {
 	for t := range s.tasksThatAre(kindRetrying) {
-		if s.due(t.RetryPolicyStatus.RetryTime) && !s.mayBeActive(t) {
+		if s.isRetryDue(t) && !s.mayBeActive(t) {
 			s.beginRetry(t)
 		}
 	}

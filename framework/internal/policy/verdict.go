@@ -239,7 +239,7 @@ func (s *step) byBackoffLimit() *verdict {
 		return nil
 	}
 	// Several may have ended since the last read, and retries were granted in the order of reading. In truth the last were too many.
-	granted := slices.Collect(s.tasksThatAre(kindRetrying))
+	granted := slices.DeleteFunc(slices.Collect(s.tasksThatAre(kindRetrying)), runsAgainForFree)
 	t := nth(append(granted, refused...), len(granted)+1)
 	v := inherit(t, fmt.Sprintf("backoffLimit allows %v no retry", t))
 	v.outcome = s.overBackoffLimit(v.outcome)

@@ -10,13 +10,15 @@ import (
 
 // Record is all that is known of a Framework, apart from its history.
 //
-// What hangs off a status by pointer or map (a CompletionStatus, Queue, Ports, WaitingFor)
+// What hangs off a status by pointer or map (a CompletionStatus, Queue, Updates, Probation, Ports, WaitingFor)
 // is replaced, never changed, so copies may share it.
 type Record struct {
 	Framework spec.Framework
 	Ledger    Ledger
 	// Jobs are those that may still have, or come to have, an active task; oldest first.
 	Jobs []*Job
+	// Earlier is oldest first. Like the spec, it is written by submissions and not by steps.
+	Earlier []Earlier
 }
 
 // Ledger is the private part of a Framework's status.
@@ -29,6 +31,8 @@ type Ledger struct {
 	Scheduler string `json:"scheduler,omitempty"`
 	// LostEnding is how an attempt ended after the backup that this Record comes from, as the kills of its tasks tell.
 	LostEnding Ending `json:"lostEnding,omitzero"`
+	// ReplaceSince is set while an update has tasks to kill, and waits until every job has been read since then.
+	ReplaceSince time.Time `json:"replaceSince,omitzero"`
 }
 
 // Ending is the code of a Framework attempt.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
@@ -81,16 +82,24 @@ func (s *Service) Scale(ctx context.Context, name string, taskNumbers map[string
 			}
 		}
 		scaled := (&store.Requests{TaskNumbers: taskNumbers}).Apply(stored).(*spec.Framework)
-		owner := User{Name: stored.Metadata.User, Groups: stored.Metadata.Groups}
-		if err := (frameworks{s.config}).makeFit(WithUser(ctx, owner), scaled); err != nil {
+		if err := s.makeFitForOwner(ctx, scaled); err != nil {
 			return err
 		}
 		// The numbers are a request. Anything else that OnSubmit has amended counts as submitted.
 		submitted := o.Submitted.(*spec.Framework)
 		restore := store.Requests{Execution: submitted.Spec.ExecutionType, Suspend: &submitted.Spec.RunPolicy.Suspend, TaskNumbers: numbersOf(submitted)}
+		if o.Requests.Rollback != nil {
+			restore.Rollback = &submitted.Spec
+		}
 		next.Object, next.Digest, next.Requests.TaskNumbers = restore.Apply(scaled), o.Digest, numbersOf(scaled)
 		return nil
 	})
+}
+
+// makeFitForOwner judges a stored Framework that has been changed as if its owner had submitted it so.
+func (s *Service) makeFitForOwner(ctx context.Context, f *spec.Framework) error {
+	owner := User{Name: f.Metadata.User, Groups: f.Metadata.Groups}
+	return frameworks{s.config}.makeFit(WithUser(ctx, owner), f)
 }
 
 func numbersOf(f *spec.Framework) map[string]int {
@@ -128,7 +137,8 @@ func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.
 	if err := edit(o, next); err != nil {
 		return err
 	}
-	if next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
+	restarts := slices.ContainsFunc(next.Requests.Restarts, func(r spec.Restart) bool { return r.Generation > o.Head.Generation })
+	if !restarts && next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
 		return nil
 	}
 	_, err = s.config.Store.Submit(ctx, o.Head.Key, func(latest *store.Object) (*store.Submission, error) {

@@ -16,16 +16,17 @@ import (
 
 // Package framework documents these errors.
 var (
-	ErrFinished     = store.ErrFinished
-	ErrExists       = errors.New("it exists already")
-	ErrForbidden    = errors.New("not allowed")
-	ErrConflict     = errors.New("it has changed since it was read")
-	ErrFailed       = errors.New("it did not succeed")
-	ErrInvalid      = errors.New("the request is not valid")
-	ErrNoMetrics    = errors.New("it has no spec.metrics")
-	ErrNoTask       = errors.New("no such task")
-	ErrSeveralTasks = errors.New("several tasks match")
-	ErrClosed       = loops.ErrClosed
+	ErrFinished      = store.ErrFinished
+	ErrExists        = errors.New("it exists already")
+	ErrForbidden     = errors.New("not allowed")
+	ErrConflict      = errors.New("it has changed since it was read")
+	ErrFailed        = errors.New("it did not succeed")
+	ErrInvalid       = errors.New("the request is not valid")
+	ErrNoMetrics     = errors.New("it has no spec.metrics")
+	ErrNoTask        = errors.New("no such task")
+	ErrSeveralTasks  = errors.New("several tasks match")
+	ErrUpdateStopped = errors.New("its update has stopped")
+	ErrClosed        = loops.ErrClosed
 )
 
 // ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
@@ -44,6 +45,7 @@ const (
 	ErrorWrongCluster       ErrorCode = "WrongCluster"
 	ErrorRejected           ErrorCode = "Rejected"
 	ErrorFailed             ErrorCode = "Failed"
+	ErrorUpdateStopped      ErrorCode = "UpdateStopped"
 	ErrorExpired            ErrorCode = "Expired"
 	ErrorDamaged            ErrorCode = "Damaged"
 	ErrorStoreUnavailable   ErrorCode = "StoreUnavailable"
@@ -60,6 +62,7 @@ var codes = []struct {
 }{
 	{ErrorCanceled, isAny(context.Canceled, context.DeadlineExceeded)},
 	{ErrorFailed, isAny(ErrFailed)},
+	{ErrorUpdateStopped, isAny(ErrUpdateStopped)},
 	{ErrorForbidden, isAny(ErrForbidden)},
 	{ErrorConflict, isAny(ErrConflict)},
 	{ErrorExists, isAny(ErrExists)},

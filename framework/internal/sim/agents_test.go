@@ -79,7 +79,7 @@ func (c client) Tasks(ctx context.Context, q realis.Query) ([]realis.Task, error
 			if c.w.agentCPU > 0 {
 				agent = t.ID
 			}
-			config := realis.TaskConfig{Resources: realis.Resources{CPU: float64(j.run.cpuOf(j.TaskRole)) / 1000}}
+			config := realis.TaskConfig{Resources: realis.Resources{CPU: float64(j.cpu()) / 1000}}
 			tasks = append(tasks, realis.Task{ID: t.ID, AgentID: agent, Config: config})
 		}
 		return tasks

@@ -29,6 +29,10 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	if len(before.Jobs) > 0 {
 		r.idleSince = r.w.now
 	}
+	if r.w.services {
+		r.auditService(p, before, saved, delta)
+		return
+	}
 	r.noteWanted()
 	r.checkLasting(before)
 	r.checkWhole(saved)
@@ -94,9 +98,15 @@ func (r *run) newJob(p *process, stored *record.Job) *job {
 			Count: len(stored.Instances), TaskAttempt: first.AttemptStatus.ID, Generation: first.Generation,
 			TaskVersion: versionOf(f, stored.TaskRole),
 		},
-		run: r, storedAt: w.now, storedBy: p, underWay: attempt.ID > 0 || !attempt.RunTime.IsZero(),
+		leaving: map[int]bool{},
+		run:     r, storedAt: w.now, storedBy: p, underWay: attempt.ID > 0 || !attempt.RunTime.IsZero(),
 		key: realis.JobKey{Role: f.Spec.Aurora.Role, Environment: f.Spec.Aurora.Environment, Name: stored.Name},
 	}
+	if u := f.Status.Update(j.TaskRole); u != nil {
+		j.TaskVersion, j.byUpdate = stored.TaskVersion, u.State == spec.UpdateProgressing // checkServiceLaunch judges the version
+	}
+	made := r.stored.SpecFor(j.TaskRole, j.TaskVersion)
+	j.task = &made.TaskRole(j.TaskRole).Task
 	w.jobs[j.Name], r.jobs = j, append(r.jobs, j)
 	return j
 }
@@ -191,6 +201,9 @@ func describe(stored *record.Record) string {
 	}
 	for _, j := range stored.Jobs {
 		fmt.Fprintf(&b, "; j%d %s %s", j.Number, j.State, j.Instances)
+	}
+	for _, u := range status.Updates {
+		fmt.Fprintf(&b, "; update of %s from %q to %s %s, back %t (%s%s)", u.TaskRole, u.From.Digest, u.To.Digest, u.State, u.RollingBack, u.WaitsFor, u.Reason)
 	}
 	if q := status.Queue; q != nil {
 		fmt.Fprintf(&b, "; %s wants %d holds %d, stalled %t, preempting %t %s", q.Name, q.Wants.MilliCPU, q.Holds.MilliCPU, q.Stalled, q.Preempting, q.Rejection)

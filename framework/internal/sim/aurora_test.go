@@ -40,6 +40,11 @@ type job struct {
 	storedBy *process
 	// underWay means that its Framework had run something by then.
 	underWay bool
+	// task is what it was made from, and byUpdate says that an update was progressing then.
+	task     *spec.Task
+	byUpdate bool
+	// leaving has the instances that an update has set out to replace.
+	leaving map[int]bool
 
 	sent bool
 	// inFlight is set while its createJob may yet land.
@@ -275,8 +280,17 @@ func (s *scheduler) enqueue(t *task) {
 
 func (s *scheduler) start(t *task) {
 	w := s.w
+	if t.job.task.Env[flawVariable] == hangs {
+		if t.status != realis.StatusStarting {
+			s.set(t, realis.StatusStarting, "")
+		}
+		return
+	}
 	s.set(t, realis.StatusRunning, "")
 	b := t.job.run.inTraining(t, t.job.run.behaviourOf(t), w.rng)
+	if w.services {
+		b = t.job.run.asService(t, w.rng)
+	}
 	exitedAt, lag := w.now.Add(b.lasts), time.Duration(0)
 	if b.code > 0 {
 		lag = w.rng.span(second, 3*second) // an exit code travels in a health check
@@ -441,10 +455,14 @@ func (s *scheduler) kill(t *task, byController bool) {
 }
 
 // killTasks kills the whole job when no instance is named.
-func (s *scheduler) killTasks(j *job, instances []int) {
+func (s *scheduler) killTasks(j *job, instances []int, message string) {
 	for _, t := range j.tasks {
 		if j.home == s && t.active() && (len(instances) == 0 || slices.Contains(instances, t.instance)) {
+			told := len(t.events)
 			s.kill(t, true)
+			if s.w.services && len(t.events) > told {
+				t.events[told].Message = message
+			}
 		}
 	}
 }

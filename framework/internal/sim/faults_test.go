@@ -70,6 +70,10 @@ const (
 	storeSlow
 	programSlow
 	programFails
+	// Only services have these.
+	userUpdates
+	userRestarts
+	userRollsBack
 	faultCount
 
 	firstTelling = taskLost
@@ -129,6 +133,9 @@ var faults = [faultCount]struct {
 	userSuspends:       {"user suspends or resumes", 0.08},
 	userDeletes:        {"user deletes", 0.04},
 	userReusesName:     {"user runs a name again", 0.15},
+	userUpdates:        {"user changes a task", 0.08},
+	userRestarts:       {"user restarts", 0.04},
+	userRollsBack:      {"user rolls back", 0.04},
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},

@@ -54,6 +54,10 @@ type run struct {
 	// idleSince is when the store last had a job of it.
 	idleSince time.Time
 
+	// restartsAsked are a service's, and rolledBackAt has how many jobs it had at each rollback.
+	restartsAsked []restartAsked
+	rolledBackAt  []int
+
 	// saves counts those that are under way.
 	saves int
 
@@ -95,7 +99,7 @@ func storedTask(stored *record.Record, role string, index int) *spec.TaskStatus 
 // owner returns the stored task whose attempt is in an instance and has no outcome, or nil.
 func (j *job) owner(instance int) *spec.TaskStatus {
 	t := storedTask(j.run.stored, j.TaskRole, j.FirstIndex+instance)
-	if t == nil || t.AttemptStatus.AuroraJob != j.Name || t.AttemptStatus.CompletionStatus != nil {
+	if t == nil || t.AttemptStatus.AuroraJob != j.Name || t.AttemptStatus.CompletionStatus != nil || isLeaving(t) {
 		return nil
 	}
 	return t

@@ -123,7 +123,7 @@ func (r *run) checkRunsWithinShare() {
 	for _, j := range r.jobs {
 		for _, t := range j.tasks {
 			if t.active() && !t.excused() {
-				cpu, tasks = cpu+r.cpuOf(j.TaskRole), tasks+1
+				cpu, tasks = cpu+j.cpu(), tasks+1
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import "testing"
 var mutants = []mutant{
 	{
 		"a retry does not wait for its predecessor", guarantee1, "policy/task.go",
-		"s.due(t.RetryPolicyStatus.RetryTime) && !s.mayBeActive(t)", "s.due(t.RetryPolicyStatus.RetryTime)",
+		"s.isRetryDue(t) && !s.mayBeActive(t)", "s.isRetryDue(t)",
 	},
 	{
 		"Aurora's replacement is taken to run the present spec", versions, "policy/observe.go",
@@ -185,6 +185,58 @@ var mutants = []mutant{
 	{
 		"a Framework with no jobs is polled", quiet, "poll/poll.go",
 		"return len(f.record.Jobs) > 0 || f.search == searchNeeded", "return true",
+	},
+	{
+		"an update counts only the tasks that it has taken down", floorHolds, "policy/replace.go",
+		"*u.policy.MaxUnavailable - s.unavailable(u)", "*u.policy.MaxUnavailable - s.count(u.tasks, func(st standing) bool { return st.phase == phaseLeaving })",
+	},
+	{
+		"the floor is judged by an old read", floorHolds, "policy/replace.go",
+		"looked := s.readUpTo(*since)", "looked := true",
+	},
+	{
+		"a replacement counts as up as soon as it runs", floorHolds, "policy/probation.go",
+		"p.HealthyTime.Add(u.minReady())", "p.HealthyTime",
+	},
+	{
+		"an update kills a partitioned task", guarantee1, "policy/standing.go",
+		"st.phase = phasePartitioned", "st.phase = phaseDown",
+	},
+	{
+		"a replacement counts as a restart", freeOfCharge, "policy/replace.go",
+		"s.runAgain(t)", "s.runAgain(t)\ns.status.RestartCount++",
+	},
+	{
+		"a restored Record takes an update's kill for a failure", freeOfCharge, "policy/observe.go",
+		"if wasKilledForUpdate(current) {", "if false {",
+	},
+	{
+		"a replacement's failure counts as any other", badIsHarmless, "policy/probation.go",
+		"case u.policy == nil, isClustersDoing(outcome):", "case true:",
+	},
+	{
+		"a stopped update goes on launching its bad version", badIsHarmless, "policy/update.go",
+		" || u.State == spec.UpdateStopped) {", ") {",
+	},
+	{
+		"a task that succeeds as it is being replaced runs again", doneStaysDone, "policy/observe.go",
+		"current.Status == realis.StatusFinished && isLeaving(t.TaskStatus)", "false",
+	},
+	{
+		"a gang's new tasks join the old ones", gangGoesWhole, "policy/attempt.go",
+		" && !s.isGangStale() {", " {",
+	},
+	{
+		"an update ends with an old task left", updateEnds, "policy/update.go",
+		"return u.isStale(st) || st.probation", "return u.isStale(st) && st.phase != phaseUp || st.probation",
+	},
+	{
+		"a restart is carried out at every change", noSurprise, "policy/update.go",
+		"request.Generation <= observed", "s.r.Framework.Metadata.Generation <= observed",
+	},
+	{
+		"a larger task kills the old one before it is admitted", withinShare, "policy/update.go",
+		"s.status.Queue != nil && slices.ContainsFunc(s.r.Jobs, isSmaller)", "s.status.Queue == nil && slices.ContainsFunc(s.r.Jobs[:0], isSmaller)",
 	},
 	{
 		"a share outlives its attempt", ledgerRight, "policy/admission.go",

@@ -198,17 +198,17 @@ func (c client) CreateJob(ctx context.Context, config realis.Job) error {
 }
 
 func (c client) KillJob(ctx context.Context, key realis.JobKey, _ string) (bool, error) {
-	return c.kill(ctx, c.job(key), nil)
+	return c.kill(ctx, c.job(key), nil, "")
 }
 
-func (c client) KillInstances(ctx context.Context, key realis.JobKey, instances []int, _ string) (bool, error) {
+func (c client) KillInstances(ctx context.Context, key realis.JobKey, instances []int, message string) (bool, error) {
 	if len(instances) == 0 {
 		return false, nil
 	}
-	return c.kill(ctx, c.job(key), slices.Clone(instances))
+	return c.kill(ctx, c.job(key), slices.Clone(instances), message)
 }
 
-func (c client) kill(ctx context.Context, j *job, instances []int) (found bool, err error) {
+func (c client) kill(ctx context.Context, j *job, instances []int, message string) (found bool, err error) {
 	err = c.send(ctx, &request{
 		method: "killTasks", job: j, write: true,
 		check: func() { j.checkKill(c.process, instances) },
@@ -218,7 +218,7 @@ func (c client) kill(ctx context.Context, j *job, instances []int) (found bool, 
 				return
 			}
 			found = j.active > 0
-			c.scheduler.killTasks(j, instances)
+			c.scheduler.killTasks(j, instances, message)
 			reply(nil)
 		},
 	})

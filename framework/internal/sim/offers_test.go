@@ -21,6 +21,13 @@ func (r *run) cpuOf(role string) int64 {
 	return 0
 }
 
+func (j *job) cpu() int64 {
+	if j.run.w.services {
+		return int64(j.task.Resources.CPU * 1000)
+	}
+	return j.run.cpuOf(j.TaskRole)
+}
+
 // free is what the scheduler has on offer.
 func (s *scheduler) free() int64 {
 	if s.w.now.Before(s.offersBackAt) {
@@ -30,7 +37,7 @@ func (s *scheduler) free() int64 {
 	for _, j := range s.jobs {
 		for _, t := range j.tasks {
 			if t.active() && t.host != "" {
-				free -= j.run.cpuOf(j.TaskRole) + executorCPU
+				free -= j.cpu() + executorCPU
 			}
 		}
 	}

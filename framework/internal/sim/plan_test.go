@@ -45,6 +45,8 @@ type plan struct {
 	// agentCPU is zero where the cluster is one agent.
 	agentCPU  int64
 	slowTasks bool
+	// services is set in a world whose Frameworks stay up and are updated.
+	services bool
 }
 
 const longestTTL = 20 * second
@@ -90,6 +92,7 @@ func newPlan(seed uint64) plan {
 	p.pickLostClaims(newDice(seed, 9))
 	p.pickSlowStore(newDice(seed, 10))
 	p.pickProgram(newDice(seed, 50))
+	p.pickServices(newDice(seed, 16))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

@@ -270,5 +270,8 @@ func (p *process) translate(_ context.Context, f *spec.Framework, l record.Launc
 	if !p.dead && j.Launch != l {
 		p.w.fail(storedFirst, "%v launches %+v, and has stored %+v", p, l, j.Launch)
 	}
+	if digest := f.Spec.TaskDigest(f.Spec.TaskRole(l.TaskRole)); digest != l.TaskVersion.Digest {
+		p.w.fail(versions, "%s is made from the task %s, and says %+v", l.Name, digest, l.TaskVersion)
+	}
 	return realis.Job{Key: key, Instances: l.Count, Task: realis.TaskConfig{Metadata: translate.Labels(f, l)}}, nil
 }

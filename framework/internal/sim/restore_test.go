@@ -15,7 +15,7 @@ import (
 const ranTwice = "no work runs twice after a restore"
 
 // checksAfterRestore are those that need no books.
-var checksAfterRestore = []string{ranTwice, versions, guarantee1, guarantee2, sameVerdict, cheapQueries, convergence, "no panic"}
+var checksAfterRestore = []string{ranTwice, updateEnds, freeOfCharge, versions, guarantee1, guarantee2, sameVerdict, cheapQueries, convergence, "no panic"}
 
 var (
 	restoreFindsRunning = path("restore: a running task is adopted")
@@ -82,8 +82,12 @@ func (w *world) mayRestore() {
 func (r *run) restore(session *store.Session) {
 	s, wanted := r.w.store, r.backup.Framework.Clone()
 	wanted.Status = spec.FrameworkStatus{State: spec.StateAttemptCreationPending}
-	for range wanted.Metadata.Generation {
-		_, err := s.Submit(background, r.key, func(*store.Object) (*store.Submission, error) { return &store.Submission{Object: wanted}, nil })
+	for generation := range wanted.Metadata.Generation {
+		then := *wanted
+		if i := slices.IndexFunc(r.backup.Earlier, func(e record.Earlier) bool { return e.Generation > generation }); i >= 0 {
+			then.Spec = r.backup.Earlier[i].Spec
+		}
+		_, err := s.Submit(background, r.key, func(*store.Object) (*store.Submission, error) { return &store.Submission{Object: &then}, nil })
 		check(err)
 	}
 	whole := &record.Delta{Jobs: r.backup.Jobs}
@@ -104,6 +108,9 @@ func (r *run) restore(session *store.Session) {
 func (r *run) auditRestored(p *process, before *record.Record, delta *record.Delta) {
 	w := r.w
 	r.wasHeld = r.wasHeld || r.held()
+	if w.services {
+		r.checkCharges(before, delta.Ended)
+	}
 	for _, stored := range delta.Jobs {
 		known := slices.ContainsFunc(before.Jobs, func(j *record.Job) bool { return j.Name == stored.Name })
 		switch j := w.jobs[stored.Name]; {

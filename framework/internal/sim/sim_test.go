@@ -63,7 +63,7 @@ func TestSimulation(t *testing.T) {
 	counts, failed := newCounts(), 0
 	// The rarest paths occur only a few times in the usual number of seeds, so a run that lacks one goes on for a while.
 	lacksAPath := func() bool {
-		return failed == 0 && *seeds >= usualSeeds && slices.Contains(slices.Collect(maps.Values(counts)), 0)
+		return failed == 0 && *seeds >= usualSeeds && !*onlyServices && slices.Contains(slices.Collect(maps.Values(counts)), 0)
 	}
 	var ran uint64
 	for ; (ran < *seeds || ran < 5*usualSeeds && lacksAPath()) && failed < mostReports; ran++ {
@@ -78,7 +78,7 @@ func TestSimulation(t *testing.T) {
 	var table strings.Builder
 	for _, name := range sortedNames(counts) {
 		fmt.Fprintf(&table, "\n%9d  %s", counts[name], name)
-		if counts[name] == 0 && failed == 0 && *seeds >= usualSeeds {
+		if counts[name] == 0 && failed == 0 && *seeds >= usualSeeds && !*onlyServices {
 			t.Errorf("in %d seeds, this never happened: %s", ran, name)
 		}
 	}

@@ -110,7 +110,7 @@ func (w *world) meddle() {
 		w.submit(r.workload, r.incarnation+1)
 	case !r.removed && w.hit(userDeletes):
 		r.change("deletes", func() error { return w.user.Delete(background, r.key) })
-	case r.over:
+	case r.over, w.services && r.meddleWithService():
 	case w.hit(userStops):
 		r.stop()
 	case w.hit(userScales):

@@ -129,6 +129,7 @@ func (w *world) live() {
 			w.fail(convergence, "a run has not submitted its Framework")
 		}
 	}
+	w.settleServices()
 	w.releaseFrameworks()
 	w.growCluster()
 	limit := later(w.now, w.calmSince()).Add(convergeWithin)
@@ -180,7 +181,7 @@ func (w *world) close() {
 }
 
 func (w *world) fail(check, format string, args ...any) {
-	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) {
+	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) && (!w.services || slices.Contains(checksOfServices, check)) {
 		w.violation = &violation{check, fmt.Sprintf(format, args...), w.now.Sub(w.epoch)}
 		w.logf("VIOLATION of %v", w.violation)
 	}

@@ -56,6 +56,9 @@ func (s *Store) Load(ctx context.Context, uid string) (*Snapshot, error) {
 		if err == nil {
 			r.Jobs, err = list[*record.Job](t, rows.All(h.ID, JobRows))
 		}
+		if err == nil && h.Generation > 1 {
+			r.Earlier, err = t.earlier(h)
+		}
 		if err != nil {
 			return nil, unreadable(h, err)
 		}

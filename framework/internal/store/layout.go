@@ -12,6 +12,8 @@ const (
 	StatusRow    rows.Section = 3
 	// FileRows are empty, and are named by the SHA-256 of each file that the object may read.
 	FileRows rows.Section = 4
+	// EarlierRows each have a record.Earlier, and are indexed by its Generation.
+	EarlierRows rows.Section = 5
 
 	// TaskRows are the tasks of the current Framework attempt, by TaskRole and index.
 	TaskRows rows.Section = 10

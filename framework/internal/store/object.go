@@ -10,6 +10,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -50,17 +51,27 @@ type Requests struct {
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
 	// TaskNumbers are by TaskRole.
 	TaskNumbers map[string]int `json:"taskNumbers,omitempty"`
+	// Rollback stands in for the spec as far as its tasks go. A Submission that changes it must have an Object.
+	Rollback *spec.FrameworkSpec `json:"rollback,omitempty"`
+	// Restarts, if there are any, stand in for those of the Metadata.
+	Restarts []spec.Restart `json:"restarts,omitempty"`
 	// Delete is when its removal was asked for.
 	Delete time.Time `json:"delete,omitzero"`
 }
 
 // IsZero reports whether nothing has been asked.
 func (r *Requests) IsZero() bool {
-	return r.Execution == "" && r.StopReason == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 && r.Delete.IsZero()
+	return r.Execution == "" && r.StopReason == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 &&
+		r.Rollback == nil && len(r.Restarts) == 0 && r.Delete.IsZero()
 }
 
 // Apply returns a copy of a submitted object with the requests in force.
 func (r *Requests) Apply(submitted spec.Object) spec.Object {
+	if f, isFramework := submitted.(*spec.Framework); isFramework && r.Rollback != nil {
+		rolledBack := *f
+		rolledBack.Spec = taskspec.WithTasksOf(f.Spec, r.Rollback)
+		submitted = &rolledBack
+	}
 	object := kind.Of(submitted).Clone()
 	parts, meta := kind.Of(object), object.Meta()
 	*parts.Execution = cmp.Or(r.Execution, *parts.Execution)
@@ -74,6 +85,9 @@ func (r *Requests) Apply(submitted spec.Object) spec.Object {
 		}
 	}
 	meta.SuspendedGeneration = max(r.SuspendedGeneration, meta.SuspendedGeneration)
+	if len(r.Restarts) > 0 {
+		meta.Restarts = r.Restarts
+	}
 	meta.DeletionTimestamp = cmp.Or(r.Delete, meta.DeletionTimestamp)
 	return object
 }

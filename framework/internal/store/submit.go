@@ -134,6 +134,9 @@ func (t *tx) submit(key string, latest *Object, s *Submission, owner *Head) (*He
 	}
 	var h *Head
 	if earlier != nil && earlier.UID == s.Object.Meta().UID {
+		if err := t.keepEarlier(latest, s.Requests.Apply(s.Object)); err != nil {
+			return nil, err
+		}
 		h = t.resubmit(latest, s)
 		record.Upgraded = latest.Upgraded && s.Digest == latest.Digest
 	} else {

@@ -203,13 +203,23 @@ func (s *Server) close(l *listener) {
 	}
 }
 
+// framework returns a Framework for the FileHandler. Once it has had an update, which may launch
+// tasks from an earlier spec, the TaskRoles of those specs follow its own.
 func (s *Server) framework(ctx context.Context, uid string) (*spec.Framework, error) {
 	o, err := s.config.Store.Get(ctx, store.Ref{UID: uid})
 	if err != nil {
 		return nil, err
 	}
-	if o.Framework() == nil {
+	f := o.Framework()
+	if f == nil {
 		return nil, store.ErrNotFound
 	}
-	return o.Framework(), nil
+	if len(f.Status.Updates) == 0 {
+		return f, nil
+	}
+	earlier, err := s.config.Store.Earlier(ctx, uid)
+	for i := range earlier {
+		f.Spec.TaskRoles = append(f.Spec.TaskRoles, earlier[i].Spec.TaskRoles...)
+	}
+	return f, err
 }

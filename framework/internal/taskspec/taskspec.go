@@ -2,6 +2,8 @@
 package taskspec
 
 import (
+	"slices"
+
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -22,4 +24,16 @@ func HasLimit(t *spec.Task) bool {
 		}
 	}
 	return false
+}
+
+// WithTasksOf returns a spec whose tasks are made as another's are, for the TaskRoles that both have.
+// It changes all that a TaskDigest covers, and shares memory with both.
+func WithTasksOf(s spec.FrameworkSpec, other *spec.FrameworkSpec) spec.FrameworkSpec {
+	s.Aurora, s.SharedDir, s.TaskRoles = other.Aurora, other.SharedDir, slices.Clone(s.TaskRoles)
+	for i := range s.TaskRoles {
+		if role := other.TaskRole(s.TaskRoles[i].Name); role != nil {
+			s.TaskRoles[i].Task = role.Task
+		}
+	}
+	return s
 }

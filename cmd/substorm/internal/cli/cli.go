@@ -91,7 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.listCommand(), a.runsCommand(), a.takesRun(a.statusCommand()), a.waitCommand(),
 			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.endpointsCommand(), a.queuesCommand(),
 		}},
-		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.deleteCommand()}},
+		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.restartCommand(), a.rollbackCommand(), a.deleteCommand()}},
 		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {

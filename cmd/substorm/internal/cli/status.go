@@ -98,6 +98,7 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 	lines.add(metricsLines(f, metrics))
 	why := explain.Of(f, explain.Input{Now: now})
 	lines.waiting(f, why.Waits)
+	lines.section("Updates:", updateLines(f))
 	lines.section("Tasks with an older spec:", outdatedLines(f))
 	if text := f.Status.AttemptStatus.Reservations(); text != "" {
 		lines.section("Not every task finished:", []string{cleanLine(text)})

@@ -69,7 +69,8 @@ func (s *story) taskEnded(w *watched, t *framework.TaskAttempt, now time.Time) {
 	if a.ID > 0 {
 		r.text += fmt.Sprintf(" at retry %d", a.ID)
 	}
-	if t.State == framework.StateAttemptCompleted && !retryWasCalledOff(&w.latest.Status, t) {
+	isHeld := t.Probation != nil && t.Probation.Failed
+	if t.State == framework.StateAttemptCompleted && !isHeld && !retryWasCalledOff(&w.latest.Status, t) {
 		r.tone = warning
 		r.text += "; retrying in " + span(time.Duration(t.RetryPolicyStatus.RetryDelaySec*float64(time.Second)))
 	}

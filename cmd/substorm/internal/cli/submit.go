@@ -112,9 +112,7 @@ func (a *app) saySubmitted(old, o spec.Object) {
 	default:
 		a.sayf("%s updated", name)
 	}
-	for _, line := range outdatedLines(o) {
-		a.warnf("%s: %s", name, line)
-	}
+	a.noteOutdated(name, o)
 }
 
 // noteStoredFiles warns if an Experiment has kept the files that it began with, in place of its document's.

@@ -152,7 +152,7 @@ func (w *watched) tell(now time.Time) {
 
 func (w *watched) look(now time.Time) {
 	reasons := reasonsFor(w.latest, explain.WaitsOf(w.latest, explain.Input{Now: now, Metrics: w.metrics, Tasks: w.waits}))
-	w.holdFor(w.latest, reasons, now)
+	w.holdFor(w.latest, append(updateReasons(w.latest), reasons...), now)
 }
 
 func (w *watched) printCounts(now time.Time) {

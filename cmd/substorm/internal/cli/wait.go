@@ -8,17 +8,24 @@ import (
 )
 
 func (a *app) waitCommand() *cobra.Command {
-	return a.takesName(&cobra.Command{
+	var update bool
+	cmd := a.takesName(&cobra.Command{
 		Use: "wait NAME", Short: "Wait for a Framework or Experiment to complete, and exit as run would",
 		Long: `Show the progress of a Framework or Experiment until it is complete. This command does
 not drive it, and Ctrl-C leaves it running.
 
 Exit status: 0 it succeeded; 1 it failed or was stopped; 2 no such name;
-3 state unreachable; 130 interrupted.`,
+3 state unreachable; 130 interrupted.
+
+With --update, wait only until a Framework's update, restart or rollback is over. The exit
+status is then 1 if that has stopped or rolled itself back, or the Framework ended first.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			st, w, err := a.find(cmd.Context(), args[0])
 			if err != nil {
 				return err
+			}
+			if update {
+				return a.waitForUpdate(cmd.Context(), st, w)
 			}
 			signals := trapSignals()
 			v := a.newView(st.frameworks, signals)
@@ -34,4 +41,6 @@ Exit status: 0 it succeeded; 1 it failed or was stopped; 2 no such name;
 			return v.conclude(signals.first, false)
 		},
 	})
+	cmd.Flags().BoolVar(&update, "update", false, "wait for the tasks to be up to date, not for the Framework to complete")
+	return cmd
 }
