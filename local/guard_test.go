@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -36,6 +37,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 		"no password":    {Users: []local.User{{Name: "a"}}},
 		"InMemory":       {InMemory: true, Listen: ":0"},
 		"needs Simulate": {Flags: local.Flags{AllowDockerWithoutExecutor: true}},
+		"Exec needs":     {Exec: func(context.Context, local.Command) int { return 0 }},
 		"Environments":   {Flags: local.Flags{Environments: "("}},
 		"in Flags":       {Flags: local.Flags{MaxTasksPerJob: -1}},
 		"in Timing":      {Timing: local.Timing{SLAInterval: -time.Second}},

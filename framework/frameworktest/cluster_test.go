@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/experiment"
 	"github.com/substorm-dev/substorm/framework/frameworktest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
@@ -29,7 +30,7 @@ func TestAQuietDayCostsFewPollsAndEndsOnTime(t *testing.T) {
 		w.On("w").Sleep(day)
 		w.want("0", w.run(job(role("w", 1, framework.Task{}))).Code)
 		w.wantElapsed(day)
-		if polls := w.Controller().Stats().Polls; polls > 60 {
+		if polls := w.Controller().Stats().Polls; polls > 70 {
 			w.Errorf("%d polls", polls)
 		}
 	})
@@ -243,6 +244,48 @@ func TestNothingOfTheMachineIsTouched(t *testing.T) {
 		w.want("true", strings.HasPrefix(script.Processes()[0].Path("../../../../../c"), filepath.Dir(w.Config().SharedRoot)))
 		left, err := os.ReadDir(outside)
 		w.want("[] <nil>", left, err)
+	})
+}
+
+func TestEveryKindOfContainerFollowsItsScript(t *testing.T) {
+	for _, runtime := range []framework.ContainerRuntime{spec.RuntimeAuto, spec.RuntimeMesos} {
+		synctest.Test(t, func(t *testing.T) {
+			w := world{t, frameworktest.NewWith(t, local.Config{GPUs: 1}), time.Now()}
+			script := w.On("w").Sleep(time.Minute)
+			f := job(role("w", 1, framework.Task{
+				Image: "127.0.0.1:1/none", Resources: framework.Resources{GPU: 1}, HealthCheck: &framework.HealthCheck{Command: framework.Shell("ok")},
+				Processes: []framework.Process{{Name: "main", Command: framework.Shell("a 'b'"), EnvFrom: []framework.EnvSource{{Path: "/none"}}}},
+			}))
+			f.Spec.Aurora.ContainerRuntime = runtime
+			w.want("0", w.run(f).Code)
+			w.want("a 'b' false", script.Processes()[0].Command.Shell, w.task().AttemptStatus.RunTime.IsZero())
+		})
+	}
+}
+
+func TestAnExperimentOutlivesItsKilledServer(t *testing.T) {
+	simulate(t, func(w world) {
+		trials := w.On("w").Sleep(time.Hour).Do(func(p *process) { p.Print("loss=" + p.Env["X"]) })
+		serve := func() *experiment.Runner {
+			runner, err := experiment.New(experiment.Config{Controller: w.Controller(), Trial: func(_ *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
+				return job(role("w", 1, framework.Task{Env: map[string]string{"X": t.ParameterAssignments[0].Value}})), nil
+			}})
+			must(w, err)
+			go func() { _ = runner.Service().Serve(w.Context()) }() // it ends with its Controller
+			return runner
+		}
+		_, err := serve().Service().Submit(w.Context(), &spec.Experiment{Metadata: spec.Metadata{Name: name}, Spec: spec.ExperimentSpec{
+			Objective: spec.Objective{Type: spec.Minimize, ObjectiveMetricName: "loss"}, Algorithm: spec.Algorithm{AlgorithmName: "grid"},
+			Parameters: []spec.Parameter{{Name: "x", ParameterType: spec.ParameterInt, FeasibleSpace: spec.FeasibleSpace{Min: "1", Max: "4"}}},
+		}})
+		must(w, err)
+		w.Pass(time.Minute)
+		w.Kill(w.Controller())
+		w.Pass(2*time.Hour - time.Minute)
+		final, err := serve().Wait(w.Context(), name)
+		must(w, err)
+		w.want("1 4", final.Status.CurrentOptimalTrial.Objective, len(trials.Processes()))
+		w.wantElapsed(3 * time.Hour)
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/frameworktest"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
-	"github.com/substorm-dev/substorm/local/localtest"
+	"github.com/substorm-dev/substorm/local/clustertest"
 )
 
 // step is one thing that a process does, both in bash and for the kit.
@@ -41,6 +41,10 @@ func cat(path string) step {
 	return step{"cat " + path, func(p *process) { p.Printf("%s", p.ReadFile(path)) }}
 }
 
+func await(path string) step {
+	return step{"until [ -e " + path + " ]; do sleep .02; done", func(p *process) { p.Sleep(time.Second) }}
+}
+
 var (
 	// forever keeps bash from noting in the log that a signal has ended its child.
 	forever   = step{"sleep 1000 & wait", (*process).Forever}
@@ -49,7 +53,6 @@ var (
 	writeOut  = step{"echo result >out", func(p *process) { p.WriteFile("out", "result\n") }}
 	saveState = step{"trap 'echo saved; exit 7' TERM", func(p *process) { p.OnStop(func(p *process) { p.Print("saved"); p.Exit(7) }) }}
 	stubborn  = step{"trap '' TERM", func(p *process) { p.OnStop((*process).Forever) }}
-	awaitOut  = step{"until [ -e out ]; do sleep .02; done", func(p *process) { p.Sleep(time.Second) }}
 	listNames = step{"compgen -e | grep -E '^(FC_|FB_|PORT_|SUBSTORM_|PYTHON|MY_)' | LC_ALL=C sort", func(p *process) {
 		ours := regexp.MustCompile(`^(FC_|FB_|PORT_|SUBSTORM_|PYTHON|MY_)`)
 		for _, name := range slices.Sorted(maps.Keys(p.Env)) {
@@ -59,7 +62,7 @@ var (
 		}
 	}}
 	sickCheck = &framework.HealthCheck{
-		Command: framework.Shell("sleep .2; [ ! -e sick ] || { echo ill; false; }"), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0),
+		Command: framework.Shell("until [ -e sick ]; do sleep .02; done; echo ill; false"), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0),
 	}
 )
 
@@ -115,8 +118,8 @@ func scenarios(run func(...step) framework.Command) map[string]framework.Framewo
 			final,
 		}}),
 		"a dead sidecar, and a final process that fails": one(framework.Task{Processes: processes{
-			{Name: "side", Daemon: true, Ephemeral: true, Command: run(writeOut, exit(4))},
-			{Name: "main", Command: run(awaitOut, step{"sleep .5", func(*process) {}})},
+			{Name: "side", Daemon: true, Ephemeral: true, Command: run(exit(4))},
+			{Name: "main", Command: run(await("../.substorm/over.side"))},
 			{Name: "upload", Final: true, Command: run(complain, exit(5))},
 			final,
 		}}),
@@ -125,10 +128,10 @@ func scenarios(run func(...step) framework.Command) map[string]framework.Framewo
 			{Name: "main", Command: run(say("never"))},
 		}}),
 		"a health check": one(framework.Task{HealthCheck: sickCheck, Command: run(fallSick, forever)}),
-		"a time limit":   one(framework.Task{TimeoutSeconds: new(1), Processes: processes{{Name: "main", Command: run(saveState, say("slow"), forever)}, final}}),
-		"a stop and its grace": one(framework.Task{KillGraceSeconds: new(1), Order: [][]string{}, Processes: processes{
+		"a time limit":   one(framework.Task{TimeoutSeconds: new(3), Processes: processes{{Name: "main", Command: run(saveState, say("slow"), forever)}, final}}),
+		"a stop and its grace": one(framework.Task{KillGraceSeconds: new(3), Order: [][]string{}, Processes: processes{
 			{Name: "polite", Command: run(saveState, writeOut, forever)},
-			{Name: "deaf", Command: run(stubborn, awaitOut, say(stopLine), forever)},
+			{Name: "deaf", Command: run(stubborn, await("out"), say(stopLine), forever)},
 			final,
 		}}),
 	}
@@ -148,7 +151,7 @@ func observe(ctx context.Context, t *testing.T, controller *framework.Controller
 		if line.Text == stopLine {
 			must(t, controller.Stop(ctx, name))
 		}
-		if key := fmt.Sprint(line.LogOrigin, line.Process, line.Stream); !strings.Contains(line.Text, "waiting at the barrier") {
+		if key := fmt.Sprintf("%v %s %s", line.LogOrigin, line.Process, line.Stream); !strings.Contains(line.Text, "waiting at the barrier") {
 			logs[key] = append(logs[key], line.Text)
 		}
 	}
@@ -185,7 +188,8 @@ func observe(ctx context.Context, t *testing.T, controller *framework.Controller
 	return seen
 }
 
-func TestScriptsDoWhatProcessesDo(t *testing.T) {
+// The processes run on the cluster that SUBSTORM_CLUSTER names, and without it on the embedded scheduler.
+func TestClusterDoesWhatScriptsDo(t *testing.T) {
 	slow.Test(t)
 	all := programs{}
 	for title, s := range scenarios(all.run) {
@@ -199,17 +203,20 @@ func TestScriptsDoWhatProcessesDo(t *testing.T) {
 						step.do(p)
 					}
 				})
-				scripted = observe(t.Context(), t, cluster.Controller(), s)
+				config := cluster.Config()
+				config.SharedRoot = ""
+				scripted = observe(t.Context(), t, cluster.NewController(config), s)
 			})
 
-			_, client := localtest.New(t, local.Config{Timing: local.Timing{Second: 200 * time.Millisecond}})
-			controller, err := framework.New(framework.Config{Client: client, PollInterval: 100 * time.Millisecond, SharedRoot: t.TempDir()})
+			c := clustertest.Connect(t, local.Config{Timing: local.Timing{Second: 200 * time.Millisecond}})
+			controller, err := framework.New(framework.Config{
+				Client: c.Client, Advertise: c.Advertise, Aurora: framework.Aurora{Role: c.Role, Environment: c.Environment}, PollInterval: 200 * time.Millisecond,
+			})
 			must(t, err)
 			defer func() { must(t, controller.Close()) }()
 			if diff := cmp.Diff(observe(t.Context(), t, controller, s), scripted); diff != "" {
 				t.Errorf("-processes +scripts:\n%s", diff)
 			}
-			t.Log(strings.Join(scripted, "\n"))
 		})
 	}
 }

@@ -68,6 +68,8 @@ type Admitter struct {
 	capacity capacityGauge
 	fit      fitCheck
 	closed   bool
+	// nextDecision is when time alone may change what the queues last decided.
+	nextDecision time.Time
 }
 
 // newcomerPatience is the longest that admission waits for newcomers. Without that wait, work that
@@ -97,19 +99,21 @@ func (a *Admitter) Reconfigure(queues *queue.Config) {
 }
 
 // Admit has the queues decide, and leaves each decision as News for its Framework.
-// It returns when to call it again if nothing else happens, or zero for never.
-func (a *Admitter) Admit(now time.Time) (next time.Time) {
+// It returns two times at which to call it again if nothing else happens, each zero for never. The second is only for a sample of the capacity.
+func (a *Admitter) Admit(now time.Time) (next, nextSample time.Time) {
 	if len(a.uncounted) > 0 {
-		return time.Time{}
+		return time.Time{}, time.Time{}
 	}
 	if a.awaitsNewcomers(now) {
-		return a.newcomersSince.Add(newcomerPatience)
+		return a.newcomersSince.Add(newcomerPatience), time.Time{}
 	}
 	capacity, awaitsCapacity, nextSample := a.measureCapacity(now)
 	awaitsAgents, nextLook := a.measureAgents(now)
-	next = async.Sooner(nextSample, nextLook)
 	if awaitsCapacity || awaitsAgents {
-		return next
+		if a.nextDecision.After(now) {
+			return async.Sooner(nextLook, a.nextDecision), nextSample
+		}
+		return nextLook, nextSample
 	}
 	decisions := a.queues.Decide(now, capacity)
 	for _, admission := range decisions.Admissions {
@@ -127,7 +131,8 @@ func (a *Admitter) Admit(now time.Time) (next time.Time) {
 		acct.news.Rejected, acct.news.Allowed = rejection.Reason, false
 		a.tell(acct)
 	}
-	return async.Sooner(next, decisions.Next)
+	a.nextDecision = decisions.Next
+	return async.Sooner(nextLook, decisions.Next), nextSample
 }
 
 func (a *Admitter) awaitsNewcomers(now time.Time) bool {

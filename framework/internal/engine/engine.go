@@ -187,7 +187,7 @@ func (e *Engine) Pass() (next time.Time) {
 	nextPoll := e.poller.Pass(e.Now(), mayBeLoading)
 
 	// 4. As the leader, let the queues decide, and publish them.
-	nextAdmission := e.runQueues(e.Now())
+	nextAdmission, nextSample := e.runQueues(e.Now())
 
 	// 5. Remove the fences whose time is up.
 	e.removeDueFences(now)
@@ -196,7 +196,8 @@ func (e *Engine) Pass() (next time.Time) {
 	if e.sync.nextExpiry.After(now) {
 		e.deadline = async.Sooner(e.deadline, e.sync.nextExpiry)
 	}
-	return async.Sooner(e.deadline, async.Sooner(e.nextSync(now), nextPoll))
+	nextLook := async.Sooner(async.Sooner(e.nextSync(now), nextPoll), nextSample)
+	return async.Sooner(e.deadline, nextLook)
 }
 
 // rewind forgets the times that lie in the future because the clock has been set back.

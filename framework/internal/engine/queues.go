@@ -39,16 +39,16 @@ func (e *Engine) openQueues() {
 	e.wakeAll() // the next step of each reports what it holds
 }
 
-// runQueues returns when to call it again, or zero for never.
-func (e *Engine) runQueues(now time.Time) (next time.Time) {
+// runQueues returns when to call it again, as Admit does.
+func (e *Engine) runQueues(now time.Time) (next, nextSample time.Time) {
 	l := &e.leader
 	if !l.leading {
-		return time.Time{}
+		return time.Time{}, time.Time{}
 	}
 	if l.admitter != nil {
-		next = l.admitter.Admit(now)
+		next, nextSample = l.admitter.Admit(now)
 	}
-	return async.Sooner(next, l.publisher.Publish(l.admitter, now))
+	return async.Sooner(next, l.publisher.Publish(l.admitter, now)), nextSample
 }
 
 // accountRead is a sync's read of a Framework that the queues must count, and that is not driven here.

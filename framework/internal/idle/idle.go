@@ -12,7 +12,10 @@ import (
 )
 
 const (
+	// A wait is a quietShare of the time for which nothing has happened, less lively. So looks are at most 2 s apart
+	// for the first 16 s, and admission, which needs 12 s of such samples of the capacity, can still decide.
 	quietShare = 4
+	lively     = 8 * time.Second
 	// longest keeps a test that is stuck from running off the end of the calendar.
 	longest = 7 * 24 * time.Hour
 )
@@ -36,7 +39,7 @@ func (p *Pace) After(d time.Duration) <-chan time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	longer := min(now.Sub(p.stirred)/quietShare, longest)
+	longer := min((now.Sub(p.stirred)-lively)/quietShare, longest)
 	// A look that was under way at the last Wake may have missed the news.
 	if longer <= d || now.Equal(p.woken) {
 		return time.After(d)

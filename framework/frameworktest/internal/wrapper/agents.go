@@ -3,7 +3,7 @@
 // A task's real command line is interpreted, so variables, order, reports, retries and the barrier have no second
 // implementation. Go plays only what a shell asks of its machine: processes, signals, the clock, the network and a
 // few small programs. A command that it does not know is a fault, which fails the test. The kit's
-// TestScriptsDoWhatProcessesDo holds the result to that of real processes.
+// TestClusterDoesWhatScriptsDo holds the result to that of real processes.
 package wrapper
 
 import (
