@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -101,7 +102,19 @@ func withoutStack(_ []string, a slog.Attr) slog.Attr {
 // Example runs the body of an Example function on fake time, with a new Cluster. An
 // Example has no *testing.T, so mistakes are printed, which spoils the output that it expects.
 func Example(body func(*Cluster)) {
-	synctest.Test(new(testing.T), func(t *testing.T) { body(New(printing{t})) })
+	var panicked string
+	// Only a T opens a bubble. An empty one does, but cannot report a panic.
+	synctest.Test(new(testing.T), func(t *testing.T) {
+		defer func() {
+			if value := recover(); value != nil {
+				panicked = fmt.Sprintf("%v\n\n%s", value, debug.Stack())
+			}
+		}()
+		body(New(printing{t}))
+	})
+	if panicked != "" {
+		panic(panicked)
+	}
 }
 
 // printing is a test that nobody is told of.
@@ -123,7 +136,11 @@ func (c *Cluster) NewController(config framework.Config) *framework.Controller {
 	c.t.Helper()
 	controller, err := framework.New(config)
 	c.must(err)
-	c.t.Cleanup(func() { _ = controller.Close() }) // it cannot fail
+	c.t.Cleanup(func() {
+		if err := controller.Close(); err != nil {
+			c.mistake("closing a Controller: %v", err)
+		}
+	})
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.controllers = append(c.controllers, controller)
@@ -153,7 +170,9 @@ func (c *Cluster) Kill(controller *framework.Controller) {
 		c.usual = nil
 	}
 	c.mu.Unlock()
-	service.Kill(controller.Service())
+	if err := service.Kill(controller.Service()); err != nil {
+		c.mistake("killing a Controller: %v", err)
+	}
 }
 
 // Pass lets fake time go by, and returns when all that is due by then has been done.

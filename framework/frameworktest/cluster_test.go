@@ -371,6 +371,15 @@ func TestAClusterRefusesRealTime(t *testing.T) {
 	}
 }
 
+func TestAnExamplesPanicIsItsOwn(t *testing.T) {
+	defer func() {
+		if got := fmt.Sprint(recover()); !strings.HasPrefix(got, "mine\n") {
+			t.Errorf("got %q", got)
+		}
+	}()
+	frameworktest.Example(func(*frameworktest.Cluster) { panic("mine") })
+}
+
 // BenchmarkQuietTask is one whole test, with a task that runs for an hour or a day, and with every poll made for comparison.
 func BenchmarkQuietTask(b *testing.B) {
 	for _, c := range []struct {

@@ -160,7 +160,7 @@ func Await(ended func()) error {
 }
 
 // Kill is Close for a test of recovery. The claims end at once, and the writes under way are neither finished nor recorded.
-func (l *Loops) Kill() {
+func (l *Loops) Kill() error {
 	l.mu.Lock()
 	if run := l.running; run != nil {
 		// Whether a dying process has let go cleanly is of no interest to it.
@@ -169,7 +169,7 @@ func (l *Loops) Kill() {
 	}
 	l.end()
 	l.mu.Unlock()
-	l.Close()
+	return l.Close()
 }
 
 // Queues returns the queues' configuration, or nil. It must not be changed.

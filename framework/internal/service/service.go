@@ -169,4 +169,4 @@ func AllAs[T spec.Object](objects []spec.Object, err error) ([]T, error) {
 }
 
 // Kill ends the Service's controller as the death of its process would.
-func Kill(s *Service) { s.config.Loops.Kill() }
+func Kill(s *Service) error { return s.config.Loops.Kill() }
