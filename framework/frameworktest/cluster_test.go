@@ -289,6 +289,26 @@ func TestAnExperimentOutlivesItsKilledServer(t *testing.T) {
 	})
 }
 
+func TestAScriptSeesTheVersionThatAnUpdateStarts(t *testing.T) {
+	simulate(t, func(w world) {
+		w.On("w").Attempt(0).Where(func(p *process) bool { return p.Command.Shell == "v1" }).Forever()
+		w.On("w").Attempt(1).Where(func(p *process) bool { return p.Command.Shell == "v2" }).Forever()
+		version := func(command string) *framework.Framework {
+			r := role("w", 2, framework.Task{Command: framework.Shell(command)})
+			r.UpdatePolicy = &framework.UpdatePolicy{MinReadySeconds: new(600)}
+			return job(r)
+		}
+		w.start(version("v1"))
+		w.Pass(day)
+		_, err := w.Controller().Submit(w.Context(), version("v2"))
+		must(w, err)
+		w.Pass(599 * time.Second)
+		w.want("3", len(w.Processes()))
+		w.Pass(10 * time.Second)
+		w.want("4", len(w.Processes()))
+	})
+}
+
 func TestAHandlerIsServedWithNoSocket(t *testing.T) {
 	simulate(t, func(w world) {
 		client := w.HTTPClient(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
