@@ -67,6 +67,22 @@ func (p *parents) release(key string) {
 	p.releaseInStore(key)
 }
 
+// releaseAll ends the session if it has no other claims, which takes no write however many these are.
+func (p *parents) releaseAll(keys []string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, key := range keys {
+		delete(p.claimed, key)
+	}
+	if len(p.claimed) == 0 {
+		return p.endSession()
+	}
+	for _, key := range keys {
+		p.releaseInStore(key)
+	}
+	return nil
+}
+
 // releaseInStore keeps trying while the store fails. A claim that stayed would keep every controller from the parent.
 func (p *parents) releaseInStore(key string) {
 	ctx, cancel := context.WithTimeout(context.Background(), engine.StoreGrace)
@@ -87,6 +103,10 @@ func (p *parents) releaseSoon(key string) {
 func (p *parents) close() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	return p.endSession()
+}
+
+func (p *parents) endSession() error {
 	session := p.session
 	if session == nil {
 		return nil
@@ -144,11 +164,19 @@ func (l *Loops) takeParent(ctx context.Context, run *running, key string, kind p
 	if err := engine.CheckCluster(h.Cluster, l.config.Cluster); err != nil {
 		return nil, err
 	}
-	loop := parent.NewLoop(parent.Config{
-		Store: l.config.Store, Session: session, Key: key, UID: h.UID, Rules: kind(), Nudge: l.Nudge,
-		Logger: l.config.Logger.With(strings.ToLower(h.Kind), key),
+	loop := l.newLoop(session, h, kind)
+	if err := loop.Load(ctx); err != nil {
+		return nil, err
+	}
+	loop.Logger.InfoContext(ctx, "driving", "uid", loop.UID)
+	return loop, nil
+}
+
+func (l *Loops) newLoop(session *store.Session, h *store.Head, kind parent.Kind) *parent.Loop {
+	return parent.NewLoop(parent.Config{
+		Store: l.config.Store, Session: session, Key: h.Key, UID: h.UID, Rules: kind(), Nudge: l.Nudge,
+		Logger: l.config.Logger.With(strings.ToLower(h.Kind), h.Key),
 	})
-	return loop, loop.Load(ctx)
 }
 
 // claimParent gives the driver of a parent that has just finished a moment to let go.
@@ -169,10 +197,13 @@ func (l *Loops) claimParent(ctx context.Context, run *running, key string) (*sto
 	}
 }
 
+// runParent releases the claim, unless the parent has fallen asleep.
 func (l *Loops) runParent(ctx context.Context, run *running, key string, loop *parent.Loop) error {
-	defer run.parents.release(key)
 	news, unsubscribe := l.Subscribe(loop.UID)
 	defer unsubscribe()
-	loop.Logger.InfoContext(ctx, "driving", "uid", loop.UID)
-	return loop.Run(ctx, news, l.config.PollInterval, l.config.Pace)
+	err := loop.Run(ctx, news, l.config.PollInterval, l.config.Pace)
+	if !errors.Is(err, parent.ErrAsleep) {
+		run.parents.release(key)
+	}
+	return err
 }

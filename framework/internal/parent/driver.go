@@ -45,6 +45,9 @@ type Driver struct {
 	refusal error
 	// working is set while the Rules' Work is under way.
 	working bool
+	// idle and wake are those of the last step's Output.
+	idle bool
+	wake time.Time
 
 	// unread has the awaited children that the Rules have yet to observe.
 	unread map[string]bool
@@ -117,7 +120,26 @@ func (d *Driver) pass(ctx context.Context) error {
 		}
 	}
 	stored = true
+	d.idle, d.wake = out.Idle, out.Wake
 	return nil
+}
+
+// Rest is how long a parent needs no Pass, unless there is news of it or of its children.
+type Rest struct {
+	// Until is zero for ever.
+	Until time.Time
+	// Deep says that only a change from this Generation is news, and that a new Driver could go on as well as this one.
+	Deep       bool
+	Generation int64
+}
+
+// Rest returns nil if the parent needs a Pass in each poll interval.
+func (d *Driver) Rest() *Rest {
+	// Nothing brings news when a child is mended, or when its controller dies or lets go.
+	if !d.loaded || !d.idle || len(d.unread)+len(d.unattended)+len(d.driven) > 0 {
+		return nil
+	}
+	return &Rest{Until: d.wake, Deep: !d.working && len(d.Rules.Awaited()) == 0, Generation: d.generation}
 }
 
 // begin spawns work. Its answer is dropped unless the step that asked for it has been stored, since it goes by that step.

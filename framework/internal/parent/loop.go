@@ -2,14 +2,20 @@ package parent
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/idle"
 )
 
+// ErrAsleep means that the parent's Rest is deep, so that nothing need be kept of it but its claim.
+var ErrAsleep = errors.New("the parent has nothing to do for now")
+
 // Loop runs a Driver in real time.
 type Loop struct {
 	*Driver
+	// MaySleep lets Run return ErrAsleep.
+	MaySleep bool
 	// answers has what spawned work has returned, until ended is closed.
 	answers chan func()
 	ended   chan struct{}
@@ -32,8 +38,8 @@ func NewLoop(config Config) *Loop {
 	return l
 }
 
-// Run makes a pass whenever there is news, and at least once in each interval. It returns nil once the
-// parent has finished, and otherwise a Final error or the context's. Call it once.
+// Run makes a pass whenever there is news, and once in each interval unless the parent rests. It returns nil
+// once the parent has finished, and otherwise ErrAsleep, a Final error or the context's. Call it once.
 func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Duration, pace *idle.Pace) error {
 	defer close(l.ended)
 	ctx, cancel := context.WithCancel(ctx)
@@ -53,15 +59,39 @@ func (l *Loop) Run(ctx context.Context, news <-chan struct{}, interval time.Dura
 			// A failing store gets the whole interval.
 			logged, wake, answers = err.Error(), nil, nil
 		}
-		select {
-		case <-wake:
-		case done := <-answers:
-			done()
-		case <-pace.After(interval):
-		case <-ctx.Done():
+		rest := l.Rest()
+		if l.MaySleep && rest != nil && rest.Deep && (rest.Until.IsZero() || time.Until(rest.Until) > 0) {
+			return ErrAsleep
 		}
+		await(ctx, rest, wake, answers, interval, pace)
 	}
 	return ctx.Err()
+}
+
+// await returns when it is time for the next pass.
+func await(ctx context.Context, rest *Rest, news <-chan struct{}, answers <-chan func(), interval time.Duration, pace *idle.Pace) {
+	for {
+		var look, alarm <-chan time.Time
+		switch {
+		case rest == nil:
+			look = pace.After(interval)
+		case !rest.Until.IsZero():
+			// A timer does not follow the wall clock when that is set, or while the machine sleeps.
+			look, alarm = pace.After(interval), time.After(time.Until(rest.Until))
+		}
+		select {
+		case <-look:
+			if rest != nil && time.Now().Before(rest.Until) {
+				continue
+			}
+		case <-alarm:
+		case <-news:
+		case done := <-answers:
+			done()
+		case <-ctx.Done():
+		}
+		return
+	}
 }
 
 // Linger gives the children's controller a moment to read the last metrics of those that failed or

@@ -48,6 +48,12 @@ type Output struct {
 	// goroutine. What it returns is then called like a method of the Rules, and a pass follows.
 	// It is dropped if Save could not be stored.
 	Work func(context.Context) (done func())
+	// Idle says that the Rules need no further step until what is wanted changes, an awaited child does, their
+	// Work is done, or it is time to Wake. Otherwise a step is made in each poll interval. Idle Rules that
+	// await no child may be dropped, and others loaded in their place when the next step is due.
+	Idle bool
+	// Wake is when idle Rules want their next step, by the wall clock. Zero is never.
+	Wake time.Time
 }
 
 // Event is something that a step has done.

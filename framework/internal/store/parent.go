@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -36,6 +37,9 @@ type Step struct {
 	// Release has the UIDs of the children whose results the parent has taken. Their time to live
 	// may now end, and those that have finished give up their files.
 	Release []string
+	// Remove has the UIDs of finished children that are no longer to be kept, as of Now.
+	Remove []string
+	Now    time.Time
 }
 
 // Launch is a new child.
@@ -63,6 +67,9 @@ func (s *Session) SaveStep(ctx context.Context, step *Step) error {
 		}
 		for _, uid := range step.Release {
 			t.releaseChild(h, uid)
+		}
+		for _, uid := range step.Remove {
+			t.removeChild(h, uid, step.Now)
 		}
 		for _, launch := range step.Launch {
 			if err := t.launch(h, launch); err != nil {
@@ -110,6 +117,12 @@ func (t *tx) releaseChild(parent *Head, uid string) {
 	t.putHead(h)
 	if h.Finished {
 		t.dropFiles(h)
+	}
+}
+
+func (t *tx) removeChild(parent *Head, uid string, now time.Time) {
+	if h := t.child(parent, uid); h != nil && h.Finished {
+		t.removeRun(h, now)
 	}
 }
 
