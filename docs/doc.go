@@ -12,5 +12,5 @@
 //	needs=WHAT   for sh: it cannot be run here, so only its syntax, flags and paths are checked
 //	needs=WHAT   for go: it uses a module that is not a dependency, so only its syntax is checked
 //	file=NAME    for yaml: the page's commands find it under that name
-//	at=PLACE     for yaml: it is a part of a spec, to go at top, spec, role, task or experiment
+//	at=PLACE     for yaml: it is a part of a spec, to go at top, spec, role, task or experiment; or, with job, a plain job's file
 package docs

@@ -8,6 +8,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/realis/jobfile"
 )
 
 const (
@@ -65,6 +66,12 @@ func merge(into, from map[string]any) {
 func TestSpecsAndQueueFilesAreValid(t *testing.T) {
 	for _, b := range blocksIn(t, "yaml") {
 		text := b.text
+		if b.options["at"] == "job" {
+			if _, err := jobfile.Read(strings.NewReader(text), b.where); err != nil {
+				t.Error(err)
+			}
+			continue
+		}
 		if place, isPart := b.options["at"]; isPart {
 			text = completed(t, text, place)
 		}

@@ -231,3 +231,67 @@ func ExampleMethodOf() {
 	exitOn(client.CreateJob(ctx, shellJob("traced", 1, "true")))
 	// Output: createJob for request 42
 }
+
+// Wait for a job with progress, and ask why it does not start.
+func ExampleClient_WaitStarted() {
+	ctx := context.Background()
+	_, client, stop := embedded(local.Config{Simulate: true})
+	defer stop()
+
+	job := shellJob("large", 1, "./serve")
+	job.Task.Resources.CPU = 1000
+	exitOn(client.CreateJob(ctx, job))
+
+	waiting, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	waiting = realis.WithProgress(waiting, func(state string) {
+		jobs, err := client.JobStatuses(ctx, job.Key.Query())
+		exitOn(err)
+		if reason := jobs[0].Tasks[0].PendingReason; reason != "" {
+			fmt.Println(state, "-", reason)
+			giveUp()
+		}
+	})
+	_, err := client.WaitStarted(waiting, job.Key, realis.Start{Watch: 5 * time.Second})
+	fmt.Println(errors.Is(err, context.Canceled))
+	// Output:
+	// 1 PENDING - Insufficient: CPU
+	// true
+}
+
+func ExampleClient_DiffJob() {
+	ctx := context.Background()
+	_, client, stop := embedded(local.Config{Simulate: true})
+	defer stop()
+	exitOn(client.CreateJob(ctx, shellJob("web", 3, "./serve")))
+
+	job := shellJob("web", 4, "./serve --fast")
+	only, err := realis.ParseInstances("1-3")
+	exitOn(err)
+	diff, err := client.DiffJob(ctx, job, job.Key, only)
+	exitOn(err)
+	fmt.Println("add", realis.FormatRanges(diff.Add), "and keep", realis.FormatRanges(diff.Unchanged))
+	fmt.Println(realis.FormatRanges(diff.Update[0].Instances), diff.Update[0].Fields)
+	// Output:
+	// add 3 and keep 0
+	// 1-2 [{executor.data.task.processes[0].cmdline "./serve" "./serve --fast"}]
+}
+
+func ExampleClient_TaskLogs() {
+	ctx := context.Background()
+	_, client, stop := embedded(local.Config{})
+	defer stop()
+	job := shellJob("count", 1, "seq 5; printf unfinished >&2")
+	exitOn(client.CreateJob(ctx, job))
+	tasks, err := client.WaitStarted(ctx, job.Key, realis.Start{Finish: true})
+	exitOn(err)
+
+	exitOn(client.TaskLogs(ctx, tasks[0], realis.LogQuery{Tail: 2}, func(line realis.LogLine) error {
+		fmt.Println(line.Process, line.Stream, line.Text)
+		return nil
+	}))
+	// Output:
+	// main stdout 4
+	// main stdout 5
+	// main stderr unfinished
+}

@@ -1,6 +1,7 @@
 package realis
 
 import (
+	"iter"
 	"slices"
 	"time"
 )
@@ -58,15 +59,26 @@ func (m *taskMemory) newest(tasks []Task) []Task {
 // of each instance of each job's latest run.
 func newestOfRun(tasks []Task) []Task {
 	var newest []Task
-	for len(tasks) > 0 {
-		n := slices.IndexFunc(tasks, func(t Task) bool { return t.Job != tasks[0].Job })
-		if n < 0 {
-			n = len(tasks)
-		}
-		newest = append(newest, newestOfJob(tasks[:n])...)
-		tasks = tasks[n:]
+	for ofJob := range byJob(tasks) {
+		newest = append(newest, newestOfJob(ofJob)...)
 	}
 	return newest
+}
+
+// byJob takes tasks in the order of [Client.Tasks], and yields those of each job.
+func byJob(tasks []Task) iter.Seq[[]Task] {
+	return func(yield func([]Task) bool) {
+		for rest := tasks; len(rest) > 0; {
+			n := slices.IndexFunc(rest, func(t Task) bool { return t.Job != rest[0].Job })
+			if n < 0 {
+				n = len(rest)
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+	}
 }
 
 // newestOfJob leaves out earlier runs. A job's key can be used again once all its

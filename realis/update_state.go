@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -125,6 +126,19 @@ type InstanceEvent struct {
 	Instance int            `json:"instance"`
 	Action   InstanceAction `json:"action"`
 	Message  string         `json:"message,omitempty"`
+}
+
+// Progress counts the instances that the update has changed and not rolled back, and all that it is to change.
+func (d UpdateDetails) Progress() (updated, total int) {
+	ranges := slices.Clone(d.To.Instances)
+	for _, group := range d.From {
+		ranges = append(ranges, group.Instances...)
+	}
+	done := map[int]bool{}
+	for _, e := range d.InstanceEvents {
+		done[e.Instance] = e.Action == InstanceUpdated
+	}
+	return countTrue(slices.Collect(maps.Values(done))...), len(InstancesIn(ranges))
 }
 
 // BatchesDone counts the groups of instances that the update has been through going forward.

@@ -21,6 +21,14 @@ type sighting[T any] struct {
 	fail  error // ErrEnded or ErrNotFound: the wait can never be done
 }
 
+type progressKey struct{}
+
+// WithProgress returns a context with which every wait calls report after each look that
+// does not end it, with what it saw in words, such as "2 RUNNING, 1 PENDING", or why it saw nothing.
+func WithProgress(ctx context.Context, report func(state string)) context.Context {
+	return context.WithValue(ctx, progressKey{}, report)
+}
+
 // poll looks at once and then at each interval. It outlasts any outage, and
 // always returns the last value seen.
 func poll[T any](ctx context.Context, c *Client, what string, interval time.Duration, look func() (sighting[T], error)) (T, error) {
@@ -43,6 +51,13 @@ func poll[T any](ctx context.Context, c *Client, what string, interval time.Dura
 			}
 		case c.stopped(ctx) == nil:
 			return last.value, fmt.Errorf("waiting for %s: %w", what, err)
+		}
+		if report, ok := ctx.Value(progressKey{}).(func(string)); ok && ctx.Err() == nil {
+			if outage != nil {
+				report(outage.Error())
+			} else {
+				report(last.state)
+			}
 		}
 		if err := c.sleep(ctx, interval, nil); err != nil {
 			if outage != nil {
@@ -294,7 +309,7 @@ func describeTasks(tasks []Task) string {
 	}
 	text := strings.Join(convert(slices.Sorted(maps.Keys(counts)), func(s Status) string { return fmt.Sprint(counts[s], " ", s) }), ", ")
 	if i := slices.IndexFunc(tasks, func(t Task) bool { return t.Status.Terminal() && t.Status != StatusFinished }); i >= 0 {
-		text += fmt.Sprintf("; instance %d is %s: %.300q", tasks[i].Instance, tasks[i].Status, tasks[i].LastEvent().Message)
+		text += "; " + describeEnd(tasks[i])
 	}
 	return text
 }

@@ -76,6 +76,10 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 	if err := opts.checkPaths(); err != nil {
 		return nil, fileError(name, err)
 	}
+	if filepath.Ext(name) == ".aurora" {
+		return nil, &Error{File: name, Message: "this is a plain Aurora job in Python, not a spec. Convert it with " +
+			"'aurora job inspect --write-json CLUSTER/ROLE/ENV/NAME " + name + " > job.json', and run 'substorm aurora job create job.json'"}
+	}
 	settings, fault := opts.settings()
 	if fault != nil {
 		return nil, fault

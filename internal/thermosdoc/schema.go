@@ -2,6 +2,7 @@ package thermosdoc
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -173,3 +174,25 @@ var (
 	thermosSchema = object("ThermosContext", optional("ports", portsSchema), optional("task_id", str), optional("user", str))
 	bindingSchema = object("Environment", optional("mesos", mesosSchema), optional("thermos", thermosSchema))
 )
+
+// KeysAt returns the keys that a job's schema has for the object at a path, such as task.processes[0].
+// It returns nil where any key may stand, or no object does.
+func KeysAt(path string) []string {
+	s := jobSchema
+	for _, step := range stepPattern.FindAllString("."+path, -1) {
+		i := slices.IndexFunc(s.fields, func(f field) bool { return "."+f.key == step })
+		switch {
+		case s.kind == kindList:
+			s = s.elem
+		case i >= 0:
+			s = s.fields[i].schema
+		default:
+			return nil
+		}
+	}
+	var keys []string
+	for _, f := range s.fields {
+		keys = append(keys, f.key)
+	}
+	return keys
+}

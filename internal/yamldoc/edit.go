@@ -24,25 +24,34 @@ func (n *Node) edit(path string, edit func(string, *Node) *Node) *Node {
 // JSON writes the tree on one line, with every scalar as a string, which a Decoder reads as it would the original.
 // Keys are sorted, so a file gives the same bytes after a tool has put them in another order.
 func (n *Node) JSON() []byte {
-	data, _ := json.Marshal(n.plain()) // strings, lists and maps always can be
+	data, _ := json.Marshal(n.plain(false)) // strings, lists and maps always can be
+	return data
+}
+
+// TypedJSON is like JSON, but the numbers and booleans of a JSON file stay what they were.
+func (n *Node) TypedJSON() []byte {
+	data, _ := json.Marshal(n.plain(true)) // the parser has checked each of them
 	return data
 }
 
 // plain returns the tree as the values that package json writes.
-func (n *Node) plain() any {
+func (n *Node) plain(typed bool) any {
 	switch n.Kind {
 	case Scalar:
+		if typed && n.bare {
+			return json.RawMessage(n.Text)
+		}
 		return n.Text
 	case List:
 		items := make([]any, len(n.Items))
 		for i, item := range n.Items {
-			items[i] = item.plain()
+			items[i] = item.plain(typed)
 		}
 		return items
 	case Map:
 		entries := make(map[string]any, len(n.Entries))
 		for _, entry := range n.Entries {
-			entries[entry.Key] = entry.Value.plain()
+			entries[entry.Key] = entry.Value.plain(typed)
 		}
 		return entries
 	}

@@ -144,7 +144,8 @@ func (p *jsonParser) value(path string, depth int) (*Node, error) {
 	case json.Delim('{'):
 		err = p.entries(n, path, depth)
 	default:
-		n.Kind, n.Text = Scalar, fmt.Sprint(token)
+		_, quoted := token.(string)
+		n.Kind, n.Text, n.bare = Scalar, fmt.Sprint(token), !quoted
 		return n, nil
 	}
 	if err == nil {

@@ -28,6 +28,7 @@ type Node struct {
 
 	index map[string]int // of Entries, by key
 	json  bool           // came from JSON, where null is never a word
+	bare  bool           // is a JSON number or boolean
 	block bool           // is a literal block, whose lines are those of the file
 	// eaten is text that YAML took for syntax, which left the value empty.
 	eaten string

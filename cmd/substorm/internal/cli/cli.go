@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/auroracmd"
 )
 
 // app is one invocation.
@@ -104,6 +106,10 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	plain := auroracmd.New(&auroraHost{app: a})
+	plain.GroupID = "Plain jobs"
+	root.AddGroup(&cobra.Group{ID: plain.GroupID, Title: plain.GroupID + ":"})
+	root.AddCommand(plain)
 	return root
 }
 

@@ -70,9 +70,11 @@ func (a *app) clusterOf(st *state, w spec.Object) cluster {
 	return c
 }
 
+func auroraConfigRoot() string { return cmp.Or(os.Getenv("AURORA_CONFIG_ROOT"), "/etc/aurora") }
+
 // clusterEntries reads clusters.json from where Aurora's own client does. The user's entries win.
 func clusterEntries() (entries map[string]realis.ClusterEntry, files []string, err error) {
-	files = []string{filepath.Join(cmp.Or(os.Getenv("AURORA_CONFIG_ROOT"), "/etc/aurora"), "clusters.json")}
+	files = []string{filepath.Join(auroraConfigRoot(), "clusters.json")}
 	if home, err := os.UserHomeDir(); err == nil {
 		files = append(files, filepath.Join(home, ".aurora", "clusters.json"))
 	}

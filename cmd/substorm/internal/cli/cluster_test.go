@@ -31,6 +31,7 @@ import (
 //	tls           it is behind a proxy whose certificate is in ca.pem
 //	client-cert   that proxy admits only the holder of cert.pem and key.pem
 //	deny=METHOD   a proxy answers 403 to the calls whose names contain METHOD
+//	lose=METHOD   it answers 502 to them, which leaves their outcome unknown
 func startCluster(ts *testscript.TestScript, _ bool, args []string) {
 	variable, options := args[0], args[1:]
 	config := local.Config{Open: true, WorkDir: ts.MkAbs("agents-" + variable)}
@@ -72,6 +73,9 @@ func startProxy(ts *testscript.TestScript, address string, options []string) str
 	for _, option := range options {
 		if method, found := strings.CutPrefix(option, "deny="); found {
 			handler = denying(method, http.StatusForbidden, handler)
+		}
+		if method, found := strings.CutPrefix(option, "lose="); found {
+			handler = denying(method, http.StatusBadGateway, handler)
 		}
 	}
 	proxy := httptest.NewUnstartedServer(handler)

@@ -27,6 +27,7 @@ var idleFlags = []struct {
 	{[]string{"container-runtime", "runtime-env"}, launchNothing, "which launches no task"},
 	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"local"}, "which drives no work; give it to run or serve"},
 	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit", "plan"}, "since it is a setting of the controller; give it to serve"},
+	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"aurora"}, "which drives no Framework"},
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
 	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup"}, "which is not limited to a namespace"},
 	{[]string{"cluster"}, []string{"gc", "backup", "runs"}, "which is not limited to a cluster"},
@@ -54,9 +55,13 @@ func isGiven(cmd *cobra.Command, name string) bool {
 }
 
 func refuseIdleFlags(cmd *cobra.Command) error {
+	top := cmd
+	for top.HasParent() && top.Parent().HasParent() {
+		top = top.Parent()
+	}
 	for _, idle := range idleFlags {
-		if name := firstTyped(cmd, idle.flags...); name != "" && slices.Contains(idle.commands, cmd.Name()) {
-			return fmt.Errorf("--%s has no effect on %s, %s", name, cmd.Name(), idle.reason)
+		if name := firstTyped(cmd, idle.flags...); name != "" && slices.Contains(idle.commands, top.Name()) {
+			return fmt.Errorf("--%s has no effect on %s, %s", name, top.Name(), idle.reason)
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/substorm-dev/substorm/cmd/substorm/internal/auroracmd"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/local"
@@ -52,6 +53,10 @@ func exitStatus(err error) int {
 		return exitSuccess
 	case errors.Is(err, context.Canceled):
 		return exitInterrupted
+	case isA[auroracmd.FailedError](err):
+		return exitFailed
+	case isA[auroracmd.UsageError](err):
+		return exitUsage
 	case slices.Contains(usageCodes, framework.ErrorCodeOf(err)), isA[usageError](err), isA[*manifest.Error](err), errors.Is(err, local.ErrInvalid):
 		return exitUsage
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/doctor"
 	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/framework/strays"
 	"github.com/substorm-dev/substorm/realis"
 )
 
@@ -37,12 +38,20 @@ func TestTheSurfaceIsListed(t *testing.T) {
 		}
 		cmd.LocalFlags().VisitAll(add)
 		cmd.InheritedFlags().VisitAll(add)
+		for _, group := range cmd.Commands() {
+			for _, sub := range group.Commands() {
+				name := strings.TrimPrefix(sub.CommandPath(), "substorm ")
+				lines = append(lines, "command "+name)
+				sub.LocalFlags().VisitAll(func(f *pflag.Flag) { lines = append(lines, fmt.Sprintf("flag %s --%s", name, f.Name)) })
+			}
+		}
 	}
 	seen := map[reflect.Type]bool{}
 	for _, root := range []any{
 		spec.Framework{}, spec.History{}, spec.MetricsStatus{}, spec.Experiment{}, spec.Trial{},
 		framework.QueueTree{}, framework.LogLine{}, framework.TaskProcesses{}, framework.EndpointChange{},
-		realis.Job{}, doctor.Report{}, explain.Explanation{},
+		realis.Job{}, realis.JobStatus{}, realis.JobDiff{}, realis.LogLine{}, strays.Framework{},
+		doctor.Report{}, explain.Explanation{},
 	} {
 		lines = append(lines, jsonFields(reflect.TypeOf(root), seen)...)
 	}
