@@ -87,7 +87,7 @@ func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given sp
 	if tasks.present != nil {
 		tasks.classify(plan, r.latest.Submitted.(*spec.Framework))
 	}
-	if plan.Refusal != nil {
+	if plan.Action == PlanRefused {
 		plan.markRefused(p, r.latest)
 		return nil
 	}
