@@ -91,7 +91,7 @@ func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
 
 func TestEveryVerbHasARuleOfAccess(t *testing.T) {
 	// These take no object's name. The first four show only what the caller may read.
-	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "FencedClusters", "Service", "Stats", "Close"}
+	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "FencedClusters", "Service", "With", "Stats", "Close"}
 	tried := verbsOnOneObject(t.Context(), nil)
 	for _, typ := range []reflect.Type{reflect.TypeFor[*framework.Controller](), reflect.TypeFor[*framework.Service]()} {
 		for method := range typ.Methods() {

@@ -6,6 +6,7 @@ import "github.com/substorm-dev/substorm/framework/spec"
 //
 //nolint:revive // FrameworkSpec and the like keep FrameworkController's names.
 type (
+	Inherited              = spec.Inherited
 	Amount                 = spec.Amount
 	AttemptMetrics         = spec.AttemptMetrics
 	Attribute              = spec.Attribute

@@ -21,8 +21,11 @@ import (
 //	Queues, SetQueues, GC                         operate
 //
 // The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
-// Frameworks. That of an experiment.Runner does so for Experiments too.
+// Frameworks. That of an experiment.Runner does so for Experiments too, and With adds other kinds to either.
 type Service = service.Service
+
+// Kind is a kind of object that a Service's With adds. Each is in a package of its own, so a program links only those that it uses.
+type Kind = service.Extension
 
 // Service returns the Controller's Service, which ends when the Controller is closed.
 func (c *Controller) Service() *Service { return c.service }

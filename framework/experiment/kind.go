@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -62,7 +61,7 @@ func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Ad
 	// Without a UID it is checked as a new Experiment, for which the rules may be stricter than for one that is stored.
 	e.Metadata.UID, e.Status = "", spec.ExperimentStatus{}
 	e.SetDefaults()
-	if err := r.recallFiles(ctx, e); err != nil {
+	if err := service.RecallFiles(ctx, r.service, e); err != nil {
 		return nil, err
 	}
 	f, err := r.check(e)
@@ -80,25 +79,6 @@ func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Ad
 	}
 	admitted.Private, err = json.Marshal(decide.Memo{Aurora: trial.Object.(*spec.Framework).Spec.Aurora})
 	return admitted, err
-}
-
-// recallFiles gives back their Content to the files of an Experiment that was read from the store.
-func (r *Runner) recallFiles(ctx context.Context, e *spec.Experiment) error {
-	files := e.Spec.TrialTemplate.Files
-	if !slices.ContainsFunc(files, func(f spec.File) bool { return f.Content == nil }) {
-		return nil
-	}
-	stored, err := service.Find(ctx, r.experiments, e.Key())
-	for i := 0; i < len(files) && err == nil; i++ {
-		if files[i].Content == nil {
-			files[i].Content, err = r.store.File(ctx, stored.Head.UID, files[i].SHA256)
-			files[i] = files[i].Hashed() // once, and not for every trial
-		}
-	}
-	if errors.Is(err, store.ErrNotFound) {
-		return nil // validation names the file
-	}
-	return err
 }
 
 func (k experiments) Resubmit(ctx context.Context, r service.Resubmission) (service.Action, error) {

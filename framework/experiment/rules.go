@@ -60,7 +60,7 @@ func (r *rules) Load(ctx context.Context, stored *store.Object, entries []store.
 // equip gets ready to make trials. The first time, it makes a sample, to find out whether this Runner can.
 // It does not do so again, since the template cannot change and the user's code may fail for a moment.
 func (r *rules) equip(ctx context.Context, e *spec.Experiment, memo *decide.Memo) error {
-	if err := r.runner.recallFiles(ctx, e); err != nil {
+	if err := service.RecallFiles(ctx, r.runner.service, e); err != nil {
 		return err
 	}
 	if r.maker.suggest == nil {

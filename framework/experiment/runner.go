@@ -54,7 +54,8 @@ func New(config Config) (*Runner, error) {
 		}
 	}
 	r := &Runner{config: config, store: service.ConfigOf(config.Controller.Service()).Store}
-	r.service, r.close = service.With(config.Controller.Service(), spec.KindExperiment, experiments{r})
+	kind := service.NewExtension(spec.KindExperiment, func(*service.Service) service.Kind { return experiments{r} })
+	r.service, r.close = service.Closable(config.Controller.Service().With(kind))
 	r.experiments = service.Only(r.service, spec.KindExperiment)
 	return r, nil
 }

@@ -7,9 +7,9 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
@@ -40,7 +40,7 @@ func (r *Runner) frameworkOf(e *spec.Experiment, t spec.Trial) (*spec.Framework,
 	if r.config.Trial == nil {
 		return nil, errors.New("this needs a Runner with a Config.Trial")
 	}
-	f, err := safely(func() (*spec.Framework, error) { return r.config.Trial(e.Clone(), new(cloneTrial(t))) })
+	f, err := safely(func() (*spec.Framework, error) { return r.config.Trial(withInheritedEnv(e), new(cloneTrial(t))) })
 	if err != nil {
 		return nil, err
 	}
@@ -49,6 +49,9 @@ func (r *Runner) frameworkOf(e *spec.Experiment, t spec.Trial) (*spec.Framework,
 	}
 	f = f.Clone()
 	f.Metadata.Name, f.Metadata.GenerateName, f.Metadata.Namespace = t.Name, "", e.Metadata.Namespace
+	// A trial's UID does not follow from the Experiment's, so it has no Since.
+	f.Metadata.Inherited, f.Metadata.Inherited.Since = e.Metadata.Inherited, time.Time{}
+	service.FillAurora(&f.Spec.Aurora, e.Spec.TrialTemplate.Defaults.Aurora)
 	f.Metadata.Labels = with(f.Metadata.Labels, spec.LabelExperiment, e.Metadata.Name)
 	for i := range f.Spec.TaskRoles {
 		task := &f.Spec.TaskRoles[i].Task
@@ -64,11 +67,18 @@ func (r *Runner) frameworkOf(e *spec.Experiment, t spec.Trial) (*spec.Framework,
 	return f, nil
 }
 
+// withInheritedEnv returns a copy of an Experiment whose template knows the variables from its parent, since a pod can name them as $(NAME).
+func withInheritedEnv(e *spec.Experiment) *spec.Experiment {
+	e = e.Clone()
+	defaults := &e.Spec.TrialTemplate.Defaults
+	for name, value := range e.Metadata.Inherited.Env {
+		defaults.Env, defaults.Overrides = with(defaults.Env, name, value), append(defaults.Overrides, name)
+	}
+	return e
+}
+
 func with(m map[string]string, key, value string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, m)
-	all[key] = value
-	return all
+	return service.Merged(m, map[string]string{key: value})
 }
 
 // admit puts a trial's Framework through the Controller's checks, as the context's user.

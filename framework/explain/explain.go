@@ -1,4 +1,4 @@
-// Package explain says in a user's terms how a Framework or an Experiment stands: its phase, what it
+// Package explain says in a user's terms how an object of any kind stands: its phase, what it
 // waits for, why it failed, and which of its tasks run an older spec. Each answer is data with a
 // sentence beside it, so that a terminal, a page and a program all tell the same story.
 //
@@ -38,6 +38,8 @@ type Input struct {
 	// ReadTrial returns a trial's whole Framework and its metrics, or nil for either that cannot be had.
 	// It is called for a few of the Trials.
 	ReadTrial func(*spec.Trial) (*spec.Framework, *spec.MetricsStatus)
+	// ReadChild returns the whole object that a stage's Ref names, or nil, and what bears on that. It is called for a few stages.
+	ReadChild func(ref string) (spec.Object, Input)
 }
 
 // Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf] and [StopReasonOf] each give one part.
@@ -61,4 +63,11 @@ func (in Input) readTrial(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) 
 		return nil, nil
 	}
 	return in.ReadTrial(t)
+}
+
+func (in Input) readChild(ref string) (spec.Object, Input) {
+	if in.ReadChild == nil || ref == "" {
+		return nil, Input{}
+	}
+	return in.ReadChild(ref)
 }

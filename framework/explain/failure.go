@@ -7,13 +7,15 @@ import (
 
 // Failure is why an object failed. Where it has not, this is a failure that it has survived so far.
 type Failure struct {
-	// Fatal means that the Framework's present attempt, or the Experiment, has failed.
+	// Fatal means that the Framework's present attempt, or the Experiment or the Pipeline, has failed.
 	Fatal bool `json:"fatal"`
 	// Code is that of the Framework's attempt, if that has failed.
 	Code int `json:"code,omitempty"`
 	// Cause is the object's own account of its failure, and Trigger names the rule by which a task caused it.
 	Cause   string `json:"cause,omitempty"`
 	Trigger string `json:"trigger,omitempty"`
+	// Stage is the first of a Pipeline's stages to fail, as outer/inner where Pipelines are nested. Trial and Task are then that stage's.
+	Stage string `json:"stage,omitempty"`
 	// Trial is the last of an Experiment's trials to fail, and Task is then one of that trial's.
 	Trial *spec.Trial `json:"trial,omitempty"`
 	// Task is the one that caused the failure, or else the first that failed for good. A summary gives none.
@@ -36,20 +38,15 @@ type FailedTask struct {
 
 // FailureOf returns nil if nothing has failed. To be stopped, suspended or preempted is no failure.
 func FailureOf(object spec.Object, in Input) *Failure {
-	var failure Failure
-	switch o := object.(type) {
-	case *spec.Framework:
-		failure = frameworkFailure(&o.Status.AttemptStatus)
-	case *spec.Experiment:
-		failure = experimentFailure(o, in)
-	}
+	failure := tellerOf(object).failure(in)
 	if failure == (Failure{}) {
 		return nil
 	}
 	return &failure
 }
 
-func frameworkFailure(attempt *spec.FrameworkAttemptStatus) Failure {
+func (f frameworkTeller) failure(Input) Failure {
+	attempt := &f.Status.AttemptStatus
 	failure := Failure{Task: culprit(attempt)}
 	if outcome := attempt.CompletionStatus; outcome.Failed() && EndingOf(outcome) != EndingCalledOff {
 		failure.Fatal, failure.Code, failure.Cause = true, outcome.Code, outcome.Diagnostics
@@ -60,8 +57,8 @@ func frameworkFailure(attempt *spec.FrameworkAttemptStatus) Failure {
 	return failure
 }
 
-func experimentFailure(e *spec.Experiment, in Input) (failure Failure) {
-	if PhaseOf(e) == Failed {
+func (e experimentTeller) failure(in Input) (failure Failure) {
+	if PhaseOf(e.Experiment) == Failed {
 		failure.Fatal, failure.Cause = true, e.Status.Message
 	}
 	for i := range in.Trials {

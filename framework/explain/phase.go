@@ -41,16 +41,10 @@ func PhaseOf(object spec.Object) Phase {
 	case overview.Ending:
 		return Stopping
 	}
-	switch o := object.(type) {
-	case *spec.Framework:
-		return frameworkPhase(o)
-	case *spec.Experiment:
-		return experimentPhase(o)
-	}
-	return Pending
+	return tellerOf(object).phase()
 }
 
-func frameworkPhase(f *spec.Framework) Phase {
+func (f frameworkTeller) phase() Phase {
 	state, attempt := f.Status.State, &f.Status.AttemptStatus
 	switch {
 	case state == spec.StateSuspended:
@@ -71,7 +65,7 @@ func frameworkPhase(f *spec.Framework) Phase {
 	return Pending
 }
 
-func experimentPhase(e *spec.Experiment) Phase {
+func (e experimentTeller) phase() Phase {
 	switch {
 	case e.Spec.ExecutionType == spec.ExecutionCreate:
 		return Held

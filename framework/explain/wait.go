@@ -14,8 +14,10 @@ import (
 // Wait is one thing that an object waits for.
 type Wait struct {
 	Reason Reason `json:"reason"`
-	// Child is the namespace/name of the Framework that waits, if that is a child of the object. Trial is then its number.
+	// Child is the namespace/name of what waits, if that is a descendant of the object. Trial is then its
+	// number, and Stage the name of its stage, as outer/inner where Pipelines are nested.
 	Child string `json:"child,omitempty"`
+	Stage string `json:"stage,omitempty"`
 	Trial int    `json:"trial,omitempty"`
 	// TaskRole is empty where the whole object waits.
 	TaskRole string `json:"taskRole,omitempty"`
@@ -66,19 +68,14 @@ const (
 
 // WaitsOf returns all that an object waits for. A step of a task that is usually quick is left out for its first few seconds.
 func WaitsOf(object spec.Object, in Input) []Wait {
-	switch o := object.(type) {
-	case *spec.Framework:
-		if o.Finished() {
-			return metricsWaits(in.Metrics)
-		}
-		return slices.Concat(commonWaits(o), attemptWaits(o, in.Now), queueWaits(o), roleWaits(o, in))
-	case *spec.Experiment:
-		if o.Finished() {
-			return nil
-		}
-		return slices.Concat(commonWaits(o), experimentWaits(o, in))
+	if object.Finished() {
+		return metricsWaits(in.Metrics)
 	}
-	return nil
+	return slices.Concat(commonWaits(object), tellerOf(object).waits(in))
+}
+
+func (t frameworkTeller) waits(in Input) []Wait {
+	return slices.Concat(attemptWaits(t.Framework, in.Now), queueWaits(t.Framework), roleWaits(t.Framework, in))
 }
 
 // commonWaits are those that an unfinished object of any kind can have.

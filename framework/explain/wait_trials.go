@@ -11,9 +11,9 @@ import (
 // examinedTrials bounds the pending trials, and the running ones, whose Frameworks are read.
 const examinedTrials = 3
 
-// experimentWaits gives a wait that several trials share once, for the oldest of them.
-func experimentWaits(e *spec.Experiment, in Input) (waits []Wait) {
-	if PhaseOf(e) == Finishing {
+// waits gives a wait that several trials share once, for the oldest of them.
+func (e experimentTeller) waits(in Input) (waits []Wait) {
+	if PhaseOf(e.Experiment) == Finishing {
 		why := e.Status.Message
 		waits = append(waits, Wait{Reason: ReasonFinishing, Detail: why, Message: "no more trials start: " + textfmt.OneLine(why)})
 	}
@@ -29,7 +29,7 @@ func experimentWaits(e *spec.Experiment, in Input) (waits []Wait) {
 				return known.Trial != 0 && known.Reason == w.Reason && known.TaskRole == w.TaskRole && known.Detail == w.Detail
 			}
 			if !slices.ContainsFunc(waits, alike) {
-				w.Child, w.Trial = e.Metadata.Namespace+"/"+trial.Name, trial.Number
+				w.Trial = trial.Number
 				w.Message = fmt.Sprintf("trial %d: %s", trial.Number, w.Message)
 				waits = append(waits, w)
 			}
@@ -38,13 +38,10 @@ func experimentWaits(e *spec.Experiment, in Input) (waits []Wait) {
 	return waits
 }
 
-// trialWaits leaves out what every trial goes through: waiting to be taken up, and an untroubled last read of its metrics.
 func trialWaits(trial *spec.Trial, in Input) []Wait {
 	f, metrics := in.readTrial(trial)
 	if f == nil {
 		return nil
 	}
-	return slices.DeleteFunc(WaitsOf(f, Input{Now: in.Now, Metrics: metrics}), func(w Wait) bool {
-		return w.Reason == ReasonNoController || w.Reason == ReasonMetrics && w.Detail == ""
-	})
+	return childWaits(f, Input{Now: in.Now, Metrics: metrics})
 }

@@ -33,7 +33,9 @@ func TestTheReferenceHasAValidExampleAndEveryField(t *testing.T) {
 				if !regexp.MustCompile("[`.]" + name + "[`.]").Match(page) {
 					t.Errorf("docs/spec.md lacks %s of %s", name, typ)
 				}
-				visit(field.Type)
+				if typ != reflect.TypeFor[spec.Metadata]() { // what lies deeper in that is the controller's
+					visit(field.Type)
+				}
 			}
 		}
 	}

@@ -16,9 +16,14 @@ type Document struct {
 	// File and Line are where the document starts.
 	File string
 	Line int
-	// Either Framework or Experiment is set. It has its defaults set and its files captured, and is valid.
+	// Field is where the Document of a template stands in the file's own, such as spec.stages[0].template. It is otherwise empty.
+	Field string
+	// One of Framework, Experiment and Pipeline is set. It has its defaults set and its files captured, and is valid.
 	Framework  *spec.Framework
 	Experiment *spec.Experiment
+	Pipeline   *spec.Pipeline
+	// Templates are those of a Pipeline's stages, in order. Their remarks are among this Document's own.
+	Templates []Document
 	// Samples are the trials by which an Experiment was checked: one from the middle
 	// of its space, then others that take in every bound and the listed values.
 	Samples []*spec.Framework
@@ -43,12 +48,9 @@ type Document struct {
 	sample *Document
 }
 
-// Object returns the Framework or the Experiment.
+// Object returns whichever of Framework, Experiment and Pipeline is set.
 func (d *Document) Object() spec.Object {
-	if d.Experiment != nil {
-		return d.Experiment
-	}
-	return d.Framework
+	return spec.Template{Framework: d.Framework, Experiment: d.Experiment, Pipeline: d.Pipeline}.Object()
 }
 
 // Key returns "namespace/name".
@@ -60,15 +62,35 @@ type origin struct {
 	option bool
 }
 
-// Locate turns an error that is or wraps a *spec.FieldError about d.Framework, d.Experiment or one of
+// Locate turns an error that is or wraps a *spec.FieldError about d's object or one of
 // d.Samples into an *Error that points into the file. It returns any other error, and nil, as it is.
 func (d *Document) Locate(err error) error {
+	if _, located := errors.AsType[*Error](err); located {
+		return err
+	}
+	if fault, ok := errors.AsType[*Error](d.locate(err)); ok {
+		return d.withSetting(placed(fault, d.Field))
+	}
+	return err
+}
+
+// locate is Locate, with a path that begins at d's own root.
+func (d *Document) locate(err error) error {
 	fault, ok := errors.AsType[*spec.FieldError](err)
 	if _, located := errors.AsType[*Error](err); !ok || located {
 		return err
 	}
 	if d.sample != nil && isFrameworkPath(fault.Field) {
-		return d.withSetting(inTrialSpec(fileError(d.File, d.sample.Locate(err))))
+		return inTrialSpec(fileError(d.File, d.sample.Locate(err)))
+	}
+	for i := range d.Templates {
+		template := &d.Templates[i]
+		path := strings.TrimPrefix(template.Field, d.Field+".")
+		if inner, isWithin := strings.CutPrefix(fault.Field, path+"."); isWithin {
+			located := placed(fileError(d.File, template.locate(&spec.FieldError{Field: inner, Message: fault.Message})), path)
+			located.cause = err
+			return located
+		}
 	}
 	from, longest := origin{path: fault.Field}, 0
 	for path, o := range d.origins {
@@ -80,7 +102,7 @@ func (d *Document) Locate(err error) error {
 	if from.option {
 		e.Message += " (the value is a default from outside the file)"
 	}
-	return d.withSetting(e)
+	return e
 }
 
 func (d *Document) warnf(path, format string, args ...any) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
@@ -122,7 +123,7 @@ func (r *reader) addEnv(d *Document, path string, task *spec.Task) {
 			continue
 		}
 		field := yamldoc.Field(path, name)
-		task.Env, d.origins[field] = withVariable(task.Env, name, value), origin{path: field, option: true}
+		task.Env, d.origins[field] = taskspec.WithVariable(task.Env, name, value), origin{path: field, option: true}
 	}
 }
 

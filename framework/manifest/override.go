@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/taskspec"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
@@ -15,29 +16,9 @@ import (
 func (r *reader) overrideEnv(d *Document, path string, task *spec.Task) {
 	for name, value := range r.opts.OverrideEnv {
 		field := yamldoc.Field(path, name)
-		task.Env, d.origins[field] = withVariable(task.Env, name, value), origin{path: field, option: true}
-		delete(task.EnvFromFile, name)
-		for i := range task.Processes {
-			p := &task.Processes[i]
-			switch {
-			case len(p.EnvFrom) == 0:
-				delete(p.Env, name)
-			// Only a process's own variable wins over those that it reads from files.
-			case p.ExpandVariables:
-				p.Env = withVariable(p.Env, name, strings.ReplaceAll(value, "$", "$$"))
-			default:
-				p.Env = withVariable(p.Env, name, value)
-			}
-		}
+		d.origins[field] = origin{path: field, option: true}
+		taskspec.Override(task, name, value)
 	}
-}
-
-func withVariable(env map[string]string, name, value string) map[string]string {
-	if env == nil {
-		env = map[string]string{}
-	}
-	env[name] = value
-	return env
 }
 
 // keepOverrides puts Options.OverrideEnv into an Experiment. A variable that its template cannot set is kept as a plain default.
@@ -48,7 +29,7 @@ func (r *reader) keepOverrides(d *Document, t *spec.TrialTemplate) error {
 			return d.errorf(underTrialSpec(path), "gives %s a trial's parameter, so no other value can be given to it", name)
 		}
 		path := templatePath + ".defaults.env." + name
-		kept.Env, d.origins[path] = withVariable(kept.Env, name, r.opts.OverrideEnv[name]), origin{path: path, option: true}
+		kept.Env, d.origins[path] = taskspec.WithVariable(kept.Env, name, r.opts.OverrideEnv[name]), origin{path: path, option: true}
 		maySet := bytes.Contains(t.TrialSpec, []byte(strconv.Quote(name))) || bytes.Contains(t.TrialSpec, []byte(`"envFrom"`))
 		if maySet && !slices.Contains(kept.Overrides, name) {
 			kept.Overrides = append(kept.Overrides, name)

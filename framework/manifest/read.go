@@ -115,7 +115,7 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		if err := rd.document(&d); err != nil {
 			return nil, d.withSetting(fileError(name, d.Locate(err)))
 		}
-		if d.Framework == nil && d.Experiment == nil {
+		if d.Object() == nil {
 			if skipped = append(skipped, d.Warnings...); !isCore(root, "ConfigMap") {
 				unused = append(unused, d.Warnings...)
 			}
@@ -148,6 +148,8 @@ type reader struct {
 	configMaps map[string]map[string]spec.ConfigMap
 	// expanded counts the text that pods' variables have come to.
 	expanded int
+	// late names the variables that a parent will give to the template that is being read.
+	late []string
 	// trial is set while a trial is read.
 	trial *trialReading
 }

@@ -35,7 +35,12 @@ func (e *Experiment) Diff(old *Experiment) []Difference {
 	return diffDocuments(old.Metadata, e.Metadata, old.Spec, e.Spec)
 }
 
-func diffDocuments[Spec FrameworkSpec | ExperimentSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
+// Diff is like [Framework.Diff]. Stages are matched by name.
+func (p *Pipeline) Diff(old *Pipeline) []Difference {
+	return diffDocuments(old.Metadata, p.Metadata, old.Spec, p.Spec)
+}
+
+func diffDocuments[Spec FrameworkSpec | ExperimentSpec | PipelineSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
 	said := func(m Metadata) json.RawMessage {
 		return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations})
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Object is a stored piece of work of any kind: a [*Framework] or an [*Experiment].
+// Object is a stored piece of work of any kind: a [*Framework], an [*Experiment] or a [*Pipeline].
 type Object interface {
 	// Key returns "namespace/name". No two objects share one, even of different kinds, except the runs of one name.
 	Key() string
@@ -67,6 +67,8 @@ type Metadata struct {
 	Restarts []Restart `json:"restarts,omitempty"`
 	// Owner is the Ref of the object that made this one, such as a trial's Experiment.
 	Owner string `json:"owner,omitempty"`
+	// Inherited is what it has from that object, or from the run that it goes on from.
+	Inherited Inherited `json:"inherited,omitzero"`
 	// User is who submitted it, and Groups are theirs.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
@@ -97,6 +99,12 @@ func (m *Metadata) Key() string { return cmp.Or(m.Namespace, DefaultNamespace) +
 // Ref returns "namespace/name@uid", a name that means this run and no other.
 func (m *Metadata) Ref() string { return m.Key() + "@" + m.UID }
 
+// SharedName returns the name of the run's directory under a controller's SharedRoot.
+func (m *Metadata) SharedName() string { return cmp.Or(m.Inherited.SharedName, m.Name+"-"+m.UID) }
+
+// EarliestStart returns a time before which nothing has run under this UID.
+func (m *Metadata) EarliestStart() time.Time { return cmp.Or(m.Inherited.Since, m.CreationTimestamp) }
+
 // Key returns "namespace/name", by which a controller knows the Framework.
 func (f *Framework) Key() string { return f.Metadata.Key() }
 
@@ -105,7 +113,7 @@ func (f *Framework) Meta() *Metadata { return &f.Metadata }
 
 // DefaultSharedDir returns the directory that this run has under a controller's SharedRoot, if its spec names none.
 func (f *Framework) DefaultSharedDir(root string) string {
-	return path.Join(filepath.ToSlash(root), f.Metadata.Name+"-"+f.Metadata.UID)
+	return path.Join(filepath.ToSlash(root), f.Metadata.SharedName())
 }
 
 // Finished reports whether the Framework is complete.

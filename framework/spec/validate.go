@@ -59,8 +59,7 @@ func (f *Framework) Validate() error {
 	if s.Barrier != nil {
 		c.between("spec.barrier.timeoutSeconds", s.Barrier.TimeoutSeconds, 1, 86_000)
 	}
-	c.text("spec.sharedDir", s.SharedDir)
-	c.require(s.SharedDir == "" || strings.HasPrefix(s.SharedDir, "/"), "spec.sharedDir", "must be an absolute path, not %q", s.SharedDir)
+	c.sharedDir(s.SharedDir)
 
 	c.require(len(s.TaskRoles) > 0, "spec.taskRoles", "needs at least one task role")
 	c.require(len(s.TaskRoles) <= maxTaskRoles, "spec.taskRoles", "has %d task roles; the limit is %d", len(s.TaskRoles), maxTaskRoles)
@@ -77,6 +76,11 @@ func (f *Framework) Validate() error {
 		c.metrics(s.Metrics, s)
 	}
 	return c.err()
+}
+
+func (c *checker) sharedDir(dir string) {
+	c.text("spec.sharedDir", dir)
+	c.require(dir == "" || strings.HasPrefix(dir, "/"), "spec.sharedDir", "must be an absolute path, not %q", dir)
 }
 
 func (c *checker) retryPolicy(path string, p RetryPolicy) {

@@ -16,6 +16,8 @@ func New(name string) spec.Object {
 		return &spec.Framework{APIVersion: spec.APIVersion, Kind: name, Spec: spec.FrameworkSpec{TaskRoles: make([]spec.TaskRole, 0, 1)}}
 	case spec.KindExperiment:
 		return &spec.Experiment{APIVersion: spec.APIVersion, Kind: name}
+	case spec.KindPipeline:
+		return &spec.Pipeline{APIVersion: spec.APIVersion, Kind: name}
 	}
 	return nil
 }
@@ -32,6 +34,7 @@ type Parts struct {
 	Execution    *spec.ExecutionType
 	Suspend      *bool
 	TaskRoles    []spec.TaskRole
+	SharedDir    string
 	// TTLSeconds is how long it is kept after it has finished, and HasMetrics whether any are to be collected.
 	TTLSeconds *int
 	HasMetrics bool
@@ -48,7 +51,7 @@ func Of(object spec.Object) Parts {
 		p := Parts{
 			Name: spec.KindFramework, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.RunPolicy.Suspend, TaskRoles: o.Spec.TaskRoles,
-			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil,
+			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil, SharedDir: o.Spec.SharedDir,
 			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
 		}
 		for i := range o.Spec.TaskRoles {
@@ -64,8 +67,24 @@ func Of(object spec.Object) Parts {
 			Files: appendFiles(nil, o.Spec.TrialTemplate.Files), Execution: &o.Spec.ExecutionType,
 			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, Queue: o.Status.Queue,
 		}
+	case *spec.Pipeline:
+		p := Parts{
+			Name: spec.KindPipeline, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status, SharedDir: o.Spec.SharedDir,
+			Execution: &o.Spec.ExecutionType, Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
+		}
+		for i := range o.Spec.Stages {
+			p.Files = append(p.Files, templateFiles(o.Spec.Stages[i].Template)...)
+		}
+		return p
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))
+}
+
+func templateFiles(t spec.Template) []*spec.File {
+	if t.Object() == nil {
+		return nil
+	}
+	return Of(t.Object()).Files
 }
 
 func appendFiles(to []*spec.File, files []spec.File) []*spec.File {

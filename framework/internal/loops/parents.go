@@ -116,18 +116,29 @@ func (p *parents) endSession() error {
 }
 
 // DriveParent claims a key, calls prepare, which may submit a parent under it, and drives what is then there,
-// with its children, until it has finished or lifetime ends. ctx bounds only the call.
-func (l *Loops) DriveParent(ctx, lifetime context.Context, key string, kind parent.Kind, prepare func() error) (*Driving, error) {
+// with its descendants, until it has finished or lifetime ends. ctx bounds only the call.
+func (l *Loops) DriveParent(ctx, lifetime context.Context, key string, kinds map[string]parent.Kind, prepare func() error) (*Driving, error) {
 	run, err := l.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	loop, err := l.takeParent(ctx, run, key, kind, prepare)
+	loop, err := l.takeParent(ctx, run, key, kinds, prepare)
 	if err != nil {
 		l.release(ctx, run)
 		return nil, err
 	}
-	loop.Drive = l.driveFramework
+	var nested sync.WaitGroup
+	loop.Drive = func(ctx context.Context, kind, key string, prepare func() error) (<-chan struct{}, error) {
+		if kinds[kind] == nil {
+			return l.driveFramework(ctx, key, prepare)
+		}
+		child, err := l.DriveParent(ctx, lifetime, key, kinds, prepare)
+		if err != nil {
+			return nil, err
+		}
+		nested.Go(func() { <-child.Done })
+		return child.Done, nil
+	}
 	done := make(chan struct{})
 	driving := &Driving{Done: done}
 	go func() {
@@ -138,13 +149,14 @@ func (l *Loops) DriveParent(ctx, lifetime context.Context, key string, kind pare
 			loop.Linger(lifetime)
 		} else if lifetime.Err() != nil {
 			driving.Err = ErrClosed
+			nested.Wait()
 		}
 	}()
 	return driving, nil
 }
 
 // takeParent returns a loop that holds the claim, and has to be given to runParent.
-func (l *Loops) takeParent(ctx context.Context, run *running, key string, kind parent.Kind, prepare func() error) (_ *parent.Loop, err error) {
+func (l *Loops) takeParent(ctx context.Context, run *running, key string, kinds map[string]parent.Kind, prepare func() error) (_ *parent.Loop, err error) {
 	session, err := l.claimParent(ctx, run, key)
 	if err != nil {
 		return nil, err
@@ -164,7 +176,10 @@ func (l *Loops) takeParent(ctx context.Context, run *running, key string, kind p
 	if err := engine.CheckCluster(h.Cluster, l.config.Cluster); err != nil {
 		return nil, err
 	}
-	loop := l.newLoop(session, h, kind)
+	if kinds[h.Kind] == nil { // the name has just gone to something else
+		return nil, store.ErrNotFound
+	}
+	loop := l.newLoop(session, h, kinds[h.Kind])
 	if err := loop.Load(ctx); err != nil {
 		return nil, err
 	}

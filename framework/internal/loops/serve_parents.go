@@ -211,7 +211,7 @@ func (s *parentServer) takeUp(ctx context.Context, h *store.Head, sleepsIn *stor
 	if holder, err := s.config.Store.Holder(ctx, h.Key); holder != "" || err != nil {
 		return nil, cmp.Or(err, store.ErrClaimed)
 	}
-	return s.takeParent(ctx, s.run, h.Key, s.kinds[h.Kind], func() error { return s.config.Store.CheckLatest(ctx, h.Key, h.UID) })
+	return s.takeParent(ctx, s.run, h.Key, s.kinds, func() error { return s.config.Store.CheckLatest(ctx, h.Key, h.UID) })
 }
 
 // noteTry decides when a parent gets its next goroutine.

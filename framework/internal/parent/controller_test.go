@@ -119,7 +119,7 @@ func (c *controller) release(session *store.Session, key string) {
 }
 
 // drive is parent.Config.Drive.
-func (c *controller) drive(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error) {
+func (c *controller) drive(ctx context.Context, _, key string, prepare func() error) (<-chan struct{}, error) {
 	if c.w.holder(key) != "" {
 		return nil, store.ErrClaimed
 	}

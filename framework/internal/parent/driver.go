@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
@@ -24,9 +25,9 @@ type Config struct {
 	Now func() time.Time
 	// Spawn runs work on another goroutine, and then what it returns on the Driver's, followed by Pass.
 	Spawn func(work func() (done func()))
-	// Drive claims a child's key, calls prepare, and drives what is then there. The channel is closed when the
+	// Drive claims the key of a child of some kind, calls prepare, and drives what is then there. The channel is closed when the
 	// child has been let go of. Drive is nil if a controller that serves the cluster takes the children up unasked.
-	Drive func(ctx context.Context, key string, prepare func() error) (<-chan struct{}, error)
+	Drive func(ctx context.Context, kind, key string, prepare func() error) (<-chan struct{}, error)
 	// Nudge has the children's controller take up a change at once.
 	Nudge  func()
 	Logger *slog.Logger
@@ -51,8 +52,8 @@ type Driver struct {
 
 	// unread has the awaited children that the Rules have yet to observe.
 	unread map[string]bool
-	// unattended has, by UID, the keys of the children that need a controller and do not have this one.
-	unattended map[string]string
+	// unattended has, by UID, the children that need a controller and do not have this one.
+	unattended map[string]*store.Head
 	// driven has, by UID, the channels that Drive has returned.
 	driven map[string]<-chan struct{}
 }
@@ -196,7 +197,11 @@ func (d *Driver) Load(ctx context.Context) error {
 	}
 	err = d.Rules.Load(ctx, parent, entries)
 	if unfit, ok := errors.AsType[*UnfitError](err); ok {
-		*kind.Of(parent.Value).Paused = "a controller could not take it up: " + unfit.Error()
+		paused, why := kind.Of(parent.Value).Paused, "a controller could not take it up: "+unfit.Error()
+		if *paused == why { // storing it again would wake its own parent, which would try it again
+			return err
+		}
+		*paused = why
 		if saving := d.Session.SaveStep(ctx, &store.Step{Object: parent.Value, Private: parent.Private}); saving != nil {
 			return saving
 		}
@@ -205,7 +210,7 @@ func (d *Driver) Load(ctx context.Context) error {
 		return err
 	}
 	d.loaded, d.generation, d.revision = true, parent.Head.Generation, revision
-	d.unread, d.unattended = map[string]bool{}, map[string]string{}
+	d.unread, d.unattended = map[string]bool{}, map[string]*store.Head{}
 	for _, uid := range d.Rules.Awaited() {
 		d.unread[uid] = true
 	}
@@ -246,7 +251,7 @@ func (d *Driver) observeChild(ctx context.Context, uid string) error {
 	needsController, err := d.Rules.Observe(ctx, uid, child)
 	delete(d.unattended, uid)
 	if needsController && d.Drive != nil && d.driven[uid] == nil {
-		d.unattended[uid] = child.Head.Key
+		d.unattended[uid] = new(child.Head)
 	}
 	return err
 }
@@ -263,10 +268,10 @@ func (d *Driver) attend(ctx context.Context) (trouble error) {
 		}
 	}
 	for _, uid := range slices.Sorted(maps.Keys(d.unattended)) {
-		key := d.unattended[uid]
-		holder, err := d.Store.Holder(ctx, key)
+		h := d.unattended[uid]
+		holder, err := d.Store.Holder(ctx, h.Key)
 		if holder == "" && err == nil {
-			err = d.driveChild(ctx, key, uid, func() error { return d.Store.CheckLatest(ctx, key, uid) })
+			err = d.driveChild(ctx, h.Kind, h.Key, uid, func() error { return d.Store.CheckLatest(ctx, h.Key, uid) })
 		}
 		if err != nil && !errors.Is(err, store.ErrClaimed) && !errors.Is(err, store.ErrNotFound) {
 			trouble = err
@@ -275,8 +280,8 @@ func (d *Driver) attend(ctx context.Context) (trouble error) {
 	return trouble
 }
 
-func (d *Driver) driveChild(ctx context.Context, key, uid string, prepare func() error) error {
-	released, err := d.Drive(ctx, key, prepare)
+func (d *Driver) driveChild(ctx context.Context, kindName, key, uid string, prepare func() error) error {
+	released, err := d.Drive(ctx, kindName, key, prepare)
 	if err == nil {
 		d.driven[uid] = released
 		delete(d.unattended, uid)
@@ -285,14 +290,23 @@ func (d *Driver) driveChild(ctx context.Context, key, uid string, prepare func()
 }
 
 func (d *Driver) save(ctx context.Context, step *store.Step) error {
-	save := func() error { return d.Session.SaveStep(ctx, step) }
+	// Drive may call this on another goroutine, and not wait for it once ctx has ended.
+	var saved atomic.Bool
+	save := func() error {
+		err := d.Session.SaveStep(ctx, step)
+		saved.Store(err == nil)
+		return err
+	}
 	var err error
 	if len(step.Launch) > 0 && d.Drive != nil {
 		// A child is claimed before it exists, so that a controller which serves the store does not take it.
 		// Any others of the same step are taken up at the next pass, by whoever comes first.
-		child := step.Launch[0].Submission.Object.Meta()
-		err = d.driveChild(ctx, child.Key(), child.UID, save)
-		if errors.Is(err, store.ErrClaimed) {
+		child := step.Launch[0].Submission.Object
+		err = d.driveChild(ctx, kind.Of(child).Name, child.Key(), child.Meta().UID, save)
+		if saved.Load() {
+			// What keeps the child from being driven is not this parent's own failure, and the next pass meets it again.
+			err = nil
+		} else if errors.Is(err, store.ErrClaimed) {
 			// Other work may have the name for good. The store knows, and then refuses the launch.
 			err = save()
 		}

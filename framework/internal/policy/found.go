@@ -24,7 +24,7 @@ func (s *step) addFound() {
 		// Its createJob may still be under way, so only a read can call it Launched. When that was sent is not known, so it gets the earliest time.
 		job := &record.Job{
 			Number: f.Number, Name: f.Name, TaskRole: f.TaskRole, FirstIndex: f.FirstIndex, FoundFor: new(f.FrameworkAttempt),
-			State: record.Requested, RequestTime: s.r.Framework.Metadata.CreationTimestamp,
+			State: record.Requested, RequestTime: s.r.Framework.Metadata.EarliestStart(),
 			Instances: strings.Repeat(string(record.Unclaimed), f.Count), TaskVersion: f.TaskVersion,
 		}
 		if role := s.spec.TaskRole(f.TaskRole); role != nil {

@@ -42,7 +42,7 @@ func NewFinder(since time.Time) *Finder { return &Finder{since: since, roles: ma
 
 // Suspects reports whether something may have run without the store's knowing.
 func (f *Finder) Suspects(m *spec.Metadata) bool {
-	return f != nil && m.CreationTimestamp.Before(f.since)
+	return f != nil && m.EarliestStart().Before(f.since)
 }
 
 // known returns nil until the role has been searched.

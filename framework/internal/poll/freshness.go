@@ -226,7 +226,7 @@ func (f *Freshness) updateJobs(in *policy.Input, out *policy.Output) {
 		j := cmp.Or(f.jobs[name], new(jobState))
 		j.unread, j.stale = true, true
 		// Its earlier reads were not taken in for the tasks that own it now.
-		j.asOf = f.record.Framework.Metadata.CreationTimestamp
+		j.asOf = f.record.Framework.Metadata.EarliestStart()
 		f.jobs[name] = j
 	}
 	for name, at := range out.ReadAt {

@@ -19,6 +19,10 @@ type schema = jsonschema.Schema
 var required = map[string][]string{
 	"Framework":      {"apiVersion", "kind", "metadata", "spec"},
 	"Experiment":     {"apiVersion", "kind", "metadata", "spec"},
+	"Pipeline":       {"apiVersion", "kind", "metadata", "spec"},
+	"PipelineSpec":   {"stages"},
+	"Stage":          {"name", "template"},
+	"BestParameter":  {"stage", "parameter"},
 	"Metadata":       {"name"},
 	"FrameworkSpec":  {"taskRoles"},
 	"TaskRole":       {"name", "task"},
@@ -34,18 +38,21 @@ type builder struct {
 	definitions map[string]*schema
 }
 
-// document describes one native document of either kind. Draft 7 is the one that editors know best.
+// documents are the types of the native kinds, each of which has its type's name. The first is assumed where no other is written.
+var documents = []reflect.Type{reflect.TypeFor[spec.Framework](), reflect.TypeFor[spec.Experiment](), reflect.TypeFor[spec.Pipeline]()}
+
+// document describes one native document of any kind. Draft 7 is the one that editors know best.
 func document(src source) *schema {
 	b := builder{src, map[string]*schema{}}
-	root := &schema{
-		Schema: "http://json-schema.org/draft-07/schema#", Title: "Substorm spec", Type: "object", Definitions: b.definitions,
-		If:   &schema{Required: []string{"kind"}, Properties: map[string]*schema{"kind": oneOf(spec.KindExperiment)}},
-		Then: b.describe(reflect.TypeFor[spec.Experiment]()),
-		Else: b.describe(reflect.TypeFor[spec.Framework]()),
+	root, kinds := b.describe(documents[0]), []string{documents[0].Name()}
+	for _, t := range documents[1:] {
+		isKind := &schema{Required: []string{"kind"}, Properties: map[string]*schema{"kind": oneOf(t.Name())}}
+		root, kinds = &schema{If: isKind, Then: b.describe(t), Else: root}, append(kinds, t.Name())
 	}
-	for _, kind := range []string{spec.KindFramework, spec.KindExperiment} {
+	root.Schema, root.Title, root.Type, root.Definitions = "http://json-schema.org/draft-07/schema#", "Substorm spec", "object", b.definitions
+	for _, kind := range kinds {
 		top := b.definitions[kind]
-		top.Properties["apiVersion"], top.Properties["kind"] = oneOf(spec.APIVersion), oneOf(spec.KindFramework, spec.KindExperiment)
+		top.Properties["apiVersion"], top.Properties["kind"] = oneOf(spec.APIVersion), oneOf(kinds...)
 		top.PatternProperties = map[string]*schema{"^x-": {Description: "A place to define YAML anchors."}}
 	}
 	b.definitions["Task"].Properties["pod"] = &schema{Type: "object", Description: "FrameworkController's pod template, in place of command."}
@@ -65,7 +72,9 @@ func text() *schema { return &schema{Types: []string{"string", "number", "boolea
 
 func (b builder) describe(t reflect.Type) *schema {
 	switch {
-	case t == reflect.TypeFor[json.RawMessage](), t == reflect.TypeFor[spec.FrameworkStatus](), t == reflect.TypeFor[spec.ExperimentStatus]():
+	case t == reflect.TypeFor[spec.Template]():
+		return &schema{Type: "object", Required: []string{"apiVersion", "kind", "spec"}}
+	case t == reflect.TypeFor[json.RawMessage](), slices.ContainsFunc(documents, func(d reflect.Type) bool { return t.Name() == d.Name()+"Status" }):
 		return &schema{Type: "object"}
 	case t == reflect.TypeFor[spec.Command]():
 		return &schema{AnyOf: []*schema{text(), {Type: "array", Items: text()}}}

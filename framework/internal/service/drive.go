@@ -150,7 +150,7 @@ func (s *Service) drive(ctx context.Context, key string, k Kind, prepare func() 
 	}
 	// The driver acts as the controller, as it does under Serve, whoever has started it.
 	lifetime := async.NewCarrier(s.lifetime, withoutUser(ctx))
-	driving, err := s.config.Loops.DriveParent(ctx, lifetime, key, k.Parent(), prepare)
+	driving, err := s.config.Loops.DriveParent(ctx, lifetime, key, Parents(s), prepare)
 	if err != nil {
 		leave()
 		return nil, err

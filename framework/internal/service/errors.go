@@ -128,10 +128,13 @@ func About(s *Service, name string, err error) error {
 	}
 	message := err.Error()
 	if err == store.ErrNotFound { //nolint:errorlint // One that is wrapped says what was not found.
-		message = "no such " + cmp.Or(s.only, "Framework or Experiment")
+		message = "no such " + cmp.Or(s.only, "name")
 	}
 	return &objectError{key: key, message: message, err: err}
 }
+
+// MayPass reports whether an error says nothing of the call that met it: the store has failed for now, or the context has ended.
+func MayPass(err error) bool { return mayPass(err) || CodeOf(err) == ErrorCanceled }
 
 // mayPass reports whether an error is a failure of the store that a later call may not meet. Damage stays.
 func mayPass(err error) bool { return errors.Is(err, store.ErrUnavailable) && !store.IsDamage(err) }

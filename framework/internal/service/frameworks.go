@@ -25,6 +25,7 @@ type frameworks struct{ config *Config }
 func (k frameworks) Admit(ctx context.Context, object spec.Object) (*Admitted, error) {
 	f := object.(*spec.Framework)
 	f.Status = spec.FrameworkStatus{}
+	inherit(f)
 	if err := k.makeFit(ctx, f); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/owner"
@@ -97,20 +98,29 @@ func (s *Service) unwanted(ctx context.Context, dirs []directory, removed []spec
 	if len(dirs) == 0 {
 		return nil, nil
 	}
-	// A run can go on from another by having that one's directory for its sharedDir.
-	page, err := s.List(ctx, ListOptions{})
-	if err != nil && !store.IsDamage(err) {
+	borrowed, err := s.borrowedDirectories(ctx, kept)
+	if err != nil {
 		return nil, err
 	}
+	return slices.DeleteFunc(dirs, func(dir directory) bool { return borrowed[filepath.Base(dir.path)] }), nil
+}
+
+// borrowedDirectories returns the names of the directories that some runs have from others: by inheriting one, or by having it in their sharedDir.
+func (s *Service) borrowedDirectories(ctx context.Context, uids []string) (map[string]bool, error) {
 	borrowed := map[string]bool{}
-	for _, object := range page.Objects {
-		if f, ok := object.(*spec.Framework); ok && anyStarts(kept, f.Metadata.UID) {
-			for name := range strings.SplitSeq(f.Spec.SharedDir, "/") {
-				borrowed[name] = true
-			}
+	for _, uid := range uids {
+		o, err := s.config.Store.Get(ctx, store.Ref{UID: uid})
+		if store.IsDamage(err) || errors.Is(err, store.ErrNotFound) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		borrowed[o.Value.Meta().SharedName()] = true
+		for name := range strings.SplitSeq(kind.Of(o.Value).SharedDir, "/") {
+			borrowed[name] = true
 		}
 	}
-	return slices.DeleteFunc(dirs, func(dir directory) bool { return borrowed[filepath.Base(dir.path)] }), nil
+	return borrowed, nil
 }
 
 func anyStarts(sorted []string, start string) bool {

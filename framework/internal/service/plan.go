@@ -46,25 +46,28 @@ func (s *Service) fillPlan(ctx context.Context, plan *Plan, object spec.Object, 
 	}
 	given := kind.Of(p.Object).Clone() // The kind may amend p.Object.
 	r, err := s.rehearse(ctx, p)
-	// Of another kind's object, the caller is told only that it has the name.
-	if err = plan.refuse(About(s, plan.Name, err)); err != nil || r.latest != nil && r.latest.Head.Kind != plan.Kind {
+	if err := plan.refuse(About(s, plan.Name, err)); err != nil {
 		return err
 	}
 	plan.Against = standingOf(nil)
 	if r.latest != nil {
+		if r.latest.Head.Kind != plan.Kind {
+			plan.Against = ""
+			return nil
+		}
 		plan.Against, plan.Run, plan.Generation = standingOf(&r.latest.Head), r.latest.Head.Run, r.latest.Head.Generation
 	}
 	if plan.Refusal == nil {
 		plan.Action = r.action()
+	}
+	if plan.Action == PlanNoChange {
+		return nil
 	}
 	return About(s, plan.Name, s.foresee(ctx, plan, p, given, r))
 }
 
 // foresee fills in what a submission changes, or would if it were not refused.
 func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given spec.Object, r rehearsal) error {
-	if plan.Action == PlanNoChange {
-		return nil
-	}
 	tasks := &forecast{next: p.Sample}
 	if r.latest != nil {
 		plan.compare(p, given, r.latest)

@@ -34,20 +34,17 @@ func (f *forecast) isUnderWay() bool {
 func (f *forecast) count(plan *Plan) {
 	present := cmp.Or(f.present, &spec.Framework{})
 	plan.Added, plan.Removed = tasksBeyond(&f.next.Spec, &present.Spec), tasksBeyond(&present.Spec, &f.next.Spec)
-	if isHalted(f.next) {
+	if !f.isUnderWay() || isHalted(f.next) {
 		return
 	}
-	if f.isUnderWay() {
-		f.replaced = policy.Replaced(present, &f.next.Spec)
-	}
-	heldBack := policy.HeldBack(present, &f.next.Spec)
+	f.replaced = policy.Replaced(present, &f.next.Spec)
 	for i := range f.next.Spec.TaskRoles {
 		role := &f.next.Spec.TaskRoles[i]
 		replaced := TaskRanges{TaskRole: role.Name}
 		for _, index := range f.replaced[role.Name] {
 			replaced.add(index)
 		}
-		plan.Replaced, plan.Outdated = appendAny(plan.Replaced, replaced), appendAny(plan.Outdated, f.outdated(role, heldBack[role.Name]))
+		plan.Replaced, plan.Outdated = appendAny(plan.Replaced, replaced), appendAny(plan.Outdated, f.outdated(role))
 	}
 }
 
@@ -75,11 +72,8 @@ func appendAny(list []TaskRanges, tasks TaskRanges) []TaskRanges {
 	return append(list, tasks)
 }
 
-// tasksOf returns a TaskRole's tasks in the attempt that is under way, without those that are being scaled away.
+// tasksOf returns the present tasks of a TaskRole, without those that are being scaled away.
 func (f *forecast) tasksOf(taskRole string) []spec.TaskStatus {
-	if !f.isUnderWay() {
-		return nil
-	}
 	status := f.present.Status.AttemptStatus.TaskRole(taskRole)
 	if status == nil {
 		return nil
@@ -87,28 +81,16 @@ func (f *forecast) tasksOf(taskRole string) []spec.TaskStatus {
 	return status.TaskStatuses[:min(len(status.TaskStatuses), taskNumber(&f.present.Spec, taskRole))]
 }
 
-// outdated returns the tasks that will run an older spec. In a TaskRole that is held back, those that are yet to be launched will too.
-func (f *forecast) outdated(role *spec.TaskRole, heldBack bool) TaskRanges {
+func (f *forecast) outdated(role *spec.TaskRole) TaskRanges {
 	outdated, digest, tasks := TaskRanges{TaskRole: role.Name}, f.next.Spec.TaskDigest(role), f.tasksOf(role.Name)
-	for i := range role.Tasks() {
-		isOlder := heldBack
-		if i < len(tasks) && !f.isReplaced(role.Name, i) {
-			if a := &tasks[i].AttemptStatus; a.CompletionStatus != nil {
-				isOlder = false
-			} else if a.TaskVersion.Digest != "" {
-				isOlder = a.TaskVersion.Digest != digest
-			}
-		}
-		if isOlder {
+	for i := range min(len(tasks), role.Tasks()) {
+		a := &tasks[i].AttemptStatus
+		_, replaced := slices.BinarySearch(f.replaced[role.Name], i)
+		if a.CompletionStatus == nil && a.TaskVersion.Digest != "" && a.TaskVersion.Digest != digest && !replaced {
 			outdated.add(i)
 		}
 	}
 	return outdated
-}
-
-func (f *forecast) isReplaced(taskRole string, index int) bool {
-	_, found := slices.BinarySearch(f.replaced[taskRole], index)
-	return found
 }
 
 // classify gives its effect to each change that concerns the tasks of an unfinished run.
@@ -123,6 +105,7 @@ func (f *forecast) classify(plan *Plan, submitted *spec.Framework) {
 			_, part, _ = strings.Cut(c.Field, "]")
 			taskRole = c.Within[0]
 		}
+		replaced := f.replacedFor(plan, taskRole)
 		switch {
 		case part == taskRolesField: // Only their order has changed.
 		case part == "" || part == ".taskNumber":
@@ -130,10 +113,9 @@ func (f *forecast) classify(plan *Plan, submitted *spec.Framework) {
 			c.takeEffect(EffectRemovesTasks, tasksIn(plan.Removed, taskRole))
 		case ofTask[c.Field]:
 			c.Effect, c.Tasks = EffectLaterLaunches, tasksIn(plan.Outdated, taskRole)
-			// With no update policy, tasks are replaced only for a restart that was asked for earlier.
-			c.takeEffect(EffectReplacesTasks, slices.DeleteFunc(f.replacedWith(plan, taskRole), f.lackPolicy))
-		case isPartOf(part, ".updatePolicy") && f.gainsOrLosesPolicy(taskRole):
-			c.takeEffect(EffectReplacesTasks, f.replacedWith(plan, taskRole))
+			c.takeEffect(EffectReplacesTasks, replaced)
+		case isPartOf(part, ".updatePolicy") && f.gainsPolicy(taskRole):
+			c.takeEffect(EffectReplacesTasks, replaced)
 		}
 	}
 }
@@ -150,23 +132,20 @@ func tasksIn(list []TaskRanges, taskRole string) []TaskRanges {
 	return slices.DeleteFunc(slices.Clone(list), func(t TaskRanges) bool { return taskRole != "" && t.TaskRole != taskRole })
 }
 
-// replacedWith returns the replaced tasks of one TaskRole and of the rest of its gang, or for "" of all.
-func (f *forecast) replacedWith(plan *Plan, taskRole string) []TaskRanges {
+// replacedFor returns the tasks that are replaced for a change to the task of one TaskRole, or for "" of all.
+// Without an update policy, tasks are replaced only for a restart that was asked for earlier.
+func (f *forecast) replacedFor(plan *Plan, taskRole string) []TaskRanges {
 	if f.next.Spec.IsReplacedWhole() {
 		taskRole = ""
 	}
-	return tasksIn(plan.Replaced, taskRole)
+	return slices.DeleteFunc(tasksIn(plan.Replaced, taskRole), func(t TaskRanges) bool {
+		return f.next.Spec.UpdatePolicyOf(f.next.Spec.TaskRole(t.TaskRole)) == nil
+	})
 }
 
-func (f *forecast) lackPolicy(tasks TaskRanges) bool { return !hasPolicy(&f.next.Spec, tasks.TaskRole) }
-
-func (f *forecast) gainsOrLosesPolicy(taskRole string) bool {
-	return hasPolicy(&f.present.Spec, taskRole) != hasPolicy(&f.next.Spec, taskRole)
-}
-
-func hasPolicy(s *spec.FrameworkSpec, taskRole string) bool {
-	role := s.TaskRole(taskRole)
-	return role != nil && s.UpdatePolicyOf(role) != nil
+func (f *forecast) gainsPolicy(taskRole string) bool {
+	before := f.present.Spec.TaskRole(taskRole)
+	return before != nil && f.present.Spec.UpdatePolicyOf(before) == nil
 }
 
 // price says what one task of a Framework's TaskRole counts for.
@@ -187,9 +166,9 @@ func (f *forecast) balance(of price) (gained, freed spec.Share) {
 	}
 	for i := 0; f.isUnderWay() && i < len(f.present.Spec.TaskRoles); i++ {
 		role := &f.present.Spec.TaskRoles[i]
-		ended, kept, tasks := 0, taskNumber(&f.next.Spec, role.Name), f.tasksOf(role.Name)
-		for index := range tasks {
-			if tasks[index].State != spec.StateCompleted && (index >= kept || f.isReplaced(role.Name, index)) {
+		ended, tasks := len(f.replaced[role.Name]), f.tasksOf(role.Name)
+		for index := taskNumber(&f.next.Spec, role.Name); index < len(tasks); index++ {
+			if tasks[index].State != spec.StateCompleted {
 				ended++
 			}
 		}

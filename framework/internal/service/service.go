@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +46,8 @@ type Config struct {
 type Service struct {
 	config *Config
 	kinds  map[string]Kind
+	// extensions have made all the kinds but Framework.
+	extensions []Extension
 	// only, if set, hides the objects of other kinds.
 	only string
 	// lifetime ends all that this view drives or follows, and drivers counts what must end before it is closed.
@@ -75,7 +78,7 @@ type Admitted struct {
 	store.Submission
 	// QueueField names the field that asks for a queue, if one does.
 	QueueField string
-	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children. It must be set.
+	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children.
 	Sample *spec.Framework
 }
 
@@ -109,11 +112,30 @@ func New(config Config) *Service {
 	return s
 }
 
-// With returns a view of a Service that knows one more kind. The function stops what that view drives, and waits for it.
-func With(s *Service, name string, k Kind) (view *Service, closeView func() error) {
+// Extension is a kind of object that a Service can be given. Users know it as framework.Kind.
+type Extension struct {
+	name string
+	bind func(*Service) Kind
+}
+
+// NewExtension returns a kind that is made anew for each Service that has it, so that it can make children of that Service's other kinds.
+func NewExtension(name string, bind func(*Service) Kind) Extension { return Extension{name, bind} }
+
+// With returns a Service that submits and drives some more kinds, such as pipeline.Kind(). It ends when s does.
+func (s *Service) With(kinds ...Extension) *Service {
+	view := *s
+	view.kinds, view.extensions, view.only = maps.Clone(s.kinds), slices.Concat(s.extensions, kinds), ""
+	for _, e := range view.extensions {
+		view.kinds[e.name] = e.bind(&view)
+	}
+	return &view
+}
+
+// Closable returns a view of a Service, and a function that stops what that view drives and waits for it.
+func Closable(s *Service) (view *Service, closeView func() error) {
+	view = s.With()
 	lifetime, end := context.WithCancel(s.lifetime)
-	view = &Service{config: s.config, kinds: maps.Clone(s.kinds), lifetime: lifetime, drivers: &drivers{}}
-	view.kinds[name] = k
+	view.lifetime, view.drivers = lifetime, &drivers{}
 	return view, func() error { return view.drivers.close(end) }
 }
 

@@ -132,6 +132,7 @@ func (s *Service) prepare(ctx context.Context, object spec.Object, to intent) (*
 	p := &prepared{kindName: kind.Of(object).Name, given: *object.Meta(), givenFinished: object.Finished(), intent: to}
 	p.kind, p.requestKey = s.kinds[p.kindName], requestKeyOf(ctx, object)
 	object = kind.Of(object).Clone()
+	object.Meta().Inherited = spec.Inherited{}
 	err := s.generateName(ctx, object.Meta())
 	if err == nil {
 		p.Admitted, err = Admit(ctx, s, object)
@@ -157,7 +158,7 @@ func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, erro
 	*meta = spec.Metadata{
 		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
 		UID: uuid.NewString(), Generation: 1, User: caller.user.Name, Groups: slices.Clone(caller.user.Groups),
-		Cluster: s.config.Cluster, CreationTimestamp: now(),
+		Cluster: s.config.Cluster, CreationTimestamp: now(), Inherited: meta.Inherited,
 	}
 	admitted.Digest, admitted.KeptRuns = Digest(admitted.Object), s.config.KeptRuns
 	return admitted, nil
@@ -167,7 +168,7 @@ func (s *Service) kindNamed(name string) (Kind, error) {
 	if k := s.kinds[name]; k != nil {
 		return k, nil
 	}
-	return nil, fmt.Errorf("%w: this Service has not been given the kind %s; use that kind's own", ErrInvalid, name)
+	return nil, fmt.Errorf("%w: this Service has not been given the kind %s", ErrInvalid, name)
 }
 
 // generateName completes Metadata that has a GenerateName and no Name, with a name that is free.

@@ -7,14 +7,14 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// A store remembers the UIDs of the Frameworks that it has removed. That is how their directories are
+// A store remembers the UIDs of the Frameworks and Pipelines that it has removed. That is how their directories are
 // told from those of another store, and from those of runs that a restored backup has never known.
 
 // keptGone is how many are remembered. The rows are a ring, in which the newest takes the place of the oldest.
 const keptGone = 100_000
 
 func (t *tx) noteGone(h *Head) {
-	if h.Kind != spec.KindFramework {
+	if h.Kind != spec.KindFramework && h.Kind != spec.KindPipeline {
 		return
 	}
 	var count int64
@@ -24,7 +24,7 @@ func (t *tx) noteGone(h *Head) {
 	put(t, counter, 0, new(count+1))
 }
 
-// GoneUIDs returns the UIDs of the last Frameworks to have been removed. It passes over damaged rows.
+// GoneUIDs returns the UIDs of the last Frameworks and Pipelines to have been removed. It passes over damaged rows.
 func (s *Store) GoneUIDs(ctx context.Context) ([]string, error) {
 	return read(ctx, s, func(t *tx) (uids []string, _ error) {
 		t.Scan(rows.Named(0, GoneRows, "uid"), func(row rows.Row) {

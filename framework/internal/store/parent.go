@@ -14,6 +14,7 @@ import (
 )
 
 // A parent is an object that makes others, its children, as an Experiment makes the Framework of each trial.
+// A child may be of any kind, and so a parent in its turn.
 
 // Entry is what a parent remembers of one child. It outlives the child.
 type Entry struct {
@@ -32,7 +33,7 @@ type Step struct {
 	Entries []Entry
 
 	Launch []Launch
-	// Stop has the UIDs of the children that are to stop.
+	// Stop has the UIDs of the children that are to stop. They get the parent's own StopReason.
 	Stop []string
 	// Release has the UIDs of the children whose results the parent has taken. Their time to live
 	// may now end, and those that have finished give up their files.
@@ -63,7 +64,7 @@ func (s *Session) SaveStep(ctx context.Context, step *Step) error {
 			t.putEntry(h, entry)
 		}
 		for _, uid := range step.Stop {
-			t.stopChild(h, uid)
+			t.stopChild(h, uid, step.Object.Overview().StopReason)
 		}
 		for _, uid := range step.Release {
 			t.releaseChild(h, uid)
@@ -95,7 +96,7 @@ func (t *tx) child(parent *Head, uid string) *Head {
 	return h
 }
 
-func (t *tx) stopChild(parent *Head, uid string) {
+func (t *tx) stopChild(parent *Head, uid, reason string) {
 	h := t.child(parent, uid)
 	if h == nil || h.Finished {
 		return
@@ -103,7 +104,7 @@ func (t *tx) stopChild(parent *Head, uid string) {
 	// No controller drives a damaged child, so there is nothing to tell it.
 	var requests Requests
 	if _, err := get(t, only(h, RequestsRow), &requests); err == nil && requests.Execution != spec.ExecutionStop {
-		requests.Execution = spec.ExecutionStop
+		requests.Execution, requests.StopReason = spec.ExecutionStop, reason
 		t.request(*h, &requests)
 	}
 }

@@ -3,6 +3,7 @@ package taskspec
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -36,4 +37,31 @@ func WithTasksOf(s spec.FrameworkSpec, other *spec.FrameworkSpec) spec.Framework
 		}
 	}
 	return s
+}
+
+// Override gives a task a variable, in place of all that it and its processes say of it.
+func Override(task *spec.Task, name, value string) {
+	task.Env = WithVariable(task.Env, name, value)
+	delete(task.EnvFromFile, name)
+	for i := range task.Processes {
+		p := &task.Processes[i]
+		switch {
+		case len(p.EnvFrom) == 0:
+			delete(p.Env, name)
+		// Only a process's own variable wins over those that it reads from files.
+		case p.ExpandVariables:
+			p.Env = WithVariable(p.Env, name, strings.ReplaceAll(value, "$", "$$"))
+		default:
+			p.Env = WithVariable(p.Env, name, value)
+		}
+	}
+}
+
+// WithVariable sets a variable in a map that may be nil, and returns the map.
+func WithVariable(env map[string]string, name, value string) map[string]string {
+	if env == nil {
+		env = map[string]string{}
+	}
+	env[name] = value
+	return env
 }

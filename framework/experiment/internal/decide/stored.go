@@ -32,7 +32,7 @@ type FirstRun struct {
 
 // FirstRun returns First, or else the run that the Memo belongs to.
 func (l *Memo) FirstRun(e *spec.Experiment) FirstRun {
-	return cmp.Or(l.First, FirstRun{UID: e.Metadata.UID, Created: e.Metadata.CreationTimestamp})
+	return cmp.Or(l.First, FirstRun{UID: e.Metadata.UID, Created: e.Metadata.EarliestStart()})
 }
 
 // Trial is a trial with what must be remembered of it.

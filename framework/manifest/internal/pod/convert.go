@@ -23,6 +23,8 @@ type Options struct {
 	Aliases map[string]string
 	// Overridden has the variables of the task that win over a container's own.
 	Overridden map[string]string
+	// Late names variables that win too, and that the task is given only later, by its parent.
+	Late []string
 	// IgnoreImages converts the containers as if they named no image.
 	IgnoreImages bool
 	// Runtime is the one that will run the images, if that is known.

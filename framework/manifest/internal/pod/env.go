@@ -96,6 +96,9 @@ func (c *converter) count(path string, size int) {
 }
 
 func (c *converter) lookup(m *member, path, name string) (text, bool) {
+	if slices.Contains(c.opts.Late, name) {
+		return reference(name), true
+	}
 	if value, ok := m.env[name]; ok {
 		return value, true
 	}
