@@ -2,8 +2,8 @@
 // Kubeflow's training jobs and batch/v1 Jobs, and Experiments whose trials are any of
 // those, in YAML or JSON, one or several to a file. Trial makes the Framework of one trial.
 //
-// Reading is strict. It ends at the first fault with an *Error that names the
-// file, the line and the field. What it returns is ready to submit: defaults are
+// Reading is strict. A fault gives an *Error that names the file, the line and the field, and
+// whose Faults has all the file's others. What it returns is ready to submit: defaults are
 // set, the spec is valid, and the files that it names have been captured. What
 // could not be carried over as written is in each Document's Warnings.
 //

@@ -34,6 +34,8 @@ type Document struct {
 	Notes []Note
 	// Ignored, if set, names the fields that matter only to Kubernetes itself, such as affinity and securityContext.
 	Ignored *Note
+	// Skipped, if set, names the kinds in the file that only configure Kubernetes, such as Namespace. Only the last Document has it.
+	Skipped *Note
 
 	// templates has the paths of the pod templates.
 	templates []string
@@ -46,6 +48,8 @@ type Document struct {
 	changes []change
 	// sample is the Document of the first of Samples.
 	sample *Document
+	// complete says that reading has come to the last of its checks.
+	complete bool
 }
 
 // Object returns whichever of Framework, Experiment and Pipeline is set.
@@ -64,18 +68,26 @@ type origin struct {
 
 // Locate turns an error that is or wraps a *spec.FieldError about d's object or one of
 // d.Samples into an *Error that points into the file. It returns any other error, and nil, as it is.
+// Several such errors that errors.Join has joined become one *Error with all their Faults.
 func (d *Document) Locate(err error) error {
 	if _, located := errors.AsType[*Error](err); located {
 		return err
 	}
 	if fault, ok := errors.AsType[*Error](d.locate(err)); ok {
-		return d.withSetting(placed(fault, d.Field))
+		return eachFault(placed(fault, d.Field), d.withSetting)
 	}
 	return err
 }
 
 // locate is Locate, with a path that begins at d's own root.
 func (d *Document) locate(err error) error {
+	if parts := joinedIn(err); len(parts) > 1 {
+		var located []error
+		for _, part := range parts {
+			located = append(located, d.locate(part))
+		}
+		return Join(located...)
+	}
 	fault, ok := errors.AsType[*spec.FieldError](err)
 	if _, located := errors.AsType[*Error](err); !ok || located {
 		return err
@@ -114,7 +126,7 @@ func (d *Document) errorf(path, format string, args ...any) *Error {
 	return &Error{File: d.File, Line: d.root.LineOf(path), Field: path, Message: fmt.Sprintf(format, args...)}
 }
 
-// Error is what is wrong with a file.
+// Error is the first thing that is wrong with a file. Faults has them all.
 type Error struct {
 	File string
 	// Line counts from 1. It is 0 for a fault of the whole file.
@@ -126,14 +138,21 @@ type Error struct {
 	Setting string
 
 	cause error
+	// meant is the key that an unknown Field is likely a slip for.
+	meant  string
+	others []*Error
 }
 
-// Error returns "file:line: field: message" on one line, without the parts that are unknown.
+// Error returns "file:line: field: message" on one line, without the parts that are unknown, and says how many other faults there are.
 func (e *Error) Error() string {
+	message := e.Message
 	if e.Setting != "" {
-		return describe(e.File, e.Line, e.Field, e.Message+" (in the setting '"+e.Setting+"')")
+		message += " (in the setting '" + e.Setting + "')"
 	}
-	return describe(e.File, e.Line, e.Field, e.Message)
+	if len(e.others) > 0 {
+		message += fmt.Sprintf(" (the first of %d faults)", 1+len(e.others))
+	}
+	return describe(e.File, e.Line, e.Field, message)
 }
 
 // Unwrap returns the cause, if there is one, such as fs.ErrNotExist or a *spec.FieldError.

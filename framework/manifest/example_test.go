@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -41,4 +42,24 @@ spec:
 	fmt.Println(err)
 	// Output:
 	// upload:8: spec.taskRoles[0].task.comand: unknown field; did you mean "command"?
+}
+
+func ExampleError_Faults() {
+	const text = `apiVersion: batch/v1
+kind: Job
+metadata: {name: report}
+spec:
+  backofLimit: 2
+  activeDeadlineSeconds: 0
+  template: {spec: {containers: [{name: main, command: [make]}]}}
+`
+	_, err := manifest.Read(strings.NewReader(text), "job.yaml", manifest.Options{})
+	if file, ok := errors.AsType[*manifest.Error](err); ok {
+		for _, fault := range file.Faults() {
+			fmt.Println(fault)
+		}
+	}
+	// Output:
+	// job.yaml:5: spec.backofLimit: unknown field; did you mean "backoffLimit"?
+	// job.yaml:6: spec.activeDeadlineSeconds: must be from 1 to 315360000, not 0
 }

@@ -75,7 +75,7 @@ func (r *reader) experiment(d *Document, apiVersion string) error {
 		return err
 	}
 	e.SetDefaults()
-	if err := e.Validate(); err != nil {
+	if err := fieldErrors(e.Faults()); err != nil {
 		return err
 	}
 	d.Experiment = e

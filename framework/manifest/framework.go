@@ -107,7 +107,8 @@ func (r *reader) finish(d *Document, pods pod.Options) error {
 	}
 	d.noteIgnored()
 	f.SetDefaults()
-	if err := f.Validate(); err != nil {
+	d.complete = true
+	if err := fieldErrors(f.Faults()); err != nil {
 		return err
 	}
 	warnOfPolicies(d)

@@ -25,7 +25,7 @@ func (d *Document) addPod(at, path string, result pod.Result) {
 }
 
 func (d *Document) ignore(path string) {
-	d.ignored = append(d.ignored, ignoredField{path, path[strings.LastIndex(path, ".")+1:]})
+	d.ignored = append(d.ignored, ignoredField{path, lastKey(path)})
 }
 
 // noteIgnored makes one note of all the ignored fields, on the line of the first.

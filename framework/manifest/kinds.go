@@ -28,15 +28,9 @@ var kinds = []kind{
 	{"batch/v1", "Job", (*reader).batchJob},
 }
 
-// otherTrainingKinds are real kinds, and so no misspelling of one of ours.
-var otherTrainingKinds = []string{"JAXJob", "PaddleJob", "TrainJob"}
-
 func (r *reader) document(d *Document) error {
 	if d.root.Kind != yamldoc.Map {
 		return d.errorf("", "a document must be a map with apiVersion, kind, metadata and spec")
-	}
-	if d.root.Get("partitions") != nil && d.root.Get("kind") == nil {
-		return d.errorf("partitions", "this is a queue file, not a spec; ReadQueuesFile reads it")
 	}
 	apiVersion, err := typeField(d, "apiVersion", spec.APIVersion)
 	if err != nil {
@@ -48,6 +42,9 @@ func (r *reader) document(d *Document) error {
 	}
 	if why := skippedKinds[name]; apiVersion == "v1" && why != "" && r.trial == nil {
 		d.warnf("kind", "%s", why)
+		return nil
+	}
+	if onlyConfigures(d.root) && r.trial == nil {
 		return nil
 	}
 	if name == spec.KindExperiment {
@@ -74,10 +71,12 @@ func (r *reader) document(d *Document) error {
 	if len(versions) > 0 {
 		return d.errorf("apiVersion", "must be %s for a %s, not %s", strings.Join(versions, " or "), name, yamldoc.Quote(apiVersion))
 	}
-	if slices.Contains(otherTrainingKinds, name) {
-		return d.errorf("kind", "%s is not supported; write it as a native Framework with spec.barrier, whose roster.env gives each task its peers' addresses", name)
+	if instead := runningKinds[name]; instead != "" {
+		return d.errorf("kind", "%s would run something, and is not supported; take it out of the file, or write it as %s", name, instead)
 	}
-	if near := yamldoc.Nearest(name, slices.Concat(names, slices.Sorted(maps.Keys(skippedKinds)))); near != "" && near != name {
+	// A name that only contains one of ours, such as ChainerJob, is a kind of its own.
+	near := yamldoc.Nearest(name, slices.Concat(names, slices.Sorted(maps.Keys(skippedKinds))))
+	if near != "" && near != name && len(name) < len(near)+3 {
 		return d.errorf("kind", "%s is not supported; did you mean %q?", yamldoc.Quote(name), near)
 	}
 	return d.errorf("kind", "%s is not supported; the kinds that can be run are: %s", yamldoc.Quote(name), strings.Join(names, ", "))

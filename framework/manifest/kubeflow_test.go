@@ -253,8 +253,8 @@ func TestRefusalsOfForeignKinds(t *testing.T) {
 	}
 	_, err := Read(strings.NewReader(kubeflow("Job", "parallelism: 2", someTemplate)), "f.yaml", Options{})
 	wantError(t, err, "f.yaml:4: spec.completions: is missing", "work queue")
-	_, err = Read(strings.NewReader(kubeflow("PaddleJob", "a: b")), "f.yaml", Options{})
-	wantError(t, err, "f.yaml:2: kind: PaddleJob is not supported", "native Framework")
+	_, err = Read(strings.NewReader(kubeflow("TrainJob", "a: b")), "f.yaml", Options{})
+	wantError(t, err, "f.yaml:2: kind: TrainJob would run something", "native Framework")
 }
 
 // outline gives each TaskRole's name, number of tasks and GPUs, once the Framework has rendered.
@@ -282,7 +282,7 @@ func TestKubeflowsExamples(t *testing.T) {
 		refusal, outline string
 		warnings         []string
 	}{
-		"jaxjob-cpu-demo":            {refusal: "kind: JAXJob is not supported; write it as a native Framework"},
+		"jaxjob-cpu-demo":            {refusal: "JAXJob\" is not supported"},
 		"mpijob-v1-tensorflow-mnist": {outline: "launcher worker worker"},
 		"mpijob-v2beta1-pi": {outline: "launcher worker worker",
 			warnings: []string{"sshd is not run"}},

@@ -61,11 +61,12 @@ func (d *Document) addTemplate(template *Document, path string) {
 	d.Templates = append(d.Templates, *template)
 }
 
-// placed returns a fault of the document at a path as one of the document that holds it.
-func placed(fault *Error, path string) *Error {
-	moved := *fault
-	moved.Field = under(path, fault.Field)
-	return &moved
+// placed returns the faults of the document at a path as those of the document that holds it.
+func placed(faults *Error, path string) *Error {
+	return eachFault(faults, func(fault *Error) *Error {
+		fault.Field = under(path, fault.Field)
+		return fault
+	})
 }
 
 func under(outer, path string) string { return strings.Trim(outer+"."+path, ".") }

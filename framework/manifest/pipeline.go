@@ -50,6 +50,7 @@ func (r *reader) pipeline(d *Document, apiVersion string) error {
 	if err := p.ValidateGraph(); err != nil {
 		return err
 	}
+	var faults []error
 	for i := range p.Spec.Stages {
 		stage := &p.Spec.Stages[i]
 		late := slices.Sorted(maps.Keys(stage.EnvFromBest))
@@ -62,9 +63,13 @@ func (r *reader) pipeline(d *Document, apiVersion string) error {
 			late = append(late, spec.EnvFailedStages, spec.EnvSkippedStages)
 		}
 		var err error
-		if stage.Template, err = r.readTemplate(d, yamldoc.Index("spec.stages", i)+".template", p.Metadata.Namespace, late...); err != nil {
-			return err
+		stage.Template, err = r.readTemplate(d, yamldoc.Index("spec.stages", i)+".template", p.Metadata.Namespace, late...)
+		if faults = append(faults, err); r.expanded > yamldoc.MaxText {
+			break
 		}
+	}
+	if err := Join(faults...); err != nil {
+		return err
 	}
 	d.noteIgnored()
 	p.SetDefaults()

@@ -18,6 +18,27 @@ const configMapKey = "queues.yaml"
 
 const maxPartitions = 100
 
+// ErrQueueFile is the cause of the *Error with which Read refuses a file that is for ReadQueues.
+var ErrQueueFile = errors.New("this is a queue file, not a spec; ReadQueuesFile reads it")
+
+// embeddedQueues returns the path at which a document has queues as text, or "". Beside a ConfigMap, that can be the
+// values of YuniKorn's Helm chart, in their present form or their earlier one, or those of a chart that includes it.
+func embeddedQueues(root *yamldoc.Node) string {
+	paths := []string{"data." + configMapKey}
+	if root.Get("kind") == nil {
+		const values = "yunikornDefaults." + configMapKey
+		paths = append(paths, values, "yunikorn."+values, "configuration", "yunikorn.configuration")
+	}
+	if i := slices.IndexFunc(paths, func(path string) bool { return !root.Get(path).Empty() }); i >= 0 {
+		return paths[i]
+	}
+	return ""
+}
+
+func holdsQueues(root *yamldoc.Node) bool {
+	return embeddedQueues(root) != "" || root.Get("kind") == nil && root.Get("partitions") != nil
+}
+
 // ReadQueuesFile is ReadQueues for the file at path.
 func ReadQueuesFile(path string) (queue.Config, []Warning, error) {
 	file, err := os.Open(path)
@@ -28,8 +49,8 @@ func ReadQueuesFile(path string) (queue.Config, []Warning, error) {
 	return ReadQueues(file, path)
 }
 
-// ReadQueues reads YuniKorn's queues.yaml, bare or inside a ConfigMap, nested or
-// in the flat form, from r, which it calls name in errors and warnings.
+// ReadQueues reads YuniKorn's queues.yaml, bare or inside a ConfigMap or Helm values, nested
+// or in the flat form, from r, which it calls name in errors and warnings.
 //
 // The Config is valid. It is that of the partition "default", or else of the first.
 // The error is always an *Error, which has the line and names the queue.
@@ -41,7 +62,14 @@ func ReadQueues(r io.Reader, name string) (queue.Config, []Warning, error) {
 	f := &queuesFile{name: name, root: root}
 	config, err := f.read()
 	if err != nil {
-		return queue.Config{}, nil, fileError(name, err)
+		var faults faultList
+		faults.findOthers(root, fileError(name, err), func(rest *yamldoc.Node) (found *Error, last bool) {
+			if _, err := (&queuesFile{name: name, root: rest}).read(); err != nil {
+				found = fileError(name, err)
+			}
+			return found, false
+		})
+		return queue.Config{}, nil, faults.asOne()
 	}
 	slices.SortStableFunc(f.warnings, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
 	return config, f.warnings, nil
@@ -55,12 +83,13 @@ func queuesDocument(r io.Reader) (*yamldoc.Node, error) {
 	}
 	var found []*yamldoc.Node
 	for _, root := range unwrapLists(roots) {
-		switch kind, text := root.Get("kind"), root.Get("data."+configMapKey); {
-		case text == nil && kind == nil:
+		path := embeddedQueues(root)
+		switch text := root.Get(path); {
+		case path == "" && root.Get("kind") == nil:
 			found = append(found, root)
-		case text == nil:
+		case path == "":
 		case text.Kind != yamldoc.Scalar:
-			return nil, &yamldoc.Error{Line: text.Line, Path: "data." + configMapKey, Message: `must be text; write "` + configMapKey + `: |"`}
+			return nil, &yamldoc.Error{Line: text.Line, Path: path, Message: `must be text; write "|" after this key`}
 		default:
 			inner, err := yamldoc.ParseEmbedded(text)
 			if err != nil {
@@ -71,7 +100,7 @@ func queuesDocument(r io.Reader) (*yamldoc.Node, error) {
 	}
 	switch len(found) {
 	case 0:
-		return nil, errors.New("the file holds neither partitions nor a ConfigMap with them under " + configMapKey)
+		return nil, errors.New("the file holds neither partitions nor a ConfigMap or Helm values with them under " + configMapKey)
 	case 1:
 		return found[0], nil
 	}
@@ -113,7 +142,9 @@ func (f *queuesFile) warnf(at queueSite, format string, args ...any) {
 func decodeAt[T any](n *yamldoc.Node, at queueSite, into *T) error {
 	err := yamldoc.Decode(queueDecoder, n, at.path, into)
 	if e, ok := errors.AsType[*yamldoc.Error](err); ok {
-		e.Message = at.says(e.Message)
+		for _, fault := range append([]*yamldoc.Error{e}, e.Others...) {
+			fault.Message = at.says(fault.Message)
+		}
 	}
 	return err
 }

@@ -205,7 +205,7 @@ func TestQueueFilesThatAreWrongAsAWhole(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "q.yaml: the file holds neither partitions nor a ConfigMap",
 		"kind: ConfigMap\ndata: {other: x}": "q.yaml: the file holds neither",
-		"kind: ConfigMap\ndata:\n  queues.yaml:\n    partitions: []":               `q.yaml:4: data.queues.yaml: must be text; write "queues.yaml: |"`,
+		"kind: ConfigMap\ndata:\n  queues.yaml:\n    partitions: []":               `q.yaml:4: data.queues.yaml: must be text; write "|" after this key`,
 		"kind: ConfigMap\ndata:\n  queues.yaml: \"\\n\\n\\npartitions: [{x: y}]\"": "q.yaml:3: partitions[0].x: unknown field",
 		"kind: ConfigMap\ndata:\n  queues.yaml: \"\\n\\n\\n\\npartitions: [\"":     "q.yaml:3: ",
 	} {

@@ -2,13 +2,12 @@ package manifest
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
@@ -97,46 +96,96 @@ func Read(r io.Reader, name string, opts Options) ([]Document, error) {
 		opts.Files[i] = file.Hashed()
 	}
 	rd := reader{opts: opts, documents: len(roots), configMaps: map[string]map[string]spec.ConfigMap{}}
+	documents, err := rd.file(name, roots, settings)
+	if queues := slices.IndexFunc(roots, holdsQueues); err != nil && queues >= 0 && !slices.ContainsFunc(roots, hasSpec) {
+		return nil, &Error{File: name, Line: roots[queues].Line, Message: ErrQueueFile.Error(), cause: ErrQueueFile}
+	}
+	return documents, err
+}
+
+// hasSpec reports whether a document may be meant to run.
+func hasSpec(root *yamldoc.Node) bool { return root.Get("spec") != nil && !isSkipped(root) }
+
+// file reads the documents of a file, and goes on past those that have faults.
+func (r *reader) file(name string, roots []*yamldoc.Node, settings []setting) ([]Document, error) {
+	var faults faultList
 	for _, root := range roots {
 		if d := (Document{File: name, Line: root.Line, root: root}); isCore(root, "ConfigMap") {
-			if err := rd.configMap(&d); err != nil {
-				return nil, fileError(name, d.Locate(err))
+			if err := r.configMap(&d); err != nil {
+				faults.add(fileError(name, d.Locate(err)).Faults()...)
 			}
 		}
+	}
+	// The pods that use a ConfigMap would seem to be at fault too.
+	if len(faults) > 0 {
+		return nil, faults.asOne()
 	}
 	var documents []Document
 	var skipped, unused []Warning
 	lines := map[string]int{}
 	for _, root := range roots {
-		d := Document{File: name, Line: root.Line, root: root, origins: map[string]origin{}}
+		if faults.full() || r.expanded > yamldoc.MaxText {
+			break
+		}
+		d := Document{File: name, Line: root.Line, root: root}
 		if fault := d.apply(settings); fault != nil {
-			return nil, fault
+			faults.add(fault)
+			continue
 		}
-		if err := rd.document(&d); err != nil {
-			return nil, d.withSetting(fileError(name, d.Locate(err)))
-		}
-		if d.Object() == nil {
+		d, ok := r.withAllFaults(d, &faults)
+		switch {
+		case !ok:
+		case d.Object() == nil:
 			if skipped = append(skipped, d.Warnings...); !isCore(root, "ConfigMap") {
 				unused = append(unused, d.Warnings...)
 			}
-			continue
+		case r.opts.Name != "" && len(documents) > 0:
+			faults.add(d.errorf("", "the name %q can be given to only one document, and this is the second to run", r.opts.Name))
+			return nil, faults.asOne()
+		case lines[d.Key()] > 0 && d.Object().Meta().Name != "":
+			faults.add(d.withSetting(d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", d.Object().Overview().Kind, d.Key(), lines[d.Key()])))
+		default:
+			lines[d.Key()], documents = root.LineOf("metadata.name"), append(documents, d)
 		}
-		if opts.Name != "" && len(documents) > 0 {
-			return nil, d.errorf("", "the name %q can be given to only one document, and this is the second to run", opts.Name)
-		}
-		key := d.Key()
-		if first, ok := lines[key]; ok && d.Object().Meta().Name != "" {
-			return nil, d.withSetting(d.errorf("metadata.name", "duplicate %s %q; the first is on line %d", d.Object().Overview().Kind, key, first))
-		}
-		lines[key] = root.LineOf("metadata.name")
-		documents = append(documents, d)
 	}
-	if len(documents) == 0 {
+	note := noteSkipped(name, roots)
+	switch {
+	case len(faults) > 0:
+		return nil, faults.asOne()
+	case len(documents) == 0 && note != nil:
+		return nil, nothingToRun(name, append(skipped, Warning(*note)))
+	case len(documents) == 0:
 		return nil, nothingToRun(name, skipped)
 	}
 	last := &documents[len(documents)-1]
-	last.Warnings = append(last.Warnings, unused...)
+	last.Warnings, last.Skipped = append(last.Warnings, unused...), note
 	return documents, nil
+}
+
+// withAllFaults reads a document, or else adds its faults to the list.
+func (r *reader) withAllFaults(blank Document, faults *faultList) (d Document, ok bool) {
+	read := func(root *yamldoc.Node) (found *Error, last bool) {
+		d = blank
+		d.root, d.origins = root, map[string]origin{}
+		if err := r.document(&d); err != nil {
+			found = eachFault(fileError(d.File, d.Locate(err)), d.withSetting)
+		}
+		return found, d.complete || r.expanded > yamldoc.MaxText
+	}
+	before := r.expanded
+	found, last := read(blank.root)
+	switch {
+	case found == nil:
+		return d, true
+	case last:
+		faults.add(found.Faults()...)
+	default:
+		faults.findOthers(blank.root, found, func(root *yamldoc.Node) (*Error, bool) {
+			r.expanded = before
+			return read(root)
+		})
+	}
+	return d, false
 }
 
 // reader is what the documents of one file share.
@@ -154,15 +203,15 @@ type reader struct {
 	trial *trialReading
 }
 
-// unwrapLists puts its items in the place of a list of documents, bare or of kind List.
+// unwrapLists puts its items in the place of a list of documents, bare or of a kind such as List or JobList.
 func unwrapLists(roots []*yamldoc.Node) []*yamldoc.Node {
 	var documents []*yamldoc.Node
 	for _, root := range roots {
-		if kind, items := root.Get("kind"), root.Get("items"); kind != nil && kind.Text == "List" && items != nil {
+		if items := root.Get("items"); items != nil && strings.HasSuffix(textAt(root, "kind"), "List") {
 			root = items
 		}
 		if root.Kind == yamldoc.List {
-			documents = append(documents, root.Items...)
+			documents = append(documents, unwrapLists(root.Items)...)
 		} else {
 			documents = append(documents, root)
 		}
@@ -176,18 +225,4 @@ func nothingToRun(name string, skipped []Warning) error {
 	}
 	first := skipped[0]
 	return &Error{File: name, Line: first.Line, Field: first.Field, Message: "the file holds nothing to run: " + first.Message}
-}
-
-// fileError makes an *Error of whatever went wrong with the file.
-func fileError(name string, err error) *Error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		return e
-	}
-	if e, ok := errors.AsType[*yamldoc.Error](err); ok {
-		return &Error{File: name, Line: e.Line, Field: e.Path, Message: e.Message}
-	}
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		return &Error{File: name, Message: e.Err.Error(), cause: err}
-	}
-	return &Error{File: name, Message: err.Error(), cause: err}
 }

@@ -113,7 +113,7 @@ func parseValue(text string) (*yamldoc.Node, error) {
 
 // apply makes the settings in a document, unless it is a ConfigMap or something else that is not run.
 func (d *Document) apply(settings []setting) *Error {
-	if d.root.Kind != yamldoc.Map || skippedKinds[textAt(d.root, "kind")] != "" {
+	if d.root.Kind != yamldoc.Map || isSkipped(d.root) {
 		return nil
 	}
 	for _, s := range settings {

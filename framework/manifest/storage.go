@@ -33,15 +33,6 @@ func isCore(root *yamldoc.Node, kind string) bool {
 	return textAt(root, "apiVersion") == "v1" && textAt(root, "kind") == kind
 }
 
-// skippedKinds says why each kind that is often found beside a job is passed over.
-var skippedKinds = map[string]string{
-	"Service":               "a Kubernetes Service has no Aurora equivalent and is skipped",
-	"ConfigMap":             "a ConfigMap only serves the pods of the same file",
-	"Secret":                "a Secret is skipped and its values are not read, since anyone can read a job; put its keys under Options.SecretRoot on the agents",
-	"PersistentVolumeClaim": "a claim is skipped: nothing is provisioned, and Options.VolumeRoot or Options.Volumes says where the agents have it",
-	"PersistentVolume":      "a PersistentVolume is skipped: Options.VolumeRoot or Options.Volumes says where the agents have each claim",
-}
-
 // configMap reads a ConfigMap, for the pods of the file.
 func (r *reader) configMap(d *Document) error {
 	var m struct {

@@ -151,7 +151,7 @@ func (r *reader) finishForeign(d *Document) error {
 		roles[i].Task.Files = files[i]
 	}
 	d.Framework.SetDefaults()
-	return d.Framework.Validate()
+	return fieldErrors(d.Framework.Faults())
 }
 
 // withKey returns a copy of the map n in which key has that value, or is absent for nil.

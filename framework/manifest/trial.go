@@ -101,9 +101,11 @@ func (r *reader) readTrial(outer *Document, template *yamldoc.Node, t *spec.Tria
 		return nil, fileError(d.File, err)
 	}
 	if err := r.decodeTrial(d, values, t); err != nil {
-		fault := inTrialSpec(fileError(d.File, d.Locate(err)))
-		fault.Message = values.reveal(fault.Message)
-		return nil, fault
+		outer.complete = d.complete
+		return nil, eachFault(inTrialSpec(fileError(d.File, d.Locate(err))), func(fault *Error) *Error {
+			fault.Message = values.reveal(fault.Message)
+			return fault
+		})
 	}
 	if err := r.trial.describeMetrics(outer, d); err != nil {
 		return nil, fileError(d.File, err)
@@ -156,12 +158,8 @@ func (d *Document) firstWritten(paths ...string) string {
 
 func underTrialSpec(path string) string { return strings.TrimSuffix(trialSpecPath+"."+path, ".") }
 
-// inTrialSpec turns a fault of a trial's document into one of its Experiment's.
-func inTrialSpec(fault *Error) *Error {
-	moved := *fault
-	moved.Field = underTrialSpec(fault.Field)
-	return &moved
-}
+// inTrialSpec turns the faults of a trial's document into its Experiment's.
+func inTrialSpec(faults *Error) *Error { return placed(faults, trialSpecPath) }
 
 // isFrameworkPath reports whether a path is one that a Framework has and an Experiment has not.
 func isFrameworkPath(path string) bool {

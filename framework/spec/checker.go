@@ -20,28 +20,22 @@ type FieldError struct {
 
 func (e *FieldError) Error() string { return e.Field + ": " + e.Message }
 
-// checker keeps the first fault found, so that checks can follow one another plainly.
+// maxFaults is the number of faults that a checker keeps.
+const maxFaults = 100
+
+// checker keeps the faults found, so that checks can follow one another plainly.
 type checker struct {
-	first *FieldError
-	// all has every fault, if keepsAll is set.
-	all      []*FieldError
-	keepsAll bool
+	all []*FieldError
 	// roles has a Framework's TaskRoles by name.
 	roles    map[string]*TaskRole
 	patterns patterns.Budget
 }
 
-func (c *checker) err() error {
-	if c.first == nil {
-		return nil
-	}
-	return c.first
-}
-
+// require notes a fault, unless it follows another of the same field.
 func (c *checker) require(ok bool, path, format string, args ...any) {
-	if !ok && (c.first == nil || c.keepsAll) {
+	n := len(c.all)
+	if !ok && n < maxFaults && (n == 0 || c.all[n-1].Field != path) {
 		c.all = append(c.all, &FieldError{Field: path, Message: fmt.Sprintf(format, args...)})
-		c.first = c.all[0]
 	}
 }
 

@@ -78,7 +78,7 @@ func (c Classification) Validate(failureCode int) error {
 	check.require(len(c.Phrase) <= maxPhraseBytes && utf8.ValidString(c.Phrase) && !strings.ContainsFunc(c.Phrase, unicode.IsControl),
 		"phrase", "must be one line of at most %d bytes of UTF-8", maxPhraseBytes)
 	check.require(c.Delay >= 0 && c.Delay <= maxSeconds*time.Second, "delay", "must be from 0 to %d s, not %v", maxSeconds, c.Delay)
-	return check.err()
+	return firstOf(check.all)
 }
 
 // ClassifiedStatus is what came of asking a program to classify a failure.

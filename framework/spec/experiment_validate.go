@@ -16,13 +16,16 @@ const maxParallelTrials = 10_000
 
 var (
 	// The length is Katib's, and leaves room for a trial's suffix.
-	experimentName = nameRule{objectName.pattern, 40, "at most 40 letters, digits and hyphens, and not start with a hyphen"}
+	experimentName = nameRule{dottedName.pattern, 40, "at most 40 letters, digits, dots and hyphens, and start with a letter or digit"}
 	trialReference = regexp.MustCompile(`^\$\{trialSpec\.(?:Name|Namespace|Kind|APIVersion|(?:Labels|Annotations)\[.+\])\}$`)
 )
 
 // Validate returns the first thing wrong with the Experiment as a *FieldError, or nil. Fields that have a default
 // may be unset. The algorithms' names and settings, and what is inside the TrialSpec, are for their users to check.
-func (e *Experiment) Validate() error {
+func (e *Experiment) Validate() error { return firstOf(e.Faults()) }
+
+// Faults returns the things of which Validate gives the first, up to a hundred.
+func (e *Experiment) Faults() []*FieldError {
 	var c checker
 	c.require(e.APIVersion == "" || e.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, e.APIVersion)
 	c.require(e.Kind == "" || e.Kind == KindExperiment, "kind", "must be %s, not %q", KindExperiment, e.Kind)
@@ -52,7 +55,7 @@ func (e *Experiment) Validate() error {
 		c.require(s.TrialTemplate.PrimaryContainerName == "", "spec.trialTemplate.primaryContainerName", inGo)
 		c.require(len(s.TrialTemplate.PrimaryPodLabels) == 0, "spec.trialTemplate.primaryPodLabels", inGo)
 	}
-	return c.err()
+	return c.all
 }
 
 // uniqueName checks a name that may be any text, but may be given only once.
@@ -111,8 +114,8 @@ func (c *checker) trialTemplate(at string, t *TrialTemplate, parameters []Parame
 	// Different tasks may have different files under one path, so each is checked alone.
 	for i, file := range t.Files {
 		var one checker
-		if one.files(at+".files", []File{file}); one.first != nil {
-			c.require(false, item(at+".files", i), "%s", one.first.Message)
+		if one.files(at+".files", []File{file}); len(one.all) > 0 {
+			c.require(false, item(at+".files", i), "%s", one.all[0].Message)
 		}
 	}
 }
@@ -141,7 +144,7 @@ func (e *Experiment) ValidateUpdate(old *Experiment) error { return firstOf(e.Up
 
 // UpdateFaults returns all the reasons of which ValidateUpdate gives the first.
 func (e *Experiment) UpdateFaults(old *Experiment) []*FieldError {
-	c := checker{keepsAll: true}
+	var c checker
 	was, now := old.Spec, e.Spec
 	finished := old.Status.State == ExperimentSucceeded || old.Status.State == ExperimentFailed
 	c.require(!finished || now.ResumePolicy != ResumeNever, "spec.resumePolicy", "is Never, so the finished Experiment cannot go on")

@@ -28,7 +28,7 @@ func (p *Pipeline) Validate() error {
 			c.bestParameter(item("spec.stages", i)+".envFromBest."+variable, variable, stage, &p.Spec)
 		}
 	}
-	return c.err()
+	return firstOf(c.all)
 }
 
 // ValidateGraph is Validate without all that needs the templates.
@@ -47,10 +47,10 @@ func (p *Pipeline) ValidateGraph() error {
 		"spec.executionType", "must be Create, Start or Stop, not %q", s.ExecutionType)
 	c.require(len(s.Stages) > 0, "spec.stages", "needs at least one stage")
 	c.require(len(s.Stages) <= maxStages, "spec.stages", "has %d stages; the limit is %d", len(s.Stages), maxStages)
-	if c.first == nil {
+	if len(c.all) == 0 {
 		c.stages(s)
 	}
-	return c.err()
+	return firstOf(c.all)
 }
 
 func (c *checker) stages(s *PipelineSpec) {
@@ -83,7 +83,7 @@ func (c *checker) bestParameter(at, variable string, stage *Stage, s *PipelineSp
 	best := stage.EnvFromBest[variable]
 	c.name(at, variable, shellName)
 	c.require(slices.Contains(stage.DependsOn, best.Stage), at+".stage", "must be one of the stages in dependsOn, not %q", best.Stage)
-	if c.first != nil {
+	if len(c.all) > 0 {
 		return
 	}
 	e := s.Stage(best.Stage).Template.Experiment

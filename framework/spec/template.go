@@ -103,7 +103,7 @@ func (t Template) setDefaults() {
 func (c *checker) template(at string, t Template) {
 	c.require(len(t.objects()) > 0, at, "is missing; it is the Framework, Job, training job, Experiment or Pipeline to run")
 	c.require(len(t.objects()) < 2, at, "has more than one of Framework, Experiment and Pipeline")
-	if c.first != nil {
+	if len(c.all) > 0 {
 		return
 	}
 	var child templated

@@ -17,6 +17,7 @@ const (
 
 var (
 	objectName = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*$`), 63, "at most 63 letters, digits and hyphens, and not start with a hyphen"}
+	dottedName = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`), 63, "at most 63 letters, digits, dots and hyphens, and start with a letter or digit"}
 	auroraName = nameRule{regexp.MustCompile(`^[\w.-]+$`), 255, "at most 255 letters, digits, underscores, dots and hyphens"}
 	queuePath  = nameRule{regexp.MustCompile(`^[\w:#/@.-]+$`), 1000, "the name or path of a queue, such as root.research"}
 
@@ -25,11 +26,14 @@ var (
 
 // Validate returns the first thing wrong with the Framework as a *FieldError, or
 // nil. Fields that have a default may be unset.
-func (f *Framework) Validate() error {
+func (f *Framework) Validate() error { return firstOf(f.Faults()) }
+
+// Faults returns the things of which Validate gives the first, up to a hundred.
+func (f *Framework) Faults() []*FieldError {
 	var c checker
 	c.require(f.APIVersion == "" || f.APIVersion == APIVersion, "apiVersion", "must be %s, not %q", APIVersion, f.APIVersion)
 	c.require(f.Kind == "" || f.Kind == KindFramework, "kind", "must be %s, not %q", KindFramework, f.Kind)
-	c.objectName(&f.Metadata, objectName)
+	c.objectName(&f.Metadata, dottedName)
 	c.request(&f.Metadata)
 	if f.Metadata.Namespace != "" {
 		c.name("metadata.namespace", f.Metadata.Namespace, objectName)
@@ -64,8 +68,8 @@ func (f *Framework) Validate() error {
 	c.require(len(s.TaskRoles) > 0, "spec.taskRoles", "needs at least one task role")
 	c.require(len(s.TaskRoles) <= maxTaskRoles, "spec.taskRoles", "has %d task roles; the limit is %d", len(s.TaskRoles), maxTaskRoles)
 	c.require(len(s.FailureRules) <= maxFailureRules, "spec.failureRules", "has %d rules; the limit is %d", len(s.FailureRules), maxFailureRules)
-	if c.first != nil {
-		return c.err()
+	if len(s.TaskRoles) == 0 || len(s.TaskRoles) > maxTaskRoles || len(s.FailureRules) > maxFailureRules {
+		return c.all
 	}
 	c.taskRoles(s)
 	c.dependencies(s)
@@ -75,7 +79,7 @@ func (f *Framework) Validate() error {
 	if s.Metrics != nil {
 		c.metrics(s.Metrics, s)
 	}
-	return c.err()
+	return c.all
 }
 
 func (c *checker) sharedDir(dir string) {
@@ -191,7 +195,7 @@ func (f *Framework) ValidateUpdate(old *Framework) error { return firstOf(f.Upda
 
 // UpdateFaults returns all the reasons of which ValidateUpdate gives the first.
 func (f *Framework) UpdateFaults(old *Framework) []*FieldError {
-	c := checker{keepsAll: true}
+	var c checker
 	was, now := &old.Spec, &f.Spec
 	c.require(was.Aurora.Role == now.Aurora.Role, "spec.aurora.role", "cannot change from %q until the Framework is complete", was.Aurora.Role)
 	c.require(was.Aurora.Environment == now.Aurora.Environment, "spec.aurora.environment",

@@ -178,7 +178,7 @@ func (c *checker) order(at string, order [][]string, byName map[string]Process) 
 			edges[before.Name] = append(edges[before.Name], name)
 		}
 	}
-	if c.first == nil {
+	if len(c.all) == 0 {
 		cycle := findCycle(edges)
 		c.require(cycle == nil, at, "forms a cycle: %s", strings.Join(cycle, " -> "))
 	}
@@ -204,7 +204,7 @@ func (c *checker) files(at string, files []File) {
 		c.text(field, file.Path)
 		c.require(len(file.Path) <= maxPathBytes, field, "has a path of %d bytes; the limit is %d", len(file.Path), maxPathBytes)
 		c.require(isLocalPath(file.Path), field, "%q must be a relative path without . or ..", file.Path)
-		if c.first != nil {
+		if len(file.Path) > maxPathBytes || !isLocalPath(file.Path) {
 			return
 		}
 		top, _, _ := strings.Cut(file.Path, "/")

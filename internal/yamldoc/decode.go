@@ -3,6 +3,7 @@ package yamldoc
 import (
 	"encoding"
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -24,13 +25,34 @@ type Decoder struct {
 	Hints map[reflect.Type]map[string]string
 }
 
-// Decode fills *into from n, whose path, for errors, is path.
+// Decode fills *into from n, whose path, for errors, is path. Its error is an *Error, with the other faults in Others.
 func Decode[T any](d Decoder, n *Node, path string, into *T) error {
 	if n == nil || n.Kind == Null {
 		return nil
 	}
 	run := decoding{Decoder: d, root: reflect.TypeFor[T](), rootPath: path, fields: map[reflect.Type][]field{}}
-	return run.decode(n, place{path, n.Line}, reflect.ValueOf(into).Elem())
+	run.note(run.decode(n, place{path, n.Line}, reflect.ValueOf(into).Elem()))
+	return Join(run.faults)
+}
+
+// MaxFaults is the number of faults at which a reader stops looking for more.
+const MaxFaults = 100
+
+// Join returns the first of the faults, with the rest as its Others, or nil.
+func Join(faults []*Error) error {
+	if len(faults) == 0 {
+		return nil
+	}
+	faults[0].Others = faults[1:]
+	return faults[0]
+}
+
+// note keeps a fault, and reports whether there is room for more.
+func (d *decoding) note(err error) bool {
+	if fault, ok := errors.AsType[*Error](err); ok && len(d.faults) < MaxFaults {
+		d.faults = append(d.faults, fault)
+	}
+	return len(d.faults) < MaxFaults
 }
 
 type decoding struct {
@@ -38,6 +60,7 @@ type decoding struct {
 	root     reflect.Type
 	rootPath string
 	fields   map[reflect.Type][]field
+	faults   []*Error
 }
 
 // place is where a value was written.
@@ -96,7 +119,8 @@ func (d *decoding) shorthand(n *Node, at place, u json.Unmarshaler, t reflect.Ty
 		return at.wants("a string or a map", n)
 	case n.Kind == List:
 		var words []string
-		if err := d.list(n, at, reflect.ValueOf(&words).Elem()); err != nil {
+		before := len(d.faults)
+		if err := d.list(n, at, reflect.ValueOf(&words).Elem()); err != nil || len(d.faults) > before {
 			return err
 		}
 		data, err = json.Marshal(words)
@@ -120,14 +144,17 @@ func (d *decoding) structure(n *Node, at place, v reflect.Value) error {
 	for _, entry := range n.Entries {
 		here := place{Field(at.path, entry.Key), entry.Line}
 		i := slices.IndexFunc(fields, func(f field) bool { return f.name == entry.Key })
+		var err error
 		switch {
 		case slices.Contains(d.Skip[v.Type()], entry.Key):
 		case i < 0:
-			return errorf(here.line, here.path, "unknown field%s", d.advise(v.Type(), at.path, entry.Key))
+			advice := d.advise(v.Type(), at.path, entry.Key)
+			err = &Error{Line: here.line, Path: here.path, Message: "unknown field" + advice, Meant: Nearest(entry.Key, d.keysOf(v.Type()))}
 		case entry.Value.Kind != Null || entry.Value.eaten != "" && fields[i].typ.Kind() == reflect.String:
-			if err := d.decode(entry.Value, here, v.FieldByIndex(fields[i].index)); err != nil {
-				return err
-			}
+			err = d.decode(entry.Value, here, v.FieldByIndex(fields[i].index))
+		}
+		if !d.note(err) {
+			break
 		}
 	}
 	return nil
@@ -143,11 +170,9 @@ func (d *decoding) list(n *Node, at place, v reflect.Value) error {
 	v.Set(reflect.MakeSlice(v.Type(), len(n.Items), len(n.Items)))
 	for i, item := range n.Items {
 		here := place{Index(at.path, i), item.Line}
-		if item.Kind == Null && (item.Text == "" || !takesNull(item, v.Type().Elem())) {
-			return errorf(here.line, here.path, "has no value")
-		}
-		if err := d.decode(item, here, v.Index(i)); err != nil {
-			return err
+		isEmpty := item.Kind == Null && (item.Text == "" || !takesNull(item, v.Type().Elem()))
+		if !d.element(item, isEmpty, here, v.Index(i)) {
+			break
 		}
 	}
 	return nil
@@ -160,15 +185,21 @@ func (d *decoding) dictionary(n *Node, at place, v reflect.Value) error {
 	v.Set(reflect.MakeMapWithSize(v.Type(), len(n.Entries)))
 	for _, entry := range n.Entries {
 		here, value := place{Field(at.path, entry.Key), entry.Line}, reflect.New(v.Type().Elem()).Elem()
-		if entry.Value.Kind == Null && !takesNull(entry.Value, value.Type()) {
-			return errorf(here.line, here.path, "has no value")
-		}
-		if err := d.decode(entry.Value, here, value); err != nil {
-			return err
+		isEmpty := entry.Value.Kind == Null && !takesNull(entry.Value, value.Type())
+		if !d.element(entry.Value, isEmpty, here, value) {
+			break
 		}
 		v.SetMapIndex(reflect.ValueOf(entry.Key).Convert(v.Type().Key()), value)
 	}
 	return nil
+}
+
+// element decodes an item of a list or a value of a map, and reports whether to go on.
+func (d *decoding) element(n *Node, isEmpty bool, at place, v reflect.Value) bool {
+	if isEmpty {
+		return d.note(errorf(at.line, at.path, "has no value"))
+	}
+	return d.note(d.decode(n, at, v))
 }
 
 func takesNull(n *Node, t reflect.Type) bool {

@@ -3,6 +3,8 @@ package yamldoc
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Edit returns a copy of the tree in which each Node, from the leaves up, is replaced
@@ -56,4 +58,37 @@ func (n *Node) plain(typed bool) any {
 		return entries
 	}
 	return nil
+}
+
+// Rename returns a copy of the tree in which the entry at path has another key, and the path of the map that holds it.
+// The entry is left out if key is empty or taken. The copy is nil if path does not end in a key of the tree.
+func (n *Node) Rename(path, key string) (renamed *Node, holder string) {
+	if path == "" {
+		return nil, ""
+	}
+	next, ok := n.step(path)
+	rest := strings.TrimPrefix(path[len(next.Key):], ".")
+	switch {
+	case !ok, rest == "" && n.Kind == List:
+		return nil, ""
+	case rest == "":
+		renamed = n.Without(func(k string) bool { return k == next.Key })
+		if key != "" {
+			renamed.put(Entry{key, next.Line, next.Value})
+		}
+		return renamed, ""
+	}
+	inner, holder := next.Value.Rename(rest, key)
+	if inner == nil {
+		return nil, ""
+	}
+	c := *n
+	c.Items, c.Entries = slices.Clone(n.Items), slices.Clone(n.Entries)
+	if n.Kind == List {
+		i, _ := strconv.Atoi(strings.Trim(next.Key, "[]")) // step has read it
+		c.Items[i] = inner
+	} else {
+		c.Entries[n.index[next.Key]].Value = inner
+	}
+	return &c, strings.TrimSuffix(path[:len(path)-len(rest)]+holder, ".")
 }

@@ -48,6 +48,10 @@ type Error struct {
 	// Path is such as spec.taskRoles[0].name, or empty.
 	Path    string
 	Message string
+	// Meant is the key that an unknown one is likely a slip for.
+	Meant string
+	// Others are the faults that were found after this one.
+	Others []*Error
 }
 
 func (e *Error) Error() string {

@@ -87,10 +87,7 @@ func (a *app) readDocuments(cmd *cobra.Command, path string) ([]manifest.Documen
 	if err := refuseOverruled(cmd, all, options); err != nil {
 		return nil, err
 	}
-	if err := checkEach(all, validateAsStored); err != nil {
-		return nil, err
-	}
-	return all, a.checkExperiments(all)
+	return all, manifest.Join(checkEach(all, validateAsStored), a.checkExperiments(all))
 }
 
 // storedUID lets a file that a spec names only by its sum pass validation. Reading it has drawn
@@ -111,16 +108,18 @@ func frameworksOf(d manifest.Document) []*framework.Framework {
 	return []*framework.Framework{d.Framework}
 }
 
-// checkEach returns, with its place in the file, the first fault that check finds in a Framework or a sample trial.
+// checkEach returns, with their places in the file, the faults that check finds in each Framework, or in an Experiment's sample trials.
 func checkEach(documents []manifest.Document, check func(*framework.Framework) error) error {
+	var faults []error
 	for i := range documents {
 		for _, f := range frameworksOf(documents[i]) {
 			if err := check(f); err != nil {
-				return documents[i].Locate(err)
+				faults = append(faults, documents[i].Locate(err))
+				break
 			}
 		}
 	}
-	return nil
+	return manifest.Join(faults...)
 }
 
 // checkExperiments has a Runner check their algorithms and settings. It needs no state.
@@ -129,17 +128,16 @@ func (a *app) checkExperiments(documents []manifest.Document) error {
 	if err := a.connect(&scratch, framework.Config{}); err != nil {
 		return err
 	}
+	var faults []error
 	for _, d := range documents {
 		if d.Experiment == nil {
 			continue
 		}
 		stored := *d.Experiment
 		stored.Metadata.UID = storedUID
-		if err := scratch.experiments.Validate(&stored); err != nil {
-			return d.Locate(err)
-		}
+		faults = append(faults, d.Locate(scratch.experiments.Validate(&stored)))
 	}
-	return nil
+	return manifest.Join(faults...)
 }
 
 // checkAllFit refuses the first document that the embedded scheduler could never run.
@@ -159,34 +157,3 @@ func (a *app) clusterFitting(cmd *cobra.Command, documents []manifest.Document) 
 	return c, a.checkAllFit(documents)
 }
 
-// shownNotes bounds the notes on one command's documents.
-const shownNotes = 20
-
-// showRemarks prints what in the documents will not behave as it is written.
-func (a *app) showRemarks(documents []manifest.Document) {
-	var noted string
-	for _, d := range documents {
-		for _, warning := range d.Warnings {
-			a.warnf("%s", flagNames.Replace(warning.String()))
-		}
-		if d.Ignored != nil && d.Ignored.Message != noted {
-			a.notef("note: %v", d.Ignored)
-			noted = d.Ignored.Message
-		}
-	}
-}
-
-// showDefaults prints the notes on the resources that the documents leave out.
-func (a *app) showDefaults(documents []manifest.Document) {
-	notes := 0
-	for _, d := range documents {
-		for _, note := range d.Notes {
-			if notes++; notes <= shownNotes {
-				a.notef("note: %v", note)
-			}
-		}
-	}
-	if notes > shownNotes {
-		a.notef("note: and %d more on defaults; 'substorm validate -o json' shows them all applied", notes-shownNotes)
-	}
-}

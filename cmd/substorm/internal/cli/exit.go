@@ -66,8 +66,29 @@ func exitStatus(err error) int {
 // report tells the user of a command's error, and returns the exit status.
 func (a *app) report(err error) int {
 	status := exitStatus(err)
-	if err != nil && !isA[silentExit](err) && status != exitInterrupted {
-		fmt.Fprintln(a.stderr, "substorm:", cleanText(flagNames.Replace(err.Error())))
+	if err == nil || isA[silentExit](err) || status == exitInterrupted {
+		return status
+	}
+	for _, line := range errorLines(err) {
+		fmt.Fprintln(a.stderr, "substorm:", cleanText(flagNames.Replace(line)))
 	}
 	return status
+}
+
+// errorLines returns an error's text. Each of a file's faults gets a line, in the order of the file.
+func errorLines(err error) []string {
+	file, ok := errors.AsType[*manifest.Error](err)
+	if !ok || file.Error() != err.Error() {
+		return []string{err.Error()}
+	}
+	faults := file.Faults()
+	slices.SortStableFunc(faults, func(a, b *manifest.Error) int { return a.Line - b.Line })
+	var lines []string
+	for _, fault := range faults {
+		lines = append(lines, fault.Error())
+	}
+	if len(faults) == manifest.MaxFaults {
+		lines = append(lines, fmt.Sprintf("%s: stopped looking after %d faults", file.File, len(faults)))
+	}
+	return lines
 }

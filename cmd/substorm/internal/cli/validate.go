@@ -1,19 +1,24 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/realis"
 )
 
 func (a *app) validateCommand() *cobra.Command {
 	return a.readsSpecs(&cobra.Command{
-		Use: "validate FILE...", Short: "Check spec files without running or connecting",
-		Long: `Check spec files without running or connecting. Each file gets its first error.
+		Use: "validate FILE...", Short: "Check spec files and queue files without running or connecting",
+		Long: `Check spec files, and the queue files of 'serve --queues', without running or
+connecting. Each of a file's faults gets a line.
 
 What the embedded scheduler could never run is a warning when no cluster is named,
 and an error with --cluster embedded, --agents, --cpus, --memory or --gpus.`,
@@ -40,8 +45,16 @@ and an error with --cluster embedded, --agents, --cpus, --memory or --gpus.`,
 }
 
 func (a *app) validate(cmd *cobra.Command, path string, c cluster) error {
+	// Standard input can be read only once, and may turn out to hold queues.
+	var input bytes.Buffer
+	if path == "-" {
+		a.stdin = io.TeeReader(a.stdin, &input)
+	}
 	documents, err := a.readDocuments(cmd, path)
-	if err != nil {
+	switch {
+	case errors.Is(err, manifest.ErrQueueFile):
+		return a.validateQueues(path, &input)
+	case err != nil:
 		return err
 	}
 	misfit := a.checkAllFit(documents)
@@ -59,6 +72,36 @@ func (a *app) validate(cmd *cobra.Command, path string, c cluster) error {
 		}
 	}
 	return nil
+}
+
+func (a *app) validateQueues(path string, input io.Reader) error {
+	var f queueFile
+	if path == "-" {
+		path = "<stdin>"
+		f.config, f.warnings, f.err = manifest.ReadQueues(input, path)
+	} else {
+		f = readQueueFile(path)
+	}
+	if f.err != nil {
+		return f.err
+	}
+	for _, line := range withoutRepeats(f.warnings) {
+		a.warnf("%s", line)
+	}
+	if a.shared.json() {
+		return printJSON(a.stdout, f.config)
+	}
+	a.sayf("%s: the queue file is valid: %s", path, count(queuesUnder(f.config.Root), "queue"))
+	return nil
+}
+
+// queuesUnder counts a queue and its descendants.
+func queuesUnder(q queue.Queue) int {
+	n := 1
+	for _, child := range q.Queues {
+		n += queuesUnder(child)
+	}
+	return n
 }
 
 func (a *app) showValid(d manifest.Document) error {

@@ -92,7 +92,7 @@ func (c *converter) placeInjector(m *member) {
 		c.checkSubPath(field+".subPath", c.literal(field+".subPath", mt.SubPath))
 		c.barrierDir, c.barrierVolume = path.Join(sandboxDir(mt.Name), mt.SubPath, rest), mt.Name
 	}
-	if c.barrierDir == "" || c.err != nil {
+	if c.barrierDir == "" || c.failed() {
 		return
 	}
 	files := map[string]string{c.barrierDir + "/injector.sh": string(c.bounded(m.path, text(roster.Escape(c.opts.Injector()))))}

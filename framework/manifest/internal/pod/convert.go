@@ -92,22 +92,22 @@ func Convert(root *yamldoc.Node, path string, task *spec.Task, opts Options) (Re
 		c.listContainers, c.checkFields, c.images, c.listVolumes, c.commands, c.mountVolumes,
 		c.ports, c.resources, c.placement, c.deadline, c.gracePeriod, c.tolerations, c.probes, c.processes,
 	} {
-		if step(); c.err != nil {
-			return Result{}, c.err
+		if step(); c.failed() {
+			return Result{}, yamldoc.Join(c.faults)
 		}
 	}
 	return c.Result, nil
 }
 
-// converter keeps the first error, so that steps can follow one another plainly.
+// converter keeps the faults of a step, so that steps can follow one another plainly.
 type converter struct {
 	Result
 	template
-	err  error
-	root *yamldoc.Node
-	path string // of the pod's spec
-	opts Options
-	task *spec.Task
+	faults []*yamldoc.Error
+	root   *yamldoc.Node
+	path   string // of the pod's spec
+	opts   Options
+	task   *spec.Task
 
 	// all has the init containers, then the others.
 	all []*member
@@ -152,10 +152,12 @@ type member struct {
 func (m *member) sidecar() bool { return m.init && m.RestartPolicy == RestartAlways }
 
 func (c *converter) failf(path, format string, args ...any) {
-	if c.err == nil {
-		c.err = &yamldoc.Error{Line: c.root.LineOf(path), Path: path, Message: fmt.Sprintf(format, args...)}
+	if len(c.faults) < yamldoc.MaxFaults {
+		c.faults = append(c.faults, &yamldoc.Error{Line: c.root.LineOf(path), Path: path, Message: fmt.Sprintf(format, args...)})
 	}
 }
+
+func (c *converter) failed() bool { return len(c.faults) > 0 }
 
 // refusef is failf for a field that the task could run without. An earlier release may have accepted it in a stored template.
 func (c *converter) refusef(path, format string, args ...any) {

@@ -75,7 +75,7 @@ func (c *converter) literal(path, s string) text {
 }
 
 func (c *converter) expand(m *member, path, s string) text {
-	if c.literal(path, s); c.err != nil {
+	if c.literal(path, s); c.failed() {
 		return ""
 	}
 	return c.bounded(path, expand(s, func(name string) (text, bool) { return c.lookup(m, path, name) }))
@@ -90,7 +90,7 @@ func (c *converter) bounded(path string, t text) text {
 }
 
 func (c *converter) count(path string, size int) {
-	if *c.opts.Expanded += size; *c.opts.Expanded > yamldoc.MaxText {
+	if *c.opts.Expanded += size; *c.opts.Expanded > yamldoc.MaxText && !c.failed() {
 		c.failf(path, "with its variables and ConfigMaps filled in, the file passes the limit of %d MiB of text", yamldoc.MaxText>>20)
 	}
 }

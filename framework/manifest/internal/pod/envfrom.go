@@ -36,7 +36,7 @@ func (c *converter) envFrom(m *member) {
 		c.failf(m.path+".envFrom", "has %d sources; the limit is %d", len(m.EnvFrom), maxEnvFrom)
 	}
 	for i, from := range m.EnvFrom {
-		if c.err != nil {
+		if c.failed() {
 			return
 		}
 		field := yamldoc.Index(m.path+".envFrom", i)
@@ -58,7 +58,7 @@ func (c *converter) envFrom(m *member) {
 		}
 		for _, key := range sortedKeys(k.Data) {
 			name := from.Prefix + key
-			if c.count(field, len(name)); c.err != nil {
+			if c.count(field, len(name)); c.failed() {
 				return
 			}
 			// Kubernetes's controllers put their variables in env, which wins.

@@ -27,7 +27,7 @@ func FuzzExpand(f *testing.F) {
 		want := byRule(arg, map[string]text{"FC_X": later["FC_X"], "A": byRule(value, later)})
 		c, m := converter{task: &spec.Task{}, opts: Options{Expanded: new(0)}}, &member{env: map[string]text{}}
 		m.env["A"] = c.expand(m, "", value)
-		if got := byRule(c.expand(m, "", arg).escaped(), later); c.err == nil && got != want {
+		if got := byRule(c.expand(m, "", arg).escaped(), later); !c.failed() && got != want {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	})

@@ -2,6 +2,7 @@ package pod
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"regexp"
 
@@ -165,7 +166,11 @@ func (c *converter) amount(r resource, path string, amounts map[string]*yamldoc.
 			c.failf(field, "cannot be combined with %s", r.names[0])
 		}
 		value, err := r.read(n, field)
-		found, c.err = amount{value, field}, cmp.Or(c.err, err)
+		if fault, ok := errors.AsType[*yamldoc.Error](err); ok {
+			c.failf(field, "%s", fault.Message)
+			value = 0
+		}
+		found = amount{value, field}
 	}
 	return found
 }

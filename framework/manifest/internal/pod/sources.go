@@ -144,7 +144,7 @@ func (c *converter) project(v *volume, byDefault defaultMode, all ...projected) 
 			if len(p.Items) > 0 {
 				field = yamldoc.Index(p.field+".items", i)
 			}
-			if c.checkItem(field, item); c.err != nil {
+			if c.checkItem(field, item); c.failed() {
 				return
 			}
 			if item.Mode != "" {

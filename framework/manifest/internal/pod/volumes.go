@@ -83,7 +83,7 @@ func (c *converter) listVolumes() {
 	for _, v := range all {
 		if !v.named {
 			c.warnf(v.path, "is ignored: no container mounts %s", v.Name)
-		} else if v.needed && c.err == nil {
+		} else if v.needed && !c.failed() {
 			c.resolve(v)
 		}
 	}
@@ -182,7 +182,7 @@ func (c *converter) mountVolumes() {
 				mt.sub = c.expand(m, field, mt.SubPathExpr)
 			}
 			switch mt.sub = c.checkSubPath(field, mt.sub); {
-			case c.err != nil:
+			case c.failed():
 				return
 			case m.contained || !mt.volume.isEmptyDir():
 				c.attach(m, mt, field)
