@@ -107,7 +107,7 @@ func (p *Pipeline) UpdateFaults(old *Pipeline) []*FieldError {
 	if old.Finished() {
 		return nil
 	}
-	c := checker{keepsAll: true}
+	var c checker
 	was, now := &old.Spec, &p.Spec
 	c.require(slices.Index(executionOrder, was.ExecutionType) <= slices.Index(executionOrder, now.ExecutionType),
 		"spec.executionType", "cannot go back from %s to %s until the Pipeline has finished", was.ExecutionType, now.ExecutionType)
