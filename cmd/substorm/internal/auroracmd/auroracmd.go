@@ -21,7 +21,7 @@ import (
 type Host interface {
 	// Context ends when the user interrupts the command.
 	Context() context.Context
-	Connect(ctx context.Context, to Connection) (*realis.Client, error)
+	Connect(ctx context.Context, cmd *cobra.Command, to Connection) (*realis.Client, error)
 	// CredentialsHint says where the user sets the credentials that the cluster has refused.
 	CredentialsHint(err error) string
 	// Qualify gives a Framework's name its namespace.
@@ -169,7 +169,7 @@ func (c *call) execute(row command, args []string) (err error) {
 	}
 	if !c.offline {
 		c.connection.Cluster = c.file.Cluster
-		if c.Client, err = c.Connect(c.ctx, c.connection); err != nil {
+		if c.Client, err = c.Connect(c.ctx, c.cmd, c.connection); err != nil {
 			return err
 		}
 	}

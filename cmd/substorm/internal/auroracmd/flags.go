@@ -53,6 +53,9 @@ var flagTable = map[string]func(*pflag.FlagSet, *options){
 	"all": func(f *pflag.FlagSet, o *options) {
 		f.BoolVar(&o.all, "all", false, "confirm that every instance is meant")
 	},
+	"ended": func(f *pflag.FlagSet, o *options) {
+		f.BoolVar(&o.all, "all", false, "also list the jobs that have ended")
+	},
 	"yes": func(f *pflag.FlagSet, o *options) {
 		f.BoolVar(&o.yes, "yes", false, "confirm it; it cannot be undone")
 	},

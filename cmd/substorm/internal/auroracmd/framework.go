@@ -32,7 +32,8 @@ func (c *call) frameworks() ([]strays.Framework, error) {
 	found, err := strays.List(c.ctx, c.Client, c.role)
 	return slices.DeleteFunc(append([]strays.Framework{}, found...), func(f strays.Framework) bool {
 		matches, _ := path.Match(pattern, f.Key) // a bad pattern matches nothing
-		return !matches || !(strings.HasPrefix(f.UID, c.uid) || strings.HasPrefix(c.uid, f.UID))
+		isRun := strings.HasPrefix(f.UID, c.uid) || strings.HasPrefix(c.uid, f.UID)
+		return !matches || !isRun
 	}), err
 }
 

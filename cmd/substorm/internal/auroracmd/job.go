@@ -16,7 +16,7 @@ const usualTimeout = 10 * time.Minute
 var jobCommands = []command{
 	{use: "create FILE", short: "Launch a job, and wait until it runs",
 		flags: "no-wait timeout watch finish", timeout: usualTimeout, accept: acceptCreate, run: createJob},
-	{use: "list [SCOPE]", short: "List jobs with their counts of tasks", run: listJobs},
+	{use: "list [SCOPE]", short: "List active and scheduled jobs, with their counts of tasks", flags: "ended", run: listJobs},
 	{use: "status SCOPE", short: "Show each instance, and why it is pending or has ended", flags: "history", run: showStatus},
 	{use: "inspect FILE|KEY[/INSTANCES]", short: "Show a job as its file or the scheduler has it", accept: acceptInspect, run: inspectJob},
 	{use: "diff FILE [INSTANCES]", short: "Show how a file differs from what runs", flags: "from", run: diffJob},

@@ -34,6 +34,9 @@ func kindOf(job realis.Job) string {
 
 func listJobs(c *call) error {
 	jobs, err := c.summaries()
+	if !c.all {
+		jobs = slices.DeleteFunc(jobs, func(j realis.JobSummary) bool { return j.Pending+j.Active == 0 && j.Job.CronSchedule == "" })
+	}
 	return printList(c, jobs, err, "JOB KIND PENDING ACTIVE FINISHED FAILED", func(j realis.JobSummary) []string {
 		return row(j.Key, kindOf(j.Job), j.Pending, j.Active, j.Finished, j.Failed)
 	})

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/spf13/cobra"
+
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/auroracmd"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/realis"
@@ -50,7 +52,7 @@ func (h *auroraHost) PrintLog(label string, line realis.LogLine) error {
 	return h.logs.flush(nil)
 }
 
-func (h *auroraHost) Connect(ctx context.Context, to auroracmd.Connection) (*realis.Client, error) {
+func (h *auroraHost) Connect(ctx context.Context, cmd *cobra.Command, to auroracmd.Connection) (*realis.Client, error) {
 	file, err := h.australisConfig(to.ConfigFile)
 	if err != nil {
 		return nil, err
@@ -64,6 +66,9 @@ func (h *auroraHost) Connect(ctx context.Context, to auroracmd.Connection) (*rea
 		return nil, usagef("plain jobs need a scheduler that outlives the command; give --cluster, which may be the address of a 'substorm local'")
 	case c.entry != nil && to.Cluster != "" && c.entry.Name != to.Cluster:
 		return nil, usagef("the file's job is for the cluster %q, and --cluster is %q", to.Cluster, c.entry.Name)
+	}
+	if err := checkAccessFlags(cmd, c); err != nil {
+		return nil, err
 	}
 	if c.access.PasswordFile != "" || os.Getenv(passwordVariable) != "" {
 		c.access.Username = cmp.Or(c.access.Username, file.Username)
