@@ -54,6 +54,8 @@ type (
 	MetricsFormat          = spec.MetricsFormat
 	MetricsState           = spec.MetricsState
 	MetricsStatus          = spec.MetricsStatus
+	ArrayStatus            = spec.ArrayStatus
+	IndexRanges            = spec.IndexRanges
 	Probation              = spec.Probation
 	Restart                = spec.Restart
 	UpdatePolicy           = spec.UpdatePolicy

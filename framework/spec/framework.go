@@ -148,7 +148,10 @@ func (p *RunPolicy) AllowedRetries() (int, bool) {
 type TaskRole struct {
 	Name string `json:"name"`
 	// TaskNumber is 1 when nil.
-	TaskNumber                       *int             `json:"taskNumber,omitempty"`
+	TaskNumber *int `json:"taskNumber,omitempty"`
+	// Parallelism is the most tasks that are active at once, and no limit when nil. The others wait their turn, in index order.
+	// Lowering it kills nothing, and at 0 nothing more is launched until it is raised.
+	Parallelism                      *int             `json:"parallelism,omitempty"`
 	FrameworkAttemptCompletionPolicy CompletionPolicy `json:"frameworkAttemptCompletionPolicy,omitzero"`
 	// DependsOn holds the TaskRole back until others have reached a state.
 	DependsOn []Dependency `json:"dependsOn,omitempty"`

@@ -142,6 +142,8 @@ func (a *FrameworkAttemptStatus) TaskRole(name string) *TaskRoleStatus {
 type TaskRoleStatus struct {
 	Name   string     `json:"name"`
 	Counts TaskCounts `json:"counts"`
+	// Array is set for a TaskRole that has a Parallelism.
+	Array *ArrayStatus `json:"array,omitempty"`
 	// WaitingFor lists the dependencies that still hold the TaskRole back.
 	WaitingFor []Dependency `json:"waitingFor,omitempty"`
 	// WorkDigest identifies what the tasks were asked to do, in a TaskRole that keeps its successes.

@@ -118,6 +118,7 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 			path+".frameworkAttemptCompletionPolicy.afterSuccess", "must be Stop, Await or AwaitPeer, not %q", completion.AfterSuccess)
 		c.require(!completion.Decides() || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
 			"cannot be combined with succeedsWith or minSucceededTaskCount: a kept success would end the next attempt before anything had run")
+		c.parallelism(path+".parallelism", role, s)
 		c.updatePolicy(path+".updatePolicy", role, s)
 		c.task(path+".task", &role.Task)
 		c.roster(path+".task.roster", role.Task.Roster, s.Barrier != nil)
@@ -143,6 +144,10 @@ func (c *checker) dependencies(s *FrameworkSpec) {
 			c.require(other != nil, path+".role", "there is no task role %q", dependency.Role)
 			c.require(dependency.State == DependencyRunning || dependency.State == DependencySucceeded,
 				path+".state", "must be Running or Succeeded, not %q", dependency.State)
+			if other != nil && dependency.State == DependencyRunning {
+				c.require(other.AtOnce() == other.Tasks(), path+".state",
+					"the %d tasks of %s are never all Running, since its parallelism is %d", other.Tasks(), other.Name, other.AtOnce())
+			}
 			if other != nil && dependency.State == DependencySucceeded && other.Tasks() > 0 {
 				c.require(other.Task.RetryPolicy.MaxRetryCount != RetryAlways, path+".state",
 					"%s never succeeds for good, since its maxRetryCount is -2", other.Name)

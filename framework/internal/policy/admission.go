@@ -68,11 +68,14 @@ func (s *step) account() {
 	case whole && (started || !q.Preempting):
 		admitted, q.AdmittedGeneration = all, s.r.Framework.Metadata.Generation
 		s.admitUpdates()
+		s.admitArrays(true)
 		if started {
 			q.Rejection = ""
 		}
 	case !started:
 		admitted = spec.Share{} // part of a gang's share is no use, and could deadlock with another's
+	default:
+		s.admitArrays(false)
 	}
 	held, waited := !share.Empty(q.Holds), !share.Empty(q.Wants)
 	q.Holds, q.Wants = share.Min(q.Holds, admitted), all
@@ -100,7 +103,10 @@ func (s *step) dependsOnGrowth() bool {
 			met, _ := s.check(dependency)
 			return !met
 		})
-		for i := range role.TaskStatuses {
+		if role.Array != nil && free && role.Array.AdmittedSlots > 0 {
+			return false
+		}
+		for i := 0; role.Array == nil && i < len(role.TaskStatuses); i++ {
 			if t := &role.TaskStatuses[i]; free && t.State != spec.StateCompleted && s.isAdmitted(t) {
 				return false
 			}
@@ -114,7 +120,11 @@ func (s *step) dependsOnGrowth() bool {
 func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 	for _, status := range s.attempt.TaskRoleStatuses {
 		var each spec.Share
-		if role := s.spec.TaskRole(status.Name); role != nil {
+		if role := s.spec.TaskRole(status.Name); role != nil && status.Array != nil {
+			some, whole := s.reservedByArray(role, &status)
+			admitted, all = share.Sum(admitted, some), share.Sum(all, whole)
+			continue
+		} else if role != nil {
 			each = share.Of(s.taskOf(role, s.versionToLaunch(role)).Resources)
 		}
 		wanted, growth := s.wanted(status.Name), s.growthOf(status.Name)
@@ -145,9 +155,12 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 // Placed returns what those of a Framework's tasks reserve that have been given an agent.
 func Placed(r *record.Record) (placed spec.Share) {
 	s := newStep(r, Input{})
-	for t := range s.tasks() {
-		if a := &t.AttemptStatus; a.Host != "" && !realis.Status(a.AuroraStatus).Terminal() && s.mayBeActive(t) {
-			placed = share.Sum(placed, s.jobs[a.AuroraJob].Each)
+	for _, job := range r.Jobs {
+		for i, state := range []byte(job.Instances) {
+			t, found := s.taskIn(job, i)
+			if found && isOpen(state) && t.AttemptStatus.Host != "" && !realis.Status(t.AttemptStatus.AuroraStatus).Terminal() {
+				placed = share.Sum(placed, job.Each)
+			}
 		}
 	}
 	return placed

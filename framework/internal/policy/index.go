@@ -19,18 +19,47 @@ type Index struct {
 }
 
 type roleIndex struct {
-	kinds    []kind // by task index
-	counts   [kindCount]int
+	kinds  []kind // by task index
+	counts [kindCount]int
+	// blocks has the counts of each blockSize tasks, so that a search can pass over those that have none of a kind.
+	blocks   []block
 	versions versionIndex
 	// standings is nil until an update asks for it.
 	standings *grouping[standing]
+	// progress is nil until an array asks for it.
+	progress *progress
+}
+
+const blockSize = 256
+
+type block [kindCount]int16
+
+func (b *block) hasAny(mask uint16) bool {
+	for k, n := range b {
+		if n > 0 && mask&(1<<k) != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// add counts the task at an index, or with -1 stops counting it.
+func (r *roleIndex) add(index int, n int16) {
+	if index/blockSize == len(r.blocks) {
+		r.blocks = append(r.blocks, block{})
+	}
+	r.counts[r.kinds[index]] += int(n)
+	r.blocks[index/blockSize][r.kinds[index]] += n
 }
 
 // set takes in the present status of the task at an index that the roleIndex has.
 func (r *roleIndex) set(index int, t *spec.TaskStatus) {
-	r.counts[r.kinds[index]]--
+	if r.progress != nil {
+		r.progress.set(index, t, r.kinds[index])
+	}
+	r.add(index, -1)
 	r.kinds[index] = kindOf(t)
-	r.counts[r.kinds[index]]++
+	r.add(index, 1)
 	r.versions.set(index, t)
 	if r.standings != nil {
 		r.standings.put(index, standingOf(t))
@@ -96,15 +125,15 @@ func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 		x.roles[role.Name] = r
 	}
 	if len(r.kinds) != len(role.TaskStatuses) {
-		r.standings = nil
+		r.standings, r.progress = nil, nil
 	}
 	for ; len(r.kinds) > len(role.TaskStatuses); r.kinds = r.kinds[:len(r.kinds)-1] {
-		r.counts[r.kinds[len(r.kinds)-1]]--
+		r.add(len(r.kinds)-1, -1)
 	}
 	r.versions.resize(len(role.TaskStatuses))
 	for i := len(r.kinds); i < len(role.TaskStatuses); i++ {
 		r.kinds = append(r.kinds, kindOf(&role.TaskStatuses[i]))
-		r.counts[r.kinds[i]]++
+		r.add(i, 1)
 		r.versions.set(i, &role.TaskStatuses[i])
 	}
 	return r
@@ -131,15 +160,16 @@ func (s *step) current(ref record.TaskRef) *spec.TaskRoleStatus {
 
 // group is those of a TaskRole's tasks that are of some kinds. It is good until a task changes.
 type group struct {
-	role  *spec.TaskRoleStatus
-	kinds []kind // of the TaskRole's tasks, or of its first few
-	mask  uint16
-	size  int
+	role   *spec.TaskRoleStatus
+	kinds  []kind // of the TaskRole's tasks, or of its first few
+	blocks []block
+	mask   uint16
+	size   int
 }
 
 func (s *step) group(role *spec.TaskRoleStatus, kinds ...kind) group {
 	r := s.indexOf(role)
-	g := group{role: role, kinds: r.kinds}
+	g := group{role: role, kinds: r.kinds, blocks: r.blocks}
 	for _, k := range kinds {
 		g.mask, g.size = g.mask|1<<k, g.size+r.counts[k]
 	}
@@ -148,15 +178,31 @@ func (s *step) group(role *spec.TaskRoleStatus, kinds ...kind) group {
 
 // all ranges over the group in index order. A task may be changed when its turn has come.
 func (g group) all(yield func(task) bool) {
-	for i, left := 0, g.size; left > 0; i++ {
-		if g.mask&(1<<g.kinds[i]) == 0 {
-			continue
-		}
-		left--
+	for i, left := 0, g.size; left > 0; i, left = i+1, left-1 {
+		i = g.next(i)
 		if !yield(task{g.role.Name, &g.role.TaskStatuses[i]}) {
 			return
 		}
 	}
+}
+
+// next returns the group's first index from i on, or the end of its kinds.
+func (g group) next(i int) int {
+	for i < len(g.kinds) && g.mask&(1<<g.kinds[i]) == 0 {
+		if i%blockSize == 0 && !g.blocks[i/blockSize].hasAny(g.mask) {
+			i += blockSize
+		} else {
+			i++
+		}
+	}
+	return min(i, len(g.kinds))
+}
+
+func (g group) first() (t task, found bool) {
+	for t := range g.all {
+		return t, true
+	}
+	return task{}, false
 }
 
 func (g group) list() []task { return slices.AppendSeq(make([]task, 0, g.size), g.all) }
@@ -195,5 +241,6 @@ func (s *step) countTasks() {
 			Pending: n[kindUnlaunched] + n[kindStarting], Running: n[kindRunning], Retrying: n[kindRetrying], Stopping: n[kindDying] + n[kindLeaving],
 			Stopped: n[kindScaledAway] + n[kindCancelled], Succeeded: n[kindSucceeded], Failed: n[kindFailed] + n[kindOverLimit] + n[kindForgiven],
 		}
+		s.countArray(role)
 	}
 }

@@ -34,6 +34,10 @@ func (s *step) launchPending() {
 		if len(status.WaitingFor) > 0 {
 			continue
 		}
+		if status.Array != nil {
+			room -= s.refill(role, status, room)
+			continue
+		}
 		next := 0
 		for t := range s.group(status, kindUnlaunched).all {
 			if room <= 0 {
@@ -58,7 +62,7 @@ func SizeOfJobs(role *spec.TaskRole) int {
 	if taskspec.HasLimit(&role.Task) {
 		return max(role.Tasks(), 1)
 	}
-	return JobSize
+	return min(JobSize, max(capOf(role), 1))
 }
 
 // launchable counts the tasks at the head of a list that wait to be launched and can share a job.

@@ -29,6 +29,9 @@ func (s *step) beginProbation(t task) {
 	wasAsked := t.RestartPending || t.Probation != nil
 	t.RestartPending, t.Probation = false, nil
 	u, open := s.updateOf(t.role)
+	if open && u.tasks.Array != nil && t.AttemptStatus.ID == 0 {
+		return // it only takes its turn
+	}
 	if open && u.State == spec.UpdateProgressing && (u.policy != nil || wasAsked || s.spec.IsReplacedWhole()) {
 		t.Probation = &spec.Probation{StartTime: s.Now}
 	}

@@ -48,11 +48,11 @@ func (u update) isStaleAnd(p phase) func(standing) bool {
 // room returns how many tasks that are up may be killed. A batch waits for the whole of the
 // one before it, since otherwise batches would fray into single tasks, each with a job of its own.
 func (s *step) room(u update) int {
-	if s.count(u.tasks, u.isProving) > 0 {
+	if s.countFor(u, u.isProving) > 0 {
 		return 0
 	}
 	if u.policy == nil {
-		return 1 - s.count(u.tasks, func(st standing) bool { return st.restartPending && st.phase != phaseUp })
+		return 1 - s.countFor(u, func(st standing) bool { return st.restartPending && st.phase != phaseUp })
 	}
 	return *u.policy.MaxUnavailable - s.unavailable(u)
 }
@@ -62,7 +62,14 @@ func (u update) isProving(st standing) bool { return st.probation && !u.isStale(
 
 // unavailable counts the tasks that should be up and are not. One that has finished for good never will be again.
 func (s *step) unavailable(u update) int {
-	return u.role.Tasks() - s.count(u.tasks, func(st standing) bool { return st.phase == phaseUp || st.phase == phaseFinished })
+	isAside := s.setsAside(u)
+	return u.role.Tasks() - s.count(u.tasks, func(st standing) bool { return st.phase == phaseUp || st.phase == phaseFinished || isAside(st) })
+}
+
+// countFor counts the tasks that pass a test and concern an update.
+func (s *step) countFor(u update, passes func(standing) bool) int {
+	isAside := s.setsAside(u)
+	return s.count(u.tasks, func(st standing) bool { return passes(st) && !isAside(st) })
 }
 
 // hasLookedAgain reports whether every job has been read since there was first something to replace.
@@ -195,7 +202,7 @@ func (s *step) describeWait(u update) string {
 		return ""
 	}
 	leaving := s.count(u.tasks, func(st standing) bool { return st.phase == phaseLeaving })
-	proving := s.count(u.tasks, u.isProving)
+	proving := s.countFor(u, u.isProving)
 	partitioned := s.count(u.tasks, standing.isPartitioned)
 	switch {
 	case s.attempt.CompletionStatus != nil:

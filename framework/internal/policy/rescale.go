@@ -20,6 +20,7 @@ func (s *step) rescale() {
 	for i := range s.attempt.TaskRoleStatuses {
 		status := &s.attempt.TaskRoleStatuses[i]
 		s.resize(status, s.wanted(status.Name))
+		s.noteArray(status)
 	}
 	s.attempt.TaskRoleStatuses = slices.DeleteFunc(s.attempt.TaskRoleStatuses, func(status spec.TaskRoleStatus) bool {
 		return len(status.TaskStatuses) == 0 && s.spec.TaskRole(status.Name) == nil

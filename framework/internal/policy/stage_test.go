@@ -77,6 +77,9 @@ func (s *stage) do(words []string, document string) {
 	case words[0] == "scale": // scale ROLE NUMBER
 		f.Spec.TaskRole(words[1]).TaskNumber = new(s.number(words[2]))
 		f.Metadata.Generation++
+	case words[0] == "cap": // cap ROLE PARALLELISM
+		f.Spec.TaskRole(words[1]).Parallelism = new(s.number(words[2]))
+		f.Metadata.Generation++
 	case line == "suspend", line == "resume":
 		f.Spec.RunPolicy.Suspend = line == "suspend"
 		f.Metadata.Generation++

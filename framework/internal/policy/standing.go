@@ -14,6 +14,8 @@ type standing struct {
 	// digest is that of the task's attempt. It is "" before the launch, and for an attempt of the first release.
 	digest                            string
 	restartPending, probation, failed bool
+	// first is set during a task's first attempt.
+	first bool
 }
 
 type phase uint8
@@ -38,7 +40,7 @@ const (
 )
 
 func standingOf(t *spec.TaskStatus) standing {
-	st := standing{phase: phaseDown, digest: t.AttemptStatus.TaskVersion.Digest, restartPending: t.RestartPending}
+	st := standing{phase: phaseDown, digest: t.AttemptStatus.TaskVersion.Digest, restartPending: t.RestartPending, first: t.AttemptStatus.ID == 0}
 	if t.Probation != nil {
 		st.probation, st.failed = true, t.Probation.Failed
 	}

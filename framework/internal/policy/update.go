@@ -313,7 +313,7 @@ func (s *step) hasWorkLeft(u update) bool {
 		return true // nothing has shown that its spec works
 	}
 	guardsLaunches := u.policy != nil || s.spec.IsReplacedWhole()
-	return s.count(u.tasks, func(st standing) bool {
+	return s.countFor(u, func(st standing) bool {
 		return u.isStale(st) || st.probation || st.restartPending || st.phase == phaseLeaving || guardsLaunches && st.phase == phaseUnlaunched
 	}) > 0
 }

@@ -52,7 +52,7 @@ func (f *forecast) count(plan *Plan) {
 func tasksBeyond(one, other *spec.FrameworkSpec) (beyond []TaskRanges) {
 	for _, role := range one.TaskRoles {
 		if first := taskNumber(other, role.Name); first < role.Tasks() {
-			beyond = append(beyond, TaskRanges{TaskRole: role.Name, Indices: []IndexRange{{first, role.Tasks() - 1}}})
+			beyond = append(beyond, TaskRanges{TaskRole: role.Name, Indices: spec.IndexRanges{{First: first, Last: role.Tasks() - 1}}})
 		}
 	}
 	return beyond

@@ -2,8 +2,6 @@ package service
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -121,33 +119,16 @@ type FileContent struct {
 type TaskRanges struct {
 	TaskRole string `json:"taskRole"`
 	// Indices are in order, and do not touch.
-	Indices []IndexRange `json:"indices"`
+	Indices spec.IndexRanges `json:"indices"`
 }
 
 // IndexRange is the indices from First to Last, both included.
-type IndexRange struct {
-	First int `json:"first"`
-	Last  int `json:"last"`
-}
+type IndexRange = spec.IndexRange
 
 // Count returns the number of tasks.
-func (t TaskRanges) Count() (n int) {
-	for _, r := range t.Indices {
-		n += r.Last - r.First + 1
-	}
-	return n
-}
+func (t TaskRanges) Count() int { return t.Indices.Count() }
 
-func (t TaskRanges) String() string {
-	parts := make([]string, len(t.Indices))
-	for i, r := range t.Indices {
-		parts[i] = strconv.Itoa(r.First)
-		if r.Last > r.First {
-			parts[i] += "-" + strconv.Itoa(r.Last)
-		}
-	}
-	return fmt.Sprintf("%s[%s]", t.TaskRole, strings.Join(parts, ","))
-}
+func (t TaskRanges) String() string { return fmt.Sprintf("%s[%v]", t.TaskRole, t.Indices) }
 
 // add takes an index that is higher than any so far.
 func (t *TaskRanges) add(index int) {
@@ -155,7 +136,7 @@ func (t *TaskRanges) add(index int) {
 		t.Indices[last].Last = index
 		return
 	}
-	t.Indices = append(t.Indices, IndexRange{index, index})
+	t.Indices = append(t.Indices, IndexRange{First: index, Last: index})
 }
 
 // Room says whether a queue or a quota has room for what a submission adds.

@@ -15,10 +15,10 @@ func Of(r spec.Resources) spec.Share {
 	}}
 }
 
-// Total returns what all of a Framework's tasks reserve.
+// Total returns what a Framework's tasks reserve when as many are active as may be.
 func Total(s *spec.FrameworkSpec) (total spec.Share) {
 	for i := range s.TaskRoles {
-		total = Sum(total, Times(Of(s.TaskRoles[i].Task.Resources), int64(s.TaskRoles[i].Tasks())))
+		total = Sum(total, Times(Of(s.TaskRoles[i].Task.Resources), int64(s.TaskRoles[i].AtOnce())))
 	}
 	return total
 }

@@ -9,7 +9,7 @@ import (
 const (
 	// maxJobScripts bounds those copies for a TaskRole that cannot be split into small jobs.
 	maxJobScripts = 256 * spec.MiB
-	// maxTaskScripts bounds them for a whole Framework.
+	// maxTaskScripts bounds them for all the tasks of a Framework that are active at once.
 	maxTaskScripts = 8 * spec.GiB
 	// maxRoleScripts bounds one copy of every TaskRole's, which is what the controller has to make.
 	maxRoleScripts = 128 * spec.MiB
@@ -21,7 +21,7 @@ type scriptSizes struct{ roles, tasks int64 }
 // add counts the TaskRole at a path in the spec, each of whose tasks has size bytes of scripts.
 func (s *scriptSizes) add(at string, role *spec.TaskRole, size int64) error {
 	const advice = "use fewer processes, or put long text in files"
-	copies := size * int64(role.Tasks())
+	copies := size * int64(role.AtOnce())
 	s.roles += size
 	s.tasks += copies
 	switch {
