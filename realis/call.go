@@ -56,9 +56,11 @@ func (c *Client) invoke(ctx context.Context, method string, args writable, compl
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.send(ctx, req); err != nil {
+	from, err := c.send(ctx, req)
+	if err != nil {
 		return nil, err
 	}
+	c.noteScheduler(from, response)
 	return response, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,12 +19,18 @@ type Client struct {
 	transport http.RoundTripper
 	pool      *http.Transport // what that ends in, unless the transport is the user's
 
+	// observerUnset says that the Config names no observer. embeddedObserver is nil until
+	// a scheduler has replied, and then has its URL if it is the embedded one.
+	observerUnset    bool
+	embeddedObserver atomic.Pointer[string]
+
 	life  context.Context // ends at Close
 	close context.CancelFunc
 }
 
 // New checks the configuration and reads the certificates. It makes no connection.
 func New(config Config) (*Client, error) {
+	observerUnset := config.ObserverPort == 0 && config.ObserverURL == ""
 	config = config.withDefaults()
 	config.Entry = clonePointer(config.Entry)
 	if err := config.validate(); err != nil {
@@ -38,7 +45,7 @@ func New(config Config) (*Client, error) {
 			return nil, err
 		}
 	}
-	c := &Client{config: config, address: addr, transport: config.Transport}
+	c := &Client{config: config, address: addr, transport: config.Transport, observerUnset: observerUnset}
 	if _, err := c.observerURL("localhost"); err != nil {
 		return nil, err
 	}

@@ -93,13 +93,14 @@ type Config struct {
 	// about 250,000 tasks without their executor data.
 	MaxReplyBytes int64
 
-	// ObserverPort is the port of the Thermos observer on each agent. The default is 1338.
+	// ObserverPort is the port of the Thermos observer on each agent. The default is 1338,
+	// or the embedded scheduler's own. To tell which, a client that has had no reply yet
+	// asks the scheduler before it reads a sandbox on 127.0.0.1.
 	ObserverPort int
 
 	// ObserverURL, in place of ObserverPort, is the base URL of the observers,
-	// in which {host} stands for the task's host. Set it to the scheduler's own
-	// URL for the embedded scheduler. An observer gets credentials only if it
-	// has the scheme, host and port of a URL in Cluster.
+	// in which {host} stands for the task's host. An observer gets credentials
+	// only if it has the scheme, host and port of a URL in Cluster.
 	ObserverURL string
 
 	// Proxy, if set, chooses the proxy of each request, as it does in [http.Transport].

@@ -32,8 +32,9 @@ type Sandbox struct {
 func (c *Client) Sandbox(host, taskID string) Sandbox { return Sandbox{c, host, taskID} }
 
 // URL returns the address under which the observer serves the sandbox's files, with
-// no final slash. It is empty if the host is not a host name.
+// no final slash. It is empty if the host is not a host name. It can take one call, as Config.ObserverPort says.
 func (s Sandbox) URL() string {
+	_ = s.client.findObserver(s.client.life, s.host) // An embedded scheduler that is down has no sandboxes to serve.
 	base, err := s.client.observerURL(s.host)
 	if err != nil {
 		return ""
@@ -236,16 +237,17 @@ func (c *Client) observerURL(host string) (*url.URL, error) {
 	if err != nil {
 		return nil, invalidf("the task's host: %w", err)
 	}
-	if c.config.ObserverURL == "" {
+	template := c.observerTemplate()
+	if template == "" {
 		return &url.URL{Scheme: "http", Host: hostPort}, nil
 	}
-	if err := refuseCredentials(c.config.ObserverURL); err != nil {
+	if err := refuseCredentials(template); err != nil {
 		return nil, err
 	}
 	bracketed := hostPort[:strings.LastIndexByte(hostPort, ':')]
-	u, err := url.Parse(strings.ReplaceAll(strings.TrimRight(c.config.ObserverURL, "/"), "{host}", bracketed))
+	u, err := url.Parse(strings.ReplaceAll(strings.TrimRight(template, "/"), "{host}", bracketed))
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" {
-		return nil, invalidf("the observer URL %q is not an http or https URL", c.config.ObserverURL)
+		return nil, invalidf("the observer URL %q is not an http or https URL", template)
 	}
 	return u, nil
 }
@@ -257,6 +259,9 @@ func (s Sandbox) get(ctx context.Context, method, path, span string) (*observerB
 	}
 	if s.host == "" {
 		return nil, s.unplaced()
+	}
+	if err := c.findObserver(ctx, s.host); err != nil {
+		return nil, s.unavailable(err)
 	}
 	base, err := c.observerURL(s.host)
 	if err != nil {

@@ -10,18 +10,14 @@ import (
 	"net/netip"
 	"os"
 	"strconv"
-	"strings"
 	"sync/atomic"
+
+	"github.com/substorm-dev/substorm/internal/embedded"
 )
 
 // ClusterName is what an embedded scheduler of this user's calls its cluster in each
 // reply. It tells a controller that the tasks run as this user too.
-func ClusterName() string { return clusterPrefix + strconv.Itoa(os.Geteuid()) }
-
-const clusterPrefix = "local-uid-"
-
-// IsEmbedded reports whether a name is the ClusterName of any user.
-func IsEmbedded(cluster string) bool { return strings.HasPrefix(cluster, clusterPrefix) }
+func ClusterName() string { return embedded.ClusterPrefix + strconv.Itoa(os.Geteuid()) }
 
 // InMemoryClusterName is the name of one that has neither sockets nor processes, so that no task of its will ever connect.
 const InMemoryClusterName = "local-in-memory"

@@ -16,7 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/owner"
+	"github.com/substorm-dev/substorm/internal/embedded"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/thermos"
 )
@@ -68,7 +68,7 @@ const (
 )
 
 // greet makes sure that a remote cluster answers, and takes the credentials for each of some identities.
-// It also finds the observer of a 'substorm local'.
+// It also finds out whether that is a 'substorm local'.
 func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error {
 	impatient := r.config
 	impatient.RetryFor = greetingRetries
@@ -99,10 +99,7 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 		if err != nil {
 			return cmp.Or(ctx.Err(), fmt.Errorf("cannot reach the cluster %s: %w", client.Cluster(), err))
 		}
-		r.local = reply.ServerInfo != nil && owner.IsEmbedded(reply.ServerInfo.ClusterName)
-	}
-	if r.local && r.config.ObserverPort == 0 {
-		r.config.ObserverURL = leader
+		r.local = reply.ServerInfo != nil && embedded.IsCluster(reply.ServerInfo.ClusterName)
 	}
 	return ctx.Err()
 }
