@@ -49,6 +49,7 @@ var (
 type FailedError = service.FailedError
 
 // ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
+// Its method HTTPStatus gives the status with which an HTTP service would answer.
 type ErrorCode = service.ErrorCode
 
 // The codes. Most stand for the error of the like name. Later versions may add others.

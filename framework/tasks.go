@@ -32,7 +32,7 @@ type (
 	LogOrigin = service.LogOrigin
 	// LogLine is one line of output: a LogOrigin, the Process, the Stream and the Text, which is Partial if no newline
 	// followed it. Text has the bytes as they were written, so clean it before it reaches a terminal.
-	// Its Cursor is for LogQuery.After.
+	// Its Cursor is for LogQuery.After. End is set on the marks that LogQuery.MarkEnds asks for.
 	LogLine = service.LogLine
 	// LogError says why the output of one attempt could not be read, or not all of it. Its Err wraps
 	// realis.ErrNotFound if the sandbox is gone, and realis.ErrUnavailable if the agent's observer is out of reach.
@@ -43,11 +43,13 @@ type (
 	TaskProcesses = service.TaskProcesses
 	// ProcessStatus has a process's Name, State and number of Runs, the StartTime and EndTime
 	// of its latest run, and the ExitCode that its command gave when it last ended, or nil.
+	// Its method Duration says how long that run has taken.
 	ProcessStatus = service.ProcessStatus
 	// ProcessState is where a process stands. Later versions may add states.
 	ProcessState = service.ProcessState
 
 	// Endpoint is where one healthy task can be reached: its LogOrigin, its Host, and its Ports by name.
+	// Its method Address gives host:port for a port's name.
 	Endpoint = service.Endpoint
 	// EndpointChange has the endpoints that were Removed and Added. Apply Removed first, since a task that has moved is in both.
 	EndpointChange = service.EndpointChange

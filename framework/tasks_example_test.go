@@ -121,11 +121,34 @@ func ExampleController_WatchEndpoints() {
 		}
 		for _, e := range change.Added {
 			all, _ := controller.Endpoints(ctx, "shop", "web")
-			fmt.Println("add task", e.Index, "of", len(all)) // it is at e.Host, on the port e.Ports["http"]
+			fmt.Println("add task", e.Index, "of", len(all)) // it is at e.Address("http")
 			_ = controller.Stop(ctx, "shop")
 		}
 	}
 	// Output:
 	// add task 0 of 1
 	// take task 0 out of the load balancer
+}
+
+func ExampleEndpoint() {
+	e := framework.Endpoint{Host: "fd00::7", Ports: map[string]int{"http": 31005}}
+	fmt.Printf("%q %q\n", e.Address("http"), e.Address("admin"))
+	// Output: "[fd00::7]:31005" ""
+}
+
+func ExampleProcessStatus() {
+	noon := time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)
+	for _, p := range []framework.ProcessStatus{
+		{State: framework.ProcessSucceeded, StartTime: noon, EndTime: noon.Add(time.Minute)},
+		{State: framework.ProcessRunning, StartTime: noon},
+		{State: framework.ProcessStopped, StartTime: noon}, // its end was not recorded
+		{State: framework.ProcessWaiting},
+	} {
+		fmt.Println(p.State, p.Duration(noon.Add(time.Hour)))
+	}
+	// Output:
+	// Succeeded 1m0s
+	// Running 1h0m0s
+	// Stopped 0s
+	// Waiting 0s
 }

@@ -5,7 +5,9 @@ import (
 	"context"
 	"iter"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -16,6 +18,15 @@ type Endpoint struct {
 	Host string `json:"host"`
 	// Ports has the number that was assigned to each name in the task's Ports.
 	Ports map[string]int `json:"ports,omitempty"`
+}
+
+// Address returns host:port for one of the task's named ports, or "" if it has none of that name.
+func (e Endpoint) Address(port string) string {
+	number, ok := e.Ports[port]
+	if !ok {
+		return ""
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(number))
 }
 
 // EndpointChange is how a set of endpoints has changed. Apply Removed first, since a task that has moved is in both lists.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
@@ -54,6 +55,29 @@ const (
 	ErrorClosed             ErrorCode = "Closed"
 	ErrorUnknown            ErrorCode = "Unknown"
 )
+
+// HTTPStatus returns the status with which an HTTP service would answer an error of this code, and 200 for no error.
+func (c ErrorCode) HTTPStatus() int {
+	switch c {
+	case "":
+		return http.StatusOK
+	case ErrorInvalid:
+		return http.StatusBadRequest
+	case ErrorForbidden:
+		return http.StatusForbidden
+	case ErrorNotFound:
+		return http.StatusNotFound
+	case ErrorConflict, ErrorExists, ErrorFinished, ErrorAlreadyDriven, ErrorWrongCluster, ErrorFailed, ErrorUpdateStopped:
+		return http.StatusConflict
+	case ErrorExpired:
+		return http.StatusGone
+	case ErrorKeyReused, ErrorRejected:
+		return http.StatusUnprocessableEntity
+	case ErrorStoreUnavailable, ErrorClusterUnavailable, ErrorCanceled, ErrorClosed:
+		return http.StatusServiceUnavailable
+	}
+	return http.StatusInternalServerError
+}
 
 // codes is in order of precedence, for an error that wraps several of them.
 var codes = []struct {

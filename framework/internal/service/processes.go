@@ -43,6 +43,18 @@ type ProcessStatus struct {
 	ExitCode *int `json:"exitCode,omitempty"`
 }
 
+// Duration returns how long the latest run took, or has taken by now if it is running. It is 0 if that is unknown.
+func (p ProcessStatus) Duration(now time.Time) time.Duration {
+	end := p.EndTime
+	if p.State == ProcessRunning {
+		end = now
+	}
+	if p.StartTime.IsZero() || end.Before(p.StartTime) {
+		return 0
+	}
+	return end.Sub(p.StartTime)
+}
+
 // ProcessState is where a process stands. Package framework documents the values.
 type ProcessState string
 

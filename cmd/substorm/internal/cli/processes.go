@@ -46,15 +46,11 @@ func processesTable(tasks []framework.TaskProcesses, now time.Time) table {
 	for _, task := range tasks {
 		for _, p := range task.Processes {
 			var started, took, exit string
-			end := p.EndTime
-			if p.State == framework.ProcessRunning {
-				end = now
-			}
 			if !p.StartTime.IsZero() {
 				started = p.StartTime.Local().Format("2006-01-02T15:04:05")
 			}
-			if !p.StartTime.IsZero() && !end.IsZero() {
-				took = span(max(0, end.Sub(p.StartTime)))
+			if !p.StartTime.IsZero() && (p.State == framework.ProcessRunning || !p.EndTime.IsZero()) {
+				took = span(p.Duration(now))
 			}
 			if p.ExitCode != nil {
 				exit = strconv.Itoa(*p.ExitCode)
