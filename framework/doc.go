@@ -16,8 +16,16 @@
 // # Names
 //
 // Methods name a Framework as "name" in the default namespace, or as
-// "namespace/name". A name can be used again once its Framework is complete; [Ref]
-// gives one that keeps meaning the same Framework.
+// "namespace/name". A name can be used again once its Framework is complete. "name#2"
+// means its second run, and [Ref] gives a name that keeps meaning the same Framework.
+//
+// # Aliases
+//
+// Most types here are aliases, so that one import is enough. For each field and method,
+// ask go doc about the type that the alias names:
+//
+//	go doc github.com/substorm-dev/substorm/framework/spec Task
+//	go doc github.com/substorm-dev/substorm/framework/internal/service LogQuery
 //
 // # Contexts
 //

@@ -16,7 +16,8 @@ import (
 //	Endpoints, WatchEndpoints                     find those that are healthy
 //	Processes, Logs, Fetch                        read from their sandboxes
 //	Metrics, MetricPoints, WaitMetrics            read its metrics
-//	Stop, Suspend, Resume, Scale, Delete, Forget  change
+//	Stop, StopWithReason, Delete, Forget          end
+//	Suspend, Resume, Scale                        change
 //	Restart, Rollback, WaitForUpdate              replace its tasks
 //	Queues, SetQueues, GC                         operate
 //

@@ -9,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment"
+	"github.com/substorm-dev/substorm/framework/frameworktest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/local"
 	"github.com/substorm-dev/substorm/realis"
@@ -115,4 +116,40 @@ func ExampleAlgorithm() {
 	// Output:
 	// 1 [{x 4}] Succeeded 1
 	// 2 [{x 3}] Succeeded 0
+}
+
+// A trial that begins worse than those before it is stopped.
+func Example_earlyStopping() {
+	frameworktest.Example(func(cluster *frameworktest.Cluster) {
+		cluster.On("train").Do(func(p *frameworktest.Process) {
+			for range 5 {
+				p.Print("loss=" + p.Env["X"])
+				p.Sleep(time.Hour)
+			}
+		})
+		e := overX("grid")
+		e.Spec.Parameters[0].FeasibleSpace.Max = "5"
+		e.Spec.ParallelTrialCount = new(1)
+		e.Spec.EarlyStopping = &spec.Algorithm{AlgorithmName: "medianstop"}
+
+		runner, err := experiment.New(experiment.Config{Controller: cluster.Controller(), Trial: parabola})
+		if err != nil {
+			log.Fatal(err)
+		}
+		if _, err := runner.Run(context.Background(), e); err != nil {
+			log.Fatal(err)
+		}
+		trials, err := runner.Trials(context.Background(), "parabola")
+		if err != nil {
+			log.Fatal(err)
+		}
+		for _, trial := range trials {
+			fmt.Println(trial.ParameterAssignments, trial.State)
+		}
+	})
+	// Output:
+	// [{x 2}] Succeeded
+	// [{x 3}] Succeeded
+	// [{x 4}] Succeeded
+	// [{x 5}] EarlyStopped
 }

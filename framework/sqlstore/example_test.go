@@ -56,3 +56,25 @@ func ExampleOpen() {
 	}
 	// Output: default/hello AttemptCreationPending
 }
+
+func ExampleBackup() {
+	dir, err := os.MkdirTemp("", "substorm")
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	store, err := sqlstore.Open(filepath.Join(dir, "state.db"))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer func() { _ = store.Close() }()
+
+	ctx, path := context.Background(), filepath.Join(dir, "backup.db")
+	fmt.Println("error:", sqlstore.Backup(ctx, store, path))
+	fmt.Println("it overwrites nothing:", errors.Is(sqlstore.Backup(ctx, store, path), os.ErrExist))
+	// Output:
+	// error: <nil>
+	// it overwrites nothing: true
+}

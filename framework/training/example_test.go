@@ -3,6 +3,8 @@ package training_test
 import (
 	"fmt"
 	"log"
+	"maps"
+	"slices"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
@@ -39,4 +41,23 @@ func ExampleMPIJob() {
 	}
 	fmt.Println(f.Spec.RestartScope, f.Spec.TaskRole("launcher").FrameworkAttemptCompletionPolicy.SucceedsWith)
 	// Output: Gang FirstTask
+}
+
+// XGBoostJob and MXJob are used in the same way.
+func ExampleTFJob() {
+	task := spec.Task{Command: spec.Exec("python", "train.py")}
+	f, err := training.TFJob{
+		Job:    training.Job{Metadata: spec.Metadata{Name: "mnist"}},
+		PS:     &training.Replicas{Task: task},
+		Worker: &training.Replicas{Count: 2, Task: task},
+	}.Framework()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, role := range f.Spec.TaskRoles {
+		fmt.Println(role.Name, role.Tasks(), slices.Collect(maps.Keys(role.Task.Roster.Env)))
+	}
+	// Output:
+	// ps 1 [TF_CONFIG]
+	// worker 2 [TF_CONFIG]
 }

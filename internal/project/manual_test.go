@@ -58,8 +58,13 @@ type manual struct {
 
 func readManual(t *testing.T, dir string, packages api) manual {
 	t.Helper()
+	return readCode(t, dir, packages, "README.md", "docs/*.md", "examples/*/*.go", "examples/internal/*/*.go")
+}
+
+func readCode(t *testing.T, dir string, packages api, patterns ...string) manual {
+	t.Helper()
 	m := manual{words: map[string]bool{}, shown: map[types.Object]bool{}}
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*/*.go", "examples/internal/*/*.go"} {
+	for _, pattern := range patterns {
 		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
 		for _, path := range paths {
 			content, err := os.ReadFile(path)
