@@ -52,6 +52,7 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Restart":        func() error { return c.Restart(ctx, name, framework.RestartOptions{}) },
 		"Rollback":       func() error { return c.Rollback(ctx, name) },
 		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
+		"Trigger":        func() error { return errorOf(c.Service().Trigger(ctx, name)) },
 		"SetQueues":      func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
 	}
 }

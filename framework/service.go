@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/substorm-dev/substorm/framework/internal/service"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Service has the verbs that work on every kind of [Object]. A Controller's methods of the same
@@ -19,6 +20,7 @@ import (
 //	Stop, StopWithReason, Delete, Forget          end
 //	Suspend, Resume, Scale                        change
 //	Restart, Rollback, WaitForUpdate              replace its tasks
+//	Trigger                                       fire a Schedule
 //	Queues, SetQueues, GC                         operate
 //
 // The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
@@ -53,6 +55,10 @@ type (
 	FreedDirectory = service.FreedDirectory
 	// RestartOptions pick the tasks to restart by TaskRole and Index. The zero value picks them all.
 	RestartOptions = service.RestartOptions
+	// Firing is what the Service's Trigger returns. Package spec has its states.
+	Firing = spec.Firing
+	// FiringState is how a Firing stands.
+	FiringState = spec.FiringState
 	// QueueTree is the queues of one cluster, as their controller last stored them.
 	QueueTree = service.QueueTree
 )

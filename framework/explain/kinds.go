@@ -19,6 +19,8 @@ func tellerOf(object spec.Object) teller {
 		return experimentTeller{o}
 	case *spec.Pipeline:
 		return pipelineTeller{o}
+	case *spec.Schedule:
+		return scheduleTeller{o}
 	}
 	return unknownTeller{}
 }
@@ -27,6 +29,7 @@ type (
 	frameworkTeller  struct{ *spec.Framework }
 	experimentTeller struct{ *spec.Experiment }
 	pipelineTeller   struct{ *spec.Pipeline }
+	scheduleTeller   struct{ *spec.Schedule }
 	unknownTeller    struct{}
 )
 

@@ -10,6 +10,7 @@ const (
 	Pending    Phase = "Pending"    // nothing has run yet
 	Queued     Phase = "Queued"     // it waits for its queue to admit it
 	Held       Phase = "Held"       // its executionType is Create
+	Scheduled  Phase = "Scheduled"  // it is a Schedule that has no unfinished child
 	Running    Phase = "Running"    // some of its work has run
 	Retrying   Phase = "Retrying"   // an attempt has ended, and it waits for the next
 	Finishing  Phase = "Finishing"  // its outcome is settled or nearly so, and the rest of its work is ending
@@ -24,7 +25,7 @@ const (
 
 // Phases returns them all, roughly in the order of an object's life.
 func Phases() []Phase {
-	return []Phase{Pending, Queued, Held, Running, Retrying, Finishing, Suspending, Suspended, Stopping, Deleting, Succeeded, Failed, Stopped}
+	return []Phase{Pending, Queued, Held, Scheduled, Running, Retrying, Finishing, Suspending, Suspended, Stopping, Deleting, Succeeded, Failed, Stopped}
 }
 
 // PhaseOf returns an object's phase.

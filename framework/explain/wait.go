@@ -50,6 +50,7 @@ const (
 	ReasonBarrier      Reason = "Barrier"      // some of its gang have not been placed
 	ReasonDependency   Reason = "Dependency"   // the TaskRole depends on others
 	ReasonFinishing    Reason = "Finishing"    // the last tasks or trials are being given time to end
+	ReasonFiring       Reason = "Firing"       // a Schedule's firing waits for the child of an earlier one
 	ReasonMetrics      Reason = "Metrics"      // it is complete, and its metrics are still being read
 )
 

@@ -18,11 +18,13 @@ type Document struct {
 	Line int
 	// Field is where the Document of a template stands in the file's own, such as spec.stages[0].template. It is otherwise empty.
 	Field string
-	// One of Framework, Experiment and Pipeline is set. It has its defaults set and its files captured, and is valid.
+	// One of Framework, Experiment, Pipeline and Schedule is set. It has its defaults set and its files captured, and is valid.
 	Framework  *spec.Framework
 	Experiment *spec.Experiment
 	Pipeline   *spec.Pipeline
-	// Templates are those of a Pipeline's stages, in order. Their remarks are among this Document's own.
+	// Schedule has yet to have its schedule and its time zone checked, which schedule.Validate does.
+	Schedule *spec.Schedule
+	// Templates are those of a Pipeline's stages, in order, or a Schedule's one. Their remarks are among this Document's own.
 	Templates []Document
 	// Samples are the trials by which an Experiment was checked: one from the middle
 	// of its space, then others that take in every bound and the listed values.
@@ -52,8 +54,11 @@ type Document struct {
 	complete bool
 }
 
-// Object returns whichever of Framework, Experiment and Pipeline is set.
+// Object returns whichever of Framework, Experiment, Pipeline and Schedule is set.
 func (d *Document) Object() spec.Object {
+	if d.Schedule != nil {
+		return d.Schedule
+	}
 	return spec.Template{Framework: d.Framework, Experiment: d.Experiment, Pipeline: d.Pipeline}.Object()
 }
 
@@ -98,7 +103,11 @@ func (d *Document) locate(err error) error {
 	for i := range d.Templates {
 		template := &d.Templates[i]
 		path := strings.TrimPrefix(template.Field, d.Field+".")
-		if inner, isWithin := strings.CutPrefix(fault.Field, path+"."); isWithin {
+		field := path
+		if d.Schedule != nil { // A CronJob has another name for it.
+			field = scheduleTemplate
+		}
+		if inner, isWithin := strings.CutPrefix(fault.Field, field+"."); isWithin {
 			located := placed(fileError(d.File, template.locate(&spec.FieldError{Field: inner, Message: fault.Message})), path)
 			located.cause = err
 			return located

@@ -49,7 +49,7 @@ func (g *graph) child(i int) service.Child {
 		Labels: map[string]string{spec.LabelPipeline: meta.Name, spec.LabelStage: stage.Name},
 		Inherited: spec.Inherited{
 			SharedDir: cmp.Or(own.Replace(g.Spec.SharedDir), meta.Inherited.SharedDir), SharedName: meta.SharedName(),
-			Env: service.Merged(meta.Inherited.Env, g.variables(i)), Since: meta.EarliestStart(),
+			Env: service.Merged(meta.Inherited.Env, g.variables(i)), Since: meta.EarliestStart(), Firing: meta.Inherited.Firing,
 		},
 	}
 }

@@ -40,7 +40,7 @@ func (p *Pipeline) Diff(old *Pipeline) []Difference {
 	return diffDocuments(old.Metadata, p.Metadata, old.Spec, p.Spec)
 }
 
-func diffDocuments[Spec FrameworkSpec | ExperimentSpec | PipelineSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
+func diffDocuments[Spec FrameworkSpec | ExperimentSpec | PipelineSpec | ScheduleSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
 	said := func(m Metadata) json.RawMessage {
 		return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations})
 	}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Object is a stored piece of work of any kind: a [*Framework], an [*Experiment] or a [*Pipeline].
+// Object is a stored piece of work of any kind: a [*Framework], an [*Experiment], a [*Pipeline] or a [*Schedule].
 type Object interface {
 	// Key returns "namespace/name". No two objects share one, even of different kinds, except the runs of one name.
 	Key() string

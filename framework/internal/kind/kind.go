@@ -18,6 +18,8 @@ func New(name string) spec.Object {
 		return &spec.Experiment{APIVersion: spec.APIVersion, Kind: name}
 	case spec.KindPipeline:
 		return &spec.Pipeline{APIVersion: spec.APIVersion, Kind: name}
+	case spec.KindSchedule:
+		return &spec.Schedule{APIVersion: spec.APIVersion, Kind: name}
 	}
 	return nil
 }
@@ -76,6 +78,12 @@ func Of(object spec.Object) Parts {
 			p.Files = append(p.Files, templateFiles(o.Spec.Stages[i].Template)...)
 		}
 		return p
+	case *spec.Schedule:
+		return Parts{
+			Name: spec.KindSchedule, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
+			Files: templateFiles(o.Spec.Template), Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.Suspend,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
+		}
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))
 }

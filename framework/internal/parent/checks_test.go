@@ -216,7 +216,8 @@ func (w *world) auditEntry(was, is entry) {
 		// A parent that is being deleted does not wait for metrics.
 		agrees = seen.stopped || seen.deleted || seen.ended && w.deleted[w.latest().UID]
 	default:
-		agrees = seen.ended && !seen.stopped && is.fate == seen.fate
+		// A child that is deleted before its metrics are in has no value.
+		agrees = seen.ended && !seen.stopped && (is.fate == seen.fate || seen.deleted && is.fate == fate{failed: seen.fate.failed})
 	}
 	if !agrees {
 		w.fail(nothingLost, "the entry was %+v and is %+v, and the child is %+v", was, is, w.lastChild[is.key])

@@ -33,6 +33,11 @@ type controller struct {
 
 	// rest is how many turns it lets go by, as a Loop waits after a failure.
 	rest int
+	// behind is how far its clock has been set back, and stepped is the time that its driver last read there.
+	behind  time.Duration
+	stepped time.Time
+	// passed is the store's revision before the last pass. What comes after it is news.
+	passed int64
 
 	number       int
 	busy, isDead bool
@@ -64,12 +69,48 @@ func (c *controller) act() {
 		c.takeUp()
 	case c.work != nil && w.chance(0.6):
 		c.work, c.answer = nil, c.work()
+	case c.answer == nil && c.isResting():
 	default:
+		if rest := c.driver.Rest(); rest != nil && rest.Deep && w.served {
+			config := c.driver.Config
+			config.Rules = c.kinds[w.subject.object(false).Overview().Kind]()
+			c.driver = parent.NewDriver(config)
+		}
 		if c.answer != nil && w.chance(0.8) {
 			c.answer()
 			c.answer = nil
 		}
 		c.pass()
+	}
+}
+
+func (c *controller) now() time.Time { return time.Now().Add(-c.behind).UTC() }
+
+// isResting reports whether a Loop would still be waiting for news, or for the time to wake.
+func (c *controller) isResting() bool {
+	rest := c.driver.Rest()
+	if rest == nil || !rest.Until.IsZero() && !c.now().Before(rest.Until) {
+		return false
+	}
+	family, err := c.w.store.FamilySince(c.w.ctx, c.driver.UID, c.passed)
+	if err != nil {
+		return false
+	}
+	if h := family.Parent; rest.Deep {
+		return h.Generation == rest.Generation && !h.Finished && !h.Removed
+	}
+	return family.Parent.FeedRevision <= c.passed && len(family.Children) == 0
+}
+
+// checkRest has the subject judge a deep rest, unless something has happened during the pass that will end it.
+func (c *controller) checkRest() {
+	s, isEndless := c.w.subject.(endless)
+	if rest := c.driver.Rest(); isEndless && rest != nil && rest.Deep && c.isResting() {
+		run, err := c.w.store.Get(c.w.ctx, store.Ref{UID: c.driver.UID})
+		c.w.must(err)
+		if run.Value.Overview().Controller == c.name {
+			s.checkRest(run, rest, c.stepped)
+		}
 	}
 }
 
@@ -81,7 +122,11 @@ func (c *controller) takeUp() {
 	}
 	config := parent.Config{
 		Store: c.store, Session: c.session, Key: h.Key, UID: h.UID, Rules: c.kinds[h.Kind](),
-		Now: func() time.Time { return time.Now().UTC() }, Nudge: func() {}, Logger: slog.New(slog.DiscardHandler),
+		Nudge: func() {}, Logger: slog.New(slog.DiscardHandler),
+		Now: func() time.Time {
+			c.stepped = c.now()
+			return c.stepped
+		},
 		Spawn: func(work func() func()) { c.work = work },
 	}
 	if !w.served {
@@ -94,10 +139,15 @@ func (c *controller) takeUp() {
 
 func (c *controller) pass() {
 	w := c.w
+	revision, err := w.store.Revision(w.ctx)
+	w.must(err)
+	c.passed = revision
 	finished, err := c.driver.Pass(w.ctx)
 	w.tracef("%s makes a pass: finished %v, error %v", c.name, finished, err)
 	if err != nil {
 		c.rest = w.rand.IntN(8)
+	} else if !finished && !c.isDead {
+		c.checkRest()
 	}
 	if c.isDead || !finished && !parent.Final(err) {
 		return

@@ -23,7 +23,7 @@ var (
 )
 
 // kinds has a function for each kind of parent, which draws one of them.
-var kinds = []func(*world) subject{newExperiment}
+var kinds = []func(*world) subject{newExperiment, newSchedule}
 
 // simulate runs one world on fake time.
 func simulate(t *testing.T, seed uint64, o options) (w *world) {
@@ -68,7 +68,7 @@ func TestSimulation(t *testing.T) {
 			t.Fatalf("seed %d violates %v\nreplay: go test ./framework/internal/parent -run TestSimulation -seed %d", seed, v, seed)
 		}
 	}
-	for _, path := range paths {
+	for _, path := range slices.Concat(paths, schedulePaths) {
 		if counts[path] == 0 && count >= usualSeeds {
 			t.Errorf("in %d seeds, this never happened: %s", count, path)
 		}

@@ -12,6 +12,10 @@ import (
 
 // meddle does one thing that a user may do at any moment.
 func (w *world) meddle() {
+	if s, ok := w.subject.(endless); ok && w.chance(0.8) {
+		s.meddle()
+		return
+	}
 	switch n, h := w.rand.IntN(12), w.latest(); {
 	case h == nil || h.Finished || n < 3:
 		w.submit(w.chance(0.4))

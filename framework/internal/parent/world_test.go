@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -35,6 +36,15 @@ type subject interface {
 	isRepeatable() bool
 	// checkEnd makes the kind's own checks of a finished run.
 	checkEnd(run *store.Object)
+}
+
+// endless is a subject that goes on until it is stopped.
+type endless interface {
+	// meddle does one thing that a user may do to this kind alone.
+	meddle()
+	windDown()
+	// checkRest is called when a driver that knows the latest generation falls into a deep rest.
+	checkRest(run *store.Object, rest *parent.Rest, now time.Time)
 }
 
 // entry is what a parent shows of one child.
@@ -156,6 +166,9 @@ func (w *world) run() {
 }
 
 func (w *world) settle() {
+	if s, ok := w.subject.(endless); ok {
+		s.windDown()
+	}
 	for turns := 0; w.violation == nil && w.unsettled() != ""; turns++ {
 		if turns == 2000 {
 			w.fail(converges, "%s", w.unsettled())

@@ -35,6 +35,9 @@ type Trace struct {
 	// Origin is the value of translate.MetadataOrigin, and Seen when one of its tasks was created.
 	Origin string
 	Seen   time.Time
+	// Firing is the value of translate.MetadataFiring. Active says that one of its tasks had not ended.
+	Firing string
+	Active bool
 }
 
 // NewFinder returns the Finder of a process that began to use its store at a given time.
@@ -114,10 +117,11 @@ func (traces Traces) add(tasks []realis.TaskState, seen map[realis.JobKey]bool) 
 		}
 		trace := traces[ownerOf(t)]
 		if trace == nil {
-			trace = &Trace{Origin: strings.Clone(t.Label(translate.MetadataOrigin))}
+			trace = &Trace{Origin: strings.Clone(t.Label(translate.MetadataOrigin)), Firing: strings.Clone(t.Label(translate.MetadataFiring))}
 			traces[strings.Clone(ownerOf(t))] = trace
 		}
 		trace.Jobs = append(trace.Jobs, job)
+		trace.Active = trace.Active || !t.Status.Terminal()
 		if len(t.Events) > 0 {
 			trace.Seen = t.Events[0].Time
 		}

@@ -20,6 +20,8 @@ var required = map[string][]string{
 	"Framework":      {"apiVersion", "kind", "metadata", "spec"},
 	"Experiment":     {"apiVersion", "kind", "metadata", "spec"},
 	"Pipeline":       {"apiVersion", "kind", "metadata", "spec"},
+	"Schedule":       {"apiVersion", "kind", "metadata", "spec"},
+	"ScheduleSpec":   {"schedule", "template"},
 	"PipelineSpec":   {"stages"},
 	"Stage":          {"name", "template"},
 	"BestParameter":  {"stage", "parameter"},
@@ -39,7 +41,9 @@ type builder struct {
 }
 
 // documents are the types of the native kinds, each of which has its type's name. The first is assumed where no other is written.
-var documents = []reflect.Type{reflect.TypeFor[spec.Framework](), reflect.TypeFor[spec.Experiment](), reflect.TypeFor[spec.Pipeline]()}
+var documents = []reflect.Type{
+	reflect.TypeFor[spec.Framework](), reflect.TypeFor[spec.Experiment](), reflect.TypeFor[spec.Pipeline](), reflect.TypeFor[spec.Schedule](),
+}
 
 // document describes one native document of any kind. Draft 7 is the one that editors know best.
 func document(src source) *schema {

@@ -41,24 +41,31 @@ func (s *Service) StopWithReason(ctx context.Context, name, reason string) error
 	return err
 }
 
-// Suspend ends a Framework's tasks, after their grace period, and keeps the
-// Framework. It costs no retry. Like Stop, it returns once it is recorded.
+// Suspend ends a Framework's tasks, after their grace period, and keeps the Framework. It costs no retry.
+// A Schedule stops firing, and its children go on. Like Stop, it returns once it is recorded.
 func (s *Service) Suspend(ctx context.Context, name string) error {
 	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
 		next.Requests.Suspend, next.Requests.SuspendedGeneration = new(true), o.Head.Generation+1
-		return mustBeFramework(o, "suspended")
+		return mustBeSuspendable(o, "suspended")
 	})
 }
 
-// Resume lets a suspended Framework run again, and starts one that is held by ExecutionCreate.
+// Resume lets a suspended Framework or Schedule run again, and starts a Framework that is held by ExecutionCreate.
 func (s *Service) Resume(ctx context.Context, name string) error {
 	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
 		next.Requests.Suspend = new(false)
 		if *kind.Of(o.Value).Execution == spec.ExecutionCreate {
 			next.Requests.Execution = spec.ExecutionStart
 		}
-		return mustBeFramework(o, "resumed")
+		return mustBeSuspendable(o, "resumed")
 	})
+}
+
+func mustBeSuspendable(o *store.Object, done string) error {
+	if kind.Of(o.Value).Suspend == nil {
+		return fmt.Errorf("%w: its kind is %s, and only a Framework or a Schedule can be %s", ErrInvalid, o.Head.Kind, done)
+	}
+	return nil
 }
 
 func mustBeFramework(o *store.Object, done string) error {
@@ -138,7 +145,8 @@ func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.
 		return err
 	}
 	restarts := slices.ContainsFunc(next.Requests.Restarts, func(r spec.Restart) bool { return r.Generation > o.Head.Generation })
-	if !restarts && next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
+	triggers := !slices.Equal(next.Requests.Triggers, o.Requests.Triggers)
+	if !restarts && !triggers && next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
 		return nil
 	}
 	_, err = s.config.Store.Submit(ctx, o.Head.Key, func(latest *store.Object) (*store.Submission, error) {

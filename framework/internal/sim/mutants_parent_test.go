@@ -50,4 +50,40 @@ var parentMutants = []mutant{
 		"parent: the algorithm forgets at a restart", "faults do not change", "../experiment/rules.go",
 		"View{}, nil, nil\n", "View{}, public(trials), nil\nr.shownUnfinished = slices.Clone(r.state.Unfinished)\nfor i := range r.shown {\nr.shown[i].Objective = \"0\"\n}\n",
 	},
+	{
+		"schedule: a firing is not settled with its child", "no due time or trigger fires twice", "../schedule/step.go",
+		"		status.LastScheduleTime = f.ScheduledTime\n", "		status.LastScheduleTime = f.ScheduledTime.Add(-time.Second)\n",
+	},
+	{
+		"schedule: a proposal outlives a suspension", "only what is due fires", "../schedule/step.go",
+		"proposed.generation == p.s.Metadata.Generation && ", "",
+	},
+	{
+		"schedule: a change makes times in the past due", "only what is due fires", "../schedule/timetable.go",
+		"		start = async.Later(start, r.Time)\n", "",
+	},
+	{
+		"schedule: a change loses the time that was due", "a Schedule that rests owes nothing", "../schedule/timetable.go",
+		", Owed: t.due(s, now)}", "}",
+	},
+	{
+		"schedule: a submission drops the triggers", "a Schedule that rests owes nothing", "../schedule/kind.go",
+		"= r.Latest.Requests.Triggers, r", "= nil, r",
+	},
+	{
+		"schedule: a driver rests past its time", "a Schedule that rests owes nothing", "parent/driver.go",
+		"Until: d.wake,", "Until: d.wake.Add(time.Minute),",
+	},
+	{
+		"schedule: a driver sleeps while a child runs", "a Schedule that rests owes nothing", "parent/driver.go",
+		" && len(d.Rules.Awaited()) == 0", "",
+	},
+	{
+		"schedule: Replace does not wait for the old child", "no more children run at once", "../schedule/step.go",
+		"return len(p.s.Status.Active) == 0\n", "return !slices.ContainsFunc(p.s.Status.Active, func(f spec.Firing) bool { return f.State == spec.FiringActive })\n",
+	},
+	{
+		"schedule: children stay past the history limits", "a Schedule keeps no more than", "store/parent.go",
+		"t.removeChild(h, uid, step.Now)", "_ = uid",
+	},
 }

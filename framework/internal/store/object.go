@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
@@ -55,6 +56,9 @@ type Requests struct {
 	Rollback *spec.FrameworkSpec `json:"rollback,omitempty"`
 	// Restarts, if there are any, stand in for those of the Metadata.
 	Restarts []spec.Restart `json:"restarts,omitempty"`
+	// Triggers and Retiming are a Schedule's, and outlast a submission. Those of the Triggers that its status has not settled have yet to fire.
+	Triggers []time.Time    `json:"triggers,omitempty"`
+	Retiming *spec.Retiming `json:"retiming,omitempty"`
 	// Delete is when its removal was asked for.
 	Delete time.Time `json:"delete,omitzero"`
 }
@@ -62,7 +66,7 @@ type Requests struct {
 // IsZero reports whether nothing has been asked.
 func (r *Requests) IsZero() bool {
 	return r.Execution == "" && r.StopReason == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 &&
-		r.Rollback == nil && len(r.Restarts) == 0 && r.Delete.IsZero()
+		r.Rollback == nil && len(r.Restarts) == 0 && len(r.Triggers) == 0 && r.Retiming == nil && r.Delete.IsZero()
 }
 
 // Apply returns a copy of a submitted object with the requests in force.
@@ -87,6 +91,10 @@ func (r *Requests) Apply(submitted spec.Object) spec.Object {
 	meta.SuspendedGeneration = max(r.SuspendedGeneration, meta.SuspendedGeneration)
 	if len(r.Restarts) > 0 {
 		meta.Restarts = r.Restarts
+	}
+	if s, isSchedule := object.(*spec.Schedule); isSchedule && !s.Finished() {
+		s.Status.Retiming = r.Retiming
+		s.Status.Triggers = slices.DeleteFunc(slices.Clone(r.Triggers), func(at time.Time) bool { return !at.After(s.Status.LastTriggerTime) })
 	}
 	meta.DeletionTimestamp = cmp.Or(r.Delete, meta.DeletionTimestamp)
 	return object

@@ -17,6 +17,8 @@ const (
 	// MetadataOrigin is copied from the annotation of the same name. With it, whatever
 	// has made the Framework can make it again after its store has forgotten it.
 	MetadataOrigin = "substorm.origin"
+	// MetadataFiring has the Framework's Inherited.Firing, if it has one.
+	MetadataFiring = "substorm.firing"
 
 	metadataFramework = "substorm.framework"
 	metadataAttempt   = "substorm.attempt"
@@ -38,6 +40,9 @@ func Labels(f *spec.Framework, l record.Launch) map[string]string {
 	}
 	if origin := f.Metadata.Annotations[MetadataOrigin]; origin != "" {
 		labels[MetadataOrigin] = origin
+	}
+	if firing := f.Metadata.Inherited.Firing; firing != "" {
+		labels[MetadataFiring] = firing
 	}
 	return labels
 }
