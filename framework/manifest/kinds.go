@@ -47,6 +47,9 @@ func (r *reader) document(d *Document) error {
 	if onlyConfigures(d.root) && r.trial == nil {
 		return nil
 	}
+	if name == spec.KindPipeline {
+		return r.pipeline(d, apiVersion)
+	}
 	if name == spec.KindExperiment {
 		return r.experiment(d, apiVersion)
 	}
@@ -63,7 +66,7 @@ func (r *reader) document(d *Document) error {
 		}
 	}
 	if r.trial == nil {
-		names = append(names, spec.KindExperiment)
+		names = append(names, spec.KindExperiment, spec.KindPipeline)
 	}
 	if skippedKinds[name] != "" && r.trial == nil {
 		versions = []string{"v1"}

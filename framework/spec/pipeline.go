@@ -52,6 +52,17 @@ func (s *PipelineSpec) Stage(name string) *Stage {
 	return nil
 }
 
+// UpTo returns, in their order, a stage and all that it depends on, however indirectly.
+func (s *PipelineSpec) UpTo(name string) []Stage {
+	needed := map[string]bool{}
+	for next := []string{name}; len(next) > 0; next = next[1:] {
+		if stage := s.Stage(next[0]); stage != nil && !needed[stage.Name] {
+			needed[stage.Name], next = true, append(next, stage.DependsOn...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(s.Stages), func(stage Stage) bool { return !needed[stage.Name] })
+}
+
 // Stage is one step of a Pipeline.
 type Stage struct {
 	Name string `json:"name"`

@@ -62,7 +62,7 @@ func (t Template) LongestName() int {
 }
 
 // MarshalJSON writes the object's own document.
-func (t Template) MarshalJSON() ([]byte, error) { return json.Marshal(t.Object()) }
+func (t Template) MarshalJSON() ([]byte, error) { return asJSON(t.Object()), nil }
 
 // UnmarshalJSON reads a native document, whose kind must be given.
 func (t *Template) UnmarshalJSON(data []byte) error {

@@ -23,6 +23,9 @@ func (a *app) change(ctx context.Context, name, recorded, refusal string, record
 	if w.Overview().Kind == spec.KindExperiment {
 		return usagef("%s is an Experiment, %s", a.nameIn(*w.Meta()), refusal)
 	}
+	if w.Overview().Kind == spec.KindPipeline {
+		return a.notFor("this command", "a Framework", w)
+	}
 	if err := record(st.service, ctx, w.Meta().Ref()); err != nil {
 		return err
 	}

@@ -26,6 +26,7 @@ type app struct {
 	defaults specFlags
 	agents   agentFlags
 	runs     runFlags
+	stage    stageFlag
 
 	// idleCheckInterval is set by a serve that answers health checks.
 	idleCheckInterval time.Duration
@@ -54,9 +55,9 @@ func Main(args []string) int {
 	return status
 }
 
-const overview = `Substorm runs multi-role jobs, called Frameworks, on Apache Aurora, and Experiments
-that search for their best parameters. With no --cluster it runs them on this
-machine, on an embedded scheduler.
+const overview = `Substorm runs multi-role jobs, called Frameworks, on Apache Aurora, Experiments that
+search for their best parameters, and Pipelines of both. With no --cluster it runs
+them on this machine, on an embedded scheduler.
 
 Each shared flag has a variable: --state-dir is SUBSTORM_STATE_DIR.
 
@@ -90,10 +91,14 @@ func (a *app) rootCommand() *cobra.Command {
 			a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.keepsRuns(a.planCommand()), a.validateCommand(), a.renderCommand(),
 		}},
 		{"Read", []*cobra.Command{
-			a.listCommand(), a.runsCommand(), a.takesRun(a.statusCommand()), a.waitCommand(),
-			a.takesRun(a.logsCommand()), a.takesRun(a.fetchCommand()), a.takesRun(a.reportCommand()), a.endpointsCommand(), a.queuesCommand(),
+			a.listCommand(), a.runsCommand(), a.takesStage(a.takesRun(a.statusCommand())), a.takesStage(a.waitCommand()),
+			a.takesStage(a.takesRun(a.logsCommand())), a.takesStage(a.takesRun(a.fetchCommand())), a.takesStage(a.takesRun(a.reportCommand())),
+			a.takesStage(a.endpointsCommand()), a.queuesCommand(),
 		}},
-		{"Change", []*cobra.Command{a.stopCommand(), a.suspendCommand(), a.resumeCommand(), a.scaleCommand(), a.restartCommand(), a.rollbackCommand(), a.deleteCommand()}},
+		{"Change", []*cobra.Command{
+			a.takesStage(a.stopCommand()), a.takesStage(a.suspendCommand()), a.takesStage(a.resumeCommand()), a.takesStage(a.scaleCommand()),
+			a.takesStage(a.restartCommand()), a.rollbackCommand(), a.deleteCommand(),
+		}},
 		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {

@@ -12,7 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// takesName finishes a command whose first argument names a Framework or an Experiment.
+// takesName finishes a command whose first argument names an object.
 func (a *app) takesName(cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = a.completeNames
 	return cmd

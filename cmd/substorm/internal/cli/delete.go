@@ -17,8 +17,8 @@ const forcePatience = 15 * time.Second
 
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := a.endingCommand(&cobra.Command{
-		Use: "delete NAME", Short: "Stop a Framework or Experiment and remove its record",
-		Long: `Stop a Framework, or an Experiment with its trials, and remove the record once the tasks
+		Use: "delete NAME", Short: "Stop some work and remove its record",
+		Long: `Stop some work, with any trials or stages that it has, and remove the record once the tasks
 have ended. Sandboxes and shared directories stay.
 ` + endingHelp + `
 

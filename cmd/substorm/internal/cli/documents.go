@@ -100,26 +100,38 @@ func validateAsStored(f *framework.Framework) error {
 	return framework.Validate(&stored)
 }
 
-// frameworksOf returns a document's Framework, or its Experiment's sample trials.
-func frameworksOf(d manifest.Document) []*framework.Framework {
-	if d.Experiment != nil {
-		return d.Samples
+// leavesOf returns, in order, the documents that are Frameworks or Experiments, those within templates too.
+func leavesOf(documents ...manifest.Document) (leaves []manifest.Document) {
+	for _, d := range documents {
+		if len(d.Templates) == 0 {
+			leaves = append(leaves, d)
+		}
+		leaves = append(leaves, leavesOf(d.Templates...)...)
 	}
-	return []*framework.Framework{d.Framework}
+	return leaves
 }
 
-// checkEach returns, with their places in the file, the faults that check finds in each Framework, or in an Experiment's sample trials.
+// frameworksOf returns the Frameworks of a document, with sample trials for those of an Experiment.
+func frameworksOf(d manifest.Document) (frameworks []*framework.Framework) {
+	for _, leaf := range leavesOf(d) {
+		if leaf.Framework != nil {
+			frameworks = append(frameworks, leaf.Framework)
+		}
+		frameworks = append(frameworks, leaf.Samples...)
+	}
+	return frameworks
+}
+
+// checkEach returns, with its place in the file, the first fault that check finds in a Framework or a sample trial.
 func checkEach(documents []manifest.Document, check func(*framework.Framework) error) error {
-	var faults []error
-	for i := range documents {
-		for _, f := range frameworksOf(documents[i]) {
+	for _, d := range leavesOf(documents...) {
+		for _, f := range frameworksOf(d) {
 			if err := check(f); err != nil {
-				faults = append(faults, documents[i].Locate(err))
-				break
+				return d.Locate(err)
 			}
 		}
 	}
-	return manifest.Join(faults...)
+	return nil
 }
 
 // checkExperiments has a Runner check their algorithms and settings. It needs no state.
@@ -129,7 +141,7 @@ func (a *app) checkExperiments(documents []manifest.Document) error {
 		return err
 	}
 	var faults []error
-	for _, d := range documents {
+	for _, d := range leavesOf(documents...) {
 		if d.Experiment == nil {
 			continue
 		}
@@ -156,4 +168,3 @@ func (a *app) clusterFitting(cmd *cobra.Command, documents []manifest.Document) 
 	}
 	return c, a.checkAllFit(documents)
 }
-

@@ -110,7 +110,7 @@ func adviceOn(o spec.Object, w explain.Wait) string {
 	resume := "; 'substorm resume " + cmp.Or(w.Child, o.Key()) + "' starts it"
 	switch w.Reason {
 	case explain.ReasonHeld:
-		if w.Child == "" && o.Overview().Kind == spec.KindExperiment {
+		if w.Child == "" && o.Overview().Kind != spec.KindFramework {
 			return "; submit it with Start"
 		}
 		return resume

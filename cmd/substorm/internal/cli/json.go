@@ -70,16 +70,16 @@ type shownStatus struct {
 	Explanation explain.Explanation       `json:"explanation"`
 }
 
-// printExperiment adds the explanation to the status.
-func printExperiment(w io.Writer, e *spec.Experiment, in explain.Input) error {
-	type status struct {
-		spec.ExperimentStatus
-		Explanation explain.Explanation `json:"explanation"`
+// printExplained prints an object of any kind, with its explanation as the last member of its status.
+func printExplained(w io.Writer, o spec.Object, in explain.Input) error {
+	s := newJSONStream(w)
+	var own struct{ Status json.RawMessage }
+	if err := json.Unmarshal(s.encode(o), &own); err != nil {
+		return cmp.Or(s.err, err)
 	}
-	return printJSON(w, struct {
-		*spec.Experiment
-		Status status `json:"status"`
-	}{e, status{e.Status, explain.Of(e, in)}})
+	status := fmt.Appendf(nil, `%s,"explanation":%s}`, bytes.TrimSuffix(own.Status, []byte("}")), s.encode(explain.Of(o, in)))
+	s.object(o, "status", func() { s.value(json.RawMessage(status)) })
+	return s.end()
 }
 
 // printFramework prints as printJSON would, but holds the text of only one task at a time. metrics may be nil.

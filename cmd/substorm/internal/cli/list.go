@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,9 +26,9 @@ func (a *app) listCommand() *cobra.Command {
 		phase.among = append(phase.among, string(p))
 	}
 	cmd := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the Frameworks and Experiments in the state directory",
-		Long: `List the Frameworks and Experiments in the state directory: all of them, or those that
-meet every flag. A row is the latest run of a name, and an Experiment's stands for its trials.`,
+		Use: "list", Aliases: []string{"ls"}, Short: "List the work in the state directory",
+		Long: `List the work in the state directory: all of it, or what meets every flag. A row is the
+latest run of a name. An Experiment's stands for its trials, and a Pipeline's for its stages.`,
 		Example: "  substorm list -l 'team=vision,stage!=test' --unfinished",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
@@ -53,8 +52,10 @@ meet every flag. A row is the latest run of a name, and an Experiment's stands f
 				if n := len(all) - len(slices.DeleteFunc(slices.Clone(all), isUndriven)); n > 0 {
 					a.warnf("no live controller drives %d of these, so their status may be old", n)
 				}
-				// Frameworks come first, as they do in the tables.
-				slices.SortStableFunc(all, func(x, y spec.Object) int { return strings.Compare(y.Overview().Kind, x.Overview().Kind) })
+				// The kinds are in the order of the tables.
+				slices.SortStableFunc(all, func(x, y spec.Object) int {
+					return slices.Index(kindNames, x.Overview().Kind) - slices.Index(kindNames, y.Overview().Kind)
+				})
 				return cmp.Or(printList(a.stdout, all), unreadable)
 			}
 			if len(all) == 0 && unreadable == nil {
@@ -70,7 +71,7 @@ meet every flag. A row is the latest run of a name, and an Experiment's stands f
 	}
 	selectsNames(cmd, &selector)
 	cmd.Flags().BoolVar(&selector.Unfinished, "unfinished", false, "only those that have not finished")
-	cmd.Flags().BoolVar(&withTrials, "trials", false, "list the Frameworks of trials too")
+	cmd.Flags().BoolVar(&withTrials, "trials", false, "list what other objects have made too, such as trials and stages")
 	cmd.Flags().Var(&phase, "state", "only those in this `state`, such as Running or Failed")
 	completeFlag(cmd, "state", cobra.FixedCompletions(phase.among, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
@@ -81,8 +82,8 @@ func selectsNames(cmd *cobra.Command, s *framework.Selector) {
 	f := cmd.Flags()
 	f.StringVarP(&s.Labels, "selector", "l", "", "only those whose labels meet these `conditions`, as in 'a=b,c!=d,e in (f,g),h,!i'")
 	f.StringVar(&s.User, "user", "", "only those that the user of this `name` submitted")
-	kind := choice{among: []string{spec.KindFramework, spec.KindExperiment}}
-	f.Func("kind", "only those of this `kind`: Framework or Experiment", func(text string) error {
+	kind := choice{among: kindNames}
+	f.Func("kind", "only those of this `kind`: "+strings.Join(kindNames, ", "), func(text string) error {
 		err := kind.Set(text)
 		s.Kind = kind.value
 		return err
@@ -91,7 +92,12 @@ func selectsNames(cmd *cobra.Command, s *framework.Selector) {
 }
 
 func (a *app) printListing(all []spec.Object) error {
-	lines := filledTables(listTable(ofKind[*framework.Framework](all), time.Now()), experimentsTable(ofKind[*spec.Experiment](all), time.Now()))
+	var tables []table
+	for _, kind := range kindNames {
+		same := slices.DeleteFunc(slices.Clone(all), func(o spec.Object) bool { return o.Overview().Kind != kind })
+		tables = append(tables, tableOf(same, func(k face) table { return k.listed(time.Now()) }))
+	}
+	lines := filledTables(tables...)
 	if err := printLines(a.stdout, lines); err != nil {
 		return err
 	}
@@ -144,22 +150,4 @@ func bestCell(e *spec.Experiment) string {
 	return ""
 }
 
-func listTable(frameworks []*framework.Framework, now time.Time) table {
-	rows := table{{"NAMESPACE", "NAME", "STATE", "CODE", "RUNNING", "SUCCEEDED", "FAILED", "RETRIES", "AGE", "CONTROLLER", "CLUSTER"}}
-	for _, f := range frameworks {
-		counts := totalCounts(f)
-		rows.add(f.Metadata.Namespace, f.Metadata.Name, stateCell(f), codeCell(f), strconv.Itoa(counts.Running),
-			fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
-			span(now.Sub(f.Metadata.CreationTimestamp)), controllerCell(f), f.Metadata.Cluster)
-	}
-	return rows
-}
-
-func experimentsTable(experiments []*spec.Experiment, now time.Time) table {
-	rows := table{{"NAMESPACE", "EXPERIMENT", "STATE", "RUNNING", "FINISHED", "FAILED", "BEST", "AGE", "CONTROLLER", "CLUSTER"}}
-	for _, e := range experiments {
-		rows.add(e.Metadata.Namespace, e.Metadata.Name, string(explain.PhaseOf(e)), strconv.Itoa(e.Status.TrialsRunning), budgetText(e),
-			strconv.Itoa(failedTrials(&e.Status)), bestCell(e), span(now.Sub(e.Metadata.CreationTimestamp)), controllerCell(e), e.Metadata.Cluster)
-	}
-	return rows
-}
+func ageCell(o spec.Object, now time.Time) string { return span(now.Sub(o.Meta().CreationTimestamp)) }

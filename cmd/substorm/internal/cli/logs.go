@@ -68,11 +68,12 @@ func (a *app) logsCommand() *cobra.Command {
 	var raw, allCursors bool
 	stream := choice{among: []string{string(realis.Stdout), string(realis.Stderr)}}
 	cmd := a.takesName(&cobra.Command{
-		Use: "logs NAME", Short: "Print the output of a Framework's tasks, or of a trial's",
+		Use: "logs NAME", Short: "Print the output of a Framework's tasks, or of a trial's or a stage's",
 		Long: `Print what the current attempt of each task has written, to standard output and then to
 standard error, with each line prefixed by its task. With -o json each line is an object,
 whose cursor lets a later command go on from there with --after.
-Of an Experiment, the output is the best trial's unless --trial names another.`,
+Of an Experiment, the output is the best trial's unless --trial names another. Of a
+Pipeline, it is that of the first stage to fail, or else the last to start, unless --stage names another.`,
 		Example: `  substorm logs train --follow
   substorm logs train --task-role worker --index 1 --attempt 0
   substorm logs tune --trial 7`,
@@ -87,6 +88,7 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 			if err != nil {
 				return err
 			}
+			a.stage.awaited = q.Follow
 			q.Stream, q.After = realis.Stream(stream.value), after
 			controller, f, err := a.sandboxReader(cmd.Context(), args[0], trial)
 			if err != nil {
@@ -112,7 +114,7 @@ Of an Experiment, the output is the best trial's unless --trial names another.`,
 	return cmd
 }
 
-// sandboxReader finds a Framework, or that of an Experiment's trial, and a controller that can read its sandboxes.
+// sandboxReader finds a Framework, or that of a trial or a stage, and a controller that can read its sandboxes.
 func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework.Controller, *framework.Framework, error) {
 	st, o, err := a.find(ctx, name)
 	if err != nil {
@@ -122,10 +124,15 @@ func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework
 }
 
 func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial string) (_ *framework.Controller, _ *framework.Framework, err error) {
+	for p, ok := o.(*spec.Pipeline); ok; p, ok = o.(*spec.Pipeline) {
+		if o, err = a.likeliestStage(ctx, st, p); err != nil {
+			return nil, nil, err
+		}
+	}
 	if e, ok := o.(*spec.Experiment); ok {
 		o, err = a.findTrial(ctx, st, e, trial)
 	} else if trial != "" {
-		err = usagef("--trial is for an Experiment, but %s is a Framework", a.nameIn(*o.Meta()))
+		err = usagef("--trial is for an Experiment, but %s is %s", a.nameIn(*o.Meta()), aKind(o))
 	}
 	if err == nil {
 		o, err = st.await(ctx, o, a.takeUpTime(), func(o spec.Object) bool { return o.Meta().Cluster != "" })

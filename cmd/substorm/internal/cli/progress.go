@@ -24,6 +24,8 @@ const (
 type narrator struct {
 	*view
 	name string
+	// isPart is set for a subject within another, such as a stage.
+	isPart bool
 	// reasons are why it waited at the last look.
 	reasons []reason
 	// lastHeld has, by key, when each recent reason last applied.
@@ -42,6 +44,9 @@ func (v *view) newNarrator(name, opening string) *narrator {
 	}
 	return n
 }
+
+// isLabelled reports whether its output must bear its name, since others may have some too.
+func (n *narrator) isLabelled() bool { return n.isPart || len(n.subjects) > 1 }
 
 func (n *narrator) say(t tone, text string) { n.console.note(t, n.name+": "+text) }
 
@@ -71,7 +76,7 @@ func (n *narrator) hold(reasons []reason, now time.Time) {
 // holdFor is hold for one object, to whose reasons it adds those that concern its controller.
 func (n *narrator) holdFor(o spec.Object, reasons []reason, now time.Time) {
 	// That nothing drives it is told only once a live serve would have taken it.
-	if isUndriven(o) && n.controller.Stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
+	if isUndriven(o) && !n.isPart && n.controller.Stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
 		reasons = append(reasons, reason{key: "undriven", text: noController(o.Meta())})
 	}
 	n.hold(append(whyFrozen(o), reasons...), now)

@@ -13,15 +13,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
-	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func (a *app) reportCommand() *cobra.Command {
 	flags := reportFlags{output: choice{value: "text", among: []string{"text", "html", "csv", "json"}}}
 	cmd := a.takesName(&cobra.Command{
-		Use: "report NAME", Short: "Write an HTML report, or export trials or task attempts as CSV or JSON",
+		Use: "report NAME", Short: "Write an HTML report, or export task attempts, trials or stages as CSV or JSON",
 		Long: `Write one HTML file that needs no network: NAME.html, unless --to says where.
-With -o csv or -o json, print an Experiment's trials, or a Framework's task attempts.
+With -o csv or -o json, print a Framework's task attempts, an Experiment's trials or a Pipeline's stages.
 A --to that ends in .html, .csv or .json chooses that format.`,
 		Example: "  substorm report tune\n  substorm report tune --to trials.csv",
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -84,11 +83,7 @@ func (a *app) readReport(ctx context.Context, name string) (_ string, writers re
 	if err != nil {
 		return "", nil, err
 	}
-	if e, ok := o.(*spec.Experiment); ok {
-		writers, err = experimentReport(ctx, st, e)
-	} else {
-		writers, err = frameworkReport(ctx, st.frameworks, o.Meta().Ref())
-	}
+	writers, err = faceOf(o).report(ctx, st)
 	if a.runs.chosen.int != 0 {
 		return fmt.Sprint(o.Meta().Name, ".run", o.Meta().Run), writers, err
 	}

@@ -21,10 +21,11 @@ import (
 func (a *app) runCommand() *cobra.Command {
 	r := &runner{app: a}
 	var request requestFlags
+	var upTo string
 	cmd := a.readsSpecs(&cobra.Command{
-		Use: "run FILE", Short: "Run the Frameworks and Experiments of a file and follow them to the end",
-		Long: `Submit the Frameworks and Experiments of a file, drive them, and show their progress and
-output until they are complete. With no --cluster they run on this machine. FILE may be "-".
+		Use: "run FILE", Short: "Run the work of a file and follow it to the end",
+		Long: `Submit the Frameworks, Experiments and Pipelines of a file, drive them, and show their progress
+and output until they are complete. With no --cluster they run on this machine. FILE may be "-".
 
 Ctrl-C or SIGTERM stops the tasks, with their grace period; a second one leaves at
 once. A hang-up or a closed pipe leaves tasks on a cluster running, and the same
@@ -44,7 +45,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 			}
 			documents, err := a.readDocuments(cmd, args[0])
 			if err == nil {
-				err = cmp.Or(checkEach(documents, refuseQueue), request.apply(cmd, documents))
+				err = cmp.Or(keepUpTo(documents, upTo), checkEach(documents, refuseQueue), request.apply(cmd, documents))
 			}
 			if err != nil {
 				return err
@@ -62,6 +63,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 			"show the output of the first `N` tasks of each task role, and if given of each trial; 0 is none, -1 all")
 	})
 	request.registerKey(cmd)
+	cmd.Flags().StringVar(&upTo, "stage", "", "of a Pipeline, run only the stage of this `name` and those that it depends on")
 	cmd.Flags().Lookup("queue").Hidden = true // taken only to say why it is refused
 	return cmd
 }
@@ -89,7 +91,7 @@ func (r *runner) run(documents []manifest.Document) error {
 		return err
 	}
 	view := r.newView(r.state.frameworks, r.signals)
-	view.since = time.Now()
+	view.since, view.showsTrials = time.Now(), r.allOutput
 	if len(documents) > fewFrameworks {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
 	}
@@ -219,40 +221,20 @@ func (r *runner) introduce(v *view) {
 		v.addCrowd(frameworks, r.opening(anyAdopted, count(tasks, "task"))+"; 'substorm logs NAME' has their output")
 	}
 	for _, w := range r.started {
-		f, isFramework := w.(*framework.Framework)
+		_, isFramework := w.(*framework.Framework)
 		// The Frameworks of a crowd have no other line, so a name that was generated needs this one.
 		if m, inCrowd := w.Meta(), crowded && isFramework; inCrowd && m.GenerateName != "" || !inCrowd && m.Run > 1 {
 			r.sayf("%s: this is run %d", r.nameIn(*m), m.Run)
 		}
-		switch adopted := r.isAdopted(w); {
-		case !isFramework:
-			r.introduceExperiment(v, w.(*spec.Experiment))
-		case crowded:
+		switch {
+		case crowded && isFramework:
 		case r.hasFinished(w):
-			v.addFramework(f, r.whyNotAgain(w), nil)
-		case adopted && w.Finished():
-			v.addFramework(f, "its last run is complete but for its metrics, so this one reads them", nil)
+			v.add(w, r.whyNotAgain(w), nil)
 		default:
-			v.addFramework(f, r.opening(adopted, count(wantedTasks(f), "task")), r.outputQuery(adopted))
+			opening, output := faceOf(w).introduce(r)
+			v.add(w, opening, output)
 		}
 	}
-}
-
-func (r *runner) introduceExperiment(v *view, e *spec.Experiment) {
-	opening := r.opening(r.isAdopted(e), "a search") + ": " + searchText(e)
-	if n := concludedTrials(&e.Status); n > 0 {
-		opening += ", going on from " + count(n, "finished trial")
-	}
-	if r.hasFinished(e) {
-		opening = r.whyNotAgain(e)
-	} else if e.Finished() {
-		opening = alreadyFinished(r.nameIn(e.Metadata))
-	}
-	var output *framework.LogQuery
-	if r.allOutput {
-		output = r.outputQuery(false)
-	}
-	v.addExperiment(r.state.experiments, e, opening, output)
 }
 
 func (r *runner) whyNotAgain(w spec.Object) string {
@@ -358,26 +340,18 @@ func (r *runner) sayWhatIsLeft() {
 		case w.Finished():
 			continue
 		case !r.cluster.isRemote():
-			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, activeText(w))
+			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, faceOf(w).active())
 		case w.Overview().Ending:
-			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, activeText(w), r.cluster.name)
+			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, faceOf(w).active(), r.cluster.name)
 		case server != "":
-			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, activeText(w), r.cluster.name, server)
+			r.notef("%s: leaving %s on %s to 'substorm serve' (%s); follow it with 'substorm wait %[1]s'", name, faceOf(w).active(), r.cluster.name, server)
 		case w.Meta().GenerateName != "":
 			r.notef("%s: leaving %s on %s with no controller; this command takes it up only with --name %s, and 'substorm stop %[1]s' ends it",
-				name, activeText(w), r.cluster.name, w.Meta().Name)
+				name, faceOf(w).active(), r.cluster.name, w.Meta().Name)
 		default:
 			r.notef("%s: leaving %s on %s with no controller; run this command again to take it up, or 'substorm stop %[1]s'",
-				name, activeText(w), r.cluster.name)
+				name, faceOf(w).active(), r.cluster.name)
 		}
 		told++
 	}
-}
-
-func activeText(o spec.Object) string {
-	if e, ok := o.(*spec.Experiment); ok {
-		return count(e.Status.TrialsPending+e.Status.TrialsRunning, "trial")
-	}
-	total := totalCounts(o.(*framework.Framework))
-	return count(total.Pending+total.Running+total.Stopping, "task")
 }

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"os"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -45,11 +46,21 @@ func (a *app) keepsRuns(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
-// addName begins a status, and says which run it is from the second on.
+// addName begins a status, and says which run it is from the second on, and what made it.
 func (t *table) addName(o spec.Object) {
 	t.add("Name:", o.Key())
 	if run := o.Meta().Run; run > 1 {
 		t.add("Run:", strconv.Itoa(run))
+	}
+	_, owner, isChild := strings.Cut(ownerOf(o), "/")
+	switch labels := o.Meta().Labels; {
+	case !isChild:
+	case labels[spec.LabelExperiment] == owner:
+		t.add("Trial of:", owner)
+	case labels[spec.LabelPipeline] == owner:
+		t.add("Stage:", labels[spec.LabelStage]+" of "+owner)
+	default:
+		t.add("Made by:", owner)
 	}
 }
 
@@ -71,36 +82,22 @@ its next run. status, logs, fetch and report read an earlier one with --run N.`,
 			case a.shared.json():
 				return cmp.Or(printJSON(a.stdout, runs), unreadable)
 			}
-			return cmp.Or(printLines(a.stdout, runsTable(st.dir, runs, time.Now()).lines()), unreadable)
+			return cmp.Or(printLines(a.stdout, tableOf(runs, func(k face) table { return k.listedRun(st.dir, time.Now()) }).lines()), unreadable)
 		},
 	})
 }
 
-func runsTable(dir stateDir, runs []spec.Object, now time.Time) table {
-	rows := table{{"RUN", "STATE", "CODE", "AGE", "TOOK", "CLUSTER", "SHARED"}}
-	if runs[0].Overview().Kind == spec.KindExperiment {
-		rows = table{{"RUN", "STATE", "FINISHED", "BEST", "AGE", "TOOK", "CLUSTER"}}
+func tookCell(o spec.Object) string {
+	if !o.Finished() {
+		return ""
 	}
-	for _, o := range runs {
-		m, phase := o.Meta(), stateCell(o)
-		number, age, took := strconv.Itoa(m.Run), span(now.Sub(m.CreationTimestamp)), ""
-		if o.Finished() {
-			took = span(o.Overview().CompletionTime.Sub(m.CreationTimestamp))
-		}
-		switch o := o.(type) {
-		case *framework.Framework:
-			rows.add(number, phase, codeCell(o), age, took, m.Cluster, sharedDirOf(dir, o))
-		case *spec.Experiment:
-			rows.add(number, phase, budgetText(o), bestCell(o), age, took, m.Cluster)
-		}
-	}
-	return rows
+	return span(o.Overview().CompletionTime.Sub(o.Meta().CreationTimestamp))
 }
 
 // sharedDirOf returns the shared directory that the embedded scheduler or a 'substorm local' gave a run, if anything is in it.
-func sharedDirOf(dir stateDir, f *framework.Framework) string {
+func sharedDirOf(dir stateDir, m *spec.Metadata) string {
 	for _, root := range []string{dir.shared(), os.TempDir()} {
-		path := f.DefaultSharedDir(root)
+		path := filepath.Join(root, m.SharedName())
 		if entries, _ := os.ReadDir(path); len(entries) > 0 {
 			return path
 		}

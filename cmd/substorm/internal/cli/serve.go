@@ -20,7 +20,7 @@ func (a *app) serveCommand() *cobra.Command {
 	var address, queues string
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Drive everything that is submitted to the state directory",
-		Long: `Drive every Framework and Experiment in the state directory that belongs to --cluster or
+		Long: `Drive all the work in the state directory that belongs to --cluster or
 to no cluster yet. With no --cluster their tasks run on this machine, and die with this process.
 
 A second serve for the same cluster waits to take over. SIGTERM ends the command

@@ -120,11 +120,11 @@ func (a *app) connect(st *state, config framework.Config) error {
 	if st.service != nil {
 		err = errors.Join(st.experiments.Close(), st.frameworks.Close())
 	}
-	st.service, st.frameworks, st.experiments, st.route = experiments.Service(), frameworks, experiments, nil
+	st.service, st.frameworks, st.experiments, st.route = withKinds(experiments.Service()), frameworks, experiments, nil
 	return err
 }
 
-// find opens the state and returns what has a name, unless --cluster names another cluster than its own.
+// find opens the state and returns what has a name, or the stage of it that is chosen, unless --cluster names another cluster than its own.
 func (a *app) find(ctx context.Context, name string) (*state, spec.Object, error) {
 	st, err := a.openState()
 	if err != nil {
@@ -138,10 +138,13 @@ func (a *app) find(ctx context.Context, name string) (*state, spec.Object, error
 		return nil, nil, st.whereToLook(name, err)
 	}
 	chosen, err := a.chosenCluster()
-	if err != nil {
-		return nil, nil, err
+	if err == nil {
+		err = a.checkCluster(w, chosen.name)
 	}
-	return st, w, a.checkCluster(w, chosen.name)
+	if err == nil {
+		w, err = a.chosenStage(ctx, st, w)
+	}
+	return st, w, err
 }
 
 // whereToLook adds to an error that a name, or one of its runs, was not found.

@@ -20,7 +20,7 @@ func (a *app) statusCommand() *cobra.Command {
 	var trial string
 	var tasks framework.TaskSelector
 	cmd := a.takesName(&cobra.Command{
-		Use: "status NAME", Short: "Show a Framework or Experiment, what it waits for and why it failed",
+		Use: "status NAME", Short: "Show how some work stands, what it waits for and why it failed",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			st, w, err := a.find(ctx, args[0])
@@ -35,25 +35,16 @@ func (a *app) statusCommand() *cobra.Command {
 			case processes:
 				return a.showProcesses(ctx, st, w, trial, tasks, allTasks)
 			case allTasks && f == nil:
-				return usagef("--tasks is for a Framework, but %s is an Experiment; --trials lists its trials", a.nameIn(*w.Meta()))
-			case allTrials && f != nil:
-				return usagef("--trials is for an Experiment, but %s is a Framework; --tasks lists its tasks", a.nameOf(f))
+				return a.notFor("--tasks", "a Framework", w)
+			case allTrials && w.Overview().Kind != spec.KindExperiment:
+				return a.notFor("--trials", "an Experiment", w)
 			case allTrials && a.shared.json():
 				return usagef("an Experiment's JSON has no trials; 'substorm report %s -o json' prints them", a.nameIn(*w.Meta()))
 			case a.shared.json():
 				a.warnIfStale(w)
 				return a.showObject(ctx, st, w)
-			case f == nil:
-				// The first event has the Experiment and its trials as of one moment.
-				for e, err := range st.experiments.Watch(ctx, w.Meta().Ref()) {
-					if err != nil {
-						return err
-					}
-					return printLines(a.stdout, a.describeExperiment(ctx, st.frameworks, e.Experiment, e.Trials, allTrials))
-				}
-				return nil
 			}
-			return a.showStatus(ctx, st, f, allTasks)
+			return faceOf(w).showStatus(ctx, a, st, allTasks || allTrials)
 		},
 	})
 	cmd.Flags().BoolVar(&allTasks, "tasks", false, fmt.Sprintf("list every task of a Framework, even if there are more than %d", fewTasks))
@@ -159,9 +150,6 @@ func headTable(f *framework.Framework, now time.Time) (rows table) {
 	rows.add("State:", state)
 	if f.Spec.Description != "" {
 		rows.add("Description:", shorten(f.Spec.Description))
-	}
-	if _, trialOf, isTrial := strings.Cut(ownerOf(f), "/"); isTrial {
-		rows.add("Trial of:", shorten(trialOf))
 	}
 	rows.add("Cluster:", f.Metadata.Cluster)
 	rows.add("Aurora role:", f.Spec.Aurora.Role+"/"+f.Spec.Aurora.Environment)

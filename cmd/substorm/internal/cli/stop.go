@@ -22,9 +22,10 @@ func (a *app) stopCommand() *cobra.Command {
 		return s.StopWithReason(ctx, name, reason)
 	}
 	cmd := a.endingCommand(&cobra.Command{
-		Use: "stop NAME", Short: "End the tasks of a Framework or Experiment, and complete it",
+		Use: "stop NAME", Short: "End the tasks of some work, and complete it",
 		Long: `End a Framework's tasks, with their grace period, and complete it with code -210. An
-Experiment keeps its results, and goes on from them if it is run or submitted again.
+Experiment keeps its results, and goes on from them if it is run or submitted again. A Pipeline
+starts no further stage; with --stage it goes on as if that one had failed.
 ` + endingHelp,
 	}, stop, func(before, after spec.Object, _ bool) string {
 		switch {
@@ -34,7 +35,7 @@ Experiment keeps its results, and goes on from them if it is run or submitted ag
 			return "is to be stopped"
 		case after.Overview().Stopped:
 			return "stopped"
-		case after.Overview().Kind == spec.KindExperiment:
+		case after.Overview().Kind != spec.KindFramework:
 			return "had already ended: " + string(explain.PhaseOf(after))
 		}
 		return "had already " + verdictText(after.(*framework.Framework).Status.AttemptStatus.CompletionStatus)
@@ -117,7 +118,7 @@ func (a *app) driveToEnd(ctx context.Context, st *state, o spec.Object, noWait b
 	return o, gone, err
 }
 
-// hasEnded reports whether there is nothing left to wait for. A deleted Experiment has yet to be removed with its trials.
+// hasEnded reports whether there is nothing left to wait for. A deleted parent has yet to be removed with its children.
 func hasEnded(o spec.Object) bool {
 	return o.Finished() && (o.Overview().Kind == spec.KindFramework || o.Meta().DeletionTimestamp.IsZero())
 }
@@ -142,12 +143,15 @@ func (a *app) awaitEnd(ctx context.Context, st *state, o spec.Object, enough fun
 }
 
 // unfinishedFrameworks returns the summaries of the Frameworks that run an object's tasks, as far as they can be read.
-func unfinishedFrameworks(ctx context.Context, st *state, o spec.Object) []*framework.Framework {
+func unfinishedFrameworks(ctx context.Context, st *state, o spec.Object) (frameworks []*framework.Framework) {
 	if f, ok := o.(*framework.Framework); ok {
 		return []*framework.Framework{f}
 	}
 	children, _ := st.service.List(ctx, framework.ListOptions{Selector: framework.Selector{Owner: o.Meta().Ref(), Unfinished: true}})
-	return ofKind[*framework.Framework](children.Objects)
+	for _, child := range children.Objects {
+		frameworks = append(frameworks, unfinishedFrameworks(ctx, st, child)...)
+	}
+	return frameworks
 }
 
 // killsAccepted reports whether some of an object's tasks are being killed, and no other is left to be.

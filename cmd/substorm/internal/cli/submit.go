@@ -18,13 +18,14 @@ import (
 func (a *app) submitCommand() *cobra.Command {
 	var flags requestFlags
 	cmd := a.readsSpecs(&cobra.Command{
-		Use: "submit FILE", Short: "Record the Frameworks and Experiments of a file for 'substorm serve'",
-		Long: `Record the Frameworks and Experiments of a file in the state directory, for 'substorm serve'
+		Use: "submit FILE", Short: "Record the work of a file for 'substorm serve'",
+		Long: `Record the work of a file in the state directory, for 'substorm serve'
 to drive. With no --cluster, whichever serve takes one first gives it its cluster.
 
 On an unfinished Framework of the same name, the new spec is applied. A complete
 one is kept, and the next run begins. An Experiment goes on from the trials that it has,
-so raise its maxTrialCount to search further.`,
+so raise its maxTrialCount to search further. Of an unfinished Pipeline, the stages that
+still wait can change.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			documents, c, err := a.readSubmission(cmd, args[0], &flags)
 			if err != nil {
@@ -219,11 +220,10 @@ func (a *app) showObject(ctx context.Context, st *state, o spec.Object) error {
 	if err != nil {
 		return err
 	}
-	if e, ok := whole.(*spec.Experiment); ok {
-		trials, _ := st.experiments.Trials(ctx, e.Metadata.Ref()) // without them, less is explained
-		return printExperiment(a.stdout, e, withTrials(ctx, st.frameworks, e, trials))
+	f, isFramework := whole.(*framework.Framework)
+	if !isFramework {
+		return printExplained(a.stdout, whole, faceOf(whole).input(ctx, st))
 	}
-	f := whole.(*framework.Framework)
 	metrics, err := metricsOf(ctx, st.frameworks, f)
 	if err != nil {
 		return err

@@ -80,7 +80,7 @@ func (r *runner) explainRefusal(d manifest.Document, refusal *takeup.Refusal) er
 			"give the same file and flags as before to take it up, or apply the change with 'substorm submit' of this document alone; "+afresh)
 	case lines == "":
 		return d.Locate(err)
-	case d.Framework != nil:
+	case d.Experiment == nil:
 		afresh = name + " is unfinished; " + afresh
 	}
 	return fmt.Errorf("%w\n%s\nthe file and the flags differ from what was submitted in:\n%s", d.Locate(err), afresh, lines)

@@ -105,18 +105,11 @@ func queuesUnder(q queue.Queue) int {
 }
 
 func (a *app) showValid(d manifest.Document) error {
-	f := frameworksOf(d)[0]
-	size := count(wantedTasks(f), "task") + " in " + count(len(f.Spec.TaskRoles), "task role")
-	switch e := d.Experiment; {
-	case a.shared.json() && e != nil:
-		return printJSON(a.stdout, e)
-	case a.shared.json():
-		return printJSON(a.stdout, f)
-	case e != nil:
-		a.sayf("%s: %s is valid: %s; a trial has %s", d.File, a.nameIn(e.Metadata), searchText(e), size)
-	default:
-		a.sayf("%s: %s is valid: %s", d.File, a.nameOf(f), size)
+	o := d.Object()
+	if a.shared.json() {
+		return printJSON(a.stdout, o)
 	}
+	a.sayf("%s: %s is valid: %s", d.File, a.nameIn(*o.Meta()), faceOf(o).size(&d))
 	return nil
 }
 
@@ -139,7 +132,8 @@ func (a *app) renderCommand() *cobra.Command {
 		Long: `Print, as one JSON list, the Aurora jobs of each Framework's first attempt. A job's
 executor data is under "thermos". The same spec always gives the same bytes, with
 stand-ins for the Framework's UID and the controller's address. Of an Experiment,
-it prints one sample trial.`,
+it prints one sample trial, and of a Pipeline each stage, without what that is given
+as it starts: its name, the shared directory and the variables.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			documents, err := a.readDocuments(cmd, paths[0])
 			if err != nil {
@@ -150,7 +144,7 @@ it prints one sample trial.`,
 			}
 			a.showRemarks(documents)
 			rendered := []renderedJob{}
-			for _, d := range documents {
+			for _, d := range leavesOf(documents...) {
 				jobs, err := framework.Render(frameworksOf(d)[0])
 				if err != nil {
 					return d.Locate(err)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 const (
@@ -34,6 +35,9 @@ type view struct {
 	watching, reading int
 	failure           error
 
+	// showsTrials has the output of a stage's trials shown too.
+	showsTrials bool
+
 	hurries chan string
 	hurried bool
 	// dropsOutput is set once the user has been told that there was no room for output.
@@ -54,6 +58,8 @@ type subject interface {
 	look(now time.Time)
 	// progress returns the lines that a terminal keeps up to date.
 	progress(now time.Time) []string
+	// isQuiet reports whether it has ended and all its output has been shown.
+	isQuiet() bool
 	// printCounts stands in for progress in a pipe.
 	printCounts(now time.Time)
 	// conclude shows how it has ended, and returns a silentExit unless that was a success.
@@ -65,6 +71,11 @@ func (a *app) newView(controller *framework.Controller, signals *interruptions) 
 		app: a, controller: controller, signals: signals, console: newConsole(a.textOutput()),
 		updates: make(chan func(), 256), hurries: make(chan string, 1),
 	}
+}
+
+// add has the view follow an object, and its output if there is a query.
+func (v *view) add(o spec.Object, opening string, output *framework.LogQuery) {
+	v.subjects = append(v.subjects, faceOf(o).subject(v.newNarrator(v.nameIn(*o.Meta()), opening), output))
 }
 
 // hurry tells the user that the work is being stopped. It may be called once, from any goroutine.

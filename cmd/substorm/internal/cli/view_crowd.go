@@ -206,3 +206,5 @@ func (c *crowd) conclude(ctx context.Context, readsOutput bool) error {
 	c.notef("%s", strings.Join(text, "; "))
 	return silentExit(exitFailed)
 }
+
+func (c *crowd) isQuiet() bool { return c.watching == 0 }

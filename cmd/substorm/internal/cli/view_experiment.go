@@ -38,11 +38,11 @@ type tuning struct {
 	trialReasons []reason
 }
 
-// addExperiment has the view follow an Experiment, and the output of its trials if there is a query.
-func (v *view) addExperiment(runner *experiment.Runner, e *spec.Experiment, opening string, output *framework.LogQuery) {
+func (k experimentFace) subject(n *narrator, output *framework.LogQuery) subject {
+	e := k.e
 	t := &tuning{
-		narrator: v.newNarrator(v.nameIn(e.Metadata), opening), runner: runner, latest: e, output: output,
-		began: v.since, endedBefore: concludedTrials(&e.Status), outputRead: map[string]bool{}, questions: make(chan func(context.Context)),
+		narrator: n, runner: n.state.experiments, latest: e, output: output,
+		began: n.since, endedBefore: concludedTrials(&e.Status), outputRead: map[string]bool{}, questions: make(chan func(context.Context)),
 	}
 	if best := e.Status.CurrentOptimalTrial; best != nil {
 		t.best = best.Objective
@@ -50,7 +50,10 @@ func (v *view) addExperiment(runner *experiment.Runner, e *spec.Experiment, open
 	if t.began.IsZero() || e.Status.Finished() {
 		t.began = cmp.Or(e.Status.StartTime, e.Metadata.CreationTimestamp)
 	}
-	v.subjects = append(v.subjects, t)
+	if n.isPart { // a stage is followed from its start, however late its object is read
+		t.endedBefore, t.best = 0, ""
+	}
+	return t
 }
 
 func (t *tuning) open(ctx context.Context) {
@@ -114,7 +117,7 @@ func (t *tuning) readOutput(ctx context.Context, trial *spec.Trial) {
 	}
 	t.outputRead[f.Metadata.UID] = true
 	prefix := fmt.Sprintf("trial %d ", trial.Number)
-	if len(t.subjects) > 1 {
+	if t.isLabelled() {
 		prefix = t.name + " " + prefix
 	}
 	t.read(ctx, t.narrator, framework.Ref(f), *t.output, func(line framework.LogLine) {
@@ -145,6 +148,8 @@ func (t *tuning) tell(now time.Time) {
 		t.say(bad, count(untold, "more trial")+" failed")
 	}
 }
+
+func (t *tuning) isQuiet() bool { return t.latest.Finished() }
 
 func (t *tuning) look(now time.Time) {
 	e, unfinished := t.latest, unfinishedTrials(t.trials)
@@ -216,7 +221,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		t.console.note(faint, fmt.Sprintf("'substorm report %s' draws the search", t.name))
 	}
 	if t.flush(nil); t.shared.json() {
-		return cmp.Or(printExperiment(t.stdout, e, withTrials(ctx, t.controller, e, t.trials)), verdict)
+		return cmp.Or(printExplained(t.stdout, e, withTrials(ctx, t.controller, e, t.trials)), verdict)
 	}
 	return verdict
 }

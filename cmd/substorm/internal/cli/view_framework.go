@@ -29,15 +29,15 @@ type watched struct {
 	story       story
 }
 
-// addFramework has the view follow a Framework, and its output if there is a query.
-func (v *view) addFramework(f *framework.Framework, opening string, output *framework.LogQuery) {
-	w := &watched{narrator: v.newNarrator(v.nameOf(f), opening), ref: framework.Ref(f), latest: summaryOf(f), waits: explain.NewTracker(f), output: output}
-	v.subjects = append(v.subjects, w)
+func (k frameworkFace) subject(n *narrator, output *framework.LogQuery) subject {
+	f := k.f
+	w := &watched{narrator: n, ref: framework.Ref(f), latest: summaryOf(f), waits: explain.NewTracker(f), output: output}
 	hidden := func(r framework.TaskRole) bool { return output.FirstTasks > 0 && r.Tasks() > output.FirstTasks }
 	if output != nil && slices.ContainsFunc(f.Spec.TaskRoles, hidden) {
 		w.say(plain, fmt.Sprintf("showing the output of the first %s of each task role; 'substorm logs %s' has the rest",
-			count(output.FirstTasks, "task"), w.name))
+			count(output.FirstTasks, "task"), w.nameOf(f)))
 	}
+	return w
 }
 
 // summaryOf returns a Framework that shares all with f but its tasks.
@@ -138,7 +138,7 @@ func (w *watched) showLine(line framework.LogLine) {
 		return
 	}
 	label := outputLabel(w.latest, line, false)
-	if len(w.subjects) > 1 {
+	if w.isLabelled() {
 		label = w.name + " " + label
 	}
 	w.console.output(label, line)
@@ -149,6 +149,8 @@ func (w *watched) tell(now time.Time) {
 		w.say(r.tone, r.text)
 	}
 }
+
+func (w *watched) isQuiet() bool { return w.latest.Finished() && !w.showsOutput }
 
 func (w *watched) look(now time.Time) {
 	reasons := reasonsFor(w.latest, explain.WaitsOf(w.latest, explain.Input{Now: now, Metrics: w.metrics, Tasks: w.waits}))

@@ -44,7 +44,7 @@ func TestAViewTellsWhatEndedBetweenTheStartAndItsFirstLook(t *testing.T) {
 		finish(0)
 		v.since = time.Now()
 		finish(1)
-		v.addFramework(f, "", nil)
+		v.add(f, "", nil)
 		must(v.follow(t.Context()))
 		if got := out.String(); got != "job: w[1] succeeded\n" {
 			t.Errorf("the view said %q, want only the end of w[1]", got)

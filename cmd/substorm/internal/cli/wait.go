@@ -2,16 +2,13 @@ package cli
 
 import (
 	"github.com/spf13/cobra"
-
-	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func (a *app) waitCommand() *cobra.Command {
 	var update bool
 	cmd := a.takesName(&cobra.Command{
-		Use: "wait NAME", Short: "Wait for a Framework or Experiment to complete, and exit as run would",
-		Long: `Show the progress of a Framework or Experiment until it is complete. This command does
+		Use: "wait NAME", Short: "Wait for some work to complete, and exit as run would",
+		Long: `Show the progress of some work until it is complete. This command does
 not drive it, and Ctrl-C leaves it running.
 
 Exit status: 0 it succeeded; 1 it failed or was stopped; 2 no such name;
@@ -20,6 +17,7 @@ Exit status: 0 it succeeded; 1 it failed or was stopped; 2 no such name;
 With --update, wait only until a Framework's update, restart or rollback is over. The exit
 status is then 1 if that has stopped or rolled itself back, or the Framework ended first.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			a.stage.awaited = true
 			st, w, err := a.find(cmd.Context(), args[0])
 			if err != nil {
 				return err
@@ -29,12 +27,7 @@ status is then 1 if that has stopped or rolled itself back, or the Framework end
 			}
 			signals := trapSignals()
 			v := a.newView(st.frameworks, signals)
-			switch o := w.(type) {
-			case *spec.Experiment:
-				v.addExperiment(st.experiments, o, "", nil)
-			case *framework.Framework:
-				v.addFramework(o, "", nil)
-			}
+			v.add(w, "", nil)
 			if err := v.follow(signals.first); err != nil {
 				return err
 			}

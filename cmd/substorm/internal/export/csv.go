@@ -1,4 +1,4 @@
-// Package export turns trials and task attempts into tables for other programs.
+// Package export turns trials, stages and task attempts into tables for other programs.
 package export
 
 import (

@@ -1,4 +1,4 @@
-// Package htmlreport draws a Framework or an Experiment as one HTML file. The file has no
+// Package htmlreport draws a Framework, an Experiment or a Pipeline as one HTML file. The file has no
 // script and refers to nothing outside itself, and its policy forbids both.
 package htmlreport
 

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/explain"
+	"github.com/substorm-dev/substorm/framework/manifest"
+)
+
+type frameworkFace struct{ f *framework.Framework }
+
+func (k frameworkFace) listed(now time.Time) table {
+	f, counts := k.f, totalCounts(k.f)
+	return table{{"NAMESPACE", "NAME", "STATE", "CODE", "RUNNING", "SUCCEEDED", "FAILED", "RETRIES", "AGE", "CONTROLLER", "CLUSTER"}, {
+		f.Metadata.Namespace, f.Metadata.Name, stateCell(f), codeCell(f), strconv.Itoa(counts.Running),
+		fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
+		ageCell(f, now), controllerCell(f), f.Metadata.Cluster,
+	}}
+}
+
+func (k frameworkFace) listedRun(dir stateDir, now time.Time) table {
+	f := k.f
+	return table{
+		{"RUN", "STATE", "CODE", "AGE", "TOOK", "CLUSTER", "SHARED"},
+		{strconv.Itoa(f.Metadata.Run), stateCell(f), codeCell(f), ageCell(f, now), tookCell(f), f.Metadata.Cluster, sharedDirOf(dir, &f.Metadata)},
+	}
+}
+
+func (k frameworkFace) size(*manifest.Document) string {
+	return count(wantedTasks(k.f), "task") + " in " + count(len(k.f.Spec.TaskRoles), "task role")
+}
+
+func (k frameworkFace) counts() string { return countsText(totalCounts(k.f)) }
+
+func (k frameworkFace) active() string {
+	total := totalCounts(k.f)
+	return count(total.Pending+total.Running+total.Stopping, "task")
+}
+
+func (frameworkFace) parts() string { return "--tasks lists its tasks" }
+
+func (k frameworkFace) input(ctx context.Context, st *state) explain.Input {
+	metrics, _ := metricsOf(ctx, st.frameworks, k.f) // the rest can be explained without them
+	return explain.Input{Now: time.Now(), Metrics: metrics}
+}
+
+func (k frameworkFace) showStatus(ctx context.Context, a *app, st *state, all bool) error {
+	return a.showStatus(ctx, st, k.f, all)
+}
+
+func (k frameworkFace) whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string {
+	whole, err := st.frameworks.Get(ctx, framework.Ref(k.f))
+	if err != nil {
+		return nil
+	}
+	return a.whyFailed(ctx, st.frameworks, whole, readsOutput)
+}
+
+func (k frameworkFace) report(ctx context.Context, st *state) (reportWriters, error) {
+	return frameworkReport(ctx, st.frameworks, framework.Ref(k.f))
+}
+
+func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {
+	adopted := r.isAdopted(k.f)
+	if adopted && k.f.Finished() {
+		return "its last run is complete but for its metrics, so this one reads them", nil
+	}
+	return r.opening(adopted, count(wantedTasks(k.f), "task")), r.outputQuery(adopted)
+}
