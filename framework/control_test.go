@@ -186,6 +186,7 @@ func TestAKeyStandsForOneRequestOfOneUser(t *testing.T) {
 
 func TestAKeyOutlastsItsRunAndLastsAsLongAsIt(t *testing.T) {
 	simulate(t, func(w *world) {
+		db := w.useSQLite()
 		brief, lasting := keyed("brief", job(role("a", 1))), keyed("lasting", generated(job(role("a", 1))))
 		brief.Spec.RunPolicy.TTLSecondsAfterFinished = new(0)
 		kept, err := w.Submit(w.ctx, lasting)
@@ -207,6 +208,11 @@ func TestAKeyOutlastsItsRunAndLastsAsLongAsIt(t *testing.T) {
 			w.must(errorOf(w.Submit(w.ctx, keyed(time.Now().String(), generated(job(role("a", 1))))))) // which clears lapsed keys
 			got, err = w.Submit(w.ctx, lasting)
 			w.wantRun(got, err, kept)
+		}
+		var notes int
+		w.must(db.db.QueryRow(`SELECT count(*) FROM rows WHERE section IN (?, ?)`, store.RequestKeyRows, store.RequestKeyDueRows).Scan(&notes))
+		if notes != 2*3 {
+			t.Errorf("the store has %d rows for the 3 keys whose runs are kept", notes)
 		}
 		if again, err := w.Submit(w.ctx, brief); err != nil || again.Finished() {
 			t.Errorf("a key that has lapsed gave %+v, %v", again, err)

@@ -70,3 +70,27 @@ func TestABatchGoesOnWhereItWasLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestKeyDecidesInPlaceOfTheTimes(t *testing.T) {
+	ctx := t.Context()
+	c, err := framework.New(framework.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	repeat, fresh := job("", "true"), job("left", "true")
+	repeat.Metadata.GenerateName, repeat.Metadata.RequestKey = "made-", "old"
+	first, firstErr := c.Submit(ctx, repeat)
+	_, err = c.Submit(ctx, fresh)
+	fresh.Metadata.RequestKey = "new"
+	plan, planErr := takeup.Decide(ctx, takeup.Config{Controller: c, Service: c.Service(), Notes: takeup.Notes(t.TempDir())}, []spec.Object{repeat, fresh})
+	if err := errors.Join(firstErr, err, planErr); err != nil {
+		t.Fatal(err)
+	}
+	if step := plan.Steps[first.Key()]; step.Action != takeup.Adopt || !step.Repeats {
+		t.Errorf("the repeat has the step %+v", step)
+	}
+	// To adopt it would leave the key unrecorded, and a repeat would then run it again.
+	if step := plan.Steps[fresh.Key()]; step.Action != takeup.Start || step.Earlier == nil {
+		t.Errorf("the new request has the step %+v", step)
+	}
+}

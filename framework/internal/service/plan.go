@@ -46,15 +46,12 @@ func (s *Service) fillPlan(ctx context.Context, plan *Plan, object spec.Object, 
 	}
 	given := kind.Of(p.Object).Clone() // The kind may amend p.Object.
 	r, err := s.rehearse(ctx, p)
-	if err := plan.refuse(About(s, plan.Name, err)); err != nil {
+	// Of another kind's object, the caller is told only that it has the name.
+	if err = plan.refuse(About(s, plan.Name, err)); err != nil || r.latest != nil && r.latest.Head.Kind != plan.Kind {
 		return err
 	}
 	plan.Against = standingOf(nil)
 	if r.latest != nil {
-		if r.latest.Head.Kind != plan.Kind {
-			plan.Against = ""
-			return nil
-		}
 		plan.Against, plan.Run, plan.Generation = standingOf(&r.latest.Head), r.latest.Head.Run, r.latest.Head.Generation
 	}
 	if plan.Refusal == nil {
