@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -120,7 +121,7 @@ func (s *step) pick(role *spec.TaskRoleStatus, most int, passes func(standing) b
 // Replaced returns, by TaskRole, the indices of the tasks that are replaced once a whole Framework has the spec next.
 // Those of an update that is under way are among them, and those of one that has stopped and is left as it is are not.
 func Replaced(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
-	stale, live := map[string][]int{}, map[string][]int{}
+	stale := map[string][]int{}
 	for i := range next.TaskRoles {
 		role := &next.TaskRoles[i]
 		before, status := f.Spec.TaskRole(role.Name), f.Status.AttemptStatus.TaskRole(role.Name)
@@ -132,18 +133,49 @@ func Replaced(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
 		for index := range min(len(status.TaskStatuses), role.Tasks()) {
 			st := standingOf(&status.TaskStatuses[index])
 			st.digest = cmp.Or(st.digest, assumed)
-			if st.isLive() {
-				live[role.Name] = append(live[role.Name], index)
-			}
 			if goesOn && st.isStale(aim) {
 				stale[role.Name] = append(stale[role.Name], index)
 			}
 		}
 	}
 	if len(stale) > 0 && next.IsReplacedWhole() {
-		return live
+		return runAgain(f, next)
 	}
 	return stale
+}
+
+// runAgain returns the launched tasks that a new Framework attempt with the spec next would not keep. Some may have finished.
+func runAgain(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
+	s, again := newStep(&record.Record{Framework: spec.Framework{Spec: *next}}, Input{}), map[string][]int{}
+	s.attempt.ID = f.Status.AttemptStatus.ID + 1
+	s.keepResults(&f.Status.AttemptStatus)
+	for _, role := range s.attempt.TaskRoleStatuses {
+		before := f.Status.AttemptStatus.TaskRole(role.Name)
+		for i := 0; before != nil && i < min(len(before.TaskStatuses), len(role.TaskStatuses)); i++ {
+			if standingOf(&before.TaskStatuses[i]).phase > phaseUnlaunched && role.TaskStatuses[i].Kept == nil {
+				again[role.Name] = append(again[role.Name], i)
+			}
+		}
+	}
+	return again
+}
+
+// HeldBack returns the TaskRoles whose tasks are still launched from an earlier spec once a Framework has the spec next,
+// because their update has stopped or turned round, and next does not begin another.
+func HeldBack(f *spec.Framework, next *spec.FrameworkSpec) map[string]bool {
+	held := map[string]bool{}
+	for i := range next.TaskRoles {
+		role := &next.TaskRoles[i]
+		latest := f.Status.Update(role.Name)
+		switch {
+		case latest == nil || !latest.RollingBack && latest.State != spec.UpdateStopped:
+		case next.UpdatePolicyOf(role) != nil && latest.To.Digest == next.TaskDigest(role):
+			held[role.Name] = latest.From.Digest != ""
+		case next.IsReplacedWhole():
+			return nil
+		}
+	}
+	return held
 }
 
 // aimWith returns the digest to which a spec brings a TaskRole's running tasks, or "" if it leaves them alone.

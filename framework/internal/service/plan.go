@@ -57,14 +57,14 @@ func (s *Service) fillPlan(ctx context.Context, plan *Plan, object spec.Object, 
 	if plan.Refusal == nil {
 		plan.Action = r.action()
 	}
-	if plan.Action == PlanNoChange {
-		return nil
-	}
 	return About(s, plan.Name, s.foresee(ctx, plan, p, given, r))
 }
 
 // foresee fills in what a submission changes, or would if it were not refused.
 func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given spec.Object, r rehearsal) error {
+	if plan.Action == PlanNoChange {
+		return nil
+	}
 	tasks := &forecast{next: p.Sample}
 	if r.latest != nil {
 		plan.compare(p, given, r.latest)

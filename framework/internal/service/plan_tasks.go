@@ -34,17 +34,20 @@ func (f *forecast) isUnderWay() bool {
 func (f *forecast) count(plan *Plan) {
 	present := cmp.Or(f.present, &spec.Framework{})
 	plan.Added, plan.Removed = tasksBeyond(&f.next.Spec, &present.Spec), tasksBeyond(&present.Spec, &f.next.Spec)
-	if !f.isUnderWay() || isHalted(f.next) {
+	if isHalted(f.next) {
 		return
 	}
-	f.replaced = policy.Replaced(present, &f.next.Spec)
+	if f.isUnderWay() {
+		f.replaced = policy.Replaced(present, &f.next.Spec)
+	}
+	heldBack := policy.HeldBack(present, &f.next.Spec)
 	for i := range f.next.Spec.TaskRoles {
 		role := &f.next.Spec.TaskRoles[i]
 		replaced := TaskRanges{TaskRole: role.Name}
 		for _, index := range f.replaced[role.Name] {
 			replaced.add(index)
 		}
-		plan.Replaced, plan.Outdated = appendAny(plan.Replaced, replaced), appendAny(plan.Outdated, f.outdated(role))
+		plan.Replaced, plan.Outdated = appendAny(plan.Replaced, replaced), appendAny(plan.Outdated, f.outdated(role, heldBack[role.Name]))
 	}
 }
 
@@ -72,8 +75,11 @@ func appendAny(list []TaskRanges, tasks TaskRanges) []TaskRanges {
 	return append(list, tasks)
 }
 
-// tasksOf returns the present tasks of a TaskRole, without those that are being scaled away.
+// tasksOf returns a TaskRole's tasks in the attempt that is under way, without those that are being scaled away.
 func (f *forecast) tasksOf(taskRole string) []spec.TaskStatus {
+	if !f.isUnderWay() {
+		return nil
+	}
 	status := f.present.Status.AttemptStatus.TaskRole(taskRole)
 	if status == nil {
 		return nil
@@ -81,16 +87,28 @@ func (f *forecast) tasksOf(taskRole string) []spec.TaskStatus {
 	return status.TaskStatuses[:min(len(status.TaskStatuses), taskNumber(&f.present.Spec, taskRole))]
 }
 
-func (f *forecast) outdated(role *spec.TaskRole) TaskRanges {
+// outdated returns the tasks that will run an older spec. In a TaskRole that is held back, those that are yet to be launched will too.
+func (f *forecast) outdated(role *spec.TaskRole, heldBack bool) TaskRanges {
 	outdated, digest, tasks := TaskRanges{TaskRole: role.Name}, f.next.Spec.TaskDigest(role), f.tasksOf(role.Name)
-	for i := range min(len(tasks), role.Tasks()) {
-		a := &tasks[i].AttemptStatus
-		_, replaced := slices.BinarySearch(f.replaced[role.Name], i)
-		if a.CompletionStatus == nil && a.TaskVersion.Digest != "" && a.TaskVersion.Digest != digest && !replaced {
+	for i := range role.Tasks() {
+		isOlder := heldBack
+		if i < len(tasks) && !f.isReplaced(role.Name, i) {
+			if a := &tasks[i].AttemptStatus; a.CompletionStatus != nil {
+				isOlder = false
+			} else if a.TaskVersion.Digest != "" {
+				isOlder = a.TaskVersion.Digest != digest
+			}
+		}
+		if isOlder {
 			outdated.add(i)
 		}
 	}
 	return outdated
+}
+
+func (f *forecast) isReplaced(taskRole string, index int) bool {
+	_, found := slices.BinarySearch(f.replaced[taskRole], index)
+	return found
 }
 
 // classify gives its effect to each change that concerns the tasks of an unfinished run.
@@ -105,7 +123,6 @@ func (f *forecast) classify(plan *Plan, submitted *spec.Framework) {
 			_, part, _ = strings.Cut(c.Field, "]")
 			taskRole = c.Within[0]
 		}
-		replaced := f.replacedFor(plan, taskRole)
 		switch {
 		case part == taskRolesField: // Only their order has changed.
 		case part == "" || part == ".taskNumber":
@@ -113,9 +130,10 @@ func (f *forecast) classify(plan *Plan, submitted *spec.Framework) {
 			c.takeEffect(EffectRemovesTasks, tasksIn(plan.Removed, taskRole))
 		case ofTask[c.Field]:
 			c.Effect, c.Tasks = EffectLaterLaunches, tasksIn(plan.Outdated, taskRole)
-			c.takeEffect(EffectReplacesTasks, replaced)
-		case isPartOf(part, ".updatePolicy") && f.gainsPolicy(taskRole):
-			c.takeEffect(EffectReplacesTasks, replaced)
+			// With no update policy, tasks are replaced only for a restart that was asked for earlier.
+			c.takeEffect(EffectReplacesTasks, slices.DeleteFunc(f.replacedWith(plan, taskRole), f.lackPolicy))
+		case isPartOf(part, ".updatePolicy") && f.gainsOrLosesPolicy(taskRole):
+			c.takeEffect(EffectReplacesTasks, f.replacedWith(plan, taskRole))
 		}
 	}
 }
@@ -132,20 +150,23 @@ func tasksIn(list []TaskRanges, taskRole string) []TaskRanges {
 	return slices.DeleteFunc(slices.Clone(list), func(t TaskRanges) bool { return taskRole != "" && t.TaskRole != taskRole })
 }
 
-// replacedFor returns the tasks that are replaced for a change to the task of one TaskRole, or for "" of all.
-// Without an update policy, tasks are replaced only for a restart that was asked for earlier.
-func (f *forecast) replacedFor(plan *Plan, taskRole string) []TaskRanges {
+// replacedWith returns the replaced tasks of one TaskRole and of the rest of its gang, or for "" of all.
+func (f *forecast) replacedWith(plan *Plan, taskRole string) []TaskRanges {
 	if f.next.Spec.IsReplacedWhole() {
 		taskRole = ""
 	}
-	return slices.DeleteFunc(tasksIn(plan.Replaced, taskRole), func(t TaskRanges) bool {
-		return f.next.Spec.UpdatePolicyOf(f.next.Spec.TaskRole(t.TaskRole)) == nil
-	})
+	return tasksIn(plan.Replaced, taskRole)
 }
 
-func (f *forecast) gainsPolicy(taskRole string) bool {
-	before := f.present.Spec.TaskRole(taskRole)
-	return before != nil && f.present.Spec.UpdatePolicyOf(before) == nil
+func (f *forecast) lackPolicy(tasks TaskRanges) bool { return !hasPolicy(&f.next.Spec, tasks.TaskRole) }
+
+func (f *forecast) gainsOrLosesPolicy(taskRole string) bool {
+	return hasPolicy(&f.present.Spec, taskRole) != hasPolicy(&f.next.Spec, taskRole)
+}
+
+func hasPolicy(s *spec.FrameworkSpec, taskRole string) bool {
+	role := s.TaskRole(taskRole)
+	return role != nil && s.UpdatePolicyOf(role) != nil
 }
 
 // price says what one task of a Framework's TaskRole counts for.
@@ -166,9 +187,9 @@ func (f *forecast) balance(of price) (gained, freed spec.Share) {
 	}
 	for i := 0; f.isUnderWay() && i < len(f.present.Spec.TaskRoles); i++ {
 		role := &f.present.Spec.TaskRoles[i]
-		ended, tasks := len(f.replaced[role.Name]), f.tasksOf(role.Name)
-		for index := taskNumber(&f.next.Spec, role.Name); index < len(tasks); index++ {
-			if tasks[index].State != spec.StateCompleted {
+		ended, kept, tasks := 0, taskNumber(&f.next.Spec, role.Name), f.tasksOf(role.Name)
+		for index := range tasks {
+			if tasks[index].State != spec.StateCompleted && (index >= kept || f.isReplaced(role.Name, index)) {
 				ended++
 			}
 		}

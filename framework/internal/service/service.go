@@ -78,7 +78,7 @@ type Admitted struct {
 	store.Submission
 	// QueueField names the field that asks for a queue, if one does.
 	QueueField string
-	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children.
+	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children. It must be set.
 	Sample *spec.Framework
 }
 
