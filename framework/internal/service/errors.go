@@ -152,7 +152,7 @@ func About(s *Service, name string, err error) error {
 	}
 	message := err.Error()
 	if err == store.ErrNotFound { //nolint:errorlint // One that is wrapped says what was not found.
-		message = "no such " + cmp.Or(s.only, "name")
+		message = "no such " + cmp.Or(s.only, "Framework or other object")
 	}
 	return &objectError{key: key, message: message, err: err}
 }

@@ -122,16 +122,18 @@ func frameworksOf(d manifest.Document) (frameworks []*framework.Framework) {
 	return frameworks
 }
 
-// checkEach returns, with its place in the file, the first fault that check finds in a Framework or a sample trial.
+// checkEach returns, with their places in the file, the faults that check finds in each Framework, or in an Experiment's sample trials.
 func checkEach(documents []manifest.Document, check func(*framework.Framework) error) error {
+	var faults []error
 	for _, d := range leavesOf(documents...) {
 		for _, f := range frameworksOf(d) {
 			if err := check(f); err != nil {
-				return d.Locate(err)
+				faults = append(faults, d.Locate(err))
+				break
 			}
 		}
 	}
-	return nil
+	return manifest.Join(faults...)
 }
 
 // checkExperiments has a Runner check their algorithms and settings. It needs no state.
