@@ -57,11 +57,14 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 		return
 	}
 	s.rescale()
+	if previous.CompletionStatus.Code == spec.CodeReplaced && !s.isGang() {
+		s.r.Ledger.KeepsAllIn = s.attempt.ID
+	}
 	prerequisites := s.prerequisites()
 	for i := range s.spec.TaskRoles {
 		role := &s.spec.TaskRoles[i]
 		before, now := previous.TaskRole(role.Name), s.attempt.TaskRole(role.Name)
-		if before == nil || !keepsSuccesses(role, prerequisites) {
+		if before == nil || !keepsSuccesses(role, prerequisites) && !s.keepsAll() {
 			continue
 		}
 		now.WorkDigest = before.WorkDigest
@@ -80,9 +83,12 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 	s.dropStaleResults()
 }
 
+// keepsAll reports whether an update has replaced tasks that only start together, and do not need those that have finished.
+func (s *step) keepsAll() bool { return s.r.Ledger.KeepsAllIn == s.attempt.ID }
+
 // dropStaleResults lets the kept tasks run after all whose results no longer hold. The spec can change until the attempt starts.
 func (s *step) dropStaleResults() {
-	if !s.attempt.StartTime.IsZero() || s.attempt.ID == 0 {
+	if !s.attempt.StartTime.IsZero() || s.attempt.ID == 0 || s.keepsAll() {
 		return
 	}
 	prerequisites := s.prerequisites()

@@ -31,6 +31,8 @@ type Ledger struct {
 	Scheduler string `json:"scheduler,omitempty"`
 	// LostEnding is how an attempt ended after the backup that this Record comes from, as the kills of its tasks tell.
 	LostEnding Ending `json:"lostEnding,omitzero"`
+	// KeepsAllIn is the last Framework attempt that has taken over every success of the one before it, or 0.
+	KeepsAllIn int `json:"keepsAllIn,omitempty"`
 	// ReplaceSince is set while an update has tasks to kill, and waits until every job has been read since then.
 	ReplaceSince time.Time `json:"replaceSince,omitzero"`
 }

@@ -458,6 +458,9 @@ func (s *scheduler) kill(t *task, byController bool) {
 func (s *scheduler) killTasks(j *job, instances []int, message string) {
 	for _, t := range j.tasks {
 		if j.home == s && t.active() && (len(instances) == 0 || slices.Contains(instances, t.instance)) {
+			if j.leaving[t.instance] && s.finishesFirst(t) {
+				continue
+			}
 			told := len(t.events)
 			s.kill(t, true)
 			if s.w.services && len(t.events) > told {

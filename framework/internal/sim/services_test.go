@@ -10,6 +10,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // One seed in eight has services: Frameworks whose tasks stay up, and whose user keeps changing, restarting and rolling
@@ -78,6 +79,16 @@ func (r *run) asService(t *task, d dice) behaviour {
 		return behaviour{lasts: never}
 	}
 	return behaviour{lasts: d.span(second, 50*second), code: pick(d, spec.CodeSucceeded, spec.CodeSucceeded, 1, spec.CodeTransientFailure)}
+}
+
+// finishesFirst lets a task succeed just before the kill that was to replace it lands.
+func (s *scheduler) finishesFirst(t *task) bool {
+	if t.job.run.failRate == 0 || t.status != realis.StatusRunning || t.exit != nil || !s.w.rng.oneIn(8) {
+		return false
+	}
+	t.exit, t.exitedAt = &behaviour{}, s.w.now
+	s.reportExit(t)
+	return true
 }
 
 // meddleWithService reports whether the user has done something.
