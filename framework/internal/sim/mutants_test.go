@@ -235,8 +235,8 @@ var mutants = []mutant{
 		"request.Generation <= observed", "s.r.Framework.Metadata.Generation <= observed",
 	},
 	{
-		"a larger task kills the old one before it is admitted", withinShare, "policy/update.go",
-		"s.status.Queue != nil && slices.ContainsFunc(s.r.Jobs, isSmaller)", "s.status.Queue == nil && slices.ContainsFunc(s.r.Jobs[:0], isSmaller)",
+		"a larger task kills the old one before it is admitted", withinShare, "policy/replace.go",
+		"return g.each", "return spec.Share{}",
 	},
 	{
 		"a share outlives its attempt", ledgerRight, "policy/admission.go",

@@ -25,8 +25,8 @@ const FilesPath = "/files/"
 // only while the Framework has a task that may need the file.
 //
 // A job names up to about 40 files by their hashes, so its tasks get them even after
-// the spec has changed. For more, it names an index, which is made from the present
-// spec. If no TaskRole has that set of files any longer, the task exits with 200 at once.
+// the spec has changed. For more, it names an index, which is made from the Framework's
+// TaskRoles. If none has that set of files any longer, the task exits with 200 at once.
 func FileHandler(
 	open func(ctx context.Context, uid, sha256 string) (io.Reader, error),
 	framework func(ctx context.Context, uid string) (*spec.Framework, error),
