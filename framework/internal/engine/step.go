@@ -24,6 +24,8 @@ type step struct {
 	// news is what it was told of the queues, and before is the Framework's state before it.
 	news   admission.News
 	before spec.State
+	// updates are the Framework's before it.
+	updates []spec.UpdateStatus
 }
 
 // Step decides, stores and acts, once. Its last two parts are in finishStep. The driver must be idle and loaded.
@@ -60,7 +62,7 @@ func (d *driver) beginStep(reads []policy.Read) *step {
 	e, now := d.engine, d.engine.Now()
 	d.wakeAt(time.Time{})
 	d.overdue = false
-	s := &step{before: d.record.Framework.Status.State}
+	s := &step{before: d.record.Framework.Status.State, updates: d.record.Framework.Status.Updates}
 	if admitter := e.leader.admitter; admitter != nil {
 		s.news = admitter.News(d.workID())
 	}
@@ -84,6 +86,7 @@ func (d *driver) finishStep(s *step) {
 	d.freshness.Stored(&s.in, &s.out)
 	d.searchExits(&s.in, s.out.ExitQueries)
 	d.logStep(s)
+	d.logUpdates(s)
 	d.announce(s)
 	if admitter := d.engine.leader.admitter; admitter != nil {
 		admitter.Stored(d.record, s.news, d.freshness.IsUpToDate())
@@ -263,4 +266,17 @@ func (d *driver) logStep(s *step) {
 		d.log.DebugContext(d.ctx, "state changed", "from", s.before, "to", state)
 	}
 	d.engine.Stats.noteEnded(ended.Tasks)
+}
+
+func (d *driver) logUpdates(s *step) {
+	before := spec.FrameworkStatus{Updates: s.updates}
+	for _, u := range d.record.Framework.Status.Updates {
+		was := before.Update(u.TaskRole)
+		switch {
+		case u.Reason != "" && (was == nil || was.Reason != u.Reason):
+			d.log.WarnContext(d.ctx, "an update has stopped", "taskRole", u.TaskRole, "reason", u.Reason, "rollingBack", u.RollingBack)
+		case was == nil || was.State != u.State || was.To != u.To:
+			d.log.InfoContext(d.ctx, "update changed", "taskRole", u.TaskRole, "state", u.State, "generation", u.To.Generation)
+		}
+	}
 }

@@ -196,7 +196,7 @@ func (r *run) checkAskedFor(role *spec.TaskRole, t *spec.TaskStatus) {
 		r.w.fail(gangGoesWhole, "%s[%d] of %v is replaced alone", role.Name, t.Index, r)
 	case u == nil || u.State != spec.UpdateProgressing:
 		r.w.fail(badIsHarmless, "%s[%d] of %v is replaced, and the update is %+v", role.Name, t.Index, r, u)
-	case !(isOutdated && role.UpdatePolicy != nil) && !wasRolledBack && !r.wasAskedToRestart(j, t.Index):
+	case (!isOutdated || role.UpdatePolicy == nil) && !wasRolledBack && !r.wasAskedToRestart(j, t.Index):
 		r.w.fail(noSurprise, "%s[%d] of %v is replaced for no reason", role.Name, t.Index, r)
 	}
 }
