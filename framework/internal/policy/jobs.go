@@ -204,7 +204,7 @@ func (s *step) closeJobs() {
 			}
 		}
 		for instance, at := range job.KilledAt {
-			if job.WriteOffSeconds != nil && s.due(at.Add(seconds(*job.WriteOffSeconds))) {
+			if job.WriteOffSeconds != nil && s.due(at.Add(seconds(*job.WriteOffSeconds))) && !s.mayHaveSucceeded(job, instance) {
 				s.setInstance(job, instance, record.WrittenOff)
 			}
 		}

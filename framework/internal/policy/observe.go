@@ -213,9 +213,11 @@ func (s *step) followDying(t task, seen lineage) {
 		if current.Status == realis.StatusKilling {
 			s.setTaskState(t, spec.StateAttemptDeleting)
 		}
-		if current.Status == realis.StatusFinished && isLeaving(t.TaskStatus) {
-			s.completeTask(t, outcomeOf(spec.CodeSucceeded, ""), lastEvent(current).Time)
-		}
+	}
+	if finished := seen.success(); finished != nil && isLeaving(t.TaskStatus) {
+		t.AttemptStatus.AuroraTaskID = finished.ID
+		s.copyDetails(t, finished)
+		s.completeTask(t, outcomeOf(spec.CodeSucceeded, ""), lastEvent(finished).Time)
 	}
 }
 
@@ -294,6 +296,11 @@ func (l lineage) successor(a *spec.TaskAttemptStatus) *realis.TaskState {
 
 func (l lineage) active() *realis.TaskState {
 	return l.earliest(func(t *realis.TaskState) bool { return !t.Status.Terminal() })
+}
+
+// success returns the task that has ended the lineage by succeeding, or nil.
+func (l lineage) success() *realis.TaskState {
+	return l.earliest(func(t *realis.TaskState) bool { return t.Status == realis.StatusFinished })
 }
 
 // finished reports whether the lineage has come to an end that Aurora will not continue.

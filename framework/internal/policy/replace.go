@@ -106,9 +106,18 @@ func (s *step) finishReplacing() {
 	}
 }
 
+// mayHaveSucceeded keeps a task that is being replaced from being written off unseen, and has its job read.
+func (s *step) mayHaveSucceeded(job *record.Job, instance int) bool {
+	if !s.isReplacingIn(job, []int{instance}) || slices.ContainsFunc(s.Reads, func(read Read) bool { return read.Job == job.Name }) {
+		return false
+	}
+	s.readAt(job, s.Now)
+	return true
+}
+
 // runAgain gives a task that has its outcome another attempt, which counts against nothing.
+// If that is Aurora's own replacement, it has the old spec, and is replaced in its turn.
 func (s *step) runAgain(t task) {
-	s.disown(t)
 	t.RetryPolicyStatus.RetryTime, t.RetryPolicyStatus.LaunchFailures = s.Now, 0
 	s.setTaskState(t, spec.StateAttemptCompleted)
 	s.remember(t)

@@ -43,7 +43,7 @@ type job struct {
 	// task is what it was made from, and byUpdate says that an update was progressing then.
 	task     *spec.Task
 	byUpdate bool
-	// leaving has the instances that an update has set out to replace.
+	// leaving has the instances whose last kill was for an update.
 	leaving map[int]bool
 
 	sent bool

@@ -210,6 +210,7 @@ func (j *job) checkKill(p *process, instances []int) {
 		w.fail(storedFirst, "all of %s is killed blind, though the cluster allows fences", j.Name)
 	}
 	for _, i := range instances {
+		j.leaving[i] = isLeaving(storedTask(j.run.stored, j.TaskRole, j.FirstIndex+i))
 		if j.owner(i) != nil {
 			w.fail(storedFirst, "instance %d of %s is killed, and no outcome is stored for it", i, j.Name)
 		}

@@ -220,7 +220,7 @@ var mutants = []mutant{
 	},
 	{
 		"a task that succeeds as it is being replaced runs again", doneStaysDone, "policy/observe.go",
-		"current.Status == realis.StatusFinished && isLeaving(t.TaskStatus)", "false",
+		"finished != nil && isLeaving(t.TaskStatus)", "false",
 	},
 	{
 		"a gang's new tasks join the old ones", gangGoesWhole, "policy/attempt.go",

@@ -32,7 +32,7 @@ var (
 	batchShared      = path("update: a batch shares a job")
 	floorReached     = path("update: a task that is down leaves less room")
 	succeededLeaving = path("update: a task succeeds as it is being replaced")
-	lostInUpdate     = path("update: Aurora's replacement is not adopted")
+	lostInUpdate     = path("update: an old task is lost, at no cost")
 	gangReplaced     = path("update: a gang is replaced")
 	launchedFromOld  = path("update: a task is launched from the earlier spec")
 	superseded       = path("update: another begins during it")
@@ -154,7 +154,6 @@ func (r *run) checkTakenDown(before *record.Record, role *spec.TaskRole) {
 			if is.AttemptStatus.AuroraStatus == string(realis.StatusPartitioned) {
 				w.fail(guarantee1, "%s[%d] of %v is killed for an update, and may run on behind its partition", role.Name, index, r)
 			}
-			w.jobs[is.AttemptStatus.AuroraJob].leaving[is.AttemptStatus.AuroraInstance] = true
 			if was != nil && was.Probation == nil && slices.ContainsFunc(tasks, isSteady) {
 				w.note(upReplaced)
 				killed++
@@ -313,7 +312,7 @@ func (j *job) checkServiceLaunch() {
 			}
 			sameTask := other.Generation == j.Generation && t.index() >= j.FirstIndex && t.index() < j.FirstIndex+j.Count
 			isEndless := role.Task.RetryPolicy.MaxRetryCount == spec.RetryAlways
-			if sameTask && t.status == realis.StatusFinished && !t.gone && t.depth == 0 && !isEndless && !other.unfenced && t.partitionedSince.IsZero() && !t.wasWrittenOff() {
+			if sameTask && !isEndless && t.isKnownSuccess() {
 				w.fail(doneStaysDone, "%s is launched, though %v has succeeded", j.Name, t)
 			}
 			if f.Spec.IsReplacedWhole() && j.byUpdate && role.UpdatePolicy != nil && t.active() && other.owner(t.instance) != nil && other.TaskVersion.Digest != want {
@@ -323,9 +322,12 @@ func (j *job) checkServiceLaunch() {
 	}
 }
 
-func (t *task) wasWrittenOff() bool {
+// isKnownSuccess leaves out a task that was written off or pruned, and a replacement of Aurora's that the retry policy may have had no use for.
+func (t *task) isKnownSuccess() bool {
 	timeout, set := t.job.writeOff()
-	return set && !t.killingSince.IsZero() && t.endSeenAt.Sub(t.killingSince) >= timeout
+	writtenOff := set && (!t.partitionedSince.IsZero() || !t.killingSince.IsZero() && t.endSeenAt.Sub(t.killingSince) >= timeout)
+	wanted := t.depth == 0 || t.killingSince.IsZero() && t.ancestor.exit == nil
+	return t.status == realis.StatusFinished && !t.gone && !t.job.unfenced && !writtenOff && wanted
 }
 
 // checkAtRest holds the tasks that Aurora runs to what the status says of each update, and reports whether one has stopped.
