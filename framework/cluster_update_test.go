@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strconv"
 	"sync"
@@ -86,11 +85,11 @@ func (b *balancer) request(client *http.Client) {
 
 func TestClusterARollingUpdateLosesNoRequest(t *testing.T) {
 	slow.Test(t)
-	if _, err := exec.LookPath("python3"); err != nil {
-		t.Skip("its server needs python3")
-	}
 	t.Parallel()
 	w := onCluster(t)
+	if w.scheduler != nil {
+		t.Skip("it needs SUBSTORM_CLUSTER, with python3 on the agents")
+	}
 	w.must(errorOf(w.Start(w.ctx, serving("1"))))
 	t.Cleanup(func() {
 		w.must(w.Stop(context.Background(), name))
