@@ -18,6 +18,7 @@ type batchSpec struct {
 	CompletionMode string        `json:"completionMode"`
 	ManagedBy      string        `json:"managedBy"`
 	Template       *yamldoc.Node `json:"template"`
+	Scheduling     jobScheduling `json:"scheduling"`
 	// RetryPolicy is no field of Kubernetes's.
 	RetryPolicy jobDelays `json:"retryPolicy"`
 
@@ -60,7 +61,7 @@ func (r *reader) batchJob(d *Document) error {
 	if err != nil {
 		return err
 	}
-	if err := s.check(d); err != nil {
+	if err := cmp.Or(s.check(d), s.Scheduling.check(d)); err != nil {
 		return err
 	}
 	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed")}

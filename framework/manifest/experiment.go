@@ -42,8 +42,14 @@ func (r *reader) experiment(d *Document, apiVersion string) error {
 	switch {
 	case r.trial != nil:
 		return d.errorf("kind", "a trial cannot be an Experiment")
+	case apiVersion == katibAlpha3:
+		root, err := upgradeKatib(d)
+		if err != nil {
+			return err
+		}
+		d.root = root
 	case apiVersion != spec.APIVersion && apiVersion != katibVersion:
-		return d.errorf("apiVersion", "must be %s or %s for an Experiment, not %s", spec.APIVersion, katibVersion, yamldoc.Quote(apiVersion))
+		return d.errorf("apiVersion", "must be %s, %s or %s for an Experiment, not %s", spec.APIVersion, katibVersion, katibAlpha3, yamldoc.Quote(apiVersion))
 	}
 	e := &spec.Experiment{}
 	root := d.root.Without(func(key string) bool { return strings.HasPrefix(key, "x-") })
@@ -120,6 +126,7 @@ func checkKatibFields(d *Document) error {
 		{collectorPath + ".source.httpGet", "the collectors are StdOut and File"},
 	} {
 		if !d.root.Get(field[0]).Empty() {
+			d.complete = true // without this field, those that go with it would seem to be at fault
 			return d.errorf(field[0], "is not supported: %s", field[1])
 		}
 	}

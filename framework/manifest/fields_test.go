@@ -24,18 +24,21 @@ var harmless = strings.Fields(`
 	metadata.selfLink metadata.uid metadata.resourceVersion metadata.generation metadata.creationTimestamp
 	metadata.deletionTimestamp metadata.deletionGracePeriodSeconds metadata.ownerReferences metadata.finalizers metadata.managedFields
 	metadata.clusterName metadata.initializers metadata.user metadata.groups metadata.cluster metadata.suspendedGeneration metadata.run metadata.owner
+	metadata.restarts metadata.inherited
 	template.metadata.name template.metadata.generateName template.metadata.namespace
 
-	spec.affinity spec.topologySpreadConstraints spec.schedulerName spec.workloadRef template.spec.priority spec.priorityClassName spec.preemptionPolicy
+	spec.affinity spec.topologySpreadConstraints spec.schedulerName spec.workloadRef spec.schedulingGroup spec.evictionResponders template.spec.priority spec.priorityClassName spec.preemptionPolicy
 	spec.serviceAccount spec.serviceAccountName spec.automountServiceAccountToken spec.enableServiceLinks spec.readinessGates spec.imagePullSecrets
 	securityContext spec.subdomain spec.setHostnameAsFQDN spec.dnsConfig spec.dnsPolicy spec.hostPID spec.hostIPC spec.hostUsers
 	spec.shareProcessNamespace spec.runtimeClassName spec.overhead spec.os
 
 	stdin stdinOnce tty resizePolicy terminationMessagePath terminationMessagePolicy readinessProbe mountPropagation recursiveReadOnly
 	ports.protocol ports.hostIP ports.hostPort livenessProbe.successThreshold livenessProbe.terminationGracePeriodSeconds fieldRef.apiVersion
-	emptyDir.sizeLimit containers.startupProbe
+	emptyDir.mode defaultUser items.user bindMountOptions emptyDir.sizeLimit containers.startupProbe
 
 	spec.selector spec.manualSelector spec.podReplacementPolicy spec.sshAuthMountPath elasticPolicy.metrics
+	schedulingPolicy.priorityClass schedulingPolicy.minResources tfReplicaType
+	scheduling.schedulingPolicy scheduling.schedulingConstraints disruptionMode.single
 
 	trialTemplate.retain
 

@@ -25,6 +25,21 @@ var kinds = []kind{
 	{mpiOperatorVersion, "MPIJob", (*reader).mpiOperatorJob},
 	{kubeflowVersion, "XGBoostJob", (*reader).xgboostJob},
 	{kubeflowVersion, "MXJob", (*reader).mxJob},
+	{kubeflowVersion, "JAXJob", (*reader).jaxJob},
+	{kubeflowVersion, "PaddleJob", (*reader).paddleJob},
+
+	{kubeflowBeta2, "TFJob", (*reader).tfJob},
+	{kubeflowBeta1, "TFJob", (*reader).tfJob},
+	{kubeflowAlpha2, "TFJob", (*reader).tfJob},
+	{kubeflowBeta2, "PyTorchJob", (*reader).pyTorchJob},
+	{kubeflowBeta1, "PyTorchJob", (*reader).pyTorchJob},
+	{kubeflowAlpha2, "PyTorchJob", (*reader).pyTorchJob},
+	{kubeflowAlpha2, "MPIJob", (*reader).mpiAlpha2Job},
+	{kubeflowAlpha1, "MPIJob", (*reader).mpiAlpha1Job},
+	{"xgboostjob.kubeflow.org/v1", "XGBoostJob", (*reader).xgboostJob},
+	{"xgboostjob.kubeflow.org/v1alpha1", "XGBoostJob", (*reader).xgboostJob},
+	{kubeflowBeta1, "MXJob", (*reader).mxJob},
+
 	{"batch/v1", "Job", (*reader).batchJob},
 }
 

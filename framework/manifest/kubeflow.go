@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,6 +24,7 @@ const (
 // kubeflowSpec is what the specs of all training kinds have.
 type kubeflowSpec struct {
 	jobExtensions
+	olderPolicy
 	RunPolicy runPolicy `json:"runPolicy"`
 	// RetryPolicy is no field of Kubeflow's.
 	RetryPolicy jobDelays `json:"retryPolicy"`
@@ -32,13 +34,15 @@ type runPolicy struct {
 	spec.RunPolicy
 	CleanPodPolicy   training.CleanPodPolicy `json:"cleanPodPolicy"`
 	ManagedBy        string                  `json:"managedBy"`
-	SchedulingPolicy struct {
-		MinAvailable           *int          `json:"minAvailable"`
-		MinResources           *yamldoc.Node `json:"minResources"`
-		Queue                  string        `json:"queue"`
-		PriorityClass          string        `json:"priorityClass"`
-		ScheduleTimeoutSeconds *int          `json:"scheduleTimeoutSeconds"`
-	} `json:"schedulingPolicy"`
+	SchedulingPolicy schedulingPolicy        `json:"schedulingPolicy"`
+}
+
+type schedulingPolicy struct {
+	MinAvailable           *int          `json:"minAvailable"`
+	MinResources           *yamldoc.Node `json:"minResources"`
+	Queue                  string        `json:"queue"`
+	PriorityClass          string        `json:"priorityClass"`
+	ScheduleTimeoutSeconds *int          `json:"scheduleTimeoutSeconds"`
 }
 
 type replicaSpec struct {
@@ -53,6 +57,8 @@ type trainingKind struct {
 	// field is the path of the map of roles, and roles are its keys in Kubeflow's spelling.
 	field string
 	roles []string
+	// given, if set, has the roles of a manifest that has no such map.
+	given []replica
 	// build calls the kind's constructor. A role with no replicas is nil.
 	build func(job training.Job, roles replicasByRole) (*spec.Framework, error)
 	// prepare, if set, amends a role before anything else is done with it.
@@ -69,17 +75,18 @@ type replica struct {
 	role, path string
 	// server is the container that has no command of its own, but starts MPI's ranks.
 	server string
-	// ownCommand says that a process like server is to run beside that container.
-	ownCommand bool
+	// ownCommand says that a process like server is to run beside that container, and ownScript that its script starts the ranks.
+	ownCommand, ownScript bool
 }
 
 // trainingJob reads the roles of a manifest whose spec has been decoded.
 func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflowSpec, k trainingKind) error {
+	common.takeOlderPolicy(d)
 	job := training.Job{
 		Metadata: metadata, RunPolicy: common.RunPolicy.RunPolicy, CleanPodPolicy: common.RunPolicy.CleanPodPolicy,
 		BarrierTimeoutSeconds: common.RunPolicy.SchedulingPolicy.ScheduleTimeoutSeconds,
 	}
-	d.origins["spec.barrier"] = origin{path: "spec.runPolicy.schedulingPolicy.scheduleTimeoutSeconds"}
+	d.origins["spec.barrier"] = origin{path: schedulingPath(d) + "scheduleTimeoutSeconds"}
 	d.origins["spec.taskRoles"] = origin{path: k.field}
 	replicas, err := readReplicas(d, k)
 	if err != nil {
@@ -125,13 +132,17 @@ func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflo
 	return r.finishForeign(d)
 }
 
+// replicaDecoder passes over the field that named a role before roles had keys. No operator that knew the keys has read it.
+var replicaDecoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{reflect.TypeFor[replicaSpec](): {"tfReplicaType"}}}
+
 // readReplicas returns the roles that have replicas, in the kind's order.
 func readReplicas(d *Document, k trainingKind) ([]replica, error) {
 	var written map[string]replicaSpec
-	if err := yamldoc.Decode(yamldoc.Decoder{}, d.root.Get(k.field), k.field, &written); err != nil {
+	if err := yamldoc.Decode(replicaDecoder, d.root.Get(k.field), k.field, &written); err != nil {
 		return nil, err
 	}
 	found := make([]replica, len(k.roles))
+	copy(found, k.given)
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		path := k.field + "." + key
 		i := slices.IndexFunc(k.roles, func(role string) bool { return strings.EqualFold(role, key) })
@@ -145,7 +156,9 @@ func readReplicas(d *Document, k trainingKind) ([]replica, error) {
 		for _, field := range []string{"", ".replicas", ".restartPolicy"} {
 			d.origins[k.field+"."+k.roles[i]+field] = origin{path: path + field}
 		}
-		if k.prepare != nil {
+	}
+	for i := range found {
+		if k.prepare != nil && found[i].role != "" {
 			if err := k.prepare(&found[i]); err != nil {
 				return nil, err
 			}
@@ -245,9 +258,15 @@ func warnOfEndlessRestarts(d *Document, replicas []replica) {
 		"set spec.runPolicy.backoffLimit", policy)
 }
 
+// schedulingPath returns the path of the schedulingPolicy that counts, with a final dot.
+func schedulingPath(d *Document) string {
+	return d.firstWritten("spec.runPolicy.schedulingPolicy", "spec.schedulingPolicy") + "."
+}
+
 // apply deals with the fields that a Framework's runPolicy lacks.
 func (p runPolicy) apply(d *Document) error {
-	const path, scheduling = "spec.runPolicy.", "spec.runPolicy.schedulingPolicy."
+	const path = "spec.runPolicy."
+	scheduling := schedulingPath(d)
 	tasks, s := 0, p.SchedulingPolicy
 	for _, role := range d.Framework.Spec.TaskRoles {
 		tasks += role.Tasks()
@@ -256,14 +275,18 @@ func (p runPolicy) apply(d *Document) error {
 	switch {
 	case p.ManagedBy != "" && p.ManagedBy != "kubeflow.org/training-operator" && p.ManagedBy != "kubeflow.org/mpi-operator":
 		return d.errorf(path+"managedBy", "is not supported: it hands the job to another controller; remove it to run the job here")
-	case s.MinAvailable != nil && *s.MinAvailable != tasks:
-		return d.errorf(scheduling+"minAvailable", "must be %d or left out: no task starts until all are placed", tasks)
+	case s.MinAvailable != nil && *s.MinAvailable > tasks:
+		return d.errorf(scheduling+"minAvailable", "is more than the job's %d tasks, so it would never start", tasks)
 	case named && d.Framework.Spec.Queue != "":
 		return d.errorf(scheduling+"queue", "cannot be combined with spec.queue; keep one of them")
-	case s.PriorityClass != "":
-		return d.errorf(scheduling+"priorityClass", "is not supported: write a number in spec.priority for the order in a queue, or spec.aurora.tier for preemption")
-	case !s.MinResources.Empty():
-		return d.errorf(scheduling+"minResources", "is not supported: the job starts when its tasks' own resources are there; remove it")
+	case s.MinAvailable != nil && *s.MinAvailable < tasks:
+		d.warnf(scheduling+"minAvailable", "is ignored: no task starts until all %d are placed", tasks)
+	}
+	if s.PriorityClass != "" {
+		d.ignore(scheduling + "priorityClass")
+	}
+	if !s.MinResources.Empty() {
+		d.ignore(scheduling + "minResources")
 	}
 	if named {
 		d.Framework.Spec.Queue, d.origins["spec.queue"] = s.Queue, origin{path: scheduling + "queue"}

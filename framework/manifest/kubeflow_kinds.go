@@ -25,6 +25,7 @@ func (r *reader) tfJob(d *Document) error {
 	if s.SuccessPolicy != "" && s.SuccessPolicy != "AllWorkers" {
 		return d.errorf("spec.successPolicy", "must be AllWorkers or left out, not %s", yamldoc.Quote(s.SuccessPolicy))
 	}
+	s.cleaningByDefault(d, training.CleanRunning)
 	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
 		field: "spec.tfReplicaSpecs", roles: []string{"Chief", "Master", "PS", "Worker", "Evaluator"},
 		build: func(job training.Job, roles replicasByRole) (*spec.Framework, error) {
@@ -140,6 +141,7 @@ func (r *reader) mxJob(d *Document) error {
 	if s.JobMode != "" && s.JobMode != "MXTrain" && s.JobMode != "MXTune" {
 		return d.errorf("spec.jobMode", "must be MXTrain or MXTune, not %s", yamldoc.Quote(s.JobMode))
 	}
+	s.cleaningByDefault(d, training.CleanAll)
 	labels := map[string]string{}
 	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
 		field: "spec.mxReplicaSpecs", roles: []string{"Scheduler", "Server", "Worker", "TunerTracker", "TunerServer", "Tuner"},
@@ -152,6 +154,44 @@ func (r *reader) mxJob(d *Document) error {
 				Job: job, Scheduler: roles["Scheduler"], Server: roles["Server"], Worker: roles["Worker"],
 				TunerTracker: roles["TunerTracker"], TunerServer: roles["TunerServer"], Tuner: roles["Tuner"], Labels: labels,
 			}.Framework()
+		},
+	})
+}
+
+func (r *reader) jaxJob(d *Document) error {
+	var s struct {
+		kubeflowSpec
+		Roles *yamldoc.Node `json:"jaxReplicaSpecs"`
+	}
+	metadata, err := decodeForeign(d, &s)
+	if err != nil {
+		return err
+	}
+	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
+		field: "spec.jaxReplicaSpecs", roles: []string{"Worker"},
+		build: func(job training.Job, roles replicasByRole) (*spec.Framework, error) {
+			return training.JAXJob{Job: job, Worker: roles["Worker"]}.Framework()
+		},
+	})
+}
+
+func (r *reader) paddleJob(d *Document) error {
+	var s struct {
+		kubeflowSpec
+		Roles         *yamldoc.Node `json:"paddleReplicaSpecs"`
+		ElasticPolicy *yamldoc.Node `json:"elasticPolicy"`
+	}
+	metadata, err := decodeForeign(d, &s)
+	if err != nil {
+		return err
+	}
+	if !s.ElasticPolicy.Empty() {
+		d.warnf("spec.elasticPolicy", "is ignored, as in Kubeflow, whose operator never reads it")
+	}
+	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
+		field: "spec.paddleReplicaSpecs", roles: []string{"Master", "Worker"},
+		build: func(job training.Job, roles replicasByRole) (*spec.Framework, error) {
+			return training.PaddleJob{Job: job, Master: roles["Master"], Worker: roles["Worker"]}.Framework()
 		},
 	})
 }

@@ -12,25 +12,23 @@ import (
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// mpiSpec is what both versions of MPIJob have.
+// mpiSpec is what the versions of MPIJob have.
 type mpiSpec struct {
 	kubeflowSpec
 	Roles          *yamldoc.Node `json:"mpiReplicaSpecs"`
 	SlotsPerWorker *int          `json:"slotsPerWorker"`
+	// given takes the place of Roles.
+	given []replica
 }
 
 func (r *reader) mpiJob(d *Document) error {
 	var s struct {
 		mpiSpec
-		MainContainer  string                  `json:"mainContainer"`
-		CleanPodPolicy training.CleanPodPolicy `json:"cleanPodPolicy"`
+		MainContainer string `json:"mainContainer"`
 	}
 	metadata, err := decodeForeign(d, &s)
 	if err != nil {
 		return err
-	}
-	if s.CleanPodPolicy != "" {
-		s.RunPolicy.CleanPodPolicy, d.origins["spec.runPolicy.cleanPodPolicy"] = s.CleanPodPolicy, origin{path: "spec.cleanPodPolicy"}
 	}
 	return r.mpi(d, metadata, s.mpiSpec, training.MPIJob{}, func(rep *replica) error { return r.prepareMPIRole(d, s.mpiSpec, rep, s.MainContainer) })
 }
@@ -54,6 +52,7 @@ func (r *reader) mpiOperatorJob(d *Document) error {
 	if s.SSHAuthMountPath != "" {
 		d.ignore("spec.sshAuthMountPath")
 	}
+	s.takeOlderPolicy(d)
 	// Upstream's launcher is a batch Job, which retries up to its backoffLimit under either policy.
 	retried := s.RunPolicy.BackoffLimit != nil && *s.RunPolicy.BackoffLimit > 0
 	limitAsJob(&s.RunPolicy.RunPolicy)
@@ -75,7 +74,7 @@ func (r *reader) mpi(d *Document, metadata spec.Metadata, s mpiSpec, j training.
 	}
 	var ranks string
 	return r.trainingJob(d, metadata, s.kubeflowSpec, trainingKind{
-		field: "spec.mpiReplicaSpecs", roles: []string{"Launcher", "Worker"}, namesWork: true,
+		field: "spec.mpiReplicaSpecs", roles: []string{"Launcher", "Worker"}, given: s.given, namesWork: true,
 		prepare: func(rep *replica) error {
 			err := prepare(rep)
 			ranks = cmp.Or(ranks, rep.ranksProcess())
@@ -110,16 +109,14 @@ func mountMPIDir(launcher *spec.Task) {
 	}
 }
 
-var (
-	mpiFile = regexp.MustCompile(`(^|[^\w./})-])/etc/mpi/(hostfile|discover_hosts\.sh)\b`)
-	sshd    = regexp.MustCompile(`\bsshd\b|\bssh start\b`)
-)
+var mpiFile = regexp.MustCompile(`(^|[^\w./})-])/etc/mpi/(hostfile|discover_hosts\.sh)\b`)
 
 func (r *reader) prepareMPIRole(d *Document, s mpiSpec, rep *replica, mainContainer string) error {
 	if rep.role == "Worker" {
 		return prepareMPIWorker(d, rep, mainContainer)
 	}
 	rep.Template = withContainers(rep.Template, func(container string, n *yamldoc.Node) *yamldoc.Node {
+		warnOfSSH(d, rep.path+".template."+container, n)
 		if textAt(n, "image") != "" && r.canMount(s) {
 			return n // /etc/mpi is mounted
 		}
@@ -153,29 +150,30 @@ func prepareMPIWorker(d *Document, rep *replica, mainContainer string) error {
 	rep.server = textAt(container, "name")
 
 	// With args alone, an image's entry point would have run them.
-	program, namesSSHD := cmp.Or(textAt(container, "command[0]"), textAt(container, "args[0]")), false
-	withWords(withKey(container, "env", nil), func(_, word string) string {
-		namesSSHD = namesSSHD || sshd.MatchString(word)
-		return word
-	})
-	switch {
-	case path.Base(program) == "sshd":
+	_, words := commandLine(container)
+	switch edited := withRanksForSSHD(container); {
+	case edited != nil:
+		d.warnf(at+".command", "starts sshd, which is not run: the ranks start at that point of the script, without ssh")
+		container, rep.ownScript = edited, true
+	case len(words) > 0 && path.Base(words[0]) == "sshd":
 		d.warnf(at+".command", "sshd is not run: ranks start without ssh")
-	case namesSSHD:
-		return d.errorf(at+".command", "starts sshd, which cannot run in a task and is not needed; "+
-			"leave the command out, and move what it does before that to an init container")
-	case program != "" || !container.Get("command").Empty():
+		container = withStandIn(container)
+	case slices.ContainsFunc(words, sshd.MatchString):
+		return d.errorf(at+".command", "seems to start sshd, which cannot run in a task, in a way that cannot be replaced; "+
+			"leave the command out, or start sshd by a plain command in a shell's script")
+	case len(words) > 0 || !container.Get("command").Empty():
 		rep.ownCommand = true
-		return nil
+	default:
+		container = withStandIn(container)
 	}
-	standIn := &yamldoc.Node{Kind: yamldoc.List, Line: container.Line, Items: []*yamldoc.Node{scalar(container.Line, "true")}}
-	rep.Template = withItems(rep.Template, "spec.containers", func(i int, c *yamldoc.Node) *yamldoc.Node {
-		if i != main {
-			return c
-		}
-		return withKey(withKey(c, "args", nil), "command", standIn)
-	})
+	rep.Template = withContainer(rep.Template, main, func(*yamldoc.Node) *yamldoc.Node { return withoutWaitsForSSHD(d, at, container) })
 	return nil
+}
+
+// withStandIn returns a container whose command only lets it be converted.
+func withStandIn(container *yamldoc.Node) *yamldoc.Node {
+	standIn := &yamldoc.Node{Kind: yamldoc.List, Line: container.Line, Items: []*yamldoc.Node{scalar(container.Line, "true")}}
+	return withKey(withKey(container, "args", nil), "command", standIn)
 }
 
 // ranksProcess names the process in which a worker's ranks start.
@@ -189,7 +187,7 @@ func (rep replica) ranksProcess() string {
 // leaveRoomForServer gives an MPI worker the process with no command, in which its ranks will start.
 func (rep replica) leaveRoomForServer(task *spec.Task) {
 	i := slices.IndexFunc(task.Processes, func(p spec.Process) bool { return p.Name == rep.server })
-	if i < 0 {
+	if i < 0 || rep.ownScript {
 		return
 	}
 	if !rep.ownCommand {

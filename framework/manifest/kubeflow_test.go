@@ -14,11 +14,13 @@ import (
 
 const someTemplate = "template: {spec: {containers: [{name: c, command: [x]}]}}"
 
-// kubeflow returns a manifest whose spec has these lines, from line 5 on.
+// kubeflow returns a manifest whose spec has these lines, from line 5 on. A version may follow the kind.
 func kubeflow(kind string, lines ...string) string {
 	version := "kubeflow.org/v1"
-	if name, ok := strings.CutSuffix(kind, " v2beta1"); ok {
-		kind, version = name, "kubeflow.org/v2beta1"
+	if name, given, ok := strings.Cut(kind, " "); ok && strings.Contains(given, "/") {
+		kind, version = name, given
+	} else if ok {
+		kind, version = name, "kubeflow.org/"+given
 	} else if kind == "Job" {
 		version = "batch/v1"
 	}
@@ -211,18 +213,20 @@ func TestRefusalsOfForeignKinds(t *testing.T) {
 		{"spec.tfReplicaSpecs.worker." + container + ".image:", "TFJob", worker(inContainer("command: [x], image: 'a b'"))},
 		{"spec.tfReplicaSpecs.worker." + container + ".env[0].valueFrom.secretKeyRef.name: the Secret s cannot be found", "TFJob",
 			worker(inContainer("command: [x], env: [{name: K, valueFrom: {secretKeyRef: {name: s, key: k}}}]"))},
-		{"spec.tfReplicaSpecs.worker." + container + ".resources.limits.amd.com/gpu:", "TFJob",
-			worker(inContainer("command: [x], resources: {limits: {amd.com/gpu: 1}}"))},
+		{"spec.tfReplicaSpecs.worker." + container + ".resources.limits.nvidia.com/a100:", "TFJob",
+			worker(inContainer("command: [x], resources: {limits: {nvidia.com/a100: 1}}"))},
 		{"spec.successPolicy:", "TFJob", "successPolicy: Any", tf},
-		{"spec.backoffLimit: unknown field", "TFJob", "backoffLimit: 1", tf},
+		{"spec.backoffLimit: must be from 0", "TFJob", "backoffLimit: -1", tf},
+		{"spec.schedulingPolicy.minAvailable: is more", "TFJob", "schedulingPolicy: {minAvailable: 2}", tf},
+		{"spec.gpus: must be at least 1", "MPIJob v1alpha1", "gpus: 12", someTemplate},
+		{"spec.processingUnits: needs processingUnitsPerNode", "MPIJob v1alpha1", "processingUnits: 4", someTemplate},
+		{"spec.scheduling.disruptionMode.all: is not supported", "Job", "scheduling: {disruptionMode: {all: {}}}", someTemplate},
 		{"spec.sharedDir:", "TFJob", "sharedDir: relative", tf},
 		{"spec.runPolicy.backoffLimit:", "TFJob", "runPolicy: {backoffLimit: -1}", tf},
 		{"spec.runPolicy.cleanPodPolicy:", "TFJob", "runPolicy: {cleanPodPolicy: Some}", tf},
 		{"spec.runPolicy.managedBy:", "TFJob", "runPolicy: {managedBy: kueue.x-k8s.io/multikueue}", tf},
 		{"spec.runPolicy.schedulingPolicy.minAvailable:", "TFJob", "runPolicy: {schedulingPolicy: {minAvailable: 2}}", tf},
 		{"spec.runPolicy.schedulingPolicy.queue:", "TFJob", "runPolicy: {schedulingPolicy: {queue: a}}", "queue: b", tf},
-		{"spec.runPolicy.schedulingPolicy.priorityClass:", "TFJob", "runPolicy: {schedulingPolicy: {priorityClass: high}}", tf},
-		{"spec.runPolicy.schedulingPolicy.minResources:", "TFJob", "runPolicy: {schedulingPolicy: {minResources: {cpu: 1}}}", tf},
 		{"spec.runPolicy.schedulingPolicy.scheduleTimeoutSeconds:", "TFJob", "runPolicy: {schedulingPolicy: {scheduleTimeoutSeconds: 0}}", tf},
 		{"spec.nprocPerNode: is gpu", "PyTorchJob", "nprocPerNode: gpu", torch},
 		{"spec.elasticPolicy.nProcPerNode: must be", "PyTorchJob", "elasticPolicy: {nProcPerNode: 0}", torch},
@@ -232,8 +236,8 @@ func TestRefusalsOfForeignKinds(t *testing.T) {
 		{"spec.slotsPerWorker:", "MPIJob", "slotsPerWorker: 0", launcher + "}"},
 		{"spec.mpiImplementation: unknown field", "MPIJob", "mpiImplementation: MPICH", launcher + "}"},
 		{"spec.mainContainer:", "MPIJob", "mainContainer: m", launcher + ", Worker: {" + someTemplate + "}}"},
-		{"spec.mpiReplicaSpecs.Worker." + container + ".command: starts sshd", "MPIJob v2beta1",
-			launcher + ", Worker: {replicas: 1, " + inContainer("command: [sh, -c, 'pip install x; /usr/sbin/sshd -De']") + "}}"},
+		{"spec.mpiReplicaSpecs.Worker." + container + ".command: seems to start sshd", "MPIJob v2beta1",
+			launcher + ", Worker: {replicas: 1, " + inContainer("command: [sh, -c, 'pip install x; ./start-sshd.sh']") + "}}"},
 		{"spec.mpiReplicaSpecs.Worker.restartPolicy:", "MPIJob v2beta1", launcher + ", Worker: {restartPolicy: ExitCode}}"},
 		{"spec.launcherCreationPolicy:", "MPIJob v2beta1", "launcherCreationPolicy: Later", launcher + "}"},
 		{"spec.parallelism: is 2", "Job", "parallelism: 2", "completions: 5", someTemplate},
@@ -282,7 +286,7 @@ func TestKubeflowsExamples(t *testing.T) {
 		refusal, outline string
 		warnings         []string
 	}{
-		"jaxjob-cpu-demo":            {refusal: "JAXJob\" is not supported"},
+		"jaxjob-cpu-demo":            {outline: "worker worker", warnings: []string{noLimit}},
 		"mpijob-v1-tensorflow-mnist": {outline: "launcher worker worker"},
 		"mpijob-v2beta1-pi": {outline: "launcher worker worker",
 			warnings: []string{"sshd is not run"}},

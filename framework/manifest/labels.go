@@ -43,7 +43,7 @@ func replicaLabels(d *Document, s *spec.FrameworkSpec, index int) map[string]str
 		}
 	case slices.Contains([]string{"chief", "master", "launcher"}, role.Name), kind == "mxjob" && role.Name == "server":
 		own["job-role"] = "master"
-	case kind == "tfjob" && role.Name == "worker" && s.TaskRole("chief") == nil && s.TaskRole("master") == nil:
+	case (kind == "tfjob" || kind == "jaxjob") && role.Name == "worker" && s.TaskRole("chief") == nil && s.TaskRole("master") == nil:
 		own["job-role"] = "master"
 		if role.Tasks() > 1 {
 			own["job-role"] = pod.Unknown // only worker 0 has it

@@ -45,8 +45,8 @@ type Options struct {
 	// A spec that then has no command, or that needs a mount other than a pod's emptyDir, is refused.
 	IgnoreImages bool
 
-	// VolumeRoot is where the agents have a pod's claims and NFS exports, each as NAMESPACE/NAME.
-	// The name of an export is that of its volume. Like the paths below, it must be absolute.
+	// VolumeRoot is where the agents have a pod's claims, NFS exports and drivers' volumes, such as CSI's, each as
+	// NAMESPACE/NAME. The last two have the name of their volume. Like the paths below, it must be absolute.
 	VolumeRoot string
 	// Volumes gives the paths of those that are elsewhere, by NAME, NAMESPACE/NAME or an export's SERVER:PATH.
 	Volumes map[string]string

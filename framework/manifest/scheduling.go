@@ -10,7 +10,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
-// This file reads the labels and annotations that are meant for Kueue, Volcano and YuniKorn.
+// This file reads the labels and annotations that are meant for Kueue, Volcano and YuniKorn, and a Job's own scheduling.
 
 const kueueTimeLimit = "kueue.x-k8s.io/max-exec-time-seconds"
 
@@ -73,4 +73,32 @@ func leaveStartToQueue(d *Document) {
 	if m := d.Framework.Metadata; cmp.Or(m.Labels[queuelabel.Kueue], m.Annotations[queuelabel.Kueue]) != "" {
 		d.Framework.Spec.RunPolicy.Suspend = false
 	}
+}
+
+// jobScheduling is what a Job asks of Kubernetes's scheduler.
+type jobScheduling struct {
+	Policy         *yamldoc.Node `json:"schedulingPolicy"`
+	Constraints    *yamldoc.Node `json:"schedulingConstraints"`
+	DisruptionMode struct {
+		Single *yamldoc.Node `json:"single"`
+		All    *yamldoc.Node `json:"all"`
+	} `json:"disruptionMode"`
+	ResourceClaims *yamldoc.Node `json:"resourceClaims"`
+}
+
+// check sets aside what only places the pods, and refuses the rest.
+func (s jobScheduling) check(d *Document) error {
+	const path = "spec.scheduling"
+	switch {
+	case s.DisruptionMode.All != nil:
+		return d.errorf(path+".disruptionMode.all", "is not supported: a Job's tasks are preempted one by one; write a native Framework with restartScope: Gang")
+	case !s.ResourceClaims.Empty():
+		return d.errorf(path+".resourceClaims", "is not supported: Aurora has no claims; ask for nvidia.com/gpu under a container's limits")
+	case s.Policy.Get("gang") != nil:
+		d.warnf(path+".schedulingPolicy.gang", "is ignored: each task starts when it is placed; to start them together, write a native Framework with spec.barrier")
+	}
+	if !s.Constraints.Empty() {
+		d.ignore(path + ".schedulingConstraints")
+	}
+	return nil
 }

@@ -88,7 +88,7 @@ func (r *reader) convertTemplate(d *Document, t podTemplate, task *spec.Task, op
 	for _, field := range []string{"files", "fetch", "envFromFile", "constraints", "podGracefulDeletionTimeoutSec"} {
 		d.origins[at+"."+field] = origin{path: t.holder + "." + field}
 	}
-	task.Files, task.Fetch, task.EnvFromFile, task.Constraints = t.Files, t.Fetch, t.EnvFromFile, t.Constraints
+	task.Files, task.Fetch, task.EnvFromFile, task.Constraints = t.Files, t.Fetch, t.EnvFromFile, maps.Clone(t.Constraints)
 	task.PodGracefulDeletionTimeoutSec, opts.WriteOff = t.PodGracefulDeletionTimeoutSec, true
 	r.addEnv(d, at+".env", task)
 
@@ -198,6 +198,16 @@ func withContainers(template *yamldoc.Node, edit func(path string, container *ya
 		template = withItems(template, list, func(i int, c *yamldoc.Node) *yamldoc.Node { return edit(yamldoc.Index(list, i), c) })
 	}
 	return template
+}
+
+// withContainer returns a template with one of its containers replaced by what edit makes of it.
+func withContainer(template *yamldoc.Node, index int, edit func(*yamldoc.Node) *yamldoc.Node) *yamldoc.Node {
+	return withItems(template, "spec.containers", func(i int, c *yamldoc.Node) *yamldoc.Node {
+		if i != index {
+			return c
+		}
+		return edit(c)
+	})
 }
 
 // withWords returns a container with its command, its args and the values of its env replaced by what edit makes of them.

@@ -1,5 +1,5 @@
 // Package training makes plain Frameworks of Kubeflow's kinds of training job:
-// [TFJob], [PyTorchJob], [MPIJob], [XGBoostJob] and [MXJob].
+// [TFJob], [PyTorchJob], [MPIJob], [XGBoostJob], [MXJob], [JAXJob] and [PaddleJob].
 //
 // Fill in a kind and call its Framework method. The result waits at a barrier until
 // every task is placed, gives each task the variables that Kubeflow would, succeeds

@@ -20,7 +20,8 @@ type MPIJob struct {
 	// Worker needs no command, and its image's entry point is not run. A Command or Args that it has run beside the
 	// ranks. If it has Processes, the ranks run in one with neither, and get its image, volumes and variables.
 	Worker *Replicas
-	// RanksProcess names that process, where more than one has no Command and no Args.
+	// RanksProcess names that process, where more than one has no Command and no Args. It may
+	// instead name one whose script runs [ServeRanks].
 	RanksProcess string
 
 	// SlotsPerWorker is 1 when zero.
@@ -43,6 +44,10 @@ const (
 
 // MPIDir is the directory in a launcher's sandbox that holds hostfile and discover_hosts.sh, as /etc/mpi does in Kubeflow.
 const MPIDir = ".mpi"
+
+// ServeRanks is the shell command that starts a worker's ranks as the launcher asks, and never ends. A script
+// runs it where it would run sshd -D, so that the ranks find what the script has prepared.
+const ServeRanks = `/bin/sh "$SUBSTORM_SANDBOX/` + MPIDir + `/ranks.sh"`
 
 // Framework returns the job as a Framework.
 func (j MPIJob) Framework() (*spec.Framework, error) {

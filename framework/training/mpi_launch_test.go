@@ -70,6 +70,16 @@ func TestALaunchThatUsesNoWorkerNeverPassesInSilence(t *testing.T) {
 	}
 }
 
+func TestRanksFindWhatAWorkersScriptHasPrepared(t *testing.T) {
+	slow.Test(t)
+	for name, serve := range (text{"last": "exec " + training.ServeRanks, "in the background": "{ " + training.ServeRanks + " & } && sleep 600"}) {
+		t.Run(name, func(t *testing.T) {
+			worker := spec.Task{Command: spec.Shell("echo 7 > prepared && " + serve)}
+			startMPIJob(t, training.MPIJob{}, `substorm-rsh job-worker-0 'exit $(cat prepared)'`, worker).wantCode(7)
+		})
+	}
+}
+
 // No job here names its implementation, as no kubeflow.org/v1 MPIJob can.
 func TestEachMPIRunsItsRanksInTheWorkersSandboxes(t *testing.T) {
 	slow.Test(t)

@@ -140,12 +140,18 @@ func launching(c spec.Command) spec.Command {
 	return spec.Shell("PATH=$(" + inMPIDir("launch.sh") + " --path) || exit; " + c.Shell)
 }
 
+// servesRanks reports whether a process's script runs ServeRanks, whose dollar sign may have been escaped.
+func servesRanks(p spec.Process) bool {
+	_, call, _ := strings.Cut(ServeRanks, "$")
+	return strings.Contains(p.Command.Shell+strings.Join(slices.Concat(p.Command.Args, p.Args), " "), call)
+}
+
 // serveIn makes a worker take the launcher's commands.
 func (j MPIJob) serveIn(b *builder, task *spec.Task) {
 	addScripts(task, "ranks.sh")
 	task.Roster.Files = withDefaults(task.Roster.Files, templates{MPIDir + "/launcher": sole("launcher", "sandbox") + "\n"})
 	isIdle := func(p spec.Process) bool { return p.Command.IsZero() && len(p.Args) == 0 }
-	if own := taskspec.Processes(task)[0]; len(task.Processes) == 0 && !isIdle(own) {
+	if own := taskspec.Processes(task)[0]; len(task.Processes) == 0 && !isIdle(own) && !servesRanks(own) {
 		task.Processes = []spec.Process{own, {Name: serverProcess}}
 		task.Command, task.Args, task.Order = spec.Command{}, nil, [][]string{}
 	}
@@ -153,7 +159,7 @@ func (j MPIJob) serveIn(b *builder, task *spec.Task) {
 
 	var idle []*spec.Process
 	for i, p := range task.Processes {
-		if isIdle(p) && p.Name == cmp.Or(j.RanksProcess, p.Name) {
+		if (isIdle(p) || servesRanks(p)) && p.Name == cmp.Or(j.RanksProcess, p.Name) {
 			idle = append(idle, &task.Processes[i])
 		}
 	}
@@ -164,7 +170,9 @@ func (j MPIJob) serveIn(b *builder, task *spec.Task) {
 		return
 	}
 	server := idle[0]
-	server.Command = spec.Shell(". " + inMPIDir("ranks.sh"))
+	if isIdle(*server) {
+		server.Command = spec.Shell(". " + inMPIDir("ranks.sh"))
+	}
 	// The listener starts with the server, so a request that it accepts does not wait for an init container.
 	for _, chain := range task.Order {
 		if at := slices.Index(chain, server.Name); at > 0 {

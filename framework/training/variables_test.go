@@ -163,6 +163,21 @@ func TestXGBoostsVariables(t *testing.T) {
 	same(t, with(master, "RANK", "2", "WORKER_PORT", "2001"), variables(t, f, "worker", 1))
 }
 
+func TestJAXsVariables(t *testing.T) {
+	same(t, text{"COORDINATOR_ADDRESS": "worker", "COORDINATOR_PORT": "1000", "NUM_PROCESSES": "3", "PROCESS_ID": "2", "PYTHONUNBUFFERED": "1"},
+		variables(t, build(t, training.JAXJob{Job: job, Worker: some(3)}), "worker", 2))
+}
+
+func TestPaddlesVariables(t *testing.T) {
+	all := text{"PADDLE_JOB_ID": "job", "PADDLE_NNODES": "3", "PADDLE_MASTER": "127.0.0.1:1000", "PYTHONUNBUFFERED": "1"}
+	f := build(t, training.PaddleJob{Job: job, Worker: some(3)})
+	same(t, all, variables(t, f, "worker", 0))
+	same(t, with(all, "PADDLE_MASTER", "worker:1000"), variables(t, f, "worker", 1))
+	f = build(t, training.PaddleJob{Job: job, Master: some(2), Worker: some(1)})
+	same(t, with(all, "PADDLE_SERVER_NUM", "1"), variables(t, f, "master", 0))
+	same(t, with(all, "PADDLE_MASTER", "master:1000", "PADDLE_TRAINER_NUM", "1"), variables(t, f, "worker", 0))
+}
+
 func TestMXNetsVariables(t *testing.T) {
 	f := build(t, training.MXJob{Job: job, Scheduler: some(1), Server: some(1), Worker: some(2), Labels: text{"server": `"{{key}}`}})
 	const config = `{"cluster":{"scheduler":[{"url":"scheduler","port":1000}],"server":[{"url":"server","port":2000}],` +

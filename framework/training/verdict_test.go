@@ -219,6 +219,11 @@ func TestTheOtherKindsVerdicts(t *testing.T) {
 	story(t, "an MXNet worker finishes", mx, "scheduler 0 0", running, "worker 0 0", "succeeded")
 	story(t, "so does an XGBoost worker", boost, "master 0 0", running, "worker 0 0", "succeeded")
 	story(t, "MXNet's tuner", training.MXJob{Job: job, TunerTracker: some(1), TunerServer: some(1), Tuner: some(1)}, "tuner 0 0", "succeeded")
+	jax := training.JAXJob{Job: job, Worker: some(2)}
+	story(t, "all of JAX's workers", jax, "worker 0 0", running, "worker 1 0", "succeeded")
+	story(t, "a JAX worker fails it", jax, "worker 0 0", running, "worker 1 1", "failed 1 by worker 1")
+	story(t, "all of Paddle's workers", training.PaddleJob{Job: job, Worker: some(2)}, "worker 1 1", restarted, "worker 0 0", restarted, "worker 1 0", "succeeded")
+	story(t, "all of Paddle's masters", training.PaddleJob{Job: job, Master: some(2), Worker: some(1)}, "worker 0 0, master 0 0", running, "master 1 0", "succeeded")
 	story(t, "a lone MXNet worker", training.MXJob{Job: job, Worker: some(1)}, "worker 0 0", "succeeded")
 }
 

@@ -30,6 +30,7 @@ const (
 	requireVariable = "SUBSTORM_TEST_REQUIRE_TRAINING"
 	// tensorFlowVariable names the prefix of an environment that has TensorFlow.
 	tensorFlowVariable = "SUBSTORM_TEST_TENSORFLOW"
+	jaxVariable        = "SUBSTORM_TEST_JAX"
 	mpichVariable      = "SUBSTORM_TEST_MPICH"
 )
 
@@ -162,6 +163,17 @@ func TestMPICH(t *testing.T) {
 		t.Skipf("set %s=1, with Debian's mpich and libmpich-dev installed", mpichVariable)
 	}
 	runMPI(t, "mpich", "/usr/bin")
+}
+
+func TestJAX(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	prefix := os.Getenv(jaxVariable)
+	if prefix == "" {
+		t.Skipf("set %s to the prefix of an environment that has conda-forge's jax", jaxVariable)
+	}
+	const learnt = " of 3: weights 1.00 2.00 3.00"
+	run(t, "jax.yaml", "gather.py", filepath.Join(prefix, "bin"), "rank 0"+learnt, "rank 1"+learnt, "rank 2"+learnt)
 }
 
 func TestTensorFlow(t *testing.T) {

@@ -57,6 +57,11 @@ func (c *Checker) check(nodes []node, subject *spec.TaskRole) (size int64, err e
 				return 0, fmt.Errorf("%s: the task role %s has no such port; its ports are %v", n.source, subject.Name, subject.Task.Ports)
 			}
 			size += usualValue
+		case "hostof":
+			if _, err := c.checkBlock(node{verb: "with", source: n.source, name: n.name}, subject); err != nil {
+				return 0, err
+			}
+			size += usualValue
 		case "each", "with":
 			block, err := c.checkBlock(n, subject)
 			if err != nil {

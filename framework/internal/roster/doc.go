@@ -9,6 +9,7 @@
 //	{{address}}  {{address NAME}}     host:port, with an IPv6 host in brackets
 //	{{index}}    {{index+N}}          its index in its TaskRole, and that plus a constant
 //	{{first}}                         1 if its index is 0, and otherwise 0
+//	{{hostof ROLE}}                   the host of task 0 of a TaskRole, and 127.0.0.1 if it is that task
 //	{{sandbox}}                       the URL under which its observer serves its files, with no final slash
 //	{{FC_POD_NAME}}                   FRAMEWORK-ROLE-INDEX; the other five placeholders of spec.Task work too
 //

@@ -142,6 +142,9 @@ func (g *Gang) expand(pieces []string, nodes []node, m Member) ([]string, error)
 		if (n.verb == "port" || n.verb == "address") && m.Port(n.name) == 0 {
 			return nil, fmt.Errorf("%s: %s[%d] was launched without the port %s", n.source, m.Role.Name, m.Index, cmp.Or(n.name, "that is now first"))
 		}
+		if all := g.members[n.name]; n.verb == "hostof" && (len(all) == 0 || all[0].Index != 0) {
+			return nil, fmt.Errorf("%s: that task has no address", n.source)
+		}
 		pieces = append(pieces, g.value(n, m))
 	}
 	return pieces, nil
@@ -152,6 +155,11 @@ func (g *Gang) value(n node, m Member) string {
 	switch n.verb {
 	case "host":
 		return m.AttemptStatus.Host
+	case "hostof":
+		if m.Role.Name == n.name && m.Index == 0 {
+			return "127.0.0.1"
+		}
+		return g.members[n.name][0].AttemptStatus.Host
 	case "port":
 		return strconv.Itoa(m.Port(n.name))
 	case "address":

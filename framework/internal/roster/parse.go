@@ -41,6 +41,7 @@ var forms = compileForms(
 	`(?P<verb>index)(?: *\+ *`+numberPattern+`)?`,
 	`(?P<verb>count)(?: *\* *`+numberPattern+`)?(?: +`+namePattern+`)?`,
 	`(?P<verb>with) +`+namePattern+`(?: +`+numberPattern+`)?`,
+	`(?P<verb>hostof) +`+namePattern,
 	`(?P<verb>needs) +`+numberPattern,
 	`(?P<verb>each) +`+namePattern+`(?: +`+textPattern+`)?`,
 	textPattern)

@@ -43,6 +43,7 @@ func check(text, role string) error {
 func TestFormsAreFilledIn(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "",
+		"{{hostof worker}} {{each worker \",\"}}{{hostof worker}}{{end}}":        "a 127.0.0.1,a",
 		"{{host}} {{port}} {{ port admin-ui }} {{address}} {{address admin-ui}}": "b 30 31 b:30 b:31",
 		"{{index}} {{index+1}} {{first}} {{with worker 0}}{{first}}{{end}}":      "1 2 0 1",
 		"{{count}} {{count worker}} {{count*4}} {{count*4 worker}}":              "5 2 20 8",
@@ -75,6 +76,7 @@ func TestFaultsAreNamed(t *testing.T) {
 		"{{each worker}}":                "{{each worker}} has no {{end}}",
 		"{{each worker}}{{each worker}}": "do not nest",
 		"{{each ps}}{{end}}":             `no task role "ps"`,
+		"{{hostof ps}}":                  `no task role "ps"`,
 		"{{count ps}}":                   `no task role "ps"`,
 		"{{with worker 2}}{{end}}":       "has 2 tasks",
 		"{{with worker}}{{end}}":         "exactly 1 task, not 2",

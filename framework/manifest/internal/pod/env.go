@@ -138,7 +138,7 @@ func (c *converter) define(m *member, path string, v variable) {
 	case from.ConfigMapKeyRef != nil:
 		c.defineByKey(m, path+".configMapKeyRef", v.Name, kindConfigMap, from.ConfigMapKeyRef)
 	case from.ResourceFieldRef != nil:
-		c.failf(path+".resourceFieldRef", "is not supported: resources belong to the whole task; write the number")
+		m.env[v.Name] = c.resourceField(m, path+".resourceFieldRef", from.ResourceFieldRef)
 	case from.FileKeyRef != nil:
 		c.failf(path+".fileKeyRef", "is not supported: have the container's command read the file")
 	case from.FieldRef == nil:
@@ -173,6 +173,9 @@ const Unknown = mark
 func (c *converter) field(path, fieldPath string) text {
 	if name, ok := fieldVariables[fieldPath]; ok {
 		return reference(name)
+	}
+	if fieldPath == "spec.serviceAccountName" {
+		return c.literal(path, cmp.Or(c.root.Get(c.path+".serviceAccountName"), c.root.Get(c.path+".serviceAccount"), &yamldoc.Node{Text: "default"}).Text)
 	}
 	if slices.Contains(addressFields, fieldPath) {
 		c.warnf(path, "gives the agent's host name, which need not be an IP address: a task has no address of its own")

@@ -45,6 +45,8 @@ func (c *converter) canRun(path string, p *probe) bool {
 		c.refusef(path+".grpc", "is not supported: a health check cannot speak gRPC; use tcpSocket, or exec with a program such as grpc_health_probe")
 	case p.HTTPGet != nil && cmp.Or(p.HTTPGet.Scheme, "HTTP") != "HTTP":
 		c.refusef(path+".httpGet.scheme", "must be HTTP, since a health check has no TLS; use tcpSocket, or exec with a program such as curl")
+	case p.HTTPGet != nil && cmp.Or(p.HTTPGet.Protocol, "HTTP1") != "HTTP1":
+		c.refusef(path+".httpGet.protocol", "must be HTTP1; use tcpSocket, or exec with a program such as curl")
 	case p.Exec != nil && p.HTTPGet != nil, p.TCPSocket != nil && (p.Exec != nil || p.HTTPGet != nil):
 		c.refusef(path, "can have only one of exec, httpGet and tcpSocket")
 	default:

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"math"
 	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
@@ -78,6 +81,8 @@ func (c *converter) checkResourceNames(path string, r requirements) {
 			case near == name || amounts[name].Kind == yamldoc.Scalar && zero.MatchString(amounts[name].Text):
 			case name == gpu.field:
 				c.failf(field, "unknown resource; did you mean %q?", gpu.names[0])
+			case isExtended(name) && (near == "" || !strings.HasPrefix(name, "nvid")):
+				c.extended(field, name)
 			case near != "":
 				c.failf(field, "unknown resource; did you mean %q?", near)
 			default:
@@ -173,4 +178,58 @@ func (c *converter) amount(r resource, path string, amounts map[string]*yamldoc.
 		found = amount{value, field}
 	}
 	return found
+}
+
+// isExtended reports whether a resource is one that only some nodes offer.
+func isExtended(name string) bool {
+	return strings.Contains(name, "/") || strings.HasPrefix(name, "hugepages-")
+}
+
+// gpuByAnotherName matches a share or a model of NVIDIA's GPUs, and the mark of a pod whose GPUs HiveD gives it.
+var gpuByAnotherName = regexp.MustCompile(`^nvidia\.com/(?:mig-|.*gpu|.*rtx|g?[a-z]\d)|^hivedscheduler\.`)
+
+// extended places the task on an agent that says it has the resource. Aurora cannot count it.
+func (c *converter) extended(path, name string) {
+	_, known := c.task.Constraints[name]
+	switch {
+	case gpuByAnotherName.MatchString(name):
+		c.failf(path, "is not supported: a task gets only the whole GPUs that it reserves; ask for nvidia.com/gpu")
+	case !known:
+		c.warnf(path, "becomes a constraint: the task waits for an agent with the Mesos attribute %s:true; no amount is reserved, and no device is added to a container", name)
+		c.constrain(path, name, "true")
+	}
+}
+
+// resourceField returns a container's request or limit in units of the divisor, rounded up.
+func (c *converter) resourceField(m *member, path string, ref *resourceRef) text {
+	side, name, _ := strings.Cut(ref.Resource, ".")
+	known := []resource{cpu, memory, disk}
+	which := slices.IndexFunc(known, func(r resource) bool { return r.names[0] == name })
+	owner := slices.IndexFunc(c.all, func(other *member) bool { return other.Name == cmp.Or(ref.ContainerName, m.Name) })
+	switch {
+	case which < 0 || side != "limits" && side != "requests":
+		c.failf(path+".resource", "must be the limits or the requests of cpu, memory or ephemeral-storage, as in limits.cpu")
+		return ""
+	case owner < 0:
+		c.failf(path+".containerName", "there is no container %s", yamldoc.Quote(ref.ContainerName))
+		return ""
+	}
+	r, of := known[which], c.all[owner]
+	value := c.amount(r, of.path+".resources.limits", of.Resources.Limits).value
+	if side == "requests" {
+		value = cmp.Or(c.amount(r, of.path+".resources.requests", of.Resources.Requests).value, value)
+	} else if value == 0 {
+		c.failf(path, "would give all that the node has, since the container has no limit on %s; write that limit", name)
+	}
+	// A printed manifest has a divisor of 0 where none was written.
+	divisor := &yamldoc.Node{Kind: yamldoc.Scalar, Text: "1"}
+	if !ref.Divisor.Empty() && !zero.MatchString(ref.Divisor.Text) {
+		divisor = ref.Divisor
+	}
+	unit, err := r.read(divisor, path)
+	if err != nil || unit <= 0 {
+		c.failf(path+".divisor", "must be an amount of %s", name)
+		return ""
+	}
+	return text(strconv.FormatFloat(math.Ceil(value/unit), 'f', 0, 64))
 }

@@ -44,6 +44,11 @@ func (c *converter) resolve(v *volume) {
 	case v.NFS != nil:
 		export := v.NFS.Server + ":" + v.NFS.Path
 		v.whole = spec.Volume{HostPath: c.volumePath(field, "the export "+export, v.Name, export), ReadOnly: v.NFS.ReadOnly}
+	case slices.Contains(driverVolumes, v.kind):
+		v.whole = spec.Volume{HostPath: c.volumePath(field, "the "+v.kind+" volume "+v.Name, v.Name)}
+		if yamldoc.Decode(decoder, c.root.Get(field+".readOnly"), field, &v.whole.ReadOnly) != nil {
+			c.failf(field+".readOnly", "must be true or false")
+		}
 	case v.ConfigMap != nil:
 		c.project(v, v.ConfigMap.defaultMode, projected{field, kindConfigMap, "name", v.ConfigMap.projection})
 	case v.Secret != nil:
@@ -59,6 +64,9 @@ func (c *converter) emptyDir(v *volume) spec.Volume {
 	if v.EmptyDir == nil {
 		c.warnf(v.path, "%s has no source, so it is an empty directory, as in Kubernetes", v.Name)
 		return onDisk
+	}
+	if v.EmptyDir.Mode != "" {
+		c.ignore(field + ".mode")
 	}
 	memory := v.inMemory() && !v.inSandbox
 	switch {
@@ -128,6 +136,9 @@ func (c *converter) projections(v *volume, field string) (all []projected) {
 // go into the sandbox, and the others are mounted from where the agents have them.
 func (c *converter) project(v *volume, byDefault defaultMode, all ...projected) {
 	v.keys = true
+	if byDefault.DefaultUser != "" {
+		c.ignore(yamldoc.Field(v.path, v.kind) + ".defaultUser")
+	}
 	modeField, taken := yamldoc.Field(v.path, v.kind)+".defaultMode", map[string]bool{}
 	for _, p := range all {
 		k := c.findKeyed(p.field+"."+p.nameField, p.kind, p.Name, p.Optional)
@@ -189,6 +200,9 @@ func (p *projected) items(k keyed) []keyItem {
 
 func (c *converter) checkItem(field string, item keyItem) {
 	c.checkKey(field+".key", item.Key)
+	if item.User != "" {
+		c.ignore(field + ".user")
+	}
 	if name := path.Clean(string(c.literal(field+".path", item.Path))); name == "." || !fs.ValidPath(name) {
 		c.failf(field+".path", "must be a relative path that stays within the volume")
 	}

@@ -19,7 +19,7 @@ var decoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{
 	reflect.TypeFor[metadata]():        append([]string{"name", "generateName", "namespace"}, MetadataKeys...),
 	reflect.TypeFor[podSpec]():         sortedKeys(podFields),
 	reflect.TypeFor[container]():       sortedKeys(containerFields),
-	reflect.TypeFor[volumeSpec]():      sortedKeys(otherVolumes),
+	reflect.TypeFor[volumeSpec]():      append(sortedKeys(otherVolumes), driverVolumes...),
 	reflect.TypeFor[projectedSource](): {"downwardAPI", "serviceAccountToken", "clusterTrustBundle", "podCertificate"},
 	reflect.TypeFor[volumeMount]():     sortedKeys(mountFields),
 	reflect.TypeFor[port]():            {"protocol", "hostIP"},
@@ -85,10 +85,16 @@ type variable struct {
 
 type valueSource struct {
 	FieldRef         *fieldRef     `json:"fieldRef"`
-	ResourceFieldRef *yamldoc.Node `json:"resourceFieldRef"`
+	ResourceFieldRef *resourceRef  `json:"resourceFieldRef"`
 	ConfigMapKeyRef  *keyRef       `json:"configMapKeyRef"`
 	SecretKeyRef     *keyRef       `json:"secretKeyRef"`
 	FileKeyRef       *yamldoc.Node `json:"fileKeyRef"`
+}
+
+type resourceRef struct {
+	ContainerName string        `json:"containerName"`
+	Resource      string        `json:"resource"`
+	Divisor       *yamldoc.Node `json:"divisor"`
 }
 
 type objectRef struct {
@@ -136,6 +142,7 @@ type volumeSpec struct {
 	EmptyDir *struct {
 		Medium    string `json:"medium"`
 		SizeLimit string `json:"sizeLimit"`
+		Mode      string `json:"mode"`
 	} `json:"emptyDir"`
 	HostPath *struct {
 		Path string `json:"path"`
@@ -168,6 +175,7 @@ type volumeSpec struct {
 // A mode is read as text, since YAML has it in octal and JSON in decimal.
 type defaultMode struct {
 	DefaultMode string `json:"defaultMode"`
+	DefaultUser string `json:"defaultUser"`
 }
 
 type projectedSource struct {
@@ -189,6 +197,7 @@ type keyItem struct {
 	Key  string `json:"key"`
 	Path string `json:"path"`
 	Mode string `json:"mode"`
+	User string `json:"user"`
 }
 
 type volumeMount struct {
@@ -223,6 +232,7 @@ type httpGet struct {
 	endpoint
 	Path        string `json:"path"`
 	Scheme      string `json:"scheme"`
+	Protocol    string `json:"protocol"`
 	HTTPHeaders []struct {
 		Name  string `json:"name"`
 		Value string `json:"value"`

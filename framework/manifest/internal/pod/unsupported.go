@@ -35,6 +35,8 @@ var podFields = map[string]fate{
 	"topologySpreadConstraints":    ignored(),
 	"schedulerName":                ignored("default-scheduler"),
 	"workloadRef":                  ignored(),
+	"schedulingGroup":              ignored(),
+	"evictionResponders":           ignored(),
 	"priority":                     ignored("0"),
 	"priorityClassName":            ignored(),
 	"preemptionPolicy":             ignored(),
@@ -72,23 +74,21 @@ var containerFields = map[string]fate{
 
 var mountFields = map[string]fate{
 	"mountPropagation":  ignored("None"),
+	"bindMountOptions":  ignored(),
 	"recursiveReadOnly": ignored("Disabled", "IfPossible"),
 }
 
 // otherVolumes maps each kind of volume that cannot be had to what to do instead.
-var otherVolumes = func() map[string]string {
-	sources := map[string]string{
-		"downwardAPI": "use the FC_* variables",
-		"gitRepo":     "use the task's files or fetch",
-		"image":       "use the task's files or fetch",
-		"ephemeral":   "use an emptyDir, and ask for ephemeral-storage",
-	}
-	for _, name := range strings.Fields(`csi cephfs glusterfs iscsi rbd fc flexVolume flocker cinder
-		gcePersistentDisk awsElasticBlockStore azureFile azureDisk vsphereVolume quobyte photonPersistentDisk portworxVolume scaleIO storageos`) {
-		sources[name] = "mount it on every agent, and write a hostPath"
-	}
-	return sources
-}()
+var otherVolumes = map[string]string{
+	"downwardAPI": "use the FC_* variables",
+	"gitRepo":     "use the task's files or fetch",
+	"image":       "use the task's files or fetch",
+	"ephemeral":   "use an emptyDir, and ask for ephemeral-storage",
+}
+
+// driverVolumes are the kinds of volume that a driver of Kubernetes's would mount. The agents must have each, as they have an NFS export.
+var driverVolumes = strings.Fields(`csi cephfs glusterfs iscsi rbd fc flexVolume flocker cinder
+	gcePersistentDisk awsElasticBlockStore azureFile azureDisk vsphereVolume quobyte photonPersistentDisk portworxVolume scaleIO storageos`)
 
 func (c *converter) checkFields() {
 	const otherDNS = agentsDNS + "; write names in full, or set this in the agents' /etc/resolv.conf"
