@@ -148,7 +148,9 @@ func Replaced(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
 func runAgain(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
 	s, again := newStep(&record.Record{Framework: spec.Framework{Spec: *next}}, Input{}), map[string][]int{}
 	s.attempt.ID = f.Status.AttemptStatus.ID + 1
-	s.keepResults(&f.Status.AttemptStatus)
+	replaced := f.Status.AttemptStatus
+	replaced.CompletionStatus = outcomeOf(spec.CodeReplaced, "")
+	s.keepResults(&replaced)
 	for _, role := range s.attempt.TaskRoleStatuses {
 		before := f.Status.AttemptStatus.TaskRole(role.Name)
 		for i := 0; before != nil && i < min(len(before.TaskStatuses), len(role.TaskStatuses)); i++ {
