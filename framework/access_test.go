@@ -51,6 +51,7 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"StopWithReason": func() error { return c.StopWithReason(ctx, name, "why") },
 		"Restart":        func() error { return c.Restart(ctx, name, framework.RestartOptions{}) },
 		"Rollback":       func() error { return c.Rollback(ctx, name) },
+		"Retry":          func() error { return errorOf(c.Retry(ctx, name, nil, framework.RetryOptions{})) },
 		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
 		"Trigger":        func() error { return errorOf(c.Service().Trigger(ctx, name)) },
 		"SetQueues":      func() error { return c.Service().SetQueues(ctx, queue.Config{}) },

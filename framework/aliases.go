@@ -46,6 +46,7 @@ type (
 	HealthCheck            = spec.HealthCheck
 	History                = spec.History
 	Kept                   = spec.Kept
+	EarlierRun             = spec.EarlierRun
 	Metadata               = spec.Metadata
 	Metric                 = spec.Metric
 	MetricPoint            = spec.MetricPoint

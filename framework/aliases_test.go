@@ -12,7 +12,7 @@ import (
 
 func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 	var source []byte
-	for _, name := range []string{"aliases.go", "errors.go", "plan.go", "service.go", "tasks.go", "queue/queue.go"} {
+	for _, name := range []string{"aliases.go", "errors.go", "plan.go", "retry.go", "service.go", "tasks.go", "queue/queue.go"} {
 		content, err := os.ReadFile(name)
 		if err != nil {
 			t.Fatal(err)

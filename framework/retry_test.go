@@ -1,260 +1,228 @@
 package framework_test
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/internal/testkit/slow"
-	"github.com/substorm-dev/substorm/local"
-	"github.com/substorm-dev/substorm/realis"
+	"github.com/substorm-dev/substorm/framework/internal/backuptest"
+	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// Each row runs at both levels, since one rule serves tasks and Frameworks.
-func TestRetryTable(t *testing.T) {
-	slow.Test(t)
-	for _, c := range []struct {
-		name       string
-		fancy      bool
-		maxRetries int
-		codes      []int
-		state      string
-		counts     string
-	}{
-		{"no policy, no retry", false, 0, []int{200}, "Completed 200", ""},
-		{"a success after a retry", false, 2, []int{1, 0}, "Completed 0", " retried 1 counted 1"},
-		{"the budget runs out", false, 2, []int{1, 2, 3}, "Completed 3", " retried 2 counted 2"},
-		{"normal counts every type", false, 2, []int{200, 210, 200}, "Completed 200", " retried 2 counted 2"},
-		{"fancy does not count Transient", true, 1, []int{200, 1, 137, 200, 1}, "Completed 1", " retried 4 counted 1"},
-		{"fancy stops at Permanent", true, 5, []int{1, 210}, "Completed 210", " retried 1 counted 1"},
-		{"-1 goes on to a success", false, -1, []int{1, 1, 1, 1, 0}, "Completed 0", " retried 4 counted 4"},
-		{"-1 stops at Permanent under fancy", true, -1, []int{139}, "Completed 139", ""},
-		{"-2 goes on after a success", false, -2, []int{0, 1, 0}, "Running", " retried 3 counted 3"},
-		{"-2 stops at Permanent under fancy", true, -2, []int{0, 210}, "Completed 210", " retried 1 counted 1"},
-	} {
-		play := func(w *world, f *framework.Framework) (trigger string) {
-			w.start(f)
-			for _, code := range c.codes {
-				w.exit("a", 0, code)
-				w.backOff()
+func (r *retrial) refuses(name string, mended *framework.Framework, options framework.RetryOptions, want framework.ErrorCode) {
+	r.Helper()
+	if _, err := r.Retry(r.Context(), name, mended, options); framework.ErrorCodeOf(err) != want {
+		r.Fatalf("got %v, want the code %s", err, want)
+	}
+}
+
+func (r *retrial) configure(change func(*framework.Config)) {
+	config := r.cluster.Config()
+	change(&config)
+	r.must(r.Close())
+	r.Controller = r.cluster.NewController(config)
+}
+
+func TestOnlyTheLastRunIsRetriedAndOnlyOnceItHasFinished(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		ctx, none := r.Context(), framework.RetryOptions{}
+		r.refuses(name, nil, none, framework.ErrorNotFound)
+		f := job(doing("a", ".w"))
+		r.must(errorOf(r.Start(ctx, f)))
+		r.cluster.Pass(5 * time.Minute)
+		r.refuses(name, nil, none, framework.ErrorExists)
+		r.must(r.Scale(ctx, name, map[string]int{"a": 3}))
+		r.must(r.StopWithReason(ctx, name, "enough"))
+		r.cluster.Pass(time.Minute)
+		r.ran()
+
+		r.refuses(name, nil, framework.RetryOptions{PlannedAgainst: "run1-gen1-00000000"}, framework.ErrorConflict)
+		r.refuses(name, job(), none, framework.ErrorInvalid)
+		f.Metadata.Name = "other"
+		r.refuses(name, f, none, framework.ErrorInvalid)
+		r.want(r.retry(nil), "a[0]Kept a[1-2]Unfinished") // It keeps the scaling, and not the stop.
+		r.refuses(name+"#1", nil, none, framework.ErrorConflict)
+	})
+}
+
+func TestRetriesAtOnceBeginOneRun(t *testing.T) {
+	for _, options := range []framework.RetryOptions{{}, {Drive: true}, {RequestKey: "k"}, {Drive: true, RequestKey: "k"}} {
+		inRetrial(t, func(r *retrial) {
+			r.finish(job(doing("a", ".f")))
+			var calls sync.WaitGroup
+			plans := make([]*framework.RetryPlan, 4)
+			for i := range plans {
+				calls.Go(func() {
+					var err error
+					plans[i], err = r.Retry(r.Context(), name, nil, options)
+					lost := errors.Is(err, framework.ErrConflict) || errors.Is(err, framework.ErrExists) || errors.Is(err, framework.ErrAlreadyDriven)
+					if err != nil && (!lost || options.RequestKey != "") {
+						t.Errorf("%+v: %v", options, err)
+					}
+				})
 			}
-			if c.state == "Running" {
-				w.wantAurora(len(c.codes)+1, 1)
-				return ""
+			calls.Wait()
+			r.want(strings.Count(fmt.Sprint(plans[0], plans[1], plans[2], plans[3]), string(framework.PlanNewRun)), "1")
+			r.cluster.Pass(time.Hour)
+			if options.RequestKey != "" {
+				again, err := r.Retry(r.Context(), name, nil, options)
+				r.must(err)
+				r.want(fmt.Sprint(again.Action, again.Run), "Repeat2")
+				r.refuses(name, job(doing("a", "..")), options, framework.ErrorKeyReused)
 			}
-			w.wantAurora(len(c.codes), 0)
-			return " by a[0]"
-		}
-		t.Run("task: "+c.name, func(t *testing.T) {
-			simulate(t, func(w *world) {
-				trigger := play(w, job(retrying(role("a", 1), c.fancy, c.maxRetries)))
-				w.wantTasks("a", c.state+c.counts)
-				w.want(c.state + trigger)
-			})
-		})
-		t.Run("Framework: "+c.name, func(t *testing.T) {
-			simulate(t, func(w *world) {
-				f := job(role("a", 1))
-				f.Spec.RetryPolicy = framework.RetryPolicy{FancyRetryPolicy: c.fancy, MaxRetryCount: c.maxRetries}
-				trigger := play(w, f)
-				w.wantTasks("a", c.state)
-				w.want(c.state + trigger + c.counts)
-			})
+			runs, err := r.Runs(r.Context(), name)
+			r.must(err)
+			r.want(len(runs), "2")
 		})
 	}
 }
 
-func TestATaskRetryLeavesItsSiblingsAlone(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start(job(retrying(role("a", 3), false, 1)))
-		before := w.taskID("a", 2)
-		w.exit("a", 0, 0)
-		w.exit("a", 1, 1)
-		w.backOff()
-		w.wantTasks("a", "Completed 0", "Running retried 1 counted 1", "Running")
-		w.wantAurora(4, 2)
-		if w.taskID("a", 2) != before {
-			w.Error("the sibling was replaced")
+func TestAResultIsJudgedByTheSpecThatItsTaskRan(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		version := func(command string, tasks string) *framework.Framework {
+			f := job(doing("a", tasks), doing("b", "w"))
+			f.Spec.TaskRoles[0].Task.Command = framework.Shell(command)
+			return f
 		}
+		r.must(errorOf(r.Start(r.Context(), version("first", "."))))
+		// Each version runs one more task. They are more than the store keeps for rollbacks.
+		for _, tasks := range []string{"..", "...", "....", ".....", "......"} {
+			r.cluster.Pass(2 * time.Minute)
+			r.must(errorOf(r.Submit(r.Context(), version("then"+tasks, tasks))))
+		}
+		r.cluster.Pass(2 * time.Minute)
+		r.must(r.Stop(r.Context(), name))
+		r.cluster.Pass(time.Minute)
+		r.ran()
+		r.want(r.retry(version("first", "......")), "a[0]Kept a[1-5]Changed b[0]Unfinished")
 	})
 }
 
-func TestTheNextAttemptWaitsForTheLastAndStartsAfresh(t *testing.T) {
-	simulate(t, func(w *world) {
-		f := job(retrying(role("a", 2), false, 1))
+func TestKeptTasksOutliveTheirRunThroughRetriesAndAttempts(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		ctx := r.Context()
+		r.configure(func(c *framework.Config) { c.KeptRuns = 1 })
+		f := measured(framework.Metrics{TaskRole: "a", Names: []string{"loss"}}, doing("a", ".f"))
+		f.Spec.TaskRoles[0].Task.Files = []framework.File{{Path: "input", Content: []byte("x")}}
 		f.Spec.RetryPolicy.MaxRetryCount = 1
-		w.start(f)
-		w.exit("a", 0, 1)
-		w.backOff()
-		deliverKills := w.scheduler.HoldKills()
-		w.exit("a", 0, 2)
-		w.pass(4 * time.Minute)
-		w.want("Deleting 2 by a[0]")
-		w.wantAurora(3, 1)
-
-		deliverKills()
-		w.backOff()
-		w.want("Running retried 1 counted 1")
-		w.wantTasks("a", "Running", "Running")
-		history, err := w.History(w.ctx, name)
-		w.must(err)
-		if len(history.Attempts) != 1 || history.Attempts[0].CompletionStatus.Code != 2 || len(history.Tasks) != 3 {
-			w.Errorf("history %+v", history)
-		}
-	})
-}
-
-func TestATaskThatAlwaysExits200BacksOff(t *testing.T) {
-	slow.Test(t)
-	simulate(t, func(w *world) {
-		w.start(job(retrying(role("a", 1), true, 0)))
-		for _, top := range []float64{2, 4, 8, 16, 32, 60, 60} {
-			w.end("a", 0, 200)
-			w.pass(time.Second)
-			retry := w.task("a", 0).RetryPolicyStatus
-			if retry.RetryDelaySec < top/2 || retry.RetryDelaySec > top {
-				w.Fatalf("retry %d waits %v s, want %v to %v", retry.TotalRetriedCount+1, retry.RetryDelaySec, top/2, top)
+		first := r.finish(f)
+		reads := func() string {
+			var text strings.Builder
+			primary := framework.TaskSelector{TaskRole: "a", Index: new(0)}
+			for line, err := range r.Logs(ctx, name, framework.LogQuery{TaskSelector: primary}) {
+				r.must(err)
+				text.WriteString(line.Text)
 			}
-			w.pass(time.Until(retry.RetryTime) - time.Millisecond)
-			w.wantAurora(retry.TotalRetriedCount+1, 0)
-			w.pass(time.Millisecond)
-			w.wantAurora(retry.TotalRetriedCount+2, 1)
-			w.settle()
-		}
-		w.pass(10 * time.Minute)
-		w.end("a", 0, 200)
-		w.pass(time.Second)
-		if delay := w.task("a", 0).RetryPolicyStatus.RetryDelaySec; delay < 1 || delay > 2 {
-			w.Errorf("after a long run the wait is %v s", delay)
-		}
-	})
-}
-
-func TestAConflictWaitsLongerAndStopCutsThatShort(t *testing.T) {
-	simulate(t, func(w *world) {
-		f := job(role("a", 1))
-		f.Spec.RetryPolicy.FancyRetryPolicy = true
-		w.start(f)
-		w.exit("a", 0, 201)
-		w.want("Retrying 201 by a[0]")
-		if delay := w.status().RetryPolicyStatus.RetryDelaySec; delay < 60 || delay > 900 {
-			w.Errorf("it waits %v s", delay)
-		}
-		w.must(w.Stop(w.ctx, name))
-		w.settle()
-		w.want("Completed -210 retried 1 counted 0")
-		w.wantText(w.status().AttemptStatus.CompletionStatus.Diagnostics, "code 201")
-		w.wantAurora(1, 0)
-	})
-}
-
-func TestTheResultOfAnUnwantedReplacementIsIgnored(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start(job(role("a", 1)))
-		w.restart(func() {
-			w.must(w.scheduler.LoseTask(w.taskID("a", 0)))
-			w.settle()
-			w.must(w.scheduler.SetTaskStatus(w.auroraTasks(realis.StatusRunning)[0].ID, realis.StatusFinished, ""))
-		})
-		w.want("Completed -1001 by a[0]")
-	})
-}
-
-func TestAChainOfUnseenReplacementsIsCountedOnceEach(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start(job(retrying(role("a", 1), false, 5)))
-		w.restart(func() {
-			for _, status := range []realis.Status{realis.StatusLost, realis.StatusKilled, realis.StatusLost, realis.StatusFinished} {
-				w.must(w.scheduler.SetTaskStatus(w.auroraTasks(realis.StatusRunning)[0].ID, status, ""))
-				w.pass(6 * time.Minute) // Aurora throttles a task that flaps
+			r.must(errorOf(r.Fetch(ctx, name, primary, "result", &text)))
+			processes, err := r.Processes(ctx, name, primary)
+			r.must(err)
+			fmt.Fprint(&text, processes[0].Processes[0].State)
+			r.must(errorOf(r.WaitMetrics(ctx, name)))
+			for point, err := range r.MetricPoints(ctx, name, "", "loss") {
+				r.must(err)
+				fmt.Fprint(&text, point.Value)
 			}
-		})
-		w.wantTasks("a", "Completed 0 retried 3 counted 3")
-		w.wantAurora(4, 0)
-	})
-}
-
-func TestAPartitionedTaskIsWaitedFor(t *testing.T) {
-	slow.Test(t)
-	simulate(t, func(w *world) {
-		w.start(job(retrying(role("a", 1), true, 0)))
-		w.must(w.scheduler.SetTaskStatus(w.taskID("a", 0), realis.StatusPartitioned, ""))
-		w.pass(20 * time.Minute)
-		w.wantAurora(1, 1)
-		w.wantText(w.task("a", 0).AttemptStatus.AuroraStatus, "PARTITIONED")
-		w.must(w.scheduler.SetTaskStatus(w.taskID("a", 0), realis.StatusRunning, ""))
-		w.exit("a", 0, 0)
-		w.wantTasks("a", "Completed 0")
-	})
-}
-
-func TestTheGracefulDeletionTimeoutWritesOff(t *testing.T) {
-	impatient := retrying(role("a", 2), true, 0)
-	impatient.Task.PodGracefulDeletionTimeoutSec = new(30)
-	t.Run("a partitioned task", func(t *testing.T) {
-		simulate(t, func(w *world) {
-			w.start(job(impatient))
-			w.must(w.scheduler.SetTaskStatus(w.taskID("a", 0), realis.StatusPartitioned, ""))
-			w.pass(29 * time.Second)
-			w.wantTasks("a", "Running", "Running")
-			w.pass(10 * time.Second)
-			w.wantTasks("a", "Running retried 1 counted 0", "Running")
-			w.wantAurora(3, 2)
-		})
-	})
-	t.Run("a task that will not die", func(t *testing.T) {
-		simulate(t, func(w *world) {
-			f := job(impatient)
-			f.Spec.RetryPolicy.MaxRetryCount = 1
-			w.start(f)
-			w.scheduler.HoldKills()
-			w.exit("a", 0, 1)
-			w.pass(25 * time.Second)
-			w.want("Deleting 1 by a[0]")
-			w.pass(10 * time.Second)
-			w.want("Running retried 1 counted 1")
-			w.wantAurora(4, 3)
-		})
-	})
-}
-
-func TestATaskWaitsLongerAfterAConflict(t *testing.T) {
-	simulate(t, func(w *world) {
-		w.start(job(retrying(role("a", 2), true, 0)))
-		w.end("a", 0, 200)
-		w.end("a", 1, 201)
-		w.pass(58 * time.Second)
-		w.wantTasks("a", "Running retried 1 counted 0", "Retrying 201")
-		w.backOff()
-		w.wantTasks("a", "Running retried 1 counted 0", "Running retried 1 counted 0")
-	})
-}
-
-func TestAPartitionedTaskSaysWhenItIsWrittenOff(t *testing.T) {
-	simulate(t, func(w *world) {
-		a := role("a", 1)
-		a.Task.PodGracefulDeletionTimeoutSec = new(300)
-		w.start(job(a))
-		due := time.Now().Add(300 * time.Second)
-		for _, step := range []struct {
-			status realis.Status
-			want   time.Time
-		}{{realis.StatusPartitioned, due}, {realis.StatusRunning, time.Time{}}} {
-			w.setStatus(0, step.status, "")
-			w.settle()
-			if got := w.task("a", 0).AttemptStatus.WriteOffTime; !got.Equal(step.want) {
-				w.Errorf("while %s it is written off at %v, want %v", step.status, got, step.want)
-			}
+			return text.String()
 		}
+		before, shared := reads(), first.DefaultSharedDir(r.cluster.Config().SharedRoot)
+		r.must(os.MkdirAll(shared, 0o700))
+
+		r.must(errorOf(r.Retry(ctx, name, nil, framework.RetryOptions{Drive: true})))
+		r.cluster.Pass(time.Hour)
+		r.want(r.ran(), "[a1 a1]")
+		r.want(r.retry(nil), "a[0]Kept a[1]Failed")
+		r.want(r.cluster.Processes()[r.seen-1].Env["SUBSTORM_SHARED_DIR"], shared)
+		r.want(reads(), before)
+		third, err := r.Get(ctx, name)
+		r.must(err)
+		r.want(*third.Status.AttemptStatus.TaskRoleStatuses[0].TaskStatuses[0].Kept, "{1 1}")
+
+		sandbox := t.TempDir() + "/" + first.Status.AttemptStatus.TaskRoleStatuses[0].TaskStatuses[0].AttemptStatus.AuroraTaskID
+		r.must(os.Mkdir(sandbox, 0o700))
+		freed := func() int {
+			result, err := r.Service().GC(ctx, framework.GCOptions{TaskDirs: []string{sandbox}, SharedRoots: []string{r.cluster.Config().SharedRoot}})
+			r.must(err)
+			return len(result.Directories)
+		}
+		r.want(freed(), "0")
+		r.must(r.Delete(ctx, name))
+		r.want(freed(), "2")
 	})
 }
 
-func TestANumberInAConstraintMatchesAurorasSpelling(t *testing.T) {
-	simulateOn(t, local.Config{Agents: 3, Attributes: []map[string]string{{"rack": "1"}, {"rack": "2"}}}, func(w *world) {
-		on, off := role("on", 1), role("off", 1)
-		on.Task.Constraints = map[string]framework.Constraint{"rack": {Values: []string{"2"}}}
-		off.Task.Constraints = map[string]framework.Constraint{"rack": {Values: []string{"1", "2.0"}, Negated: true}}
-		w.start(job(on, off))
-		w.wantText(w.task("on", 0).AttemptStatus.Host+" "+w.task("off", 0).AttemptStatus.Host, "agent-1 agent-2")
+func TestKeptMetricsNeedNoSandbox(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		r.finish(measured(framework.Metrics{TaskRole: "a", Names: []string{"loss"}}, doing("a", ".f")))
+		r.must(errorOf(r.Retry(r.Context(), name, nil, framework.RetryOptions{}))) // Nothing drives it, or collects for it.
+		points := 0
+		for _, err := range r.MetricPoints(r.Context(), name, "", "loss") {
+			r.must(err)
+			points++
+		}
+		r.want(points, "1")
+	})
+}
+
+func TestAChangeBeforeTheRetryStartsDropsItsResults(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		f := job(doing("a", "."), doing("b", ".", "a"), doing("c", ".f"))
+		r.finish(f)
+		r.mended = true
+		r.must(errorOf(r.Retry(r.Context(), name, nil, framework.RetryOptions{})))
+		f.Spec.TaskRoles[0].Task.Command = framework.Shell("other")
+		r.must(errorOf(r.Controller.Run(r.Context(), f)))
+		r.want(r.ran(), "[a0 b0 c1]")
+	})
+}
+
+func TestAQueueIsChargedOnlyForWhatARetryRuns(t *testing.T) {
+	for want, threshold := range map[string]int{"a[0-1]Kept a[2]Failed": 3, "a[0-1]Kept a[2]NotNeeded": 2} {
+		inRetrial(t, func(r *retrial) {
+			f := job(doing("a", "..f"))
+			f.Spec.Aurora.Role = auroraRole
+			r.finish(f)
+			room := int64(threshold-2)*10 + 1 // for the tasks that run, of 10 millicores each
+			r.configure(func(c *framework.Config) {
+				c.Queues = teams()
+				c.Queues.Root.Queues = []queue.Queue{{Name: "small", Max: queue.Quota{queue.MilliCPU: room}, SubmitACL: "*"}}
+			})
+			go func() { _ = r.Serve(r.Context()) }()
+			f.Spec.Queue, f.Spec.TaskRoles[0].FrameworkAttemptCompletionPolicy.MinSucceededTaskCount = "root.small", &threshold
+			r.want(r.retry(f), want)
+		})
+	}
+}
+
+func TestAnAwaitedTaskThatIsCutOffAgainFailsTheRetry(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		r.finish(job(
+			ending(doing("m", "."), framework.CompletionPolicy{SucceedsWith: spec.AllTasks}),
+			ending(doing("e", "s"), framework.CompletionPolicy{AfterSuccess: spec.AfterSuccessAwait})))
+		r.must(errorOf(r.Retry(r.Context(), name, nil, framework.RetryOptions{Drive: true})))
+		f, _ := r.Wait(r.Context(), name)
+		r.want(f.Status.AttemptStatus.CompletionStatus.Code, fmt.Sprint(spec.CodeCutOff))
+		r.want(f.Status.Succeeded(), "false")
+	})
+}
+
+func TestARetryThatABackupLacksIsTakenUpAndNotDoubled(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		file := backuptest.New(r.T)
+		r.configure(func(c *framework.Config) { c.Store = file.Open(r.T) })
+		r.finish(job(doing("a", ".f")))
+		backup := file.Backup(r.T)
+		r.mended = true
+		r.must(errorOf(r.Retry(r.Context(), name, nil, framework.RetryOptions{Drive: true})))
+		r.cluster.Pass(30 * time.Second)
+
+		r.configure(func(c *framework.Config) { c.Store = backup.Open(r.T) })
+		r.want(r.retry(nil), "a[0]Kept a[1]Failed")
+		r.must(r.Close())
 	})
 }

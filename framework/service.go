@@ -11,6 +11,7 @@ import (
 // names are these, for Frameworks alone.
 //
 //	Submit, Create, Start, Run, Adopt, Serve      submit and drive
+//	Retry                                         run again what has failed
 //	Check, Diff, Plan                             try a submission
 //	Get, Summary, Runs, List, Wait, Track, Watch  read and follow
 //	Events, History, TaskHistory                  follow a Framework's tasks

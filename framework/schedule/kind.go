@@ -87,6 +87,10 @@ func (k *schedules) Resubmit(_ context.Context, r service.Resubmission) (service
 	return service.Update, nil
 }
 
+func (*schedules) Retry(context.Context, *store.Object, *store.Submission) ([]service.RetryPart, error) {
+	return nil, fmt.Errorf("%w: a Schedule has no results of its own; retry the work of one of its firings, by that work's name", service.ErrInvalid)
+}
+
 func (*schedules) Diff(next, old spec.Object) []spec.Difference {
 	return next.(*spec.Schedule).Diff(old.(*spec.Schedule))
 }

@@ -65,6 +65,9 @@ type Metadata struct {
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
 	// Restarts has the latest requests to replace tasks. Those up to the status's ObservedGeneration have been taken up.
 	Restarts []Restart `json:"restarts,omitempty"`
+	// RetryOf is set in a run that a retry has begun. It has, oldest first, the run that was
+	// first retried, any whose results it keeps, and the one before it.
+	RetryOf []EarlierRun `json:"retryOf,omitempty"`
 	// Owner is the Ref of the object that made this one, such as a trial's Experiment.
 	Owner string `json:"owner,omitempty"`
 	// Inherited is what it has from that object, or from the run that it goes on from.
@@ -77,6 +80,20 @@ type Metadata struct {
 	CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
 	// DeletionTimestamp is set while a deleted object waits for its tasks to end.
 	DeletionTimestamp time.Time `json:"deletionTimestamp,omitzero"`
+}
+
+// EarlierRun names a run that another goes on from. It may have been removed since.
+type EarlierRun struct {
+	Run int    `json:"run"`
+	UID string `json:"uid"`
+}
+
+// FirstUID returns the UID of the run that was first retried, or the run's own if it is no retry.
+func (m *Metadata) FirstUID() string {
+	if len(m.RetryOf) > 0 {
+		return m.RetryOf[0].UID
+	}
+	return m.UID
 }
 
 // NoRun is the PlannedAgainst of a name that has no run.

@@ -146,7 +146,7 @@ type TaskRoleStatus struct {
 	Array *ArrayStatus `json:"array,omitempty"`
 	// WaitingFor lists the dependencies that still hold the TaskRole back.
 	WaitingFor []Dependency `json:"waitingFor,omitempty"`
-	// WorkDigest identifies what the tasks were asked to do, in a TaskRole that keeps its successes.
+	// WorkDigest identifies what the tasks were asked to do, in a TaskRole that keeps its successes or has those of an earlier run.
 	WorkDigest string `json:"workDigest,omitempty"`
 	// TaskVersions counts the tasks by the spec that they run or ran, oldest first. It leaves
 	// out those that wait for a launch or a retry, and those that have been scaled away.
@@ -178,7 +178,7 @@ func (c TaskCounts) Total() int {
 type TaskStatus struct {
 	Index int `json:"index"`
 	// Generation is the Metadata.Generation that added the task. It tells apart
-	// tasks that have had the same index.
+	// tasks that have had the same index, and is 0 for one that is kept from an earlier run.
 	Generation     int64     `json:"generation"`
 	State          State     `json:"state"`
 	TransitionTime time.Time `json:"transitionTime,omitzero"`
@@ -204,6 +204,8 @@ func (t *TaskStatus) Healthy() bool {
 
 // Kept says where a kept task ran.
 type Kept struct {
+	// Run is the number of the run, if that is an earlier one.
+	Run                int `json:"run,omitempty"`
 	FrameworkAttemptID int `json:"frameworkAttemptId"`
 }
 

@@ -135,6 +135,6 @@ type Inherited struct {
 	Env map[string]string `json:"env,omitempty"`
 	// Firing identifies the firing of a Schedule that has led to it. Its jobs carry that, so that a restored store can find them.
 	Firing string `json:"firing,omitempty"`
-	// Since is set if its UID follows from its owner's. A store that has since been restored from a backup may have run it as early as this.
+	// Since is set if its UID follows from its owner's or an earlier run's. A store that has since been restored from a backup may have run it as early as this.
 	Since time.Time `json:"since,omitzero"`
 }

@@ -127,7 +127,7 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 		} else if role != nil {
 			each = share.Of(s.taskOf(role, s.versionToLaunch(role)).Resources)
 		}
-		wanted, growth := s.wanted(status.Name), s.growthOf(status.Name)
+		wanted, growth := s.tasksToLaunch(status.Name), s.growthOf(status.Name)
 		for i := range status.TaskStatuses {
 			t := task{status.Name, &status.TaskStatuses[i]}
 			var now spec.Share

@@ -28,7 +28,7 @@ func (s *step) demandOf(status *spec.TaskRoleStatus) demand {
 		d.active[job.Each] += open - unseen
 		d.toLaunch += unseen
 	}
-	if s.attempt.CompletionStatus != nil {
+	if s.attempt.CompletionStatus != nil || s.tasksToLaunch(status.Name) == 0 {
 		return d
 	}
 	d.toLaunch += s.group(status, kindUnlaunched).size

@@ -24,6 +24,9 @@ func (s *step) openGates() *verdict {
 			continue // it is no longer wanted
 		}
 		status.WaitingFor = nil
+		if s.isRetry() && role.Tasks() > 0 && !s.hasWork(role) {
+			continue // all its tasks are kept
+		}
 		for _, dependency := range role.DependsOn {
 			met, culprit := s.check(dependency)
 			if !met {

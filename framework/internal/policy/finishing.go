@@ -95,6 +95,9 @@ func (s *step) decidingSuccess() *spec.FinishingStatus {
 	if v.at.After(s.Now) { // the scheduler's clock is ahead
 		v.at = s.Now
 	}
+	if s.isDecidedByInheritance(v.outcome.Trigger) {
+		v.at = s.attempt.StartTime
+	}
 	return &spec.FinishingStatus{Trigger: *v.outcome.Trigger, StartTime: v.at}
 }
 
@@ -149,7 +152,8 @@ func (s *step) byFinishing() *verdict {
 func (s *step) isMakingUpForAFailure(t task) bool {
 	a := &t.AttemptStatus
 	isLate := a.StartTime.IsZero() || a.StartTime.After(s.attempt.Finishing.StartTime)
-	return s.afterSuccess(t) == spec.AfterSuccessAwait && (t.State == spec.StateAttemptCompleted || a.ID > 0 && isLate)
+	isRetry := a.ID > 0 && isLate || s.isDecidedByInheritance(&s.attempt.Finishing.Trigger)
+	return s.afterSuccess(t) == spec.AfterSuccessAwait && (t.State == spec.StateAttemptCompleted || isRetry)
 }
 
 func (s *step) lastAwaitedEnd() time.Time {

@@ -31,21 +31,38 @@ func keepsSuccesses(role *spec.TaskRole, prerequisites map[string]bool) bool {
 	return prerequisites[role.Name]
 }
 
-// workDigest stands for what a Task does, and the directory in which it leaves its results.
-// It leaves out what says only where, with how much, for how long and how often the Task runs.
-func (s *step) workDigest(role *spec.TaskRole) string {
-	t := *s.taskOf(role, s.versionToLaunch(role))
+// workOf leaves out of a Task what says only where, with how much, for how long and how often it runs.
+func workOf(t spec.Task) spec.Task {
 	t.Resources, t.Constraints, t.RetryPolicy = spec.Resources{}, nil, spec.RetryPolicy{}
 	t.KillGraceSeconds, t.PodGracefulDeletionTimeoutSec = nil, nil
-	encoded, _ := json.Marshal(withoutTimeLimits(t)) // a valid spec has nothing that JSON cannot carry
-	return fmt.Sprintf("%.8x", sha256.Sum256(append(encoded, s.spec.SharedDir...)))
+	return withoutTimeLimits(t)
+}
+
+func digestOfWork(t *spec.Task, sharedDir string) string {
+	encoded, _ := json.Marshal(workOf(*t)) // a valid spec has nothing that JSON cannot carry
+	return fmt.Sprintf("%.8x", sha256.Sum256(append(encoded, sharedDir...)))
+}
+
+// WorkDigest stands for what the tasks of a TaskRole do, and the directory in which they leave their results. It is "" if there is no such TaskRole.
+func WorkDigest(s *spec.FrameworkSpec, taskRole string) string {
+	if role := s.TaskRole(taskRole); role != nil {
+		return digestOfWork(&role.Task, s.SharedDir)
+	}
+	return ""
+}
+
+// workDigest is the WorkDigest of the version that would now be launched.
+func (s *step) workDigest(role *spec.TaskRole) string {
+	return digestOfWork(s.taskOf(role, s.versionToLaunch(role)), s.spec.SharedDir)
 }
 
 // noteWork records, as an attempt starts, what the TaskRoles that keep their successes are asked to do.
 func (s *step) noteWork() {
 	prerequisites := s.prerequisites()
 	for i := range s.spec.TaskRoles {
-		if role := &s.spec.TaskRoles[i]; keepsSuccesses(role, prerequisites) {
+		role := &s.spec.TaskRoles[i]
+		mayHaveInherited := s.isRetry() && s.tally(role).succeeded.size > 0 // which keep the digest of what they did
+		if keepsSuccesses(role, prerequisites) && !mayHaveInherited {
 			s.attempt.TaskRole(role.Name).WorkDigest = s.workDigest(role)
 		}
 	}
@@ -64,13 +81,14 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 	for i := range s.spec.TaskRoles {
 		role := &s.spec.TaskRoles[i]
 		before, now := previous.TaskRole(role.Name), s.attempt.TaskRole(role.Name)
-		if before == nil || !keepsSuccesses(role, prerequisites) && !s.keepsAll() {
+		keeps := keepsSuccesses(role, prerequisites) || s.keepsAll()
+		if before == nil || !keeps && !s.isRetry() {
 			continue
 		}
 		now.WorkDigest = before.WorkDigest
 		for index := range min(len(before.TaskStatuses), len(now.TaskStatuses)) {
 			result := before.TaskStatuses[index]
-			if kindOf(&result) != kindSucceeded {
+			if kindOf(&result) != kindSucceeded || !keeps && !isInherited(&result) {
 				continue
 			}
 			if result.Kept == nil {
@@ -84,26 +102,29 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 }
 
 // keepsAll reports whether an update has replaced tasks that only start together, and do not need those that have finished.
-func (s *step) keepsAll() bool { return s.r.Ledger.KeepsAllIn == s.attempt.ID }
+func (s *step) keepsAll() bool { return s.attempt.ID > 0 && s.r.Ledger.KeepsAllIn == s.attempt.ID }
 
 // dropStaleResults lets the kept tasks run after all whose results no longer hold. The spec can change until the attempt starts.
 func (s *step) dropStaleResults() {
-	if !s.attempt.StartTime.IsZero() || s.attempt.ID == 0 || s.keepsAll() {
+	if !s.attempt.StartTime.IsZero() || s.attempt.ID == 0 && !s.isRetry() || s.keepsAll() {
 		return
 	}
 	prerequisites := s.prerequisites()
 	for dropped := true; dropped; { // one TaskRole's results may have been the ground of another's
-		dropped = false
+		dropped = s.dropDependents(func(task, *spec.RetryChoice) {})
 		for i := range s.spec.TaskRoles {
 			role := &s.spec.TaskRoles[i]
 			kept := s.tally(role).succeeded
-			if kept.size == 0 || keepsSuccesses(role, prerequisites) && s.resultsHold(role) {
+			if kept.size == 0 {
 				continue
 			}
-			for _, t := range kept.list() {
-				s.renew(t, t.Index)
+			hold, keeps := s.resultsHold(role), keepsSuccesses(role, prerequisites)
+			for t := range kept.all {
+				if !hold || !keeps && !isInherited(t.TaskStatus) {
+					s.renew(t, t.Index)
+					dropped = true
+				}
 			}
-			dropped = true
 		}
 	}
 }

@@ -63,10 +63,8 @@ func (s *Service) startAfresh(ctx context.Context, object spec.Object) (*store.O
 	if err != nil {
 		return nil, nil, err
 	}
-	if p.QueueField != "" && s.config.Loops.Queues() == nil {
-		return nil, nil, About(s, p.key(), &spec.FieldError{
-			Field: p.QueueField, Message: "names a queue, and so needs a controller that has queues: submit it to one that serves them",
-		})
+	if err := s.checkCanDrive(p.Admitted); err != nil {
+		return nil, nil, About(s, p.key(), err)
 	}
 	// The claim on another kind's key would be refused, and hide the cause.
 	if h, _ := s.config.Store.Head(ctx, store.Ref{Key: p.key()}); h != nil && h.Kind != p.kindName {
@@ -89,6 +87,13 @@ func (s *Service) startAfresh(ctx context.Context, object spec.Object) (*store.O
 		return nil, nil, About(s, p.key(), err)
 	}
 	return started, driving, nil
+}
+
+func (s *Service) checkCanDrive(a *Admitted) error {
+	if a.QueueField != "" && s.config.Loops.Queues() == nil {
+		return &spec.FieldError{Field: a.QueueField, Message: "names a queue, and so needs a controller that has queues: submit it to one that serves them"}
+	}
+	return nil
 }
 
 // rejoin drives the run that an earlier request made. It returns nil if there is nothing left to drive, or another controller does that.

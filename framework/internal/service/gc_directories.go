@@ -98,29 +98,34 @@ func (s *Service) unwanted(ctx context.Context, dirs []directory, removed []spec
 	if len(dirs) == 0 {
 		return nil, nil
 	}
-	borrowed, err := s.borrowedDirectories(ctx, kept)
+	borrowed, retried, err := s.borrowedDirectories(ctx, kept)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(dirs, func(dir directory) bool { return borrowed[filepath.Base(dir.path)] }), nil
+	return slices.DeleteFunc(dirs, func(dir directory) bool { return borrowed[filepath.Base(dir.path)] || anyStarts(retried, dir.uidStart) }), nil
 }
 
 // borrowedDirectories returns the names of the directories that some runs have from others: by inheriting one, or by having it in their sharedDir.
-func (s *Service) borrowedDirectories(ctx context.Context, uids []string) (map[string]bool, error) {
-	borrowed := map[string]bool{}
+// It also returns, in order, the UIDs of the runs that they are retries of, whose sandboxes have the output of their kept tasks.
+func (s *Service) borrowedDirectories(ctx context.Context, uids []string) (borrowed map[string]bool, retried []string, _ error) {
+	borrowed = map[string]bool{}
 	for _, uid := range uids {
 		o, err := s.config.Store.Get(ctx, store.Ref{UID: uid})
 		if store.IsDamage(err) || errors.Is(err, store.ErrNotFound) {
 			continue
 		} else if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		for _, earlier := range o.Value.Meta().RetryOf {
+			retried = append(retried, earlier.UID)
 		}
 		borrowed[o.Value.Meta().SharedName()] = true
 		for name := range strings.SplitSeq(kind.Of(o.Value).SharedDir, "/") {
 			borrowed[name] = true
 		}
 	}
-	return borrowed, nil
+	slices.Sort(retried)
+	return borrowed, retried, nil
 }
 
 func anyStarts(sorted []string, start string) bool {

@@ -33,6 +33,8 @@ type sighting struct {
 	ran bool
 	// neverLaunched is set for a task that is known to have ended before its executor had it.
 	neverLaunched bool
+	// inherited is set for a task that ran in an earlier run.
+	inherited bool
 	// running and ended are when the controller saw the attempt run and end, or zero.
 	running, ended time.Time
 	// digest is that of its TaskVersion, and outcome is nil until it has one.
@@ -48,7 +50,9 @@ func sight(frameworkAttempt int, taskRole string, t *spec.TaskStatus) sighting {
 		ran: !a.RunTime.IsZero() || a.CompletionStatus != nil && a.CompletionStatus.Exit != nil,
 	}
 	s.key = bookmark.Attempt{ID: a.ID, Task: bookmark.Task{FrameworkAttempt: frameworkAttempt, Role: taskRole, Generation: t.Generation, Index: t.Index}}
-	if t.Kept != nil {
+	if t.Kept != nil && t.Kept.Run != 0 {
+		s.key.FrameworkAttempt, s.inherited = 0, true
+	} else if t.Kept != nil {
 		s.key.FrameworkAttempt = t.Kept.FrameworkAttemptID
 	}
 	s.neverLaunched = !s.ran && a.CompletionStatus != nil && a.CompletionStatus.LaunchFailures > 0

@@ -17,16 +17,20 @@ func requestKeyOf(ctx context.Context, object spec.Object) *store.RequestKey {
 	if meta.RequestKey == "" {
 		return nil
 	}
+	return newRequestKey(ctx, meta.RequestKey, fingerprintOf(object))
+}
+
+func fingerprintOf(object spec.Object) string {
 	hashed := kind.Of(object).Clone()
 	for _, file := range kind.Of(hashed).Files {
 		*file = file.Hashed()
 	}
+	return sumOf(kind.Of(object).Name, object.Key(), object.Meta().GenerateName, Digest(hashed))
+}
+
+func newRequestKey(ctx context.Context, key, fingerprint string) *store.RequestKey {
 	caller, _ := userOf(ctx)
-	return &store.RequestKey{
-		ID:          sumOf(caller.Name, meta.RequestKey),
-		Fingerprint: sumOf(kind.Of(object).Name, meta.Key(), meta.GenerateName, Digest(hashed)),
-		Time:        now(),
-	}
+	return &store.RequestKey{ID: sumOf(caller.Name, key), Fingerprint: fingerprint, Time: now()}
 }
 
 func sumOf(parts ...string) string {
@@ -35,7 +39,12 @@ func sumOf(parts ...string) string {
 
 // firstRun returns nil unless the object repeats a request. It comes before all that could refuse a new request, such as OnSubmit.
 func (s *Service) firstRun(ctx context.Context, object spec.Object) (*store.Object, error) {
-	request := requestKeyOf(ctx, object)
+	first, err := s.runOf(ctx, requestKeyOf(ctx, object))
+	return first, About(s, sampleKey(object), err)
+}
+
+// runOf returns the run that a request has left, or nil if it is new or is nil itself.
+func (s *Service) runOf(ctx context.Context, request *store.RequestKey) (*store.Object, error) {
 	if request == nil {
 		return nil, nil
 	}
@@ -43,7 +52,7 @@ func (s *Service) firstRun(ctx context.Context, object spec.Object) (*store.Obje
 	if first != nil {
 		first, _, err = s.find(ctx, read, first.Value.Meta().Ref())
 	}
-	return first, About(s, sampleKey(object), err)
+	return first, err
 }
 
 // sampleKey is an object's key, even if its name is yet to be generated.

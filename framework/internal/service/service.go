@@ -63,6 +63,8 @@ type Kind interface {
 	// Resubmit says what becomes of the latest run when its name is submitted again. It may amend r.Fresh.
 	// It is called within a transaction.
 	Resubmit(ctx context.Context, r Resubmission) (Action, error)
+	// Retry gives a fresh run what it keeps of a finished one, and says what that is. Follows calls it, outside any transaction.
+	Retry(ctx context.Context, earlier *store.Object, fresh *store.Submission) ([]RetryPart, error)
 	// Diff compares two objects of the kind.
 	Diff(next, old spec.Object) []spec.Difference
 	// UpdateFaults lists what keeps an object from taking the place of the latest run. Resubmit refuses with the first.

@@ -28,7 +28,7 @@ var parentMutants = []mutant{
 	},
 	{
 		"parent: a step is stored without its child", "every child has its entry", "store/parent.go",
-		"_, err := t.submit(key, nil, launch.Submission, parent)", "var err error",
+		"_, err = t.submit(key, latest, launch.Submission, parent)", "_ = latest",
 	},
 	{
 		"parent: a deleted parent keeps its children", "a deleted parent leaves no child", "store/remove.go",

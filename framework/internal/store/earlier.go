@@ -65,14 +65,12 @@ func (t *tx) keepEarlier(latest *Object, next spec.Object) error {
 
 type roleVersion struct{ taskRole, digest string }
 
-// versionsInUse returns those that tasks run, and those that an update may go back to.
+// versionsInUse returns those that tasks run, those by which a retry judges their results, and those that an update may go back to.
 func versionsInUse(status *spec.FrameworkStatus) map[roleVersion]bool {
 	used := map[roleVersion]bool{}
 	for _, role := range status.AttemptStatus.TaskRoleStatuses {
 		for _, version := range role.TaskVersions {
-			if version.Active > 0 {
-				used[roleVersion{role.Name, version.Digest}] = true
-			}
+			used[roleVersion{role.Name, version.Digest}] = true
 		}
 	}
 	for _, u := range status.Updates {

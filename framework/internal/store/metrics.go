@@ -88,13 +88,17 @@ func (t *tx) beginReading(h *Head, auroraTaskID string) rows.Key {
 	key.Index = others[len(others)-1].Index + 1
 	if oldest := others[0]; len(others) >= KeptAttempts {
 		t.Delete(rows.One(oldest))
-		// "!" is the character after the space that PointsName puts behind the task's id.
-		t.Delete(rows.Span{
-			First: rows.Key{Object: h.ID, Section: PointRows, Name: PointsName(oldest.Name, "")},
-			Last:  rows.Key{Object: h.ID, Section: PointRows, Name: oldest.Name + "!", Index: -1},
-		})
+		t.Delete(pointsOf(h, oldest.Name))
 	}
 	return key
+}
+
+func pointsOf(h *Head, auroraTaskID string) rows.Span {
+	// "!" is the character after the space that PointsName puts behind the task's id.
+	return rows.Span{
+		First: rows.Key{Object: h.ID, Section: PointRows, Name: PointsName(auroraTaskID, "")},
+		Last:  rows.Key{Object: h.ID, Section: PointRows, Name: auroraTaskID + "!", Index: -1},
+	}
 }
 
 // CloseCollection is no error if the collection is closed already, as that of a removed Framework is.

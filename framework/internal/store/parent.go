@@ -49,6 +49,8 @@ type Launch struct {
 	// Replaces is the UID of a finished child with the same key, which is removed.
 	// If anything else has the key, the step fails with a *spec.FieldError.
 	Replaces string
+	// Follows, in place of Replaces, is the UID of a finished child with the same key, which stays as the run before this one.
+	Follows string
 }
 
 // SaveStep stores a step, at a cost that does not follow the number of entries. It fails as Save does.
@@ -132,10 +134,13 @@ func (t *tx) launch(parent *Head, launch Launch) error {
 	if replaced := t.child(parent, launch.Replaces); replaced != nil && replaced.Finished {
 		t.removeRun(replaced, launch.Submission.Object.Meta().CreationTimestamp)
 	}
-	if taken := t.find(Ref{Key: key}); taken != nil {
+	if taken := t.find(Ref{Key: key}); taken != nil && (taken.UID != launch.Follows || !taken.Finished || t.child(parent, taken.UID) == nil) {
 		return NameTaken(taken)
 	}
-	_, err := t.submit(key, nil, launch.Submission, parent)
+	latest, err := t.latest(key)
+	if err == nil {
+		_, err = t.submit(key, latest, launch.Submission, parent)
+	}
 	return err
 }
 

@@ -19,7 +19,7 @@ const DefaultKeptRuns = 10
 // Submission is a new run, or a change to what is wanted of the latest one. The store sets the Run and the Generation.
 type Submission struct {
 	// Object, if it has the latest run's UID, replaces what was submitted for that. With another UID it is a new
-	// run, and its status (which has no tasks) is stored too. If it is nil, only the Requests change.
+	// run, and its status (which has tasks only in a retry) is stored too. If it is nil, only the Requests change.
 	//
 	// A file with no Content must be one of the latest run's, or of the Object's owner.
 	Object spec.Object
@@ -33,6 +33,10 @@ type Submission struct {
 	Private json.RawMessage
 	// Inherits has a new run go on from the latest: it gets a copy of its entries, and takes over its children.
 	Inherits bool
+	// Entries take the place of some of those.
+	Entries []Entry
+	// KeptMetrics, if set, is an Aurora task of the latest run whose metrics the new run begins with.
+	KeptMetrics string
 }
 
 // Submit calls decide with the latest run of a key, or nil, applies the Submission that it returns, if any, and returns
@@ -196,14 +200,24 @@ func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) 
 	}
 	h.LastRun = h.Run
 	t.putHead(h)
-	put(t, only(h, StatusRow), 0, &statusRecord{Status: parts.Status, Private: s.Private})
+	summary, stored, err := t.putFirstTasks(h, s.Object)
+	if err != nil {
+		return nil, err
+	}
+	put(t, only(h, StatusRow), 0, &statusRecord{Status: kind.Of(summary).Status, Private: s.Private, sizes: stored})
 	if !s.Requests.IsZero() {
 		put(t, only(h, RequestsRow), 0, &s.Requests)
 	}
-	if s.Inherits && earlier != nil {
-		return h, t.inherit(h, earlier)
+	if s.KeptMetrics != "" && earlier != nil {
+		t.copyMetrics(h, earlier, s.KeptMetrics)
 	}
-	return h, nil
+	if s.Inherits && earlier != nil {
+		err = t.inherit(h, earlier)
+	}
+	for _, entry := range s.Entries {
+		t.putEntry(h, entry)
+	}
+	return h, err
 }
 
 // NameTaken returns the error for a key that another object has.

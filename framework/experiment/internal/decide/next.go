@@ -94,8 +94,8 @@ func (s *step) lacksTrials() bool {
 func (s *step) consider(p *Proposal) {
 	switch {
 	case p == nil || p.Generation != s.Experiment.Metadata.Generation:
-	case p.Replaces != "":
-		if t := s.again(); t != nil && t.FrameworkUID == p.Replaces {
+	case p.Trial.Number <= len(s.Trials):
+		if t := s.again(); t != nil && t.Number == p.Trial.Number && t.FrameworkUID == p.Replaces {
 			s.restart(t)
 			s.start(t, p)
 		}
