@@ -33,8 +33,11 @@ func (c *checker) task(at string, t *Task) {
 	c.retryPolicy(at+".retryPolicy", t.RetryPolicy)
 	c.resources(at+".resources", t.Resources)
 	if len(t.Processes) == 0 {
-		c.require(!t.Command.IsZero() || t.Image != "", at, "needs a command or processes, or an image")
-		c.program(at, t, &t.allProcesses()[0])
+		hasProgram := !t.Command.IsZero() || t.Image != ""
+		c.require(hasProgram, at, "needs a command or processes, or an image")
+		if hasProgram {
+			c.program(at, t, &t.allProcesses()[0])
+		}
 		c.require(len(t.Order) == 0, at+".order", "needs processes to put in order")
 	} else {
 		c.require(t.Command.IsZero(), at+".command", "cannot be combined with processes")
