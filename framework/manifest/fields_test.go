@@ -38,6 +38,7 @@ var harmless = strings.Fields(`
 
 	spec.selector spec.manualSelector spec.podReplacementPolicy spec.sshAuthMountPath elasticPolicy.metrics
 	schedulingPolicy.priorityClass schedulingPolicy.minResources tfReplicaType
+	PS.imagePullPolicy Worker.imagePullPolicy Master.imagePullPolicy Launcher.imagePullPolicy Scheduler.imagePullPolicy Server.imagePullPolicy
 	scheduling.schedulingPolicy scheduling.schedulingConstraints disruptionMode.single
 
 	trialTemplate.retain

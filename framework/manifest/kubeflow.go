@@ -132,8 +132,8 @@ func (r *reader) trainingJob(d *Document, metadata spec.Metadata, common kubeflo
 	return r.finishForeign(d)
 }
 
-// replicaDecoder passes over the field that named a role before roles had keys. No operator that knew the keys has read it.
-var replicaDecoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{reflect.TypeFor[replicaSpec](): {"tfReplicaType"}}}
+// replicaDecoder passes over two fields that published jobs have, and that Kubernetes drops before the operator sees them.
+var replicaDecoder = yamldoc.Decoder{Skip: map[reflect.Type][]string{reflect.TypeFor[replicaSpec](): {"tfReplicaType", "imagePullPolicy"}}}
 
 // readReplicas returns the roles that have replicas, in the kind's order.
 func readReplicas(d *Document, k trainingKind) ([]replica, error) {
@@ -181,7 +181,7 @@ func (r *reader) replicaTask(d *Document, index int, rep replica, outline *spec.
 		parsed, err := roster.Parse(text)
 		return err == nil && strings.Contains(text, "{{") && !parsed.LeftOut(outline)
 	}
-	template := withContainers(rep.Template, func(path string, container *yamldoc.Node) *yamldoc.Node {
+	template := withContainers(withoutStrayFields(d, rep), func(path string, container *yamldoc.Node) *yamldoc.Node {
 		return withItems(container, "env", func(i int, v *yamldoc.Node) *yamldoc.Node {
 			name := textAt(v, "name")
 			if !placed(name) {
@@ -203,6 +203,20 @@ func (r *reader) replicaTask(d *Document, index int, rep replica, outline *spec.
 	rep.leaveRoomForServer(&task)
 	noteTrainingDefaults(d, d.origins[rolePath(index)+".task.resources"].path, task.Resources)
 	return task, nil
+}
+
+// withoutStrayFields returns a role's template without the fields that Kubernetes drops from many a published job.
+func withoutStrayFields(d *Document, rep replica) *yamldoc.Node {
+	for _, field := range []string{".imagePullPolicy", ".template.spec.imagePullPolicy"} {
+		if d.root.Get(rep.path+field) != nil {
+			d.warnf(rep.path+field, "is ignored, as in Kubeflow: only a container has an imagePullPolicy")
+		}
+	}
+	template := withPath(rep.Template, "spec.imagePullPolicy", nil)
+	if textAt(template, "apiVersion") == "v1" && textAt(template, "kind") == "Pod" {
+		template = withKey(withKey(template, "apiVersion", nil), "kind", nil)
+	}
+	return template
 }
 
 func noteTrainingDefaults(d *Document, path string, given spec.Resources) {

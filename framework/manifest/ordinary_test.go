@@ -73,3 +73,11 @@ func TestJAXAndPaddleJobsAreRead(t *testing.T) {
 	same(t, "master master worker", outline(t, d))
 	wantWarnings(t, d, "elasticPolicy: is ignored, as in Kubeflow", noLimit)
 }
+
+func TestWhatKubernetesDropsFromATrainingJobChangesNothing(t *testing.T) {
+	plain := readOne(t, kubeflow("TFJob", "tfReplicaSpecs: {Worker: {"+inContainer("image: 'i:1'")+"}}"), Options{})
+	d := readOne(t, kubeflow("TFJob", "tfReplicaSpecs: {Worker: {tfReplicaType: WORKER, imagePullPolicy: Always, template: {apiVersion: v1, kind: Pod,",
+		"  spec: {imagePullPolicy: Always, containers: [{name: c, image: 'i:1', resources: {limits: {nvidia.com/gpu: }}}]}}}}"), Options{})
+	same(t, plain.Framework, d.Framework)
+	wantWarnings(t, d, "Worker.imagePullPolicy: is ignored", "template.spec.imagePullPolicy: is ignored", "gpu: has no value")
+}

@@ -294,7 +294,6 @@ func TestRefusals(t *testing.T) {
 		one("resources: {limits: {gpu: 1}}"):                                           `did you mean "nvidia.com/gpu"?`,
 		one("resources: {limits: {memroy: 1Gi}}"):                                      `did you mean "memory"?`,
 		one("resources: {limits: {nvidia.com/gpu: 0.5}}"):                              "whole number",
-		one("resources: {limits: {nvidia.com/gpu: }}"):                                 "has no value",
 		one("resources: {claims: [{name: gpu}]}"):                                      "claims: is not supported",
 		one("resources: {requests: {cpu: 2}, limits: {cpu: 1}}"):                       "more than the limit",
 		one("resources: {requests: {nvidia.com/gpu: 1}, limits: {nvidia.com/gpu: 2}}"): "must equal the limit",

@@ -78,7 +78,7 @@ func (c *converter) checkResourceNames(path string, r requirements) {
 		for _, name := range sortedKeys(amounts) {
 			field := path + []string{".requests.", ".limits."}[i] + name
 			switch near := yamldoc.Nearest(name, known); {
-			case near == name || amounts[name].Kind == yamldoc.Scalar && zero.MatchString(amounts[name].Text):
+			case near == name || amounts[name].Kind == yamldoc.Null || zero.MatchString(amounts[name].Text):
 			case name == gpu.field:
 				c.failf(field, "unknown resource; did you mean %q?", gpu.names[0])
 			case isExtended(name) && (near == "" || !strings.HasPrefix(name, "nvid")):
@@ -165,7 +165,8 @@ func (c *converter) amount(r resource, path string, amounts map[string]*yamldoc.
 			continue
 		}
 		if n.Kind == yamldoc.Null {
-			c.failf(field, "has no value")
+			c.warnOnce(field, "has no value, which counts as none, as in Kubernetes")
+			continue
 		}
 		if found.path != "" {
 			c.failf(field, "cannot be combined with %s", r.names[0])
