@@ -44,6 +44,9 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"WaitMetrics":    func() error { return errorOf(c.WaitMetrics(ctx, name)) },
 		"MetricPoints":   func() error { return firstError(c.MetricPoints(ctx, name, "", "x")) },
 		"Stop":           func() error { return c.Stop(ctx, name) }, "Suspend": func() error { return c.Suspend(ctx, name) },
+		"ScaleWith": func() error {
+			return c.ScaleWith(ctx, name, framework.ScaleOptions{Parallelism: map[string]int{"a": 1}})
+		},
 		"Resume": func() error { return c.Resume(ctx, name) }, "Scale": func() error { return c.Scale(ctx, name, map[string]int{"a": 2}) },
 		"Delete": func() error { return c.Delete(ctx, name) }, "Forget": func() error { return c.Forget(ctx, name) },
 		"Create":         func() error { return errorOf(c.Create(ctx, again)) },

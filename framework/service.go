@@ -60,6 +60,8 @@ type (
 	Firing = spec.Firing
 	// FiringState is how a Firing stands.
 	FiringState = spec.FiringState
+	// ScaleOptions have the new TaskNumbers and Parallelism, each by TaskRole.
+	ScaleOptions = service.ScaleOptions
 	// QueueTree is the queues of one cluster, as their controller last stored them.
 	QueueTree = service.QueueTree
 )

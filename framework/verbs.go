@@ -149,6 +149,11 @@ func (c *Controller) Scale(ctx context.Context, name string, taskNumbers map[str
 	return c.frameworks.Scale(ctx, name, taskNumbers)
 }
 
+// ScaleWith is Scale that can set the parallelism too. Lowering that kills nothing, and at 0 nothing more is launched.
+func (c *Controller) ScaleWith(ctx context.Context, name string, options ScaleOptions) error {
+	return c.frameworks.ScaleWith(ctx, name, options)
+}
+
 // Restart replaces tasks with new ones of the present spec, as an update does, and tries again an update of their TaskRole
 // that has stopped. A TaskRole with no [UpdatePolicy] goes one task at a time, and a gang is replaced whole. It costs no retry.
 // Tasks that have finished for good are not run again, and it is an [ErrFinished] to pick only such tasks.

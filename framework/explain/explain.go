@@ -21,6 +21,7 @@ type Explanation struct {
 	Failure  *Failure   `json:"failure,omitempty"`
 	Outdated []Outdated `json:"outdated,omitempty"`
 	Updates  []Update   `json:"updates,omitempty"`
+	Arrays   []Array    `json:"arrays,omitempty"`
 	// StopReason is the reason that was given for the stop of an object that is stopping or has been stopped.
 	StopReason string `json:"stopReason,omitempty"`
 }
@@ -42,11 +43,11 @@ type Input struct {
 	ReadChild func(ref string) (spec.Object, Input)
 }
 
-// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf] and [StopReasonOf] each give one part.
+// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf], [ArraysOf] and [StopReasonOf] each give one part.
 func Of(object spec.Object, in Input) Explanation {
 	return Explanation{
 		Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object),
-		Updates: UpdatesOf(object), StopReason: StopReasonOf(object),
+		Updates: UpdatesOf(object), Arrays: ArraysOf(object), StopReason: StopReasonOf(object),
 	}
 }
 

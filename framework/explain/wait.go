@@ -49,6 +49,7 @@ const (
 	ReasonPreempted    Reason = "Preempted"    // it is giving its share back to its queue
 	ReasonBarrier      Reason = "Barrier"      // some of its gang have not been placed
 	ReasonDependency   Reason = "Dependency"   // the TaskRole depends on others
+	ReasonParallelism  Reason = "Parallelism"  // the TaskRole's parallelism is 0
 	ReasonFinishing    Reason = "Finishing"    // the last tasks or trials are being given time to end
 	ReasonFiring       Reason = "Firing"       // a Schedule's firing waits for the child of an earlier one
 	ReasonMetrics      Reason = "Metrics"      // it is complete, and its metrics are still being read
@@ -147,6 +148,7 @@ func roleWaits(f *spec.Framework, in Input) (waits []Wait) {
 			needs := dependenciesText(role.WaitingFor)
 			waits = append(waits, Wait{Reason: ReasonDependency, TaskRole: role.Name, Detail: needs, Message: role.Name + " waits for " + needs})
 		}
+		waits = append(waits, parallelismWaits(f.Spec.TaskRole(role.Name), role)...)
 		waits = append(waits, tasks.waitsOf(role.Name, in.Now)...)
 	}
 	return waits

@@ -42,6 +42,14 @@ func TestAValidFrameworkStaysValidWithItsDefaults(t *testing.T) {
 	}
 }
 
+// capping makes the first TaskRole an array of three tasks, and then changes more.
+func capping(parallelism int, change func(*FrameworkSpec)) func(*Framework) {
+	return func(f *Framework) {
+		f.Spec.TaskRoles[0].TaskNumber, f.Spec.TaskRoles[0].Parallelism = new(3), &parallelism
+		change(&f.Spec)
+	}
+}
+
 func TestValidateFramework(t *testing.T) {
 	const a, b, rule = "spec.taskRoles[0]", "spec.taskRoles[1]", "spec.failureRules[0]"
 	withRule := func(r FailureRule) func(*Framework) {
@@ -71,6 +79,12 @@ func TestValidateFramework(t *testing.T) {
 		{"spec.runPolicy.backoffLimit", "not -1", func(f *Framework) { f.Spec.RunPolicy.BackoffLimit = new(-1) }},
 		{"spec.sharedDir", "absolute", func(f *Framework) { f.Spec.SharedDir = "data" }},
 		{"spec.taskRoles", "at least one", func(f *Framework) { f.Spec.TaskRoles = nil }},
+		{a + ".parallelism", "not -1", capping(-1, func(*FrameworkSpec) {})},
+		{a + ".parallelism", "a barrier", capping(5, func(s *FrameworkSpec) { s.Barrier = &Barrier{} })},
+		{a + ".parallelism", "restartScope: Gang", capping(2, func(s *FrameworkSpec) { s.RestartScope = RestartGang })},
+		{a + ".parallelism", "limit constraint", capping(2, func(s *FrameworkSpec) { s.TaskRoles[0].Task.Constraints = map[string]Constraint{"host": {Limit: 1}} })},
+		{a + ".parallelism", "never get their turn", capping(2, func(s *FrameworkSpec) { s.TaskRoles[0].Task.RetryPolicy.MaxRetryCount = RetryAlways })},
+		{b + ".dependsOn[0].state", "never all Running", capping(2, func(s *FrameworkSpec) { s.TaskRoles[1].DependsOn = []Dependency{{"a", DependencyRunning}} })},
 		{"spec.taskRoles[0].updatePolicy.maxUnavailable", "from 1", updating(UpdatePolicy{MaxUnavailable: new(0)})},
 		{"spec.taskRoles[0].updatePolicy.minReadySeconds", "from 0", updating(UpdatePolicy{MinReadySeconds: new(-1)})},
 		{"spec.taskRoles[0].updatePolicy.progressDeadlineSeconds", "from 1", updating(UpdatePolicy{ProgressDeadlineSeconds: new(0)})},

@@ -79,7 +79,7 @@ func (a *Admitter) shapesOf(f *spec.Framework) (shapes []shape) {
 			left -= status.Counts.Succeeded + status.Counts.Failed
 		}
 		if f.Spec.Barrier == nil {
-			left = min(left, 1)
+			left = min(left, role.AtOnce(), 1)
 		}
 		if left <= 0 {
 			continue

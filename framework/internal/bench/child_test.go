@@ -32,6 +32,8 @@ type order struct {
 	Cluster, Username, Password string
 	State, Profile              string
 	Frameworks, TasksEach       int
+	// Parallelism has it run an array, of which it reports only the end.
+	Parallelism *int
 	// Restart has it carry on with the Framework in State until a task has succeeded.
 	Restart bool
 	// Read has it read all active tasks, and no more.
@@ -88,11 +90,14 @@ func (o *order) carryOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if o.Restart {
+	switch {
+	case o.Parallelism != nil:
+		_, err = c.Run(ctx, array(o.TasksEach, *o.Parallelism))
+	case o.Restart:
 		go func() { _ = c.Serve(ctx) }() // it ends with Close
 		last := batch(o.Frameworks-1, 0).Metadata.Name
 		err = await(ctx, c, last, 10*time.Millisecond, func(n framework.TaskCounts) bool { return n.Succeeded > 0 })
-	} else {
+	default:
 		err = o.run(ctx, c, report)
 	}
 	return errors.Join(err, report(), c.Close(), state.Close())

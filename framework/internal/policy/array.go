@@ -139,3 +139,11 @@ func (s *step) setsAside(u update) func(standing) bool {
 		return st.first && !st.probation && (st.phase == phaseUnsure || st.phase == phaseDown) && !u.isStale(st)
 	}
 }
+
+// reviewUpdateAgain follows the start of a task's next attempt. In an array no launch need follow
+// that, and so no news, though the update may now have set the task aside.
+func (s *step) reviewUpdateAgain(t task) {
+	if u, open := s.updateOf(t.role); open && u.tasks.Array != nil {
+		s.out.Wake = s.Now
+	}
+}

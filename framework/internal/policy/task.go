@@ -95,6 +95,7 @@ func (s *step) beginDueRetries() {
 	for t := range s.tasksThatAre(kindRetrying) {
 		if s.isRetryDue(t) && !s.mayBeActive(t) {
 			s.beginRetry(t)
+			s.reviewUpdateAgain(t)
 		}
 	}
 }

@@ -75,46 +75,10 @@ func mustBeFramework(o *store.Object, done string) error {
 	return nil
 }
 
-// Scale sets the taskNumber of some of a Framework's TaskRoles, all in one change. Shrinking takes the highest indices.
-// Growth past what the Framework's queue could ever give is refused with a *queue.Rejection.
-func (s *Service) Scale(ctx context.Context, name string, taskNumbers map[string]int) error {
-	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
-		if err := mustBeFramework(o, "scaled"); err != nil {
-			return err
-		}
-		stored := o.Framework()
-		for taskRole := range taskNumbers {
-			if stored.Spec.TaskRole(taskRole) == nil {
-				return &spec.FieldError{Field: "spec.taskRoles", Message: fmt.Sprintf("there is no task role %q", taskRole)}
-			}
-		}
-		scaled := (&store.Requests{TaskNumbers: taskNumbers}).Apply(stored).(*spec.Framework)
-		if err := s.makeFitForOwner(ctx, scaled); err != nil {
-			return err
-		}
-		// The numbers are a request. Anything else that OnSubmit has amended counts as submitted.
-		submitted := o.Submitted.(*spec.Framework)
-		restore := store.Requests{Execution: submitted.Spec.ExecutionType, Suspend: &submitted.Spec.RunPolicy.Suspend, TaskNumbers: numbersOf(submitted)}
-		if o.Requests.Rollback != nil {
-			restore.Rollback = &submitted.Spec
-		}
-		next.Object, next.Digest, next.Requests.TaskNumbers = restore.Apply(scaled), o.Digest, numbersOf(scaled)
-		return nil
-	})
-}
-
 // makeFitForOwner judges a stored Framework that has been changed as if its owner had submitted it so.
 func (s *Service) makeFitForOwner(ctx context.Context, f *spec.Framework) error {
 	owner := User{Name: f.Metadata.User, Groups: f.Metadata.Groups}
 	return frameworks{s.config}.makeFit(WithUser(ctx, owner), f)
-}
-
-func numbersOf(f *spec.Framework) map[string]int {
-	numbers := map[string]int{}
-	for i := range f.Spec.TaskRoles {
-		numbers[f.Spec.TaskRoles[i].Name] = f.Spec.TaskRoles[i].Tasks()
-	}
-	return numbers
 }
 
 // request changes what has been asked of an unfinished object. edit runs outside the store's transaction,

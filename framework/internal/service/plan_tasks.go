@@ -180,7 +180,9 @@ func (f *forecast) balance(of price) (gained, freed spec.Share) {
 	for i := range f.next.Spec.TaskRoles {
 		role := &f.next.Spec.TaskRoles[i]
 		launched := role.Tasks()
-		if f.isUnderWay() {
+		if f.isArray(role.Name) {
+			launched = f.slotsOf(role)
+		} else if f.isUnderWay() {
 			launched = max(0, launched-taskNumber(&f.present.Spec, role.Name)) + len(f.replaced[role.Name])
 		}
 		gained = share.Sum(gained, share.Times(of(f.next, role), int64(launched)))
@@ -192,6 +194,9 @@ func (f *forecast) balance(of price) (gained, freed spec.Share) {
 			if tasks[index].State != spec.StateCompleted && (index >= kept || f.isReplaced(role.Name, index)) {
 				ended++
 			}
+		}
+		if f.isArray(role.Name) {
+			ended = f.slotsOf(role)
 		}
 		freed = share.Sum(freed, share.Times(of(f.present, role), int64(ended)))
 	}

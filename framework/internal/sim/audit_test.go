@@ -21,6 +21,7 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 		r.w.logf("%v saves %v: %s", p, r, describe(r.stored))
 	}
 	defer r.checkVersions()
+	defer r.auditArrays()
 	if r.w.restored {
 		r.auditRestored(p, before, delta)
 		return
@@ -108,6 +109,7 @@ func (r *run) newJob(p *process, stored *record.Job) *job {
 	made := r.stored.SpecFor(j.TaskRole, j.TaskVersion)
 	j.task = &made.TaskRole(j.TaskRole).Task
 	w.jobs[j.Name], r.jobs = j, append(r.jobs, j)
+	j.noteLaunch()
 	return j
 }
 

@@ -34,6 +34,8 @@ type scheduler struct {
 // job is the ground truth about a job's name, from the moment that it is stored.
 type job struct {
 	record.Launch
+	// limit is its TaskRole's parallelism when it was stored.
+	limit    int
 	run      *run
 	key      realis.JobKey
 	storedAt time.Time
@@ -193,6 +195,7 @@ func (s *scheduler) createJob(j *job, reply func(error)) {
 		}
 		j.checkLanding()
 		j.run.checkRunsWithinShare()
+		j.run.checkWithinCap()
 		for _, t := range j.tasks {
 			s.enqueue(t)
 		}
@@ -370,6 +373,7 @@ func (s *scheduler) replace(t, next *task) {
 	}
 	next.checkAlone()
 	t.job.run.checkRunsWithinShare()
+	t.job.run.checkWithinCap()
 	if t.depth == 0 || !s.w.hit(throttled) {
 		s.enqueue(next)
 		return

@@ -74,6 +74,8 @@ const (
 	userUpdates
 	userRestarts
 	userRollsBack
+	// Only arrays have this.
+	userCaps
 	faultCount
 
 	firstTelling = taskLost
@@ -136,6 +138,7 @@ var faults = [faultCount]struct {
 	userUpdates:        {"user changes a task", 0.08},
 	userRestarts:       {"user restarts", 0.04},
 	userRollsBack:      {"user rolls back", 0.04},
+	userCaps:           {"user changes a parallelism", 0.1},
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},

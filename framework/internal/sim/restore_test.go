@@ -15,7 +15,7 @@ import (
 const ranTwice = "no work runs twice after a restore"
 
 // checksAfterRestore are those that need no books.
-var checksAfterRestore = []string{ranTwice, updateEnds, freeOfCharge, versions, guarantee1, guarantee2, sameVerdict, cheapQueries, convergence, "no panic"}
+var checksAfterRestore = []string{ranTwice, withinCap, progressRight, updateEnds, freeOfCharge, versions, guarantee1, guarantee2, sameVerdict, cheapQueries, convergence, "no panic"}
 
 var (
 	restoreFindsRunning = path("restore: a running task is adopted")

@@ -23,7 +23,7 @@ const (
 // checksOfServices are those of updates, and the others that need no books.
 var checksOfServices = []string{
 	floorHolds, freeOfCharge, badIsHarmless, doneStaysDone, gangGoesWhole, updateEnds, noSurprise,
-	guarantee1, guarantee2, guarantee3, guarantee5, storedFirst, versions, ranTwice, withinShare, convergence, "no panic",
+	guarantee1, guarantee2, guarantee3, guarantee5, storedFirst, versions, ranTwice, withinShare, withinCap, chargedForCap, progressRight, convergence, "no panic",
 }
 
 var (
@@ -161,7 +161,7 @@ func (r *run) checkTakenDown(before *record.Record, role *spec.TaskRole) {
 				w.note(downReplaced)
 			}
 			down++
-		case is.State == spec.StateCompleted && !is.DeletionPending:
+		case is.State == spec.StateCompleted && !is.DeletionPending, r.onlyWaitsItsTurn(role, is):
 		case isLeaving(is), !slices.ContainsFunc(tasks, func(t *task) bool { return t.wasUp(since, w.now, minReady) }):
 			down++
 		}

@@ -115,6 +115,8 @@ func (w *world) meddle() {
 		r.stop()
 	case w.hit(userScales):
 		r.scale(pick(w.rng, roles...).Name, w.rng.IntN(5))
+	case w.hit(userCaps):
+		r.setParallelism(pick(w.rng, roles...).Name, pick(w.rng, nil, new(0), new(1), new(1), new(2), new(3), new(5)))
 	case w.hit(userChangesRoles):
 		r.toggle(pick(w.rng, r.roles...))
 	case w.hit(userSuspends):
@@ -215,6 +217,7 @@ func (r *run) change(verb string, do func() error) {
 // releaseFrameworks takes away each reason for which a Framework would rightly never end.
 func (w *world) releaseFrameworks() {
 	for _, r := range w.runs {
+		r.releaseArrays()
 		s := &r.stored.Framework.Spec
 		endless, tasks := s.RetryPolicy.MaxRetryCount == spec.RetryAlways, 0
 		for _, role := range s.TaskRoles {

@@ -50,8 +50,9 @@ type Requests struct {
 	StopReason string `json:"stopReason,omitempty"`
 	// SuspendedGeneration is the generation of the last request that suspended it.
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
-	// TaskNumbers are by TaskRole.
-	TaskNumbers map[string]int `json:"taskNumbers,omitempty"`
+	// TaskNumbers and Parallelism are by TaskRole. They are always asked for together.
+	TaskNumbers map[string]int  `json:"taskNumbers,omitempty"`
+	Parallelism map[string]*int `json:"parallelism,omitempty"`
 	// Rollback stands in for the spec as far as its tasks go. A Submission that changes it must have an Object.
 	Rollback *spec.FrameworkSpec `json:"rollback,omitempty"`
 	// Restarts, if there are any, stand in for those of the Metadata.
@@ -86,6 +87,12 @@ func (r *Requests) Apply(submitted spec.Object) spec.Object {
 	for i := range parts.TaskRoles {
 		if n, scaled := r.TaskNumbers[parts.TaskRoles[i].Name]; scaled {
 			parts.TaskRoles[i].TaskNumber = &n
+		}
+		switch n, scaled := r.Parallelism[parts.TaskRoles[i].Name]; {
+		case n != nil:
+			parts.TaskRoles[i].Parallelism = new(*n)
+		case scaled:
+			parts.TaskRoles[i].Parallelism = nil
 		}
 	}
 	meta.SuspendedGeneration = max(r.SuspendedGeneration, meta.SuspendedGeneration)

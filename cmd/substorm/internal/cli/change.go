@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -59,44 +57,3 @@ func (a *app) resumeCommand() *cobra.Command {
 	})
 }
 
-func (a *app) scaleCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "scale NAME ROLE=N...", Short: "Change the number of tasks in task roles",
-		Long: `Set the taskNumber of some task roles, all in one change. Shrinking takes the highest indices.
-To add or remove a task role, submit the new spec. The command returns once the request is recorded.`,
-		Example: "  substorm scale train worker=8 ps=2",
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, prefix string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return a.completeNames(cmd, args, prefix)
-			}
-			roles, directive := a.completeTaskRoles("=")(cmd, args, prefix)
-			return roles, directive | cobra.ShellCompDirectiveNoSpace
-		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			numbers, err := parseTaskNumbers(args[1:])
-			if err != nil {
-				return err
-			}
-			return a.change(cmd.Context(), args[0], "is to be scaled to "+strings.Join(args[1:], " "), neverScaled,
-				func(s *framework.Service, ctx context.Context, name string) error {
-					return s.Scale(ctx, name, numbers)
-				})
-		},
-	}
-}
-
-func parseTaskNumbers(args []string) (map[string]int, error) {
-	numbers := map[string]int{}
-	for _, arg := range args {
-		role, number, _ := strings.Cut(arg, "=")
-		n, err := strconv.Atoi(number)
-		if err != nil || n < 0 || role == "" {
-			return nil, usagef("%q is not ROLE=N with a whole number, such as worker=4", arg)
-		}
-		if _, twice := numbers[role]; twice {
-			return nil, usagef("the task role %q is given twice", role)
-		}
-		numbers[role] = n
-	}
-	return numbers, nil
-}

@@ -116,6 +116,8 @@ func adviceOn(o spec.Object, w explain.Wait) string {
 		return resume
 	case explain.ReasonSuspended:
 		return resume + " again"
+	case explain.ReasonParallelism:
+		return "; 'substorm scale " + cmp.Or(w.Child, o.Key()) + " --parallelism " + w.TaskRole + "=N' raises it"
 	case explain.ReasonNoTasks:
 		return ", and waits for 'substorm scale' or 'substorm stop'"
 	}

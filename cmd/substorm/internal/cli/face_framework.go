@@ -31,7 +31,7 @@ func (k frameworkFace) listedRun(dir stateDir, now time.Time) table {
 }
 
 func (k frameworkFace) size(*manifest.Document) string {
-	return count(wantedTasks(k.f), "task") + " in " + count(len(k.f.Spec.TaskRoles), "task role")
+	return count(wantedTasks(k.f), "task") + " in " + count(len(k.f.Spec.TaskRoles), "task role") + atOnceText(k.f)
 }
 
 func (k frameworkFace) counts() string { return countsText(totalCounts(k.f)) }

@@ -44,7 +44,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		if text := f.Status.AttemptStatus.Reservations(); text != "" {
 			v.console.note(warning, name+": "+text)
 		}
-		for _, line := range outdatedLines(f) {
+		for _, line := range append(failedIndexLines(f), outdatedLines(f)...) {
 			v.console.note(warning, name+": "+line)
 		}
 		v.flush(nil)
@@ -55,7 +55,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		v.notef("%s was stopped after %s: %s%s", name, took, countsText(totalCounts(f)), stopReasonText(f))
 	default:
 		v.showFailure(fmt.Sprintf("%s %s after %s", name, verdictText(outcome), took), func() []string {
-			return append(outdatedLines(f), v.whyFailed(ctx, v.controller, f, readsOutput)...)
+			return slices.Concat(arrayLines(f), outdatedLines(f), v.whyFailed(ctx, v.controller, f, readsOutput))
 		})
 	}
 	return silentExit(exitFailed)

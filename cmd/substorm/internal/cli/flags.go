@@ -162,11 +162,11 @@ func applyVariables(flags *pflag.FlagSet) (err error) {
 	return err
 }
 
-// arguments accepts a command's arguments by its usage line, in which the last may end in "...".
+// arguments accepts a command's arguments by its usage line, in which optional ones are in brackets and the last may end in "...".
 func arguments(cmd *cobra.Command, args []string) error {
 	wanted := strings.Fields(cmd.Use)[1:]
 	switch {
-	case len(args) < len(wanted):
+	case len(args) < len(wanted)-strings.Count(cmd.Use, "["):
 		return fmt.Errorf("%s needs %s", cmd.Name(), strings.Join(wanted, " "))
 	case len(args) > len(wanted) && !strings.HasSuffix(cmd.Use, "..."):
 		return fmt.Errorf("%s does not expect %q; the usage is: substorm %s", cmd.Name(), args[len(wanted)], cmd.Use)

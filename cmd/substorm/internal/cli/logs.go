@@ -81,6 +81,9 @@ Pipeline, it is that of the first stage to fail, or else the last to start, unle
 			if q.Tail < 1 && cmd.Flags().Changed("tail") {
 				return usagef("--tail is %d; it must be at least 1, or left out for all the output", q.Tail)
 			}
+			if q.FirstTasks < -1 || q.FirstTasks == 0 && cmd.Flags().Changed("first-tasks") {
+				return usagef("--first-tasks is %d; it must be a number of tasks, or -1 for all", q.FirstTasks)
+			}
 			if allCursors && !a.shared.json() {
 				return usagef("--all-cursors is for -o json, which is what prints cursors")
 			}
@@ -97,6 +100,7 @@ Pipeline, it is that of the first stage to fail, or else the last to start, unle
 			if q.Follow && isUndriven(f) && time.Since(f.Metadata.CreationTimestamp) > a.takeUpTime() {
 				a.warnf("%s: %s", a.nameOf(f), noController(&f.Metadata))
 			}
+			a.spareSandboxes(f, &q)
 			return a.printLogs(cmd.Context(), controller, f, q, raw, allCursors)
 		},
 	})
@@ -107,6 +111,7 @@ Pipeline, it is that of the first stage to fail, or else the last to start, unle
 	f.StringVarP(&q.Process, "process", "p", "", "only the process of this `name`")
 	f.Var(&stream, "stream", "only stdout or stderr")
 	f.IntVar(&q.Tail, "tail", 0, "start `N` lines from the end of each stream (default all)")
+	f.IntVar(&q.FirstTasks, "first-tasks", 0, fmt.Sprintf("only the first `N` tasks of each task role; -1 is all (default all, or %d where one has a parallelism)", fewSandboxes))
 	f.StringVar(&q.After, "after", "", "go on after the line that had this `cursor`, or the one in @FILE; give the same selection again")
 	f.BoolVar(&allCursors, "all-cursors", false, "with -o json, print every line's cursor even when hundreds of running tasks make it long")
 	f.BoolVar(&raw, "no-prefix", false, "leave out the prefix")

@@ -19,6 +19,9 @@ func (a *app) showProcesses(ctx context.Context, st *state, o spec.Object, trial
 			return err
 		}
 	}
+	if array := largestArray(f, tasks); array != nil && array.Tasks() > fewSandboxes && !allTasks {
+		return usagef("%s has %d tasks, each with a sandbox to open; pick one with --index, or give --tasks for all", array.Name, array.Tasks())
+	}
 	c := st.frameworks
 	processes, err := c.Processes(ctx, framework.Ref(f), tasks)
 	if err == nil {

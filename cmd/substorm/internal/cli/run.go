@@ -59,7 +59,7 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 		},
 	})
 	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
-		f.IntVar(&r.outputOf, "show-output", 256,
+		f.IntVar(&r.outputOf, "show-output", fewSandboxes,
 			"show the output of the first `N` tasks of each task role, and if given of each trial; 0 is none, -1 all")
 	})
 	request.registerKey(cmd)

@@ -86,6 +86,7 @@ func (a *app) describe(ctx context.Context, c *framework.Controller, f *framewor
 			lines.add(tasksTable(f).lines())
 		}
 	}
+	lines.section("Arrays:", arrayLines(f))
 	lines.add(metricsLines(f, metrics))
 	why := explain.Of(f, explain.Input{Now: now})
 	lines.waiting(f, why.Waits)

@@ -161,9 +161,10 @@ func (w *watched) printCounts(now time.Time) {
 	if !now.After(w.nextCount) || w.latest.Finished() || len(w.story.queue) > 0 {
 		return
 	}
+	texts := progressTexts(w.latest)
 	for _, role := range w.latest.Status.AttemptStatus.TaskRoleStatuses {
 		if len(role.WaitingFor) == 0 {
-			w.sayCounts(role.Name+": ", countsText(role.Counts), now)
+			w.sayCounts(role.Name+": ", texts[role.Name], now)
 		}
 	}
 }
@@ -175,13 +176,14 @@ func (w *watched) progress(now time.Time) []string {
 		head += fmt.Sprintf("  attempt %d", id)
 	}
 	lines, width := []string{head}, 0
-	roles := f.Status.AttemptStatus.TaskRoleStatuses
+	roles, texts := f.Status.AttemptStatus.TaskRoleStatuses, progressTexts(f)
 	for _, role := range roles {
 		width = max(width, len(role.Name))
 	}
 	for _, role := range roles {
-		lines = append(lines, fmt.Sprintf("  %-*s  %s  %s", width, cleanLine(role.Name), c.bar(role.Counts), countsText(role.Counts)))
+		lines = append(lines, fmt.Sprintf("  %-*s  %s  %s", width, cleanLine(role.Name), c.bar(role.Counts), texts[role.Name]))
 	}
+	lines = append(lines, indent(failedIndexLines(f))...)
 	if text := latestText(w.metrics); text != "" {
 		lines = append(lines, "  "+cleanLine(text))
 	}
