@@ -56,4 +56,3 @@ func (a *app) resumeCommand() *cobra.Command {
 		},
 	})
 }
-
