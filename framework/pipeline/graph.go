@@ -73,7 +73,7 @@ func (g *graph) setState(i int, state spec.StageState) {
 
 func (g *graph) start(i int, ref string, now time.Time) {
 	g.setState(i, spec.StageRunning)
-	g.status(i).Ref, g.status(i).StartTime = ref, now
+	g.status(i).Ref, g.status(i).GoesOnFrom, g.status(i).StartTime = ref, "", now
 }
 
 func (g *graph) end(i int, state spec.StageState, message string, now time.Time) {

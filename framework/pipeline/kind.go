@@ -67,10 +67,6 @@ func (k pipelines) Resubmit(_ context.Context, r service.Resubmission) (service.
 	return service.Update, nil
 }
 
-func (pipelines) Retry(context.Context, *store.Object, *store.Submission) ([]service.RetryPart, error) {
-	return nil, fmt.Errorf("%w: a Pipeline cannot be retried", service.ErrInvalid)
-}
-
 func (pipelines) Diff(next, old spec.Object) []spec.Difference {
 	return next.(*spec.Pipeline).Diff(old.(*spec.Pipeline))
 }

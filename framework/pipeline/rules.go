@@ -160,14 +160,13 @@ func (r *rules) takeProposal(in parent.Input) ([]store.Launch, error) {
 
 // propose returns the work of admitting a stage's object, which may run the user's code.
 func (r *rules) propose(i int) func(context.Context) func() {
-	p, meta, child, stopping := &proposal{generation: r.Metadata.Generation, stage: i}, r.Metadata, r.child(i), r.isStopping()
+	p := &proposal{generation: r.Metadata.Generation, stage: i}
+	meta, child, goesOnFrom, stopping := r.Metadata, r.child(i), r.status(i).GoesOnFrom, r.isStopping()
 	return func(ctx context.Context) func() {
-		admitted, err := service.AdmitChild(ctx, r.service, &meta, child)
-		if p.err = cmp.Or(ctx.Err(), err); p.err == nil {
-			p.launch.Submission = &admitted.Submission
-			if stopping {
-				admitted.Requests.Execution = spec.ExecutionStop
-			}
+		launch, _, err := admit(ctx, r.service, &meta, child, goesOnFrom, meta.Ref())
+		p.launch, p.err = launch, cmp.Or(ctx.Err(), err)
+		if p.err == nil && stopping {
+			launch.Submission.Requests.Execution = spec.ExecutionStop
 		}
 		return func() { r.proposal = p }
 	}

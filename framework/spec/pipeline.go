@@ -187,6 +187,10 @@ type StageStatus struct {
 	State StageState `json:"state"`
 	// Ref names the very run that was made of the stage's template, for any verb that takes a name. It is empty until there is one.
 	Ref string `json:"ref,omitempty"`
+	// KeptFromRun is set if a retry has kept its success, which was in that run of the Pipeline.
+	KeptFromRun int `json:"keptFromRun,omitempty"`
+	// GoesOnFrom is set in a retry until the stage starts. It names the run whose succeeded tasks, trials or stages it will keep.
+	GoesOnFrom string `json:"goesOnFrom,omitempty"`
 	// Message is the cause of an outcome other than success.
 	Message        string    `json:"message,omitempty"`
 	StartTime      time.Time `json:"startTime,omitzero"`

@@ -111,16 +111,13 @@ func (p *Pipeline) UpdateFaults(old *Pipeline) []*FieldError {
 	was, now := &old.Spec, &p.Spec
 	c.require(slices.Index(executionOrder, was.ExecutionType) <= slices.Index(executionOrder, now.ExecutionType),
 		"spec.executionType", "cannot go back from %s to %s until the Pipeline has finished", was.ExecutionType, now.ExecutionType)
-	c.require(was.SharedDir == now.SharedDir || old.Status.Count(StageWaiting) == len(old.Status.Stages),
-		"spec.sharedDir", "cannot change once a stage has started")
-	for _, status := range old.Status.Stages {
-		if status.State == StageWaiting {
-			continue
-		}
-		const why = "stage %s cannot %s, since its state is %s; only a stage that still waits can"
+	begun := slices.DeleteFunc(slices.Clone(old.Status.Stages), func(s StageStatus) bool { return s.State == StageWaiting && s.GoesOnFrom == "" })
+	c.require(was.SharedDir == now.SharedDir || len(begun) == 0, "spec.sharedDir", "cannot change once a stage has started")
+	for _, status := range begun {
+		const why = "stage %s cannot %s, since it has started or ended; let the Pipeline end or stop it, and then retry it with the change"
 		i := slices.IndexFunc(now.Stages, func(stage Stage) bool { return stage.Name == status.Name })
-		c.require(i >= 0, "spec.stages", why, status.Name, "be removed", status.State)
-		c.require(i < 0 || now.Stages[i].Equal(was.Stage(status.Name)), item("spec.stages", i), why, status.Name, "change", status.State)
+		c.require(i >= 0, "spec.stages", why, status.Name, "be removed")
+		c.require(i < 0 || now.Stages[i].Equal(was.Stage(status.Name)), item("spec.stages", i), why, status.Name, "change")
 	}
 	return c.all
 }

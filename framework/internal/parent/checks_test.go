@@ -82,6 +82,10 @@ func (w *world) audit() {
 	}
 	w.audited = revision
 	heads, owned := w.heads(), map[string][]store.Head{}
+	if g, ok := w.subject.(*graph); ok {
+		g.audit(heads)
+		return
+	}
 	for _, h := range heads {
 		if h.Owner != "" {
 			w.auditChild(&h, heads)

@@ -16,6 +16,8 @@ func (w *world) advanceChild() {
 		h := pick(w, active...)
 		if session := w.engineOf(&h); session != nil && h.Finished {
 			w.collect(&h)
+		} else if session != nil && h.Kind != spec.KindFramework {
+			w.stepParent(session, &h)
 		} else if session != nil {
 			w.step(session, &h)
 		}
@@ -61,7 +63,7 @@ func (w *world) step(session *store.Session, h *store.Head) {
 	case f.Spec.ExecutionType == spec.ExecutionStop || !f.Metadata.DeletionTimestamp.IsZero():
 		attempt.CompletionStatus, seen.stopped = &spec.CompletionStatus{Code: spec.CodeStopped, Type: spec.CompletionType{Name: spec.TypeFailed}}, true
 	case !seen.running:
-		f.Status.State, attempt.RunTime = spec.StateAttemptRunning, now
+		f.Status.State, f.Status.StartTime, attempt.RunTime = spec.StateAttemptRunning, now, now
 		delta = &record.Delta{Jobs: []*record.Job{{Name: "job"}}}
 	case seen.fate.failed:
 		attempt.CompletionStatus = &spec.CompletionStatus{Code: 1, Type: spec.CompletionType{Name: spec.TypeFailed}}

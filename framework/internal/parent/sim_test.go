@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 )
 
-const usualSeeds = 150
+const usualSeeds = 200
 
 var (
 	seeds     = flag.Uint64("seeds", usualSeeds, "how many seeds to simulate")
@@ -23,7 +23,7 @@ var (
 )
 
 // kinds has a function for each kind of parent, which draws one of them.
-var kinds = []func(*world) subject{newExperiment, newSchedule}
+var kinds = []func(*world) subject{newExperiment, newSchedule, newPipeline}
 
 // simulate runs one world on fake time.
 func simulate(t *testing.T, seed uint64, o options) (w *world) {
@@ -68,7 +68,7 @@ func TestSimulation(t *testing.T) {
 			t.Fatalf("seed %d violates %v\nreplay: go test ./framework/internal/parent -run TestSimulation -seed %d", seed, v, seed)
 		}
 	}
-	for _, path := range slices.Concat(paths, schedulePaths) {
+	for _, path := range slices.Concat(paths, schedulePaths, pipelinePaths) {
 		if counts[path] == 0 && count >= usualSeeds {
 			t.Errorf("in %d seeds, this never happened: %s", count, path)
 		}

@@ -16,6 +16,10 @@ func (w *world) meddle() {
 		s.meddle()
 		return
 	}
+	if g, ok := w.subject.(*graph); ok && w.chance(0.5) {
+		g.meddle()
+		return
+	}
 	switch n, h := w.rand.IntN(12), w.latest(); {
 	case h == nil || h.Finished || n < 3:
 		w.submit(w.chance(0.4))

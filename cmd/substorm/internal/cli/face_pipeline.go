@@ -118,6 +118,9 @@ func (k pipelineFace) stagesTable(ctx context.Context, st *state, now time.Time)
 // stageDetail is what there is to say of a stage that has ended, besides its state.
 func stageDetail(stage *spec.StageStatus) string {
 	var parts []string
+	if stage.KeptFromRun > 0 {
+		parts = append(parts, fmt.Sprint("kept from run ", stage.KeptFromRun))
+	}
 	if stage.Message != "" {
 		parts = append(parts, stage.Message)
 	}

@@ -77,8 +77,8 @@ func (r Pipeline) timeline() section {
 		switch {
 		case stage.StartTime.IsZero(), outcome == skipped:
 			lanes[i].Text = strings.ToLower(outcome.Label)
-		case stage.StartTime.Before(p.start):
-			lanes[i].Text = "kept from an earlier run"
+		case stage.KeptFromRun > 0:
+			lanes[i].Text = fmt.Sprint("kept from run ", stage.KeptFromRun)
 		default:
 			start, end := p.at(stage.StartTime), p.at(cmp.Or(stage.CompletionTime, r.Now))
 			lanes[i].Bars = []bar{{
