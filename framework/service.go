@@ -18,6 +18,7 @@ import (
 //	Endpoints, WatchEndpoints                     find those that are healthy
 //	Processes, Logs, Fetch                        read from their sandboxes
 //	Metrics, MetricPoints, WaitMetrics            read its metrics
+//	Trials, WatchTrials                           read an Experiment's trials
 //	Stop, StopWithReason, Delete, Forget          end
 //	Suspend, Resume, Scale                        change
 //	Restart, Rollback, WaitForUpdate              replace its tasks
@@ -47,6 +48,8 @@ type (
 	Change = service.Change
 	// ChangeType says what a Change reports. Ignore types that you do not know.
 	ChangeType = service.ChangeType
+	// TrialEvent is one thing that the Service's WatchTrials reports: the Experiment, and the Trials that are new or have changed.
+	TrialEvent = service.TrialEvent
 	// GCOptions say which runs the Service's GC removes (Selector, KeptRuns, OlderThan and Latest), where it
 	// looks for the directories of removed runs (TaskDirs, SharedRoots and UnknownUnder), and whether it is a DryRun.
 	GCOptions = service.GCOptions
