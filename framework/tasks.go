@@ -21,6 +21,7 @@ type (
 	// LogQuery says what output to read. The zero value is all that the current attempt of each task has written so far.
 	//
 	//	TaskSelector, FirstTasks  narrow the tasks
+	//	OnlyThisRun               leaves out those that a retry has kept
 	//	Process, Stream           narrow their output
 	//	AllAttempts               adds the earlier attempts
 	//	Tail                      starts each stream this many lines from its end

@@ -32,6 +32,9 @@ func trialSize(e *spec.Experiment) int {
 	return len(template) + longest*bytes.Count(template, []byte(placeholderStart))
 }
 
+// Sample returns the Framework of a trial from the middle of a valid Experiment's space. It is the first of a Document's Samples.
+func Sample(e *spec.Experiment) (*spec.Framework, error) { return Trial(e, &sampleTrials(e, 0)[0]) }
+
 // sampleTrials returns a trial from the middle of the space, its two extremes, and as many more as take in each listed value and fit in room bytes.
 func sampleTrials(e *spec.Experiment, room int) []spec.Trial {
 	// The middle is off centre, so that a continuous value there is no whole number.

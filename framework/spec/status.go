@@ -218,6 +218,7 @@ type TaskAttemptStatus struct {
 	CompletionTime time.Time `json:"completionTime,omitzero"`
 
 	// TaskVersion is set at the launch. An attempt that the first release launched has none.
+	// One that a retry has kept has the version of that run's first spec, which asks for the same work.
 	TaskVersion TaskVersion `json:"taskVersion,omitzero"`
 	// AuroraJob is the job's name, under the Framework's Aurora role and environment.
 	AuroraJob      string `json:"auroraJob,omitempty"`

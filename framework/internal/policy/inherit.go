@@ -8,7 +8,7 @@ import (
 )
 
 // An inherited task is a kept task that succeeded in an earlier run. It stays kept through every
-// attempt of the run that has inherited it, and did the work that its TaskRole's WorkDigest stands for.
+// attempt of the run that has inherited it.
 
 func isInherited(t *spec.TaskStatus) bool { return t.Kept != nil && t.Kept.Run != 0 }
 

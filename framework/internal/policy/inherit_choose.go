@@ -68,8 +68,7 @@ func (h *heir) takeResults(role *spec.TaskRole) {
 	was, status := &h.earlier.Framework, h.attempt.TaskRole(role.Name)
 	status.WorkDigest = h.workDigest(role)
 	var results []spec.TaskStatus
-	before := was.Status.AttemptStatus.TaskRole(role.Name)
-	if before != nil {
+	if before := was.Status.AttemptStatus.TaskRole(role.Name); before != nil {
 		results = before.TaskStatuses
 	}
 	had := tasksIn(&was.Spec, role.Name)
@@ -81,10 +80,10 @@ func (h *heir) takeResults(role *spec.TaskRole) {
 		case index >= len(results):
 			choices[index] = ChoiceUnfinished
 		default:
-			choices[index] = h.judgeResult(role, before, &results[index], byVersion)
+			choices[index] = h.judgeResult(role, &results[index], byVersion)
 		}
 		if choices[index] == ChoiceKept {
-			status.TaskStatuses[index] = inherited(results[index], was)
+			status.TaskStatuses[index] = inherited(results[index], was, h.versionToLaunch(role))
 			h.touch(task{role.Name, &status.TaskStatuses[index]})
 		}
 	}
@@ -98,41 +97,35 @@ func tasksIn(s *spec.FrameworkSpec, taskRole string) int {
 	return 0
 }
 
-// inherited has no Generation, since no generation of the new run has added it.
-func inherited(result spec.TaskStatus, from *spec.Framework) spec.TaskStatus {
+// inherited has no Generation, since no generation of the new run has added it. It takes the version whose work it has done.
+func inherited(result spec.TaskStatus, from *spec.Framework, version spec.TaskVersion) spec.TaskStatus {
 	kept := *cmp.Or(result.Kept, &spec.Kept{FrameworkAttemptID: from.Status.AttemptStatus.ID})
 	kept.Run = cmp.Or(kept.Run, from.Metadata.Run)
 	result.Kept, result.Generation, result.RestartPending, result.Probation = &kept, 0, false, nil
+	result.AttemptStatus.TaskVersion = version
 	return result
 }
 
 // judgeResult looks at one task alone. byVersion remembers its rulings on the TaskRole's digests.
-func (h *heir) judgeResult(role *spec.TaskRole, before *spec.TaskRoleStatus, t *spec.TaskStatus, byVersion map[string]*spec.RetryChoice) *spec.RetryChoice {
+func (h *heir) judgeResult(role *spec.TaskRole, t *spec.TaskStatus, byVersion map[string]*spec.RetryChoice) *spec.RetryChoice {
 	switch k := kindOf(t); {
 	case k == kindFailed, k == kindOverLimit, k == kindForgiven:
 		return ChoiceFailed
 	case k != kindSucceeded, role.Task.RetryPolicy.MaxRetryCount == spec.RetryAlways:
 		return ChoiceUnfinished
-	case isInherited(t) && before.WorkDigest == h.attempt.TaskRole(role.Name).WorkDigest:
-		return ChoiceKept
 	}
 	digest := t.AttemptStatus.TaskVersion.Digest
-	if isInherited(t) { // its own spec was another run's
-		digest = "inherited"
-	}
 	if byVersion[digest] == nil {
-		byVersion[digest] = h.judgeVersion(role, t)
+		byVersion[digest] = h.judgeVersion(role, digest)
 	}
 	return byVersion[digest]
 }
 
 // judgeVersion compares the spec that a task ran with the new one.
-func (h *heir) judgeVersion(role *spec.TaskRole, t *spec.TaskStatus) *spec.RetryChoice {
+func (h *heir) judgeVersion(role *spec.TaskRole, digest string) *spec.RetryChoice {
 	last := &h.earlier.Framework.Spec
-	ran, digest := last, t.AttemptStatus.TaskVersion.Digest
+	ran := last
 	switch {
-	case isInherited(t):
-		return h.changeFrom(last, role)
 	case digest == "" && !h.hasHadOneSpec():
 		ran = nil
 	case digest != "" && digest != last.TaskDigest(last.TaskRole(role.Name)):

@@ -60,9 +60,7 @@ func (s *step) workDigest(role *spec.TaskRole) string {
 func (s *step) noteWork() {
 	prerequisites := s.prerequisites()
 	for i := range s.spec.TaskRoles {
-		role := &s.spec.TaskRoles[i]
-		mayHaveInherited := s.isRetry() && s.tally(role).succeeded.size > 0 // which keep the digest of what they did
-		if keepsSuccesses(role, prerequisites) && !mayHaveInherited {
+		if role := &s.spec.TaskRoles[i]; keepsSuccesses(role, prerequisites) {
 			s.attempt.TaskRole(role.Name).WorkDigest = s.workDigest(role)
 		}
 	}

@@ -23,6 +23,8 @@ type LogQuery struct {
 	AllAttempts bool `json:"allAttempts,omitempty"`
 	// FirstTasks, if positive, leaves out the tasks with this index or a higher one.
 	FirstTasks int `json:"firstTasks,omitempty"`
+	// OnlyThisRun leaves out the tasks that a retry has kept from an earlier run.
+	OnlyThisRun bool `json:"onlyThisRun,omitempty"`
 
 	// Process and Stream narrow the output when they are set.
 	Process string        `json:"process,omitempty"`

@@ -204,7 +204,7 @@ func (r *logReading) take(e Event) {
 	s := sight(e.Task.FrameworkAttemptID, e.Task.TaskRoleName, &e.Task.TaskStatus)
 	r.reach(s.FrameworkAttempt)
 	// The status of an ended attempt can change once more, when its retry is called off.
-	if r.query.matches(s.LogOrigin) && r.mark.Wants(s.key) {
+	if r.query.matches(s) && r.mark.Wants(s.key) {
 		r.note(s, false)
 	}
 }

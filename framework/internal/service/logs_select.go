@@ -73,7 +73,11 @@ func (s sighting) mayBeUnobserved() bool {
 func picks(wanted *int, n int) bool { return wanted == nil || *wanted == n }
 
 // matches applies all of q but its preference for the current attempts.
-func (q LogQuery) matches(o LogOrigin) bool {
+func (q LogQuery) matches(s sighting) bool {
+	if q.OnlyThisRun && s.inherited {
+		return false
+	}
+	o := s.LogOrigin
 	return (q.TaskRole == "" || q.TaskRole == o.TaskRole) && picks(q.Index, o.Index) && (q.FirstTasks <= 0 || o.Index < q.FirstTasks) &&
 		picks(q.FrameworkAttempt, o.FrameworkAttempt) && picks(q.Attempt, o.Attempt)
 }
@@ -106,14 +110,14 @@ func (s *Service) matchingAttempts(ctx context.Context, f *spec.Framework, q Log
 		}
 		for i := range history.Tasks {
 			t := &history.Tasks[i]
-			if s := sight(t.FrameworkAttemptID, t.TaskRoleName, &t.TaskStatus); q.matches(s.LogOrigin) {
+			if s := sight(t.FrameworkAttemptID, t.TaskRoleName, &t.TaskStatus); q.matches(s) {
 				found, inHistory[s.taskID] = append(found, s), s.taskID != ""
 			}
 		}
 	}
 	for _, role := range current.TaskRoleStatuses {
 		for i := range role.TaskStatuses {
-			if s := sight(current.ID, role.Name, &role.TaskStatuses[i]); q.matches(s.LogOrigin) && !inHistory[s.taskID] {
+			if s := sight(current.ID, role.Name, &role.TaskStatuses[i]); q.matches(s) && !inHistory[s.taskID] {
 				found = append(found, s)
 			}
 		}

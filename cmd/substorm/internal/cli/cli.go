@@ -88,7 +88,7 @@ func (a *app) rootCommand() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Run", []*cobra.Command{
-			a.keepsRuns(a.runCommand()), a.keepsRuns(a.submitCommand()), a.keepsRuns(a.planCommand()), a.validateCommand(), a.renderCommand(),
+			a.keepsRuns(a.runCommand()), a.keepsRuns(a.retryCommand()), a.keepsRuns(a.submitCommand()), a.keepsRuns(a.planCommand()), a.validateCommand(), a.renderCommand(),
 		}},
 		{"Read", []*cobra.Command{
 			a.listCommand(), a.runsCommand(), a.takesStage(a.takesRun(a.statusCommand())), a.takesStage(a.waitCommand()),

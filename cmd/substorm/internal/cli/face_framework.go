@@ -69,5 +69,9 @@ func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {
 	if adopted && k.f.Finished() {
 		return "its last run is complete but for its metrics, so this one reads them", nil
 	}
-	return r.opening(adopted, count(wantedTasks(k.f), "task")), r.outputQuery(adopted)
+	what := count(wantedTasks(k.f), "task")
+	if len(k.f.Metadata.RetryOf) > 0 {
+		what = "the tasks that are not kept"
+	}
+	return r.opening(adopted, what), r.outputQuery(adopted)
 }

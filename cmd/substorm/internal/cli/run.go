@@ -36,8 +36,8 @@ Experiment goes on from the trials that it has.
 Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 3 cluster or state unreachable; 130 interrupted.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if r.outputOf < -1 {
-				return usagef("--show-output is %d; it must be a number of tasks, or -1 for all", r.outputOf)
+			if err := r.checkOutputFlag(cmd); err != nil {
+				return err
 			}
 			if !cmd.Flags().Changed("queue") && a.defaults.queue != "" {
 				a.notef("note: SUBSTORM_QUEUE is for 'substorm submit'; run enters no queue")
@@ -51,21 +51,33 @@ Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 				return err
 			}
 			surviveClosedPipes()
-			r.signals, r.allOutput = trapSignals(), isGiven(cmd, "show-output") && r.outputOf != 0
+			r.signals = trapSignals()
 			if err := r.prepare(cmd, documents); err != nil {
 				return err
 			}
 			return r.run(documents)
 		},
 	})
-	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
-		f.IntVar(&r.outputOf, "show-output", fewSandboxes,
-			"show the output of the first `N` tasks of each task role, and if given of each trial; 0 is none, -1 all")
-	})
+	r.addOutputFlag(cmd)
 	request.registerKey(cmd)
 	cmd.Flags().StringVar(&upTo, "stage", "", "of a Pipeline, run only the stage of this `name` and those that it depends on")
 	cmd.Flags().Lookup("queue").Hidden = true // taken only to say why it is refused
 	return cmd
+}
+
+func (r *runner) addOutputFlag(cmd *cobra.Command) {
+	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
+		f.IntVar(&r.outputOf, "show-output", fewSandboxes,
+			"show the output of the first `N` tasks of each task role, and if given of each trial; 0 is none, -1 all")
+	})
+}
+
+func (r *runner) checkOutputFlag(cmd *cobra.Command) error {
+	if r.outputOf < -1 {
+		return usagef("--show-output is %d; it must be a number of tasks, or -1 for all", r.outputOf)
+	}
+	r.allOutput = isGiven(cmd, "show-output") && r.outputOf != 0
+	return nil
 }
 
 // runner is one 'substorm run'.
@@ -83,30 +95,35 @@ type runner struct {
 	started []spec.Object
 	// noting counts the receipts that wait for an outcome.
 	noting sync.WaitGroup
+	// served is set if another process drives what this one follows.
+	served bool
+	// expiredVerdict is that of the documents which have expired, and unstarted is set if a signal has kept some from starting.
+	expiredVerdict error
+	unstarted      bool
 }
+
+// ownsTasks reports whether the tasks end with this process.
+func (r *runner) ownsTasks() bool { return !r.cluster.isRemote() && !r.served }
 
 func (r *runner) run(documents []manifest.Document) error {
 	r.showRemarks(documents)
 	if err := r.finishEarlierStops(); err != nil {
 		return err
 	}
-	view := r.newView(r.state.frameworks, r.signals)
-	view.since, view.showsTrials = time.Now(), r.allOutput
 	if len(documents) > fewFrameworks {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
 	}
-	following, leave := context.WithCancel(context.Background())
-	defer r.noting.Wait()
-	defer leave()
-	var expiredVerdict error
-	unstarted := false
+	return r.follow(documents, func(following context.Context) error { return r.startAll(following, documents) })
+}
+
+func (r *runner) startAll(following context.Context, documents []manifest.Document) error {
 	for i := range documents {
 		if r.signals.first.Err() != nil && i > 0 {
-			unstarted = true
+			r.unstarted = true
 			break
 		}
 		if step := r.steps[documents[i].Key()]; step.Action == takeup.Expired {
-			expiredVerdict = cmp.Or(r.showExpired(step.Earlier.(*framework.Framework)), expiredVerdict)
+			r.expiredVerdict = cmp.Or(r.showExpired(step.Earlier.(*framework.Framework)), r.expiredVerdict)
 			continue
 		}
 		// A signal must not leave it unknown whether the work was recorded.
@@ -119,6 +136,19 @@ func (r *runner) run(documents []manifest.Document) error {
 		if len(documents) > 1 && takeup.Expires(w) && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
 			r.keepReceipt(following, w.(*framework.Framework))
 		}
+	}
+	return nil
+}
+
+// follow calls start, which fills in started, and then follows that work to its end or to a signal.
+func (r *runner) follow(documents []manifest.Document, start func(following context.Context) error) error {
+	view := r.newView(r.state.frameworks, r.signals)
+	view.since, view.showsTrials = time.Now(), r.allOutput
+	following, leave := context.WithCancel(context.Background())
+	defer r.noting.Wait()
+	defer leave()
+	if err := start(following); err != nil {
+		return err
 	}
 	r.introduce(view)
 
@@ -133,25 +163,25 @@ func (r *runner) run(documents []manifest.Document) error {
 	}()
 	select {
 	case err := <-done:
-		err = cmp.Or(r.conclude(view, err), expiredVerdict)
-		if unstarted && (err == nil || exitStatus(err) == exitFailed) {
+		err = cmp.Or(r.conclude(view, err), r.expiredVerdict)
+		if r.unstarted && (err == nil || exitStatus(err) == exitFailed) {
 			return silentExit(exitInterrupted)
 		}
 		return err
 	case <-r.signals.first.Done():
 	}
 
-	if r.signals.was(errHungUp) && !r.cluster.isRemote() && len(documents) > 1 {
+	if r.signals.was(errHungUp) && r.ownsTasks() && len(documents) > 1 {
 		r.markHangUp(r.signals.insisted)
 	}
-	if !r.signals.was(errHungUp) || !r.cluster.isRemote() {
+	if !r.signals.was(errHungUp) || r.ownsTasks() {
 		if r.stopAll() {
 			view.hurry("stopping the tasks; press Ctrl-C again to leave at once")
 		}
 		select {
 		case err := <-done:
-			err = cmp.Or(r.conclude(view, err), expiredVerdict)
-			if exitStatus(err) == exitFailed || err == nil && unstarted {
+			err = cmp.Or(r.conclude(view, err), r.expiredVerdict)
+			if exitStatus(err) == exitFailed || err == nil && r.unstarted {
 				return silentExit(exitInterrupted)
 			}
 			return err
@@ -268,7 +298,7 @@ func (r *runner) outputQuery(adopted bool) *framework.LogQuery {
 	if r.outputOf == 0 {
 		return nil
 	}
-	q := &framework.LogQuery{FirstTasks: r.outputOf, Follow: true, MarkEnds: true, AllAttempts: !adopted}
+	q := &framework.LogQuery{FirstTasks: r.outputOf, Follow: true, MarkEnds: true, AllAttempts: !adopted, OnlyThisRun: true}
 	if adopted {
 		q.Tail = 100
 	}
@@ -339,7 +369,7 @@ func (r *runner) sayWhatIsLeft() {
 			r.warnf("%s may still be running: %v", name, err)
 		case w.Finished():
 			continue
-		case !r.cluster.isRemote():
+		case r.ownsTasks():
 			r.notef("%s: killing %s with the embedded scheduler; 'substorm stop %[1]s' completes the record", name, faceOf(w).active())
 		case w.Overview().Ending:
 			r.notef("%s: %s may still be running on %s; 'substorm stop %[1]s' finishes the stop", name, faceOf(w).active(), r.cluster.name)

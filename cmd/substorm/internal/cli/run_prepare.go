@@ -26,11 +26,16 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 	if err := r.planTakeUp(ctx, documents); err != nil {
 		return err
 	}
+	return r.connectToRun(cmd, identitiesOf(documents), func() error { return r.checkAllFit(documents) })
+}
+
+// connectToRun gives the state a controller that drives work on the runner's cluster. checkFit is called for the embedded scheduler.
+func (r *runner) connectToRun(cmd *cobra.Command, identities []framework.Aurora, checkFit func() error) (err error) {
 	if err := cmp.Or(r.checkAgentFlags(cmd, r.cluster), checkAccessFlags(cmd, r.cluster)); err != nil {
 		return err
 	}
 	if !r.cluster.isRemote() {
-		if err := r.checkAllFit(documents); err != nil {
+		if err := checkFit(); err != nil {
 			return err
 		}
 		if _, err = r.createState(); err != nil {
@@ -38,7 +43,7 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 		}
 		return r.embed(r.state, r.agents.config(), embeddedPollInterval, r.logger(""))
 	}
-	way, err := r.reach(ctx, r.cluster, identitiesOf(documents)...)
+	way, err := r.reach(r.signals.first, r.cluster, identities...)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -50,7 +51,11 @@ func (a *app) keepsRuns(cmd *cobra.Command) *cobra.Command {
 func (t *table) addName(o spec.Object) {
 	t.add("Name:", o.Key())
 	if run := o.Meta().Run; run > 1 {
-		t.add("Run:", strconv.Itoa(run))
+		text := strconv.Itoa(run)
+		if of := o.Meta().RetryOf; len(of) > 0 {
+			text += fmt.Sprintf(", a retry of run %d", of[len(of)-1].Run)
+		}
+		t.add("Run:", text)
 	}
 	_, owner, isChild := strings.Cut(ownerOf(o), "/")
 	switch labels := o.Meta().Labels; {

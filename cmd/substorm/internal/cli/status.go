@@ -195,7 +195,9 @@ func tasksTable(f *framework.Framework) table {
 			if outcome := a.CompletionStatus; outcome != nil {
 				code, phrase = strconv.Itoa(outcome.Code), phraseCell(outcome)
 			}
-			if t.Kept != nil {
+			if t.Kept != nil && t.Kept.Run != 0 {
+				phrase += fmt.Sprintf(" (kept from run %d)", t.Kept.Run)
+			} else if t.Kept != nil {
 				phrase += fmt.Sprintf(" (kept from Framework attempt %d)", t.Kept.FrameworkAttemptID)
 			}
 			rows.add(taskName(role.Name, t.Index), strconv.Itoa(a.ID), string(t.State), a.AuroraStatus, shorten(a.Host), code, phrase)

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+var fateWords = map[framework.Fate]string{
+	framework.FateKept: "keeps", framework.FateRuns: "runs", framework.FateNotNeeded: "skips", framework.FateRemoved: "drops",
+}
+
+// describeRetry returns a plan as clean lines.
+func (r *retrier) describeRetry(plan *framework.RetryPlan) []string {
+	head := r.nameIn(*r.latest.Meta()) + ": "
+	switch plan.Action {
+	case framework.PlanRepeat:
+		return []string{cleanLine(head + fmt.Sprintf("a retry with this key has been carried out as run %d; no other is started", plan.Run))}
+	case framework.PlanNoChange:
+		return []string{cleanLine(head + fmt.Sprintf("run %d has succeeded, and nothing is left to run", plan.Run))}
+	}
+	var rows table
+	for _, part := range plan.Parts {
+		rows.add(fateWords[part.Fate], partText(part), part.Message)
+	}
+	lines := []string{cleanLine(head + fmt.Sprintf("run %d goes on from run %d", plan.Run, plan.Of))}
+	if len(plan.Changes) > 0 {
+		lines = append(lines, "  with these changes:")
+		for line := range strings.SplitSeq(differenceLines(plan.Changes), "\n") {
+			lines = append(lines, "  "+cleanLine(line))
+		}
+	}
+	return append(lines, indent(rows.lines())...)
+}
+
+// partText has the number first, since a long list of indices is cut short.
+func partText(part framework.RetryPart) string {
+	const longestList = 60
+	indices := spec.IndexRanges(part.Indices).String()
+	if len(indices) > longestList {
+		indices = indices[:strings.LastIndex(indices[:longestList], ",")] + ",..."
+	}
+	var text string
+	switch {
+	case part.TaskRole != "":
+		text = fmt.Sprintf("%s, %s[%s]", count(part.Count(), "task"), part.TaskRole, indices)
+	case part.Trials && len(part.Indices) == 0:
+		text = "new trials"
+	case part.Trials:
+		text = fmt.Sprintf("%s (%s)", count(part.Count(), "trial"), indices)
+	default:
+		return "stage " + part.Stage
+	}
+	if part.Stage != "" {
+		text += " of stage " + part.Stage
+	}
+	return text
+}
