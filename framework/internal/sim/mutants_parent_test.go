@@ -86,4 +86,40 @@ var parentMutants = []mutant{
 		"schedule: children stay past the history limits", "a Schedule keeps no more than", "store/parent.go",
 		"t.removeChild(h, uid, step.Now)", "_ = uid",
 	},
+	{
+		"pipeline: a stage that runs Always does not wait", "no stage runs before", "../pipeline/graph.go",
+		"return !g.status(j).State.Finished() })", "return !g.status(j).State.Finished() && g.Spec.Stages[i].When != spec.WhenAlways })",
+	},
+	{
+		"pipeline: a skipped stage holds back nothing", "no stage runs before", "../pipeline/graph.go",
+		"ending != \"\" && g.Spec", "ending != \"\" && hasFailed(g.status(j).State) && g.Spec",
+	},
+	{
+		"pipeline: a failure skips a stage that runs Always", "a stage's state is", "../pipeline/graph.go",
+		" && g.Spec.Stages[i].When != spec.WhenAlways {", " {",
+	},
+	{
+		"pipeline: a proposal outlives a change", "no stage starts after a stop", "../pipeline/rules.go",
+		"p.generation != r.Metadata.Generation || ", "",
+	},
+	{
+		"pipeline: a stopped stage counts as a success", "a stage's state is", "../pipeline/rules.go",
+		"case o.Succeeded:", "case o.Succeeded, o.Stopped:",
+	},
+	{
+		"pipeline: the last success decides", "a Pipeline succeeds only", "../pipeline/graph.go",
+		"s.Count(spec.StageSucceeded) == len(s.Stages):", "g.status(g.order[len(g.order)-1]).State == spec.StageSucceeded:",
+	},
+	{
+		"pipeline: a retry forgets a stage that it has kept", "no stage runs twice", "../pipeline/retry.go",
+		"case was.State != spec.StageSucceeded:\n\t\treturn *policy.ChoiceUnfinished, true", "case was.State != spec.StageSucceeded, was.KeptFromRun > 0:\n\t\treturn *policy.ChoiceUnfinished, false",
+	},
+	{
+		"pipeline: a retry keeps what follows a stage that runs again", "no stale result is kept", "../pipeline/retry.go",
+		"case again >= 0:", "case again >= len(g.needs):",
+	},
+	{
+		"pipeline: a retry keeps a stage that has changed", "no stale result is kept", "../pipeline/retry.go",
+		"case !stage.Equal(before):", "case false:",
+	},
 }
