@@ -1,4 +1,4 @@
-# Prepare shards, train and evaluate. The last stage fails the first time:
+# Prepare six shards, two at a time, then train and evaluate. The last stage fails the first time:
 #
 #   substorm run examples/pipeline/churn.yaml
 #   substorm retry churn
@@ -15,10 +15,11 @@ spec:
       spec:
         taskRoles:
         - name: shard
-          taskNumber: 4
+          taskNumber: 6
+          parallelism: 2
           task:
             resources: *small
-            command: seq "$FC_TASK_INDEX" 4 99 > "$SUBSTORM_SHARED_DIR/shard-$FC_TASK_INDEX"
+            command: seq "$FC_TASK_INDEX" 6 99 > "$SUBSTORM_SHARED_DIR/shard-$FC_TASK_INDEX"
   - name: train
     dependsOn: [prepare]
     template:

@@ -99,6 +99,9 @@ func (g *graph) isRepeatable() bool            { return false }
 func (g *graph) checkEnd(*store.Object) {
 	w := g.w
 	for _, edited := range []bool{w.chance(0.5), false} {
+		if w.violation != nil {
+			return
+		}
 		w.quietly(func() { g.retry(edited) })
 		w.settle()
 		g.failures = 0
