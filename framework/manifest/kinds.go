@@ -68,6 +68,9 @@ func (r *reader) document(d *Document) error {
 	if name == spec.KindExperiment {
 		return r.experiment(d, apiVersion)
 	}
+	if name == spec.KindSchedule || name == cronJobKind {
+		return r.schedule(d, apiVersion, name)
+	}
 	var names, versions []string
 	for _, k := range kinds {
 		if k.name == name && k.apiVersion == apiVersion {
@@ -81,7 +84,7 @@ func (r *reader) document(d *Document) error {
 		}
 	}
 	if r.trial == nil {
-		names = append(names, spec.KindExperiment, spec.KindPipeline)
+		names = append(names, spec.KindExperiment, spec.KindPipeline, spec.KindSchedule, cronJobKind)
 	}
 	if skippedKinds[name] != "" && r.trial == nil {
 		versions = []string{"v1"}

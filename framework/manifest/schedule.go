@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	cronJobKind      = "CronJob"
 	scheduleTemplate = "spec.template"
 	inTemplate       = "it belongs to what is run, so write it in template.spec"
 )
@@ -30,7 +31,18 @@ var scheduleDecoder = yamldoc.Decoder{
 	},
 }
 
-func (r *reader) schedule(d *Document) error {
+// schedule reads a Schedule or a CronJob.
+func (r *reader) schedule(d *Document, apiVersion, kind string) error {
+	switch {
+	case r.trial != nil || d.Field != "":
+		return d.errorf("kind", "a %s does not run to an end, so it cannot be a template", kind)
+	case kind == cronJobKind && slices.Contains([]string{"batch/v1", "batch/v1beta1", "batch/v2alpha1"}, apiVersion):
+		return r.cronJob(d)
+	case kind == cronJobKind:
+		return d.errorf("apiVersion", "must be batch/v1 for a CronJob, not %s", yamldoc.Quote(apiVersion))
+	case apiVersion != spec.APIVersion:
+		return d.errorf("apiVersion", "must be %s for a Schedule, not %s", spec.APIVersion, yamldoc.Quote(apiVersion))
+	}
 	s := &spec.Schedule{}
 	root := d.root.Without(func(key string) bool { return strings.HasPrefix(key, "x-") })
 	if err := yamldoc.Decode(scheduleDecoder, root, "", s); err != nil {
@@ -80,9 +92,6 @@ func (r *reader) cronJob(d *Document) error {
 
 // finishSchedule reads the template at a path, and validates.
 func (r *reader) finishSchedule(d *Document, s *spec.Schedule, path string) (err error) {
-	if r.trial != nil || d.Field != "" {
-		return d.errorf("kind", "a %s does not run to an end, so it cannot be a template", textAt(d.root, "kind"))
-	}
 	s.Metadata.Namespace = cmp.Or(s.Metadata.Namespace, r.opts.Namespace, spec.DefaultNamespace)
 	if s.Spec.Template, err = r.readTemplate(d, path, s.Metadata.Namespace, spec.EnvScheduledTime); err != nil {
 		return err

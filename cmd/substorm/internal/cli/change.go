@@ -39,8 +39,8 @@ const (
 
 func (a *app) suspendCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
-		Use: "suspend NAME", Short: "End a Framework's tasks and keep it for 'substorm resume'",
-		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nThe command returns once the request is recorded.",
+		Use: "suspend NAME", Short: "End a Framework's tasks, or hold a Schedule, until 'substorm resume'",
+		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nA Schedule stops firing, and its children go on.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, (*framework.Service).Suspend)
 		},
@@ -49,8 +49,8 @@ func (a *app) suspendCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
-		Use: "resume NAME", Short: "Start a suspended or held Framework",
-		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nThe command returns once the request is recorded.",
+		Use: "resume NAME", Short: "Start a suspended or held Framework, or a suspended Schedule",
+		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nA Schedule fires for the last time that it missed, unless that is past its deadline.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Service).Resume)
 		},

@@ -97,7 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 		}},
 		{"Change", []*cobra.Command{
 			a.takesStage(a.stopCommand()), a.takesStage(a.suspendCommand()), a.takesStage(a.resumeCommand()), a.takesStage(a.scaleCommand()),
-			a.takesStage(a.restartCommand()), a.rollbackCommand(), a.deleteCommand(),
+			a.takesStage(a.restartCommand()), a.rollbackCommand(), a.triggerCommand(), a.deleteCommand(),
 		}},
 		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},

@@ -18,7 +18,7 @@ const forcePatience = 15 * time.Second
 func (a *app) deleteCommand() *cobra.Command {
 	cmd := a.endingCommand(&cobra.Command{
 		Use: "delete NAME", Short: "Stop some work and remove its record",
-		Long: `Stop some work, with any trials or stages that it has, and remove the record once the tasks
+		Long: `Stop some work, with any trials, stages or firings that it has, and remove the record once the tasks
 have ended. Sandboxes and shared directories stay.
 ` + endingHelp + `
 

@@ -36,7 +36,7 @@ var idleFlags = []struct {
 }
 
 var (
-	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "delete", "runs", "gc", "backup"}
+	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup"}
 	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
 )
 

@@ -63,7 +63,10 @@ func (k pipelineFace) active() string { return count(k.p.Status.Count(spec.Stage
 
 func (pipelineFace) parts() string { return "--stage names one of its stages" }
 
-func (pipelineFace) input(ctx context.Context, st *state) explain.Input {
+func (pipelineFace) input(ctx context.Context, st *state) explain.Input { return withChildren(ctx, st) }
+
+// withChildren is the input of a parent whose children can be of any kind.
+func withChildren(ctx context.Context, st *state) explain.Input {
 	return explain.Input{Now: time.Now(), ReadChild: func(ref string) (spec.Object, explain.Input) {
 		child, err := st.service.Get(ctx, ref)
 		if err != nil {

@@ -9,16 +9,19 @@ import (
 	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/pipeline"
+	"github.com/substorm-dev/substorm/framework/schedule"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // This file is the one place in the command line that lists the kinds. Each has its face in a file of its own.
 
 // kindNames are in the order in which lists show them.
-var kindNames = []string{spec.KindFramework, spec.KindExperiment, spec.KindPipeline}
+var kindNames = []string{spec.KindFramework, spec.KindExperiment, spec.KindPipeline, spec.KindSchedule}
 
 // withKinds adds the remaining kinds to a Service that has Frameworks and Experiments.
-func withKinds(s *framework.Service) *framework.Service { return s.With(pipeline.Kind()) }
+func withKinds(s *framework.Service) *framework.Service {
+	return s.With(pipeline.Kind(), schedule.Kind())
+}
 
 func faceOf(object spec.Object) face {
 	switch o := object.(type) {
@@ -26,6 +29,8 @@ func faceOf(object spec.Object) face {
 		return experimentFace{o}
 	case *spec.Pipeline:
 		return pipelineFace{o}
+	case *spec.Schedule:
+		return scheduleFace{o}
 	}
 	return frameworkFace{object.(*spec.Framework)}
 }

@@ -28,7 +28,7 @@ func (a *app) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the work in the state directory",
 		Long: `List the work in the state directory: all of it, or what meets every flag. A row is the
-latest run of a name. An Experiment's stands for its trials, and a Pipeline's for its stages.`,
+latest run of a name. It stands for an Experiment's trials, a Pipeline's stages and a Schedule's firings too.`,
 		Example: "  substorm list -l 'team=vision,stage!=test' --unfinished",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
@@ -71,7 +71,7 @@ latest run of a name. An Experiment's stands for its trials, and a Pipeline's fo
 	}
 	selectsNames(cmd, &selector)
 	cmd.Flags().BoolVar(&selector.Unfinished, "unfinished", false, "only those that have not finished")
-	cmd.Flags().BoolVar(&withTrials, "trials", false, "list what other objects have made too, such as trials and stages")
+	cmd.Flags().BoolVar(&withTrials, "trials", false, "list what other objects have made too, such as trials, stages and firings")
 	cmd.Flags().Var(&phase, "state", "only those in this `state`, such as Running or Failed")
 	completeFlag(cmd, "state", cobra.FixedCompletions(phase.among, cobra.ShellCompDirectiveNoFileComp))
 	return cmd

@@ -73,7 +73,8 @@ func (a *app) logsCommand() *cobra.Command {
 standard error, with each line prefixed by its task. With -o json each line is an object,
 whose cursor lets a later command go on from there with --after.
 Of an Experiment, the output is the best trial's unless --trial names another. Of a
-Pipeline, it is that of the first stage to fail, or else the last to start, unless --stage names another.`,
+Pipeline, it is that of the first stage to fail, or else the last to start, unless --stage names another.
+Of a Schedule, it is that of the latest firing.`,
 		Example: `  substorm logs train --follow
   substorm logs train --task-role worker --index 1 --attempt 0
   substorm logs tune --trial 7`,
@@ -129,6 +130,9 @@ func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework
 }
 
 func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial string) (_ *framework.Controller, _ *framework.Framework, err error) {
+	if o, err = a.pastSchedule(ctx, st, o); err != nil {
+		return nil, nil, err
+	}
 	for p, ok := o.(*spec.Pipeline); ok; p, ok = o.(*spec.Pipeline) {
 		if o, err = a.likeliestStage(ctx, st, p); err != nil {
 			return nil, nil, err

@@ -64,6 +64,8 @@ func (t *table) addName(o spec.Object) {
 		t.add("Trial of:", owner)
 	case labels[spec.LabelPipeline] == owner:
 		t.add("Stage:", labels[spec.LabelStage]+" of "+owner)
+	case labels[spec.LabelSchedule] == owner:
+		t.add("Firing of:", owner)
 	default:
 		t.add("Made by:", owner)
 	}

@@ -18,7 +18,7 @@ import (
 // stageFlag is --stage, which has find give a stage's object in place of its Pipeline.
 type stageFlag struct {
 	path string
-	// awaited is set by a command that waits for the stage to start.
+	// awaited is set by a command that waits for the stage, or for a Schedule's firing, to start.
 	awaited bool
 }
 
@@ -31,6 +31,11 @@ func (a *app) takesStage(cmd *cobra.Command) *cobra.Command {
 
 // chosenStage returns the summary of the object that --stage names within o, or o if it names none.
 func (a *app) chosenStage(ctx context.Context, st *state, o spec.Object) (_ spec.Object, err error) {
+	if a.stage.path != "" {
+		if o, err = a.pastSchedule(ctx, st, o); err != nil {
+			return nil, err
+		}
+	}
 	for name := range strings.FieldsFuncSeq(a.stage.path, func(r rune) bool { return r == '/' }) {
 		p, ok := o.(*spec.Pipeline)
 		if !ok {

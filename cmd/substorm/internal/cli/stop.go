@@ -25,7 +25,8 @@ func (a *app) stopCommand() *cobra.Command {
 		Use: "stop NAME", Short: "End the tasks of some work, and complete it",
 		Long: `End a Framework's tasks, with their grace period, and complete it with code -210. An
 Experiment keeps its results, and goes on from them if it is run or submitted again. A Pipeline
-starts no further stage; with --stage it goes on as if that one had failed.
+starts no further stage; with --stage it goes on as if that one had failed. A Schedule
+stops its children, and fires no more.
 ` + endingHelp,
 	}, stop, func(before, after spec.Object, _ bool) string {
 		switch {
