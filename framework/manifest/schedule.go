@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/crontext"
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
@@ -99,5 +100,6 @@ func (r *reader) finishSchedule(d *Document, s *spec.Schedule, path string) (err
 	d.noteIgnored()
 	s.SetDefaults()
 	d.Schedule = s
-	return fieldErrors(s.Faults())
+	_, _, timesFaults := crontext.Parse(&s.Spec)
+	return fieldErrors(append(s.Faults(), timesFaults...))
 }

@@ -18,10 +18,10 @@ func Example() {
 		ctx, cancel := context.WithCancel(context.Background())
 		defer cancel()
 
-		service := controller.Service().With(schedule.Kind())
 		report := &spec.Framework{Spec: spec.FrameworkSpec{
 			TaskRoles: []spec.TaskRole{{Name: "report", Task: spec.Task{Command: spec.Exec("./report")}}},
 		}}
+		service := controller.Service().With(schedule.Kind())
 		_, err := service.Submit(ctx, &spec.Schedule{
 			Metadata: spec.Metadata{Name: "nightly"},
 			Spec:     spec.ScheduleSpec{Schedule: "0 3 * * *", TimeZone: "Europe/Paris", Template: spec.TemplateOf(report)},

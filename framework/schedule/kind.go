@@ -19,15 +19,6 @@ func Kind() framework.Kind {
 	return service.NewExtension(spec.KindSchedule, func(s *service.Service) service.Kind { return &schedules{service: s} })
 }
 
-// Validate returns the first fault in a Schedule as a [*spec.FieldError], or nil. It adds the schedule and the time zone to what spec checks.
-func Validate(s *spec.Schedule) error {
-	if err := s.Validate(); err != nil {
-		return err
-	}
-	_, err := parseTimetable(&s.Spec)
-	return err
-}
-
 // schedules is the service.Kind of Schedules. Its Service has the kinds of the templates.
 type schedules struct {
 	service *service.Service
@@ -38,7 +29,8 @@ func (k *schedules) Admit(ctx context.Context, object spec.Object) (*service.Adm
 	s := object.(*spec.Schedule)
 	s.Metadata.UID, s.Status = "", spec.ScheduleStatus{}
 	s.SetDefaults()
-	if err := cmp.Or(Validate(s), service.RecallFiles(ctx, k.service, s)); err != nil {
+	_, timesFault := parseTimetable(&s.Spec)
+	if err := cmp.Or(s.Validate(), timesFault, service.RecallFiles(ctx, k.service, s)); err != nil {
 		return nil, err
 	}
 	sample := childOf(s, s.FiringAt(time.Unix(1e9, 0), false), time.UTC)

@@ -1,15 +1,12 @@
 package schedule
 
 import (
-	"fmt"
-	"regexp"
-	"strings"
 	"time"
-	_ "time/tzdata" // A machine may have no time zones of its own.
 
 	"github.com/robfig/cron/v3"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
+	"github.com/substorm-dev/substorm/framework/internal/crontext"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -19,48 +16,13 @@ type timetable struct {
 	zone *time.Location
 }
 
-const longestSchedule = 1000
-
 // parseTimetable returns a *spec.FieldError for what it cannot take.
 func parseTimetable(s *spec.ScheduleSpec) (timetable, error) {
-	zone, err := parseZone(s.TimeZone)
-	if err != nil {
-		return timetable{}, err
+	times, zone, faults := crontext.Parse(s)
+	if len(faults) > 0 {
+		return timetable{}, faults[0]
 	}
-	refuse := func(format string, args ...any) (timetable, error) {
-		return timetable{}, &spec.FieldError{Field: "spec.schedule", Message: fmt.Sprintf(format, args...)}
-	}
-	switch {
-	case len(s.Schedule) > longestSchedule:
-		return refuse("has %d bytes; the limit is %d", len(s.Schedule), longestSchedule)
-	case strings.Contains(s.Schedule, "TZ"):
-		return refuse("cannot hold TZ or CRON_TZ; write the zone in spec.timeZone")
-	}
-	parsed, err := cron.ParseStandard(s.Schedule)
-	if err != nil {
-		return refuse("%q is not a schedule: %v; write MINUTE HOUR DAY MONTH WEEKDAY, a word such as @daily, or @every and a duration", s.Schedule, err)
-	}
-	if fields, ok := parsed.(*cron.SpecSchedule); ok {
-		if min(fields.Minute, fields.Hour, fields.Dom, fields.Month, fields.Dow) == 0 {
-			return refuse("%q has a field with no value", s.Schedule)
-		}
-		fields.Location = zone
-	} else if delay, _ := time.ParseDuration(strings.TrimPrefix(s.Schedule, "@every ")); delay < time.Second {
-		return refuse("%q must have a duration of at least 1s", s.Schedule)
-	}
-	return timetable{parsed, zone}, nil
-}
-
-// zoneName keeps out the files that are no zones, and the names that depend on the machine.
-var zoneName = regexp.MustCompile(`^([A-Z][\w+-]*(/[\w+-]+)*)?$`)
-
-func parseZone(name string) (*time.Location, error) {
-	if zoneName.MatchString(name) && !strings.EqualFold(name, "Local") {
-		if zone, err := time.LoadLocation(name); err == nil {
-			return zone, nil
-		}
-	}
-	return nil, &spec.FieldError{Field: "spec.timeZone", Message: fmt.Sprintf("%.100q is not the name of a time zone, such as Europe/Paris or UTC", name)}
+	return timetable{times, zone}, nil
 }
 
 // next returns the first time after another. With @every, that other must be a due time or the start.

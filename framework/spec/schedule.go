@@ -179,7 +179,7 @@ func (s *Schedule) SetDefaults() {
 }
 
 // Validate returns the first thing wrong with the Schedule as a *FieldError, or nil. Fields that have
-// a default may be unset. The schedule and the time zone are for package schedule to check.
+// a default may be unset. The schedule and the time zone are checked when it is read from a file or submitted.
 func (s *Schedule) Validate() error { return firstOf(s.Faults()) }
 
 // Faults is Validate for every fault.

@@ -87,7 +87,7 @@ func (a *app) readDocuments(cmd *cobra.Command, path string) ([]manifest.Documen
 	if err := refuseOverruled(cmd, all, options); err != nil {
 		return nil, err
 	}
-	return all, manifest.Join(checkEach(all, validateAsStored), a.checkExperiments(all), checkSchedules(all))
+	return all, manifest.Join(checkEach(all, validateAsStored), a.checkExperiments(all))
 }
 
 // storedUID lets a file that a spec names only by its sum pass validation. Reading it has drawn

@@ -11,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/manifest"
-	"github.com/substorm-dev/substorm/framework/schedule"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -38,17 +36,6 @@ The command returns once the request is recorded, and 'substorm wait NAME' follo
 			return a.showRecorded(ctx, st, o)
 		},
 	})
-}
-
-// checkSchedules checks their schedules and time zones, which package manifest leaves alone.
-func checkSchedules(documents []manifest.Document) error {
-	var faults []error
-	for _, d := range documents {
-		if d.Schedule != nil {
-			faults = append(faults, d.Locate(schedule.Validate(d.Schedule)))
-		}
-	}
-	return manifest.Join(faults...)
 }
 
 // pastSchedule returns the child of the latest firing if o is a Schedule, and otherwise o.
