@@ -10,7 +10,7 @@ import (
 )
 
 // changer is a method of the Service that records a request.
-type changer func(s *framework.Service, ctx context.Context, name string) error
+type changer func(s framework.API, ctx context.Context, name string) error
 
 // change records a request for a Framework's controller to carry out. An Experiment gets the refusal, which follows its name.
 func (a *app) change(ctx context.Context, name, recorded, refusal string, record changer) error {
@@ -42,7 +42,7 @@ func (a *app) suspendCommand() *cobra.Command {
 		Use: "suspend NAME", Short: "End a Framework's tasks, or hold a Schedule, until 'substorm resume'",
 		Long: "End a Framework's tasks, with their grace period, and keep it. This costs no retry.\nA Schedule stops firing, and its children go on.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, (*framework.Service).Suspend)
+			return a.change(cmd.Context(), args[0], "is to be suspended", neverSuspended, framework.API.Suspend)
 		},
 	})
 }
@@ -52,7 +52,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use: "resume NAME", Short: "Start a suspended or held Framework, or a suspended Schedule",
 		Long: "Start a suspended Framework afresh, but for the tasks whose success it keeps, or start one that executionType Create holds.\nA Schedule fires for the last time that it missed, unless that is past its deadline.\nThe command returns once the request is recorded.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, (*framework.Service).Resume)
+			return a.change(cmd.Context(), args[0], "is to be resumed", neverResumed, framework.API.Resume)
 		},
 	})
 }

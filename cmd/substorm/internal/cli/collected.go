@@ -21,7 +21,7 @@ const (
 )
 
 // metricsOf returns nil for a Framework that asks for none.
-func metricsOf(ctx context.Context, c *framework.Controller, f *framework.Framework) (*framework.MetricsStatus, error) {
+func metricsOf(ctx context.Context, c framework.API, f *framework.Framework) (*framework.MetricsStatus, error) {
 	if f.Spec.Metrics == nil {
 		return nil, nil
 	}

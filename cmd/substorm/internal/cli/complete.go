@@ -53,7 +53,7 @@ func (a *app) completeTrials(cmd *cobra.Command, args []string, prefix string) (
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if st, w, err := a.find(cmd.Context(), args[0]); err == nil && w.Overview().Kind == spec.KindExperiment {
-		trials, _ := st.experiments.Trials(cmd.Context(), w.Meta().Ref())
+		trials, _ := st.service.Trials(cmd.Context(), w.Meta().Ref())
 		names = []cobra.Completion{bestTrial}
 		for i := range trials {
 			names = append(names, cobra.CompletionWithDesc(strconv.Itoa(trials[i].Number), string(trials[i].State)))

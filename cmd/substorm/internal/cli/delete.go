@@ -24,7 +24,7 @@ have ended. Sandboxes and shared directories stay.
 
 --force is for a cluster that is gone for good. If the tasks cannot be seen to end within
 ` + forcePatience.String() + `, it removes the record all the same. They may then run on, and nothing will stop them.`,
-	}, (*framework.Service).Delete, func(_, after spec.Object, gone bool) string {
+	}, framework.API.Delete, func(_, after spec.Object, gone bool) string {
 		if !gone && !hasEnded(after) {
 			return "is to be deleted"
 		}

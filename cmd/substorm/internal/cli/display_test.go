@@ -55,7 +55,7 @@ func TestNoTextSteersATerminal(t *testing.T) {
 		c.note(bad, text)
 		c.output(text, framework.LogLine{Text: text})
 		empty, _ := framework.New(framework.Config{})
-		lines := append(a.describe(t.Context(), empty, f, nil, true), faceOf(f).listed(time.Now()).lines()...)
+		lines := append(a.describe(t.Context(), empty.Service(), f, nil, true), faceOf(f).listed(time.Now()).lines()...)
 		var decoded string
 		for _, err := range []error{c.flush(nil), printLines(&screen, lines), printJSON(&encoded, text), json.Unmarshal(encoded.Bytes(), &decoded)} {
 			if err != nil {

@@ -42,23 +42,23 @@ func (k experimentFace) active() string {
 func (experimentFace) parts() string { return "--trials lists its trials" }
 
 func (k experimentFace) input(ctx context.Context, st *state) explain.Input {
-	trials, _ := st.experiments.Trials(ctx, k.e.Metadata.Ref()) // without them, less is explained
-	return withTrials(ctx, st.frameworks, k.e, trials)
+	trials, _ := st.service.Trials(ctx, k.e.Metadata.Ref()) // without them, less is explained
+	return withTrials(ctx, st.service, k.e, trials)
 }
 
 func (k experimentFace) showStatus(ctx context.Context, a *app, st *state, all bool) error {
 	// The first event has the Experiment and its trials as of one moment.
-	for e, err := range st.experiments.Watch(ctx, k.e.Metadata.Ref()) {
+	for e, err := range st.service.WatchTrials(ctx, k.e.Metadata.Ref()) {
 		if err != nil {
 			return err
 		}
-		return printLines(a.stdout, a.describeExperiment(ctx, st.frameworks, e.Experiment, e.Trials, all))
+		return printLines(a.stdout, a.describeExperiment(ctx, st.service, e.Experiment, e.Trials, all))
 	}
 	return nil
 }
 
 func (k experimentFace) whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string {
-	return a.whyTrialFailed(ctx, st.frameworks, k.e, k.input(ctx, st).Trials, readsOutput)
+	return a.whyTrialFailed(ctx, st.service, k.e, k.input(ctx, st).Trials, readsOutput)
 }
 
 func (k experimentFace) report(ctx context.Context, st *state) (reportWriters, error) {

@@ -44,7 +44,7 @@ func (k frameworkFace) active() string {
 func (frameworkFace) parts() string { return "--tasks lists its tasks" }
 
 func (k frameworkFace) input(ctx context.Context, st *state) explain.Input {
-	metrics, _ := metricsOf(ctx, st.frameworks, k.f) // the rest can be explained without them
+	metrics, _ := metricsOf(ctx, st.service, k.f) // the rest can be explained without them
 	return explain.Input{Now: time.Now(), Metrics: metrics}
 }
 
@@ -53,15 +53,15 @@ func (k frameworkFace) showStatus(ctx context.Context, a *app, st *state, all bo
 }
 
 func (k frameworkFace) whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string {
-	whole, err := st.frameworks.Get(ctx, framework.Ref(k.f))
+	whole, err := wholeOf(ctx, st.service, framework.Ref(k.f))
 	if err != nil {
 		return nil
 	}
-	return a.whyFailed(ctx, st.frameworks, whole, readsOutput)
+	return a.whyFailed(ctx, st.service, whole, readsOutput)
 }
 
 func (k frameworkFace) report(ctx context.Context, st *state) (reportWriters, error) {
-	return frameworkReport(ctx, st.frameworks, framework.Ref(k.f))
+	return frameworkReport(ctx, st.service, framework.Ref(k.f))
 }
 
 func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {

@@ -55,7 +55,7 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		v.notef("%s was stopped after %s: %s%s", name, took, countsText(totalCounts(f)), stopReasonText(f))
 	default:
 		v.showFailure(fmt.Sprintf("%s %s after %s", name, verdictText(outcome), took), func() []string {
-			return slices.Concat(arrayLines(f), outdatedLines(f), v.whyFailed(ctx, v.controller, f, readsOutput))
+			return slices.Concat(arrayLines(f), outdatedLines(f), v.whyFailed(ctx, v.api, f, readsOutput))
 		})
 	}
 	return silentExit(exitFailed)
@@ -82,7 +82,7 @@ func retriesText(f *framework.Framework) string {
 }
 
 // whyFailed returns clean lines on the failure of a whole Framework's attempt, or of one of its tasks. There are none without one.
-func (a *app) whyFailed(ctx context.Context, c *framework.Controller, f *framework.Framework, readsOutput bool) (lines []string) {
+func (a *app) whyFailed(ctx context.Context, c framework.API, f *framework.Framework, readsOutput bool) (lines []string) {
 	failure := explain.FailureOf(f, explain.Input{})
 	if failure == nil {
 		return nil
@@ -159,7 +159,7 @@ func reportedTail(exit *framework.ProcessExit) []string {
 }
 
 // readTail returns the last lines of both streams from the sandbox, or nothing if that does not answer soon.
-func readTail(ctx context.Context, c *framework.Controller, f *framework.Framework, task *explain.FailedTask) (lines []string) {
+func readTail(ctx context.Context, c framework.API, f *framework.Framework, task *explain.FailedTask) (lines []string) {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
 	q := framework.LogQuery{TaskSelector: framework.TaskSelector{TaskRole: task.TaskRole, Index: &task.Index}, Tail: shownLogLines}

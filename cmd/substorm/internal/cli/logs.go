@@ -121,7 +121,7 @@ Of a Schedule, it is that of the latest firing.`,
 }
 
 // sandboxReader finds a Framework, or that of a trial or a stage, and a controller that can read its sandboxes.
-func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework.Controller, *framework.Framework, error) {
+func (a *app) sandboxReader(ctx context.Context, name, trial string) (framework.API, *framework.Framework, error) {
 	st, o, err := a.find(ctx, name)
 	if err != nil {
 		return nil, nil, err
@@ -129,7 +129,7 @@ func (a *app) sandboxReader(ctx context.Context, name, trial string) (*framework
 	return a.sandboxesOf(ctx, st, o, trial)
 }
 
-func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial string) (_ *framework.Controller, _ *framework.Framework, err error) {
+func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial string) (_ framework.API, _ *framework.Framework, err error) {
 	if o, err = a.pastSchedule(ctx, st, o); err != nil {
 		return nil, nil, err
 	}
@@ -155,7 +155,7 @@ func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial s
 	}
 	if !c.isRemote() {
 		err := a.embedIdle(st)
-		return st.frameworks, f, err
+		return st.service, f, err
 	}
 	r, err := a.routeTo(c)
 	if err != nil {
@@ -168,13 +168,13 @@ func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial s
 		}
 	}
 	err = a.connectRemote(st, r)
-	return st.frameworks, f, err
+	return st.service, f, err
 }
 
 // maxLogWarnings bounds the tasks named as unreadable.
 const maxLogWarnings = 5
 
-func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framework.Framework, q framework.LogQuery, raw, allCursors bool) error {
+func (a *app) printLogs(ctx context.Context, c framework.API, f *framework.Framework, q framework.LogQuery, raw, allCursors bool) error {
 	out := &sharedConsole{console: newConsole(a.stdout), json: jsonLines{allCursors: allCursors}}
 	var verdict error
 	lines, unreadable := 0, 0
@@ -221,7 +221,7 @@ func (a *app) printLogs(ctx context.Context, c *framework.Controller, f *framewo
 }
 
 // noteTrimmed tells of the attempts that --all-attempts has left out, because the history has dropped them.
-func (a *app) noteTrimmed(ctx context.Context, c *framework.Controller, f *framework.Framework, s framework.TaskSelector) {
+func (a *app) noteTrimmed(ctx context.Context, c framework.API, f *framework.Framework, s framework.TaskSelector) {
 	history, _ := c.History(ctx, framework.Ref(f)) // the output has been read, which took the same history
 	gaps := historyGaps(history, s)
 	for _, gap := range gaps[:min(len(gaps), maxLogWarnings)] {

@@ -22,10 +22,10 @@ func (a *app) showProcesses(ctx context.Context, st *state, o spec.Object, trial
 	if array := largestArray(f, tasks); array != nil && array.Tasks() > fewSandboxes && !allTasks {
 		return usagef("%s has %d tasks, each with a sandbox to open; pick one with --index, or give --tasks for all", array.Name, array.Tasks())
 	}
-	c := st.frameworks
+	c := st.service
 	processes, err := c.Processes(ctx, framework.Ref(f), tasks)
 	if err == nil {
-		f, err = c.Get(ctx, framework.Ref(f))
+		f, err = wholeOf(ctx, c, framework.Ref(f))
 	}
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (n *narrator) sayCounts(label, text string, now time.Time) {
 
 // hold takes the present reasons to wait. It prints each new one once, where there is no live progress to hold it.
 func (n *narrator) hold(reasons []reason, now time.Time) {
-	if trouble := n.controller.Stats().StoreError; trouble != "" {
+	if trouble := n.state.stats().StoreError; trouble != "" {
 		reasons = append(reasons, reason{key: trouble, text: "paused, because the state cannot be written: " + trouble})
 	}
 	for _, r := range reasons {
@@ -76,7 +76,7 @@ func (n *narrator) hold(reasons []reason, now time.Time) {
 // holdFor is hold for one object, to whose reasons it adds those that concern its controller.
 func (n *narrator) holdFor(o spec.Object, reasons []reason, now time.Time) {
 	// That nothing drives it is told only once a live serve would have taken it.
-	if isUndriven(o) && !n.isPart && n.controller.Stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
+	if isUndriven(o) && !n.isPart && n.state.stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
 		reasons = append(reasons, reason{key: "undriven", text: noController(o.Meta())})
 	}
 	n.hold(append(whyFrozen(o), reasons...), now)

@@ -15,13 +15,13 @@ import (
 )
 
 func experimentReport(ctx context.Context, st *state, e *spec.Experiment) (reportWriters, error) {
-	trials, err := st.experiments.Trials(ctx, experiment.Ref(e))
+	trials, err := st.service.Trials(ctx, experiment.Ref(e))
 	page := htmlreport.Experiment{
 		Experiment: e, Trials: trials, Now: time.Now(),
 		Points: func(t *spec.Trial, metric string) htmlreport.Points {
-			return trialPoints(ctx, st.frameworks, e, t, metric)
+			return trialPoints(ctx, st.service, e, t, metric)
 		},
-		LastOutput: func(t *spec.Trial) string { return trialOutput(ctx, st.frameworks, e, t) },
+		LastOutput: func(t *spec.Trial) string { return trialOutput(ctx, st.service, e, t) },
 	}
 	return reportWriters{
 		"html": page.Write,
@@ -30,7 +30,7 @@ func experimentReport(ctx context.Context, st *state, e *spec.Experiment) (repor
 	}, err
 }
 
-func trialPoints(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial, metric string) htmlreport.Points {
+func trialPoints(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial, metric string) htmlreport.Points {
 	return func(yield func(spec.MetricPoint, error) bool) {
 		pass := func(p spec.MetricPoint, err error) bool {
 			if errors.Is(err, framework.ErrNotFound) {
@@ -46,7 +46,7 @@ func trialPoints(ctx context.Context, c *framework.Controller, e *spec.Experimen
 	}
 }
 
-func trialOutput(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial) string {
+func trialOutput(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial) string {
 	f, err := trialWhole(ctx, c, e, t)
 	if err != nil {
 		return ""
@@ -58,8 +58,8 @@ func trialOutput(ctx context.Context, c *framework.Controller, e *spec.Experimen
 	return ""
 }
 
-func frameworkReport(ctx context.Context, c *framework.Controller, ref string) (reportWriters, error) {
-	f, err := c.Get(ctx, ref)
+func frameworkReport(ctx context.Context, c framework.API, ref string) (reportWriters, error) {
+	f, err := wholeOf(ctx, c, ref)
 	if err != nil {
 		return nil, err
 	}

@@ -142,7 +142,7 @@ func (r *runner) startAll(following context.Context, documents []manifest.Docume
 
 // follow calls start, which fills in started, and then follows that work to its end or to a signal.
 func (r *runner) follow(documents []manifest.Document, start func(following context.Context) error) error {
-	view := r.newView(r.state.frameworks, r.signals)
+	view := r.newView(r.state.service, r.signals)
 	view.since, view.showsTrials = time.Now(), r.allOutput
 	following, leave := context.WithCancel(context.Background())
 	defer r.noting.Wait()
@@ -205,9 +205,9 @@ func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) 
 	case takeup.Finished:
 		return step.Earlier, nil
 	case takeup.Adopt:
-		return step.Earlier, r.state.service.Adopt(ctx, step.Earlier.Meta().Ref())
+		return step.Earlier, r.state.own.Adopt(ctx, step.Earlier.Meta().Ref())
 	}
-	return r.state.service.Start(ctx, w)
+	return r.state.own.Start(ctx, w)
 }
 
 // finishEarlierStops completes what was left while it stopped, so that the new run does not inherit the stop.
@@ -219,7 +219,7 @@ func (r *runner) finishEarlierStops() error {
 		}
 		w := step.Earlier
 		r.notef("%s: waiting for the tasks of its last run to stop", r.nameIn(*w.Meta()))
-		if err := r.state.service.Adopt(ctx, w.Meta().Ref()); err != nil {
+		if err := r.state.own.Adopt(ctx, w.Meta().Ref()); err != nil {
 			return err
 		}
 		if err := r.awaitEnded(ctx, w); err != nil {

@@ -42,7 +42,7 @@ To add or remove a task role, submit the new spec. The command returns once the 
 				asked = slices.Concat(asked, []string{"parallelism"}, parallelism)
 			}
 			return a.change(cmd.Context(), args[0], "is to be scaled to "+strings.Join(asked, " "), neverScaled,
-				func(s *framework.Service, ctx context.Context, name string) error {
+				func(s framework.API, ctx context.Context, name string) error {
 					return s.ScaleWith(ctx, name, options)
 				})
 		},

@@ -134,7 +134,7 @@ func (d *daemon) run(ctx context.Context, s *serving, chore func(context.Context
 		d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
 	}
 	background.Go(func() { chore(ctx) })
-	if err := s.service.Serve(ctx); err != nil && ctx.Err() == nil {
+	if err := s.own.Serve(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -51,8 +51,10 @@ type state struct {
 	// missing is set if the directory does not exist, and an empty store in memory stands in for it.
 	missing bool
 
-	// service has the verbs for every kind. It drives nothing until connect has given it a cluster.
-	service *framework.Service
+	// service has the verbs for every kind.
+	service framework.API
+	// own is the same Service, with the verbs that drive. It drives nothing until connect has given it a cluster.
+	own *framework.Service
 	// frameworks and experiments are only for what service lacks, which is particular to a kind or to this process.
 	frameworks  *framework.Controller
 	experiments *experiment.Runner
@@ -120,8 +122,19 @@ func (a *app) connect(st *state, config framework.Config) error {
 	if st.service != nil {
 		err = errors.Join(st.experiments.Close(), st.frameworks.Close())
 	}
-	st.service, st.frameworks, st.experiments, st.route = withKinds(experiments.Service()), frameworks, experiments, nil
+	st.own, st.frameworks, st.experiments, st.route = withKinds(experiments.Service()), frameworks, experiments, nil
+	st.service = st.own
 	return err
+}
+
+// stats are those of what this command itself drives.
+func (st *state) stats() framework.Stats { return st.frameworks.Stats() }
+
+// wholeOf returns a Framework with its tasks. ref is that of a Framework.
+func wholeOf(ctx context.Context, api framework.API, ref string) (*framework.Framework, error) {
+	o, err := api.Get(ctx, ref)
+	f, _ := o.(*framework.Framework)
+	return f, err
 }
 
 // find opens the state and returns what has a name, or the stage of it that is chosen, unless --cluster names another cluster than its own.

@@ -66,9 +66,9 @@ func (a *app) warnIfStale(o spec.Object) {
 
 // showStatus reads the tasks of a summary only if there can be something to say of them.
 func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework, allTasks bool) (err error) {
-	c := st.frameworks
+	c := st.service
 	if n := totalCounts(f); allTasks || n.Total() <= fewTasks || n.Succeeded+n.Stopped < n.Total() {
-		if f, err = c.Get(ctx, framework.Ref(f)); err != nil {
+		if f, err = wholeOf(ctx, c, framework.Ref(f)); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework,
 }
 
 // describe returns the status of a Framework as clean lines.
-func (a *app) describe(ctx context.Context, c *framework.Controller, f *framework.Framework, metrics *framework.MetricsStatus, allTasks bool) []string {
+func (a *app) describe(ctx context.Context, c framework.API, f *framework.Framework, metrics *framework.MetricsStatus, allTasks bool) []string {
 	now := time.Now()
 	lines := page(headTable(f, now).lines())
 	if n := totalCounts(f).Total(); n > 0 {

@@ -22,7 +22,7 @@ const (
 )
 
 // describeExperiment returns the status of an Experiment as clean lines.
-func (a *app) describeExperiment(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial, allTrials bool) []string {
+func (a *app) describeExperiment(ctx context.Context, c framework.API, e *spec.Experiment, trials []spec.Trial, allTrials bool) []string {
 	now := time.Now()
 	lines := page(experimentHead(e, now).lines())
 	lines.add(bestLines(e, trials))

@@ -18,7 +18,7 @@ does that work itself; with --no-wait, only until the scheduler has accepted the
 
 func (a *app) stopCommand() *cobra.Command {
 	var reason string
-	stop := func(s *framework.Service, ctx context.Context, name string) error {
+	stop := func(s framework.API, ctx context.Context, name string) error {
 		return s.StopWithReason(ctx, name, reason)
 	}
 	cmd := a.endingCommand(&cobra.Command{
@@ -114,7 +114,7 @@ func (a *app) driveToEnd(ctx context.Context, st *state, o spec.Object, noWait b
 	case isFramework && f.Spec.Metrics != nil && !noWait:
 		patient, cancel := context.WithTimeout(ctx, metricsPatience)
 		defer cancel()
-		_, _ = st.frameworks.WaitMetrics(patient, f.Metadata.Ref()) // status tells of any that are missing
+		_, _ = st.service.WaitMetrics(patient, f.Metadata.Ref()) // status tells of any that are missing
 	}
 	return o, gone, err
 }
@@ -169,7 +169,7 @@ func (a *app) adopt(ctx context.Context, st *state, o spec.Object) (bool, error)
 	if err := a.connectToEnd(ctx, st, o); err != nil {
 		return false, err
 	}
-	err := st.service.Adopt(ctx, o.Meta().Ref())
+	err := st.own.Adopt(ctx, o.Meta().Ref())
 	switch framework.ErrorCodeOf(err) {
 	case framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorNotFound:
 		return false, nil

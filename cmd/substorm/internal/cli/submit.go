@@ -224,7 +224,7 @@ func (a *app) showObject(ctx context.Context, st *state, o spec.Object) error {
 	if !isFramework {
 		return printExplained(a.stdout, whole, faceOf(whole).input(ctx, st))
 	}
-	metrics, err := metricsOf(ctx, st.frameworks, f)
+	metrics, err := metricsOf(ctx, st.service, f)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 	if err != nil {
 		return err
 	}
-	config := takeup.Config{Controller: st.frameworks, Service: st.service, Notes: st.dir.notes(), Cluster: r.cluster.name}
+	config := takeup.Config{Controller: st.frameworks, Service: st.own, Notes: st.dir.notes(), Cluster: r.cluster.name}
 	plan, err := takeup.Decide(ctx, config, objectsOf(documents))
 	if refusal, ok := errors.AsType[*takeup.Refusal](err); ok {
 		return r.explainRefusal(documents[refusal.Index], refusal)
@@ -125,7 +125,7 @@ func (r *runner) markHangUp(ctx context.Context) {
 			run = append(run, step.Earlier)
 		}
 	}
-	if err := r.state.dir.notes().MarkCutShort(ctx, r.state.service, run); err != nil {
+	if err := r.state.dir.notes().MarkCutShort(ctx, r.state.own, run); err != nil {
 		r.warnf("the next run of this file will repeat what has finished: %v", err)
 	}
 }

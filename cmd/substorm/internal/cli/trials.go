@@ -143,7 +143,7 @@ func unfinishedTrials(trials []spec.Trial) (unfinished []spec.Trial) {
 }
 
 // withTrials lets an Experiment be explained by its trials' Frameworks.
-func withTrials(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial) explain.Input {
+func withTrials(ctx context.Context, c framework.API, e *spec.Experiment, trials []spec.Trial) explain.Input {
 	return explain.Input{Now: time.Now(), Trials: trials, ReadTrial: func(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) {
 		f, err := trialWhole(ctx, c, e, t)
 		if err != nil {
@@ -155,7 +155,7 @@ func withTrials(ctx context.Context, c *framework.Controller, e *spec.Experiment
 }
 
 // whyTrialFailed returns clean lines on the last trial to fail, if any has.
-func (a *app) whyTrialFailed(ctx context.Context, c *framework.Controller, e *spec.Experiment, trials []spec.Trial, readsOutput bool) []string {
+func (a *app) whyTrialFailed(ctx context.Context, c framework.API, e *spec.Experiment, trials []spec.Trial, readsOutput bool) []string {
 	failure := explain.FailureOf(e, explain.Input{Trials: trials})
 	if failure == nil || failure.Trial == nil {
 		return nil
@@ -184,21 +184,21 @@ func hasReported(t *spec.Trial, metric string) bool {
 }
 
 // trialFramework returns the summary of the run that a trial made, if that is still kept. Its name may have had others since.
-func trialFramework(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
+func trialFramework(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
 	runs, err := c.Runs(ctx, trialKey(e, t))
-	if i := slices.IndexFunc(runs, func(f *framework.Framework) bool { return framework.Ref(f) == t.FrameworkRef }); i >= 0 {
-		return runs[i], nil
+	if i := slices.IndexFunc(runs, func(o spec.Object) bool { return o.Meta().Ref() == t.FrameworkRef }); i >= 0 {
+		return runs[i].(*framework.Framework), nil
 	}
 	return nil, cmp.Or(err, framework.ErrNotFound)
 }
 
 // trialWhole is trialFramework, with the tasks.
-func trialWhole(ctx context.Context, c *framework.Controller, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
+func trialWhole(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
 	f, err := trialFramework(ctx, c, e, t)
 	if err != nil {
 		return nil, err
 	}
-	return c.Get(ctx, framework.Ref(f))
+	return wholeOf(ctx, c, framework.Ref(f))
 }
 
 const bestTrial = "best"
@@ -206,7 +206,7 @@ const bestTrial = "best"
 // findTrial returns the summary of the Framework of a trial that is given by its number or name, or as bestTrial.
 func (a *app) findTrial(ctx context.Context, st *state, e *spec.Experiment, which string) (*framework.Framework, error) {
 	name, wanted := a.nameIn(e.Metadata), cmp.Or(which, bestTrial)
-	trials, err := st.experiments.Trials(ctx, e.Metadata.Ref())
+	trials, err := st.service.Trials(ctx, e.Metadata.Ref())
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +226,7 @@ func (a *app) findTrial(ctx context.Context, st *state, e *spec.Experiment, whic
 	if which == "" {
 		a.notef("note: this is trial %d (%s), the best; --trial names another", t.Number, t.Name)
 	}
-	f, err := trialFramework(ctx, st.frameworks, e, t)
+	f, err := trialFramework(ctx, st.service, e, t)
 	if errors.Is(err, framework.ErrNotFound) {
 		return nil, usagef("%s: %s, and has no Framework: it was refused, or has been removed", name, endText(e, t))
 	}

@@ -25,7 +25,7 @@ have finished are not run again. The command returns once the request is recorde
 		Example: "  substorm restart web\n  substorm restart web --task-role api --index 3",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.change(cmd.Context(), args[0], "is to have tasks restarted", neverUpdated,
-				func(s *framework.Service, ctx context.Context, name string) error {
+				func(s framework.API, ctx context.Context, name string) error {
 					return s.Restart(ctx, name, options)
 				})
 		},
@@ -42,7 +42,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 replace the running tasks as 'substorm restart' does. This holds until the next submission.
 The command returns once the request is recorded; 'substorm wait NAME --update' waits for the rest.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.change(cmd.Context(), args[0], "is to be rolled back", neverUpdated, (*framework.Service).Rollback)
+			return a.change(cmd.Context(), args[0], "is to be rolled back", neverUpdated, framework.API.Rollback)
 		},
 	})
 }

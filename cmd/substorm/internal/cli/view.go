@@ -24,10 +24,10 @@ const (
 // passes through one goroutine, that of follow.
 type view struct {
 	*app
-	controller *framework.Controller
-	signals    *interruptions
-	console    *console
-	subjects   []subject
+	api      framework.API
+	signals  *interruptions
+	console  *console
+	subjects []subject
 
 	feeds   sync.WaitGroup
 	updates chan func()
@@ -66,9 +66,9 @@ type subject interface {
 	conclude(ctx context.Context, readsOutput bool) error
 }
 
-func (a *app) newView(controller *framework.Controller, signals *interruptions) *view {
+func (a *app) newView(api framework.API, signals *interruptions) *view {
 	return &view{
-		app: a, controller: controller, signals: signals, console: newConsole(a.textOutput()),
+		app: a, api: api, signals: signals, console: newConsole(a.textOutput()),
 		updates: make(chan func(), 256), hurries: make(chan string, 1),
 	}
 }
@@ -156,7 +156,7 @@ func (v *view) linger(ctx context.Context, feed func()) {
 // read starts a feed of a Framework's output.
 func (v *view) read(ctx context.Context, n *narrator, ref string, q framework.LogQuery, show func(framework.LogLine), ended func()) {
 	v.linger(ctx, func() {
-		for line, err := range v.controller.Logs(ctx, ref, q) {
+		for line, err := range v.api.Logs(ctx, ref, q) {
 			v.post(ctx, func() {
 				if err == nil {
 					show(line)

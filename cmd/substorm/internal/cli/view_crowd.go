@@ -41,7 +41,7 @@ func (c *crowd) open(ctx context.Context) {
 		unfinished[f.Metadata.Ref()] = i
 	}
 	c.watch(ctx, c.narrator, func(bool) error {
-		for change, err := range c.controller.Service().Watch(ctx, framework.WatchOptions{}) {
+		for change, err := range c.api.Watch(ctx, framework.WatchOptions{}) {
 			switch {
 			case err != nil:
 			case change.Type == framework.ChangeCaughtUp:
@@ -66,7 +66,7 @@ func (c *crowd) awaitMetrics(ctx context.Context) {
 	c.linger(ctx, func() {
 		for _, f := range c.members {
 			if f.Spec.Metrics != nil && f.Finished() {
-				_, _ = c.controller.WaitMetrics(ctx, framework.Ref(f)) // status tells of any that are missing
+				_, _ = c.api.WaitMetrics(ctx, framework.Ref(f)) // status tells of any that are missing
 			}
 		}
 	})
@@ -75,7 +75,7 @@ func (c *crowd) awaitMetrics(ctx context.Context) {
 // catchUp looks at each member, since the watch says nothing of one that was removed or run again before it began.
 func (c *crowd) catchUp(ctx context.Context, unfinished map[string]int) error {
 	for ref := range unfinished {
-		for change, err := range c.controller.Service().Track(ctx, ref) {
+		for change, err := range c.api.Track(ctx, ref) {
 			if err == nil {
 				err = c.pass(ctx, change, unfinished)
 			}
@@ -100,7 +100,7 @@ func (c *crowd) pass(ctx context.Context, change framework.Change, unfinished ma
 	f := change.Object.(*framework.Framework)
 	var whole *framework.Framework
 	if f.Finished() && (c.shared.json() || !f.Status.Succeeded()) {
-		if whole, err = c.controller.Get(ctx, ref); unlessGone(err) != nil {
+		if whole, err = wholeOf(ctx, c.api, ref); unlessGone(err) != nil {
 			return err
 		}
 	}
@@ -184,7 +184,7 @@ func (c *crowd) conclude(ctx context.Context, readsOutput bool) error {
 			c.console.note(warning, c.nameOf(f)+": "+line)
 		}
 		if c.shared.json() {
-			metrics, _ := metricsOf(ctx, c.controller, f) // the record may have been removed
+			metrics, _ := metricsOf(ctx, c.api, f) // the record may have been removed
 			if err := printFramework(c.stdout, f, metrics); err != nil {
 				return err
 			}

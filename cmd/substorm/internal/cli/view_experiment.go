@@ -19,7 +19,6 @@ const trialsAllTold = 100
 // tuning is one Experiment in a view.
 type tuning struct {
 	*narrator
-	runner *experiment.Runner
 	latest *spec.Experiment
 	trials []spec.Trial
 	began  time.Time
@@ -41,7 +40,7 @@ type tuning struct {
 func (k experimentFace) subject(n *narrator, output *framework.LogQuery) subject {
 	e := k.e
 	t := &tuning{
-		narrator: n, runner: n.state.experiments, latest: e, output: output,
+		narrator: n, latest: e, output: output,
 		began: n.since, endedBefore: concludedTrials(&e.Status), outputRead: map[string]bool{}, questions: make(chan func(context.Context)),
 	}
 	if best := e.Status.CurrentOptimalTrial; best != nil {
@@ -59,7 +58,7 @@ func (k experimentFace) subject(n *narrator, output *framework.LogQuery) subject
 func (t *tuning) open(ctx context.Context) {
 	ref := experiment.Ref(t.latest)
 	t.watch(ctx, t.narrator, func(bool) error {
-		for e, err := range t.runner.Watch(ctx, ref) {
+		for e, err := range t.api.WatchTrials(ctx, ref) {
 			if err != nil {
 				return err
 			}
@@ -111,7 +110,7 @@ func (t *tuning) readOutput(ctx context.Context, trial *spec.Trial) {
 	if t.output == nil {
 		return
 	}
-	f, err := trialFramework(ctx, t.controller, t.latest, trial)
+	f, err := trialFramework(ctx, t.api, t.latest, trial)
 	if err != nil || t.outputRead[f.Metadata.UID] {
 		return
 	}
@@ -155,7 +154,7 @@ func (t *tuning) look(now time.Time) {
 	e, unfinished := t.latest, unfinishedTrials(t.trials)
 	select {
 	case t.questions <- func(ctx context.Context) {
-		waits := explain.WaitsOf(e, withTrials(ctx, t.controller, e, unfinished))
+		waits := explain.WaitsOf(e, withTrials(ctx, t.api, e, unfinished))
 		reasons := reasonsFor(e, slices.DeleteFunc(waits, func(w explain.Wait) bool { return w.Child == "" }))
 		t.post(ctx, func() { t.trialReasons = reasons })
 	}:
@@ -211,7 +210,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		t.notef("%s was stopped after %s: %s%s; to go on from there, run or submit it again", t.name, took, counts, stopReasonText(e))
 	default:
 		t.showFailure(fmt.Sprintf("%s failed after %s: %s; %s", t.name, took, counts, why), func() []string {
-			return t.whyTrialFailed(ctx, t.controller, e, t.trials, readsOutput)
+			return t.whyTrialFailed(ctx, t.api, e, t.trials, readsOutput)
 		})
 	}
 	for _, line := range bestLines(e, t.trials) {
@@ -221,7 +220,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		t.console.note(faint, fmt.Sprintf("'substorm report %s' draws the search", t.name))
 	}
 	if t.flush(nil); t.shared.json() {
-		return cmp.Or(printExplained(t.stdout, e, withTrials(ctx, t.controller, e, t.trials)), verdict)
+		return cmp.Or(printExplained(t.stdout, e, withTrials(ctx, t.api, e, t.trials)), verdict)
 	}
 	return verdict
 }

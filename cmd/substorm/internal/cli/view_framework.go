@@ -59,7 +59,7 @@ func (w *watched) open(ctx context.Context) {
 
 func (w *watched) feed(ctx context.Context, withPast bool) error {
 	told, succeeded := map[framework.LogOrigin]bool{}, false
-	for e, err := range w.controller.Watch(ctx, w.ref) {
+	for e, err := range w.api.Events(ctx, w.ref) {
 		if err != nil {
 			return err
 		}
@@ -85,14 +85,14 @@ func (w *watched) feed(ctx context.Context, withPast bool) error {
 	if succeeded && !w.shared.json() {
 		return nil
 	}
-	whole, err := w.controller.Get(ctx, w.ref)
+	whole, err := wholeOf(ctx, w.api, w.ref)
 	w.post(ctx, func() { w.whole = whole })
 	return err
 }
 
 // feedPast tells of the quick tasks that have ended between the start and the snapshot, and notes them in told.
 func (w *watched) feedPast(ctx context.Context, told map[framework.LogOrigin]bool) error {
-	history, err := w.controller.History(ctx, w.ref)
+	history, err := w.api.History(ctx, w.ref)
 	for i := range history.Tasks {
 		if t := &history.Tasks[i]; !t.TransitionTime.Before(w.since) {
 			told[originOf(t)] = true
@@ -106,10 +106,10 @@ func (w *watched) feedPast(ctx context.Context, told map[framework.LogOrigin]boo
 func (w *watched) feedMetrics(ctx context.Context) {
 	for {
 		soon, cancel := context.WithTimeout(ctx, reasonInterval)
-		metrics, err := w.controller.WaitMetrics(soon, w.ref)
+		metrics, err := w.api.WaitMetrics(soon, w.ref)
 		cancel()
 		if err != nil {
-			metrics, err = w.controller.Metrics(ctx, w.ref)
+			metrics, err = w.api.Metrics(ctx, w.ref)
 		}
 		if err == nil {
 			w.post(ctx, func() { w.metrics = metrics })
@@ -117,8 +117,8 @@ func (w *watched) feedMetrics(ctx context.Context) {
 		if err == nil && !isCollecting(metrics) {
 			return
 		}
-		f, lookErr := w.controller.Summary(ctx, w.ref)
-		if lookErr == nil && f.Finished() && w.since.IsZero() && time.Since(f.Status.CompletionTime) > metricsPatience {
+		o, lookErr := w.api.Summary(ctx, w.ref)
+		if lookErr == nil && o.Finished() && w.since.IsZero() && time.Since(o.Overview().CompletionTime) > metricsPatience {
 			return
 		}
 		if errors.Is(err, framework.ErrNotFound) || errors.Is(err, framework.ErrNoMetrics) || pause(ctx, embeddedPollInterval) != nil {

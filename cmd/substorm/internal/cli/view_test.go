@@ -40,7 +40,7 @@ func TestAViewTellsWhatEndedBetweenTheStartAndItsFirstLook(t *testing.T) {
 		}
 
 		var out strings.Builder
-		v := (&app{stdout: &out}).newView(controller, nil)
+		v := (&app{stdout: &out, state: &state{frameworks: controller}}).newView(controller.Service(), nil)
 		finish(0)
 		v.since = time.Now()
 		finish(1)

@@ -39,7 +39,7 @@ status is then 1 if that has stopped or rolled itself back, or the Framework end
 			} else if err != nil {
 				return err
 			}
-			v := a.newView(st.frameworks, signals)
+			v := a.newView(st.service, signals)
 			v.add(w, "", nil)
 			if err := v.follow(signals.first); err != nil {
 				return err
