@@ -18,6 +18,12 @@ var (
 	ErrFinished = service.ErrFinished
 	// ErrForbidden means that the user may not read or change the object.
 	ErrForbidden = service.ErrForbidden
+	// ErrUnauthenticated means that a token is missing, unknown, revoked or expired.
+	ErrUnauthenticated = service.ErrUnauthenticated
+	// ErrTooLarge means that a request or a file is past a limit on its size.
+	ErrTooLarge = service.ErrTooLarge
+	// ErrTooMany means that the user is past a limit for now, and can try again later.
+	ErrTooMany = service.ErrTooMany
 	// ErrExists means that Create was given the name of an unfinished run.
 	ErrExists = service.ErrExists
 	// ErrKeyReused means that a submission has the Metadata.RequestKey of an earlier one, with another name or spec.
@@ -57,14 +63,17 @@ const (
 	// ErrorInvalid is also that of a [*FieldError].
 	ErrorInvalid = service.ErrorInvalid
 	// ErrorNotFound is also that of a task, a file or metrics that are not there.
-	ErrorNotFound      = service.ErrorNotFound
-	ErrorForbidden     = service.ErrorForbidden
-	ErrorConflict      = service.ErrorConflict
-	ErrorExists        = service.ErrorExists
-	ErrorKeyReused     = service.ErrorKeyReused
-	ErrorFinished      = service.ErrorFinished
-	ErrorAlreadyDriven = service.ErrorAlreadyDriven
-	ErrorWrongCluster  = service.ErrorWrongCluster
+	ErrorNotFound        = service.ErrorNotFound
+	ErrorForbidden       = service.ErrorForbidden
+	ErrorUnauthenticated = service.ErrorUnauthenticated
+	ErrorTooLarge        = service.ErrorTooLarge
+	ErrorTooMany         = service.ErrorTooMany
+	ErrorConflict        = service.ErrorConflict
+	ErrorExists          = service.ErrorExists
+	ErrorKeyReused       = service.ErrorKeyReused
+	ErrorFinished        = service.ErrorFinished
+	ErrorAlreadyDriven   = service.ErrorAlreadyDriven
+	ErrorWrongCluster    = service.ErrorWrongCluster
 	// ErrorRejected is a refusal by a queue or by Config.OnSubmit.
 	ErrorRejected      = service.ErrorRejected
 	ErrorFailed        = service.ErrorFailed

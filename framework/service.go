@@ -24,6 +24,9 @@ import (
 //	Restart, Rollback, WaitForUpdate              replace its tasks
 //	Trigger                                       fire a Schedule
 //	Queues, SetQueues, GC                         operate
+//	CreateToken, Tokens, RevokeToken              let users in
+//	Authenticate                                  learn whose a token is
+//	MissingFiles, PutFile                         upload files by their hash
 //
 // The Controller's Service reads, stops and deletes objects of any kind, but submits and drives only
 // Frameworks. That of an experiment.Runner does so for Experiments too, and With adds other kinds to either.
@@ -78,8 +81,20 @@ const (
 	ChangeCaughtUp = service.ChangeCaughtUp
 )
 
-// User is on whose behalf a call is made: a Name, its Groups, and whether it is an Admin.
-type User = service.User
+type (
+	// User is on whose behalf a call is made: a Name, its Groups, the Aurora Roles that it is granted, and whether it is an Admin.
+	User = service.User
+	// TokenOptions have the User of a new token, a Note, and how long it works: ExpiresAfter, or until it is revoked.
+	TokenOptions = service.TokenOptions
+	// Token has a token's ID, User and Note, and when it was Created and Expires. It does not have the secret.
+	Token = service.Token
+)
+
+// What one user may have given to the Service's PutFile at a time.
+const (
+	MaxUploads     = service.MaxUploads
+	MaxUploadBytes = service.MaxUploadBytes
+)
 
 // WithUser returns a context whose calls are made on behalf of a user. The Controller takes the caller's word for it.
 // That user can read and change only their own work, and that of the queues of which they are an admin, unless they are an Admin.

@@ -28,6 +28,10 @@ var (
 	ErrSeveralTasks  = errors.New("several tasks match")
 	ErrUpdateStopped = errors.New("its update has stopped")
 	ErrClosed        = loops.ErrClosed
+
+	ErrUnauthenticated = errors.New("not signed in")
+	ErrTooLarge        = errors.New("the request is too large")
+	ErrTooMany         = errors.New("too many for now")
 )
 
 // ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
@@ -38,6 +42,9 @@ const (
 	ErrorInvalid            ErrorCode = "Invalid"
 	ErrorNotFound           ErrorCode = "NotFound"
 	ErrorForbidden          ErrorCode = "Forbidden"
+	ErrorUnauthenticated    ErrorCode = "Unauthenticated"
+	ErrorTooLarge           ErrorCode = "TooLarge"
+	ErrorTooMany            ErrorCode = "TooMany"
 	ErrorConflict           ErrorCode = "Conflict"
 	ErrorExists             ErrorCode = "Exists"
 	ErrorKeyReused          ErrorCode = "KeyReused"
@@ -63,6 +70,12 @@ func (c ErrorCode) HTTPStatus() int {
 		return http.StatusOK
 	case ErrorInvalid:
 		return http.StatusBadRequest
+	case ErrorUnauthenticated:
+		return http.StatusUnauthorized
+	case ErrorTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case ErrorTooMany:
+		return http.StatusTooManyRequests
 	case ErrorForbidden:
 		return http.StatusForbidden
 	case ErrorNotFound:
@@ -87,7 +100,10 @@ var codes = []struct {
 	{ErrorCanceled, isAny(context.Canceled, context.DeadlineExceeded)},
 	{ErrorFailed, isAny(ErrFailed)},
 	{ErrorUpdateStopped, isAny(ErrUpdateStopped)},
+	{ErrorUnauthenticated, isAny(ErrUnauthenticated)},
 	{ErrorForbidden, isAny(ErrForbidden)},
+	{ErrorTooLarge, isAny(ErrTooLarge)},
+	{ErrorTooMany, isAny(ErrTooMany)},
 	{ErrorConflict, isAny(ErrConflict)},
 	{ErrorExists, isAny(ErrExists)},
 	{ErrorKeyReused, isAny(store.ErrKeyReused)},

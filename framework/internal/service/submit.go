@@ -133,7 +133,7 @@ func (s *Service) prepare(ctx context.Context, object spec.Object, to intent) (*
 	p.kind, p.requestKey = s.kinds[p.kindName], requestKeyOf(ctx, object)
 	object = kind.Of(object).Clone()
 	object.Meta().Inherited = spec.Inherited{}
-	err := s.generateName(ctx, object.Meta())
+	err := cmp.Or(s.generateName(ctx, object.Meta()), s.takeUploads(ctx, object))
 	if err == nil {
 		p.Admitted, err = Admit(ctx, s, object)
 	}

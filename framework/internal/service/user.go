@@ -10,10 +10,12 @@ import (
 
 // User is on whose behalf a call is made.
 type User struct {
-	Name   string
-	Groups []string
+	Name   string   `json:"name"`
+	Groups []string `json:"groups,omitempty"`
+	// Roles are the Aurora roles that the user may run as, besides that of their own name.
+	Roles []string `json:"roles,omitempty"`
 	// Admin may read and change all work.
-	Admin bool
+	Admin bool `json:"admin,omitempty"`
 }
 
 type userKey struct{}

@@ -102,14 +102,17 @@ func AddFile(t rows.Tx, object int64, sum string) {
 
 func (t *tx) dropFiles(h *Head) {
 	for _, file := range t.keys(rows.All(h.ID, FileRows)) {
-		users := rows.Named(0, ContentUserRows, file.Name)
-		t.Delete(users.At(h.ID))
-		if !t.hasRows(users) {
-			t.Delete(rows.Named(0, ContentRows, file.Name))
-			t.soundFiles.Delete(file.Name)
-		}
+		t.Delete(rows.Named(0, ContentUserRows, file.Name).At(h.ID))
+		t.dropUnusedContent(file.Name)
 	}
 	t.Delete(rows.All(h.ID, FileRows))
+}
+
+func (t *tx) dropUnusedContent(sum string) {
+	if !t.hasRows(rows.Named(0, ContentUserRows, sum)) {
+		t.Delete(rows.Named(0, ContentRows, sum))
+		t.soundFiles.Delete(sum)
+	}
 }
 
 // OpenFile returns a reader of one of an object's files. It holds one piece of the file at a time, and no transaction between reads.
@@ -132,17 +135,22 @@ func (s *Store) filePiece(ctx context.Context, uid, sum string, index int64) ([]
 		if !t.hasFile(h, sum) {
 			return nil, fmt.Errorf("the file whose SHA-256 is %s: %w", sum, ErrNotFound)
 		}
-		err = unreadable(h, errChecksum)
-		t.Scan(rows.Named(0, ContentRows, sum).At(index), func(row rows.Row) {
-			if !row.Damaged {
-				piece, err = slices.Clone(row.Data), nil
-			}
-		})
-		if err != nil {
-			t.soundFiles.Delete(sum)
-		}
-		return piece, err
+		piece, err = t.piece(sum, index)
+		return piece, unreadable(h, err)
 	})
+}
+
+func (t *tx) piece(sum string, index int64) (piece []byte, err error) {
+	err = errChecksum
+	t.Scan(rows.Named(0, ContentRows, sum).At(index), func(row rows.Row) {
+		if !row.Damaged {
+			piece, err = slices.Clone(row.Data), nil
+		}
+	})
+	if err != nil {
+		t.soundFiles.Delete(sum)
+	}
+	return piece, err
 }
 
 type fileReader struct {

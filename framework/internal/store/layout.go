@@ -40,7 +40,7 @@ const (
 	FenceRows rows.Section = 101
 	// ContentRows hold the bytes of each file once, by SHA-256, in pieces that are indexed from 0.
 	ContentRows rows.Section = 102
-	// ContentUserRows are empty. There is one for each of the FileRows, indexed by the ID of its object.
+	// ContentUserRows are empty. There is one for each of the FileRows, indexed by the ID of its object, and one for each of the UploadRows.
 	ContentUserRows rows.Section = 103
 	// QueueConfigRows and QueueTreeRows are by cluster. So are QueueWaitRows, which share out the waiting work among their indexes.
 	QueueConfigRows rows.Section = 104
@@ -53,6 +53,13 @@ const (
 	// RequestKeyRows are by the ID of a RequestKey. RequestKeyDueRows are empty, and are named by a time and such an ID.
 	RequestKeyRows    rows.Section = 109
 	RequestKeyDueRows rows.Section = 110
+	// TokenRows are by a token's ID. RevocationRow has the revision at which one was last revoked.
+	TokenRows     rows.Section = 111
+	RevocationRow rows.Section = 112
+	// UploadRows are empty. They are named by an uploader and a SHA-256, indexed by the size, and have the Unix time of the
+	// last use as their ordinal. UploadTallyRows each have an UploadRoom, and are indexed by the uploader.
+	UploadRows      rows.Section = 113
+	UploadTallyRows rows.Section = 114
 )
 
 // EndedOrdinal orders the ended attempts of one task index: by Framework attempt, and then by the

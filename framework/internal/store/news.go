@@ -25,7 +25,7 @@ func appendSubjects(to []string, h *Head) []string {
 }
 
 // Subscribe returns a channel that receives after any of some subjects has news. A subject is a UID, which has news
-// of that object and its children; a name that is claimed or released; or AnyObject.
+// of that object and its children; a name that is claimed or released; Revocations; or AnyObject.
 //
 // What is written through this Store is news at once. What other processes write is news when Relay passes it on.
 func (s *Store) Subscribe(subjects ...string) (news <-chan struct{}, unsubscribe func()) {
@@ -57,6 +57,9 @@ func (s *Store) Relay(ctx context.Context, revision int64) int64 {
 	if err == nil {
 		for i := range feed.Heads {
 			s.news.post(appendSubjects(nil, &feed.Heads[i])...)
+		}
+		if feed.Revision != revision && s.revokedSince(ctx, revision) {
+			s.news.post(Revocations)
 		}
 		return feed.Revision
 	}
