@@ -33,6 +33,7 @@ type (
 	EnvSource              = spec.EnvSource
 	ExecutionType          = spec.ExecutionType
 	Failure                = spec.Failure
+	FailureAction          = spec.FailureAction
 	FailureRule            = spec.FailureRule
 	Fetch                  = spec.Fetch
 	FieldError             = spec.FieldError
@@ -78,6 +79,7 @@ type (
 	Signal                 = spec.Signal
 	State                  = spec.State
 	SuccessRule            = spec.SuccessRule
+	SuccessSet             = spec.SuccessSet
 	Task                   = spec.Task
 	TaskAttempt            = spec.TaskAttempt
 	TaskAttemptStatus      = spec.TaskAttemptStatus
@@ -103,6 +105,12 @@ const (
 
 	BackoffReached  = spec.BackoffReached
 	BackoffExceeded = spec.BackoffExceeded
+	BackoffFailures = spec.BackoffFailures
+
+	ActionIgnore        = spec.ActionIgnore
+	ActionCount         = spec.ActionCount
+	ActionFailTask      = spec.ActionFailTask
+	ActionFailFramework = spec.ActionFailFramework
 
 	AfterSuccessStop      = spec.AfterSuccessStop
 	AfterSuccessAwait     = spec.AfterSuccessAwait

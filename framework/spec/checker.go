@@ -27,8 +27,10 @@ const maxFaults = 100
 type checker struct {
 	all []*FieldError
 	// roles has a Framework's TaskRoles by name.
-	roles    map[string]*TaskRole
-	patterns patterns.Budget
+	roles map[string]*TaskRole
+	// processNames has those of all TaskRoles, once hasProcess has been asked.
+	processNames map[string]bool
+	patterns     patterns.Budget
 }
 
 // require notes a fault, unless it follows another of the same field.

@@ -16,6 +16,8 @@ type CompletionStatus struct {
 	// LaunchFailures is set for a task that failed before any of its commands had run. It counts
 	// such failures in a row, this one included. At MaxLaunchFailures no policy retries it.
 	LaunchFailures int `json:"launchFailures,omitempty"`
+	// Action is that of the FailureRule which matched, unless a Classification has overruled it.
+	Action FailureAction `json:"action,omitempty"`
 	// Classified is set if a program that was asked about the failure had an opinion, or failed to answer.
 	Classified *ClassifiedStatus `json:"classified,omitempty"`
 	// Exit describes the process that failed the task, where that is known.
@@ -132,24 +134,3 @@ const (
 	CodeDeadlineExceeded     = -1004 // never retried
 	CodeMemoryLimit          = -1200 // Permanent
 )
-
-// FailureRule classifies the failed tasks that it matches. It matches when every
-// condition that it sets holds, and it must set ExitCodes, Signals or Message.
-// Exit codes 200, 201 and 210, and tasks that Aurora itself ended, keep their meaning.
-type FailureRule struct {
-	// TaskRoles narrows the rule to these TaskRoles.
-	TaskRoles []string `json:"taskRoles,omitempty"`
-	// ExitCodes are from 1 to 255, or CodeTimedOut.
-	ExitCodes []int `json:"exitCodes,omitempty"`
-	// Signals are names such as SIGKILL or Linux's numbers. Signal N is seen as exit code 128+N.
-	Signals []Signal `json:"signals,omitempty"`
-	// Message is an unanchored RE2 expression, tried on the diagnostics and on the log tail.
-	Message string `json:"message,omitempty"`
-
-	// Attributes are those of the failure: Transient, Transient and Conflict,
-	// Permanent, or none for a failure of unknown type.
-	Attributes []Attribute `json:"attributes,omitempty"`
-	// Code and Phrase replace those that the failure would have had, if set.
-	Code   int    `json:"code,omitempty"`
-	Phrase string `json:"phrase,omitempty"`
-}

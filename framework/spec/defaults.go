@@ -24,6 +24,9 @@ func (f *Framework) SetDefaults() {
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
 		role.TaskNumber = new(role.Tasks())
+		if policy := &role.FrameworkAttemptCompletionPolicy; policy.FailAtEnd || policy.WorkQueue {
+			setDefault(&policy.MinFailedTaskCount, Never)
+		}
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount, 1)
 		setDefault(&role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount, Never)
 		role.UpdatePolicy.setDefaults()

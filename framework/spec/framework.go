@@ -123,7 +123,7 @@ func (p *RunPolicy) FinishTimeout() int {
 	return valueOr(p.FinishTimeoutSeconds, DefaultFinishTimeoutSeconds)
 }
 
-// BackoffRule is one of the two meanings that backoffLimit has elsewhere.
+// BackoffRule says what backoffLimit counts.
 type BackoffRule string
 
 const (
@@ -131,6 +131,8 @@ const (
 	BackoffReached BackoffRule = "Reached"
 	// BackoffExceeded is that of a Kubernetes Job: a limit of 3 allows 3 retries.
 	BackoffExceeded BackoffRule = "Exceeded"
+	// BackoffFailures is BackoffExceeded, and also counts each failure of a task that is not retried.
+	BackoffFailures BackoffRule = "Failures"
 )
 
 // AllowedRetries returns how many retries BackoffLimit allows in all, and false if it is not set.
@@ -138,7 +140,7 @@ func (p *RunPolicy) AllowedRetries() (int, bool) {
 	switch {
 	case p.BackoffLimit == nil:
 		return 0, false
-	case p.BackoffRule == BackoffExceeded:
+	case p.BackoffRule == BackoffExceeded, p.BackoffRule == BackoffFailures:
 		return *p.BackoffLimit, true
 	}
 	return max(*p.BackoffLimit-1, 0), true
@@ -169,15 +171,22 @@ func (r *TaskRole) Tasks() int { return valueOr(r.TaskNumber, 1) }
 // CompletionPolicy says how many of a TaskRole's tasks end the Framework
 // attempt. Only tasks whose own retries are over count.
 type CompletionPolicy struct {
-	// MinFailedTaskCount is 1 when nil. Never, or 0, ignores the TaskRole's failures.
+	// MinFailedTaskCount is 1 when nil, or Never under FailAtEnd or WorkQueue. Never, or 0, ignores the TaskRole's failures.
 	MinFailedTaskCount *int `json:"minFailedTaskCount,omitempty"`
 	// MinSucceededTaskCount is Never when nil.
 	MinSucceededTaskCount *int `json:"minSucceededTaskCount,omitempty"`
 	// SucceedsWith names the tasks that decide the attempt, whatever their number: it
 	// succeeds when they have, and fails when one of them has failed for good.
 	SucceedsWith SuccessRule `json:"succeedsWith,omitempty"`
+	// SuccessSets each make the attempt succeed once they are met.
+	SuccessSets []SuccessSet `json:"successSets,omitempty"`
+	// FailAtEnd has a failure that MinFailedTaskCount tolerates fail the attempt once every task is complete.
+	FailAtEnd bool `json:"failAtEnd,omitempty"`
+	// WorkQueue is for tasks that share their work, and succeed when none is left. Once one has succeeded, no other is
+	// launched or retried, and those that run are left to end. If none succeeds, the attempt fails as under FailAtEnd.
+	WorkQueue bool `json:"workQueue,omitempty"`
 	// AfterSuccess says what becomes of the TaskRole's unfinished tasks once the tasks that decide
-	// the attempt, by SucceedsWith or MinSucceededTaskCount, have succeeded. It is AfterSuccessStop when empty.
+	// the attempt, by SucceedsWith, SuccessSets or MinSucceededTaskCount, have succeeded. It is AfterSuccessStop when empty.
 	AfterSuccess AfterSuccess `json:"afterSuccess,omitempty"`
 }
 
@@ -197,7 +206,7 @@ const (
 
 // Decides reports whether the success of some of the TaskRole's tasks is that of the attempt.
 func (p *CompletionPolicy) Decides() bool {
-	return p.SucceedsWith != "" || valueOr(p.MinSucceededTaskCount, Never) >= 1
+	return p.SucceedsWith != "" || len(p.SuccessSets) > 0 || valueOr(p.MinSucceededTaskCount, Never) >= 1
 }
 
 // SuccessRule names some of a TaskRole's tasks.

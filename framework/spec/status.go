@@ -48,8 +48,12 @@ type FrameworkStatus struct {
 	ObservedGeneration int64             `json:"observedGeneration,omitempty"`
 	RetryPolicyStatus  RetryPolicyStatus `json:"retryPolicyStatus"`
 	// RestartCount is the retries granted to all tasks and attempts, which BackoffLimit bounds.
-	RestartCount  int                    `json:"restartCount"`
-	AttemptStatus FrameworkAttemptStatus `json:"attemptStatus"`
+	RestartCount int `json:"restartCount"`
+	// IgnoredCount is those among them that ActionIgnore has granted, which BackoffLimit leaves out.
+	IgnoredCount int `json:"ignoredCount,omitempty"`
+	// UnretriedCount is the failures that were not retried, which BackoffLimit adds under BackoffFailures.
+	UnretriedCount int                    `json:"unretriedCount,omitempty"`
+	AttemptStatus  FrameworkAttemptStatus `json:"attemptStatus"`
 	// Updates has the latest update of each TaskRole that has had one.
 	Updates []UpdateStatus `json:"updates,omitempty"`
 	// Queue is set for a Framework that goes through the queues.
@@ -188,7 +192,7 @@ type TaskStatus struct {
 	AttemptStatus     TaskAttemptStatus `json:"attemptStatus"`
 	// Forgiven marks a failure that does not count, because it came of the deciding tasks' having ended or no longer mattered.
 	Forgiven bool `json:"forgiven,omitempty"`
-	// Kept is set for a task that succeeded earlier and is not run again. The rest of its status is from then.
+	// Kept is set for a task that succeeded earlier, or failed for good under FailAtEnd, and is not run again. The rest of its status is from then.
 	Kept *Kept `json:"kept,omitempty"`
 	// RestartPending marks a task that a restart has yet to launch again.
 	RestartPending bool `json:"restartPending,omitempty"`

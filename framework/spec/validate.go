@@ -54,8 +54,10 @@ func (f *Framework) Faults() []*FieldError {
 	c.retryPolicy("spec.retryPolicy", s.RetryPolicy)
 	c.between("spec.runPolicy.activeDeadlineSeconds", s.RunPolicy.ActiveDeadlineSeconds, 1, maxSeconds)
 	c.between("spec.runPolicy.backoffLimit", s.RunPolicy.BackoffLimit, 0, math.MaxInt32)
-	c.require(slices.Contains([]BackoffRule{"", BackoffReached, BackoffExceeded}, s.RunPolicy.BackoffRule),
-		"spec.runPolicy.backoffRule", "must be Reached or Exceeded, not %q", s.RunPolicy.BackoffRule)
+	c.require(slices.Contains([]BackoffRule{"", BackoffReached, BackoffExceeded, BackoffFailures}, s.RunPolicy.BackoffRule),
+		"spec.runPolicy.backoffRule", "must be Reached, Exceeded or Failures, not %q", s.RunPolicy.BackoffRule)
+	c.require(s.RunPolicy.BackoffRule != BackoffFailures || !s.isRetriedWhole(), "spec.runPolicy.backoffRule",
+		"Failures counts the failures of single tasks, so it cannot be combined with a gang or with spec.retryPolicy")
 	c.between("spec.runPolicy.finishTimeoutSeconds", s.RunPolicy.FinishTimeoutSeconds, 0, maxSeconds)
 	c.between("spec.runPolicy.ttlSecondsAfterFinished", s.RunPolicy.TTLSecondsAfterFinished, 0, maxSeconds)
 	c.require(s.RestartScope == "" || s.RestartScope == RestartTask || s.RestartScope == RestartGang,
@@ -116,7 +118,8 @@ func (c *checker) taskRoles(s *FrameworkSpec) {
 			path+".frameworkAttemptCompletionPolicy.succeedsWith", "must be FirstTask or AllTasks, not %q", completion.SucceedsWith)
 		c.require(slices.Contains([]AfterSuccess{"", AfterSuccessStop, AfterSuccessAwait, AfterSuccessAwaitPeer}, completion.AfterSuccess),
 			path+".frameworkAttemptCompletionPolicy.afterSuccess", "must be Stop, Await or AwaitPeer, not %q", completion.AfterSuccess)
-		c.require(!completion.Decides() || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
+		c.batchPolicy(path+".frameworkAttemptCompletionPolicy", role, s)
+		c.require(completion.SucceedsWith == "" && valueOr(completion.MinSucceededTaskCount, Never) < 1 || !valueOr(role.KeepSucceeded, false), path+".keepSucceeded",
 			"cannot be combined with succeedsWith or minSucceededTaskCount: a kept success would end the next attempt before anything had run")
 		c.parallelism(path+".parallelism", role, s)
 		c.updatePolicy(path+".updatePolicy", role, s)
@@ -153,7 +156,8 @@ func (c *checker) dependencies(s *FrameworkSpec) {
 					"%s never succeeds for good, since its maxRetryCount is -2", other.Name)
 				policy := other.FrameworkAttemptCompletionPolicy
 				needed := valueOr(policy.MinSucceededTaskCount, Never)
-				c.require(policy.SucceedsWith == "" && (needed < 1 || needed > other.Tasks()), path+".state",
+				c.require(!policy.WorkQueue, path+".state", "%s is a work queue, so not all of its tasks need succeed", other.Name)
+				c.require(policy.SucceedsWith == "" && len(policy.SuccessSets) == 0 && (needed < 1 || needed > other.Tasks()), path+".state",
 					"%s would never start: the success of %s ends the Framework, by its completion policy", role.Name, other.Name)
 			}
 			edges[role.Name] = append(edges[role.Name], dependency.Role)
@@ -163,29 +167,6 @@ func (c *checker) dependencies(s *FrameworkSpec) {
 		i := slices.IndexFunc(s.TaskRoles, func(r TaskRole) bool { return r.Name == cycle[0] })
 		c.require(false, item("spec.taskRoles", i)+".dependsOn", "forms a cycle: %s", strings.Join(cycle, " -> "))
 	}
-}
-
-func (c *checker) failureRule(path string, rule FailureRule) {
-	c.require(len(rule.ExitCodes) > 0 || len(rule.Signals) > 0 || rule.Message != "", path, "needs exitCodes, signals or message")
-	c.require(len(rule.ExitCodes) == 0 || len(rule.Signals) == 0, path+".signals", "cannot hold together with exitCodes; write two rules")
-	for i, role := range rule.TaskRoles {
-		c.require(c.roles[role] != nil, item(path+".taskRoles", i), "there is no task role %q", role)
-	}
-	for i, code := range rule.ExitCodes {
-		c.require(code >= 1 && code <= 255 || code == CodeTimedOut, item(path+".exitCodes", i), "must be from 1 to 255, or %d for a time limit, not %d", CodeTimedOut, code)
-		c.require(code != CodeTransientFailure && code != CodeTransientConflict && code != CodePermanentFailure,
-			item(path+".exitCodes", i), "%d has a fixed meaning, which no rule changes", code)
-	}
-	for i, signal := range rule.Signals {
-		c.require(signal.Number() > 0, item(path+".signals", i), "%q is not a signal such as SIGKILL or 9", signal)
-	}
-	c.pattern(path+".message", rule.Message)
-
-	attributes := slices.Sorted(slices.Values(rule.Attributes))
-	c.require(len(attributes) == 0 || slices.Equal(attributes, []Attribute{Transient}) ||
-		slices.Equal(attributes, []Attribute{Permanent}) || slices.Equal(attributes, []Attribute{Conflict, Transient}),
-		path+".attributes", "must be [Transient], [Transient, Conflict], [Permanent] or empty, not %v", rule.Attributes)
-	c.ownCode(path+".code", rule.Code)
 }
 
 // ownCode checks a completion code that the user has chosen, where 0 means none.

@@ -98,7 +98,7 @@ func applyAnswer(outcome *spec.CompletionStatus, answer *Answer) {
 	}
 	outcome.Classified = &spec.ClassifiedStatus{Type: answer.Type, DelaySeconds: answer.Delay.Seconds(), Error: answer.Error}
 	if answer.Type != "" {
-		outcome.Type.Attributes = attributesOfType[answer.Type]
+		outcome.Type.Attributes, outcome.Action = attributesOfType[answer.Type], ""
 	}
 	if answer.Code != 0 && answer.Code != outcome.Code {
 		outcome.Code, outcome.OriginalCode = answer.Code, cmp.Or(outcome.OriginalCode, outcome.Code)

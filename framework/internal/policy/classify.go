@@ -40,14 +40,14 @@ func classify(ended *realis.TaskState, found Finding, who subject) (*spec.Comple
 		return applyRules(byReport(ended, said, who), who, ""), cmp.Or(said.Time, last.Time)
 	}
 	if cause, interrupted := interruption(ended); interrupted {
-		return outcomeOf(interruptionCodes[cause.Status], describe(cause)), last.Time
+		return applyRules(outcomeOf(interruptionCodes[cause.Status], describe(cause)), who, ""), last.Time
 	}
 	var outcome *spec.CompletionStatus
 	switch cause, known := causeOf(ended); {
 	case ended.Status == realis.StatusLost:
-		return byLoss(ended, who), last.Time
+		outcome = byLoss(ended, who)
 	case ended.Status == realis.StatusKilled:
-		return outcomeOf(spec.CodeKilledExternally, describe(last)), last.Time
+		outcome = outcomeOf(spec.CodeKilledExternally, describe(last))
 	case reported:
 		return applyRules(outcomeOf(spec.CodeUnhealthy, strings.TrimSpace("the health check failed. "+said.LogTail)), who, ""), last.Time
 	case known:
@@ -148,10 +148,6 @@ func describe(event realis.TaskEvent) string {
 
 // applyRules lets the first of the user's rules that matches amend a failure. heard is the scheduler's own text, if any.
 func applyRules(outcome *spec.CompletionStatus, who subject, heard string) *spec.CompletionStatus {
-	switch outcome.Code {
-	case spec.CodeTransientFailure, spec.CodeTransientConflict, spec.CodePermanentFailure:
-		return outcome
-	}
 	for _, rule := range who.spec.FailureRules {
 		if matches(rule, who.role, outcome, heard) {
 			if rule.Code != 0 {
@@ -159,6 +155,9 @@ func applyRules(outcome *spec.CompletionStatus, who subject, heard string) *spec
 			}
 			outcome.Phrase = cmp.Or(rule.Phrase, outcome.Phrase)
 			outcome.Type.Attributes = slices.Clone(rule.Attributes)
+			if rule.Action != "" {
+				outcome.Action, outcome.Type.Attributes = rule.Action, attributesOfAction[rule.Action]
+			}
 			break
 		}
 	}
@@ -171,8 +170,11 @@ func matches(rule spec.FailureRule, role string, outcome *spec.CompletionStatus,
 		exit = *outcome.Exit
 	}
 	switch {
-	case len(rule.TaskRoles) > 0 && !slices.Contains(rule.TaskRoles, role),
-		len(rule.ExitCodes) > 0 && !slices.Contains(rule.ExitCodes, exit.Code),
+	case rule.Action == "" && spec.HasFixedMeaning(outcome.Code),
+		len(rule.TaskRoles) > 0 && !slices.Contains(rule.TaskRoles, role),
+		len(rule.Processes) > 0 && !slices.Contains(rule.Processes, exit.Process),
+		len(rule.ExitCodes) > 0 && !slices.Contains(rule.ExitCodes, outcome.Code),
+		len(rule.ExitCodes) > 0 && outcome.Code == spec.CodeTransientFailure && outcome.LaunchFailures > 0, // the code is the wrapper's
 		len(rule.Signals) > 0 && !slices.ContainsFunc(rule.Signals, func(s spec.Signal) bool { return 128+s.Number() == exit.Code }):
 		return false
 	case rule.Message == "":

@@ -87,7 +87,7 @@ func (s *step) decidingSuccess() *spec.FinishingStatus {
 	var v *verdict
 	for i := range s.spec.TaskRoles {
 		role := &s.spec.TaskRoles[i]
-		v = earlier(v, bySuccesses(role, s.tally(role).succeeded))
+		v = earlier(v, s.bySuccesses(role))
 	}
 	if v == nil {
 		return nil

@@ -134,6 +134,11 @@ type quorum struct {
 	succeeded, running []task
 }
 
+func newQuorum(needed int, succeeded, running []task) quorum {
+	sortByEnd(succeeded)
+	return quorum{needed, succeeded, running[:min(len(running), mostDated)]}
+}
+
 // quorums returns the rules of success that are met, or that a few running tasks could meet.
 func (s *step) quorums() (found []quorum) {
 	add := func(role *spec.TaskRole, needed, among int) {
@@ -142,14 +147,13 @@ func (s *step) quorums() (found []quorum) {
 		if needed < 1 || needed-succeeded.size > min(running.size, mostDated) {
 			return
 		}
-		q := quorum{needed, succeeded.list(), running.list()[:min(running.size, mostDated)]}
-		sortByEnd(q.succeeded)
-		found = append(found, q)
+		found = append(found, newQuorum(needed, succeeded.list(), running.list()))
 	}
 	for i := range s.spec.TaskRoles {
 		role := &s.spec.TaskRoles[i]
 		add(role, deciders(role), deciders(role))
 		add(role, *role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount, role.Tasks())
+		found = append(found, s.setQuorums(role)...)
 	}
 	return found
 }

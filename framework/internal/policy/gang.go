@@ -28,7 +28,7 @@ func (s *step) gangFailures() (failed []task) {
 		sortByEnd(tasks)
 		for n, t := range tasks {
 			retried := s.ruleOnTask(role, s.status.RetryPolicyStatus.AccountableRetriedCount, t.AttemptStatus.CompletionStatus)
-			if retried != noRetry || threshold >= 1 && n+1 >= threshold || t.Index < deciders(role) {
+			if retried != noRetry || threshold >= 1 && n+1 >= threshold || t.Index < deciders(role) || isFatal(t.TaskStatus) {
 				failed = append(failed, t)
 			}
 		}
@@ -98,7 +98,7 @@ func (s *step) blameInterrupted(at time.Time) (task, bool) {
 			code, interrupted = spec.CodeLost, true
 		}
 		if interrupted && a.CompletionStatus == nil {
-			s.completeTask(t, outcomeOf(code, "it was "+a.AuroraStatus+" when its peers failed"), at)
+			s.completeDisrupted(t, outcomeOf(code, "it was "+a.AuroraStatus+" when its peers failed"), at)
 			s.setInstance(s.jobs[a.AuroraJob], a.AuroraInstance, record.Doomed)
 			return t, true
 		}

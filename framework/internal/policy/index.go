@@ -28,6 +28,9 @@ type roleIndex struct {
 	standings *grouping[standing]
 	// progress is nil until an array asks for it.
 	progress *progress
+	// sets has the SuccessSets that have been asked about, and fatal the indices of the tasks for which isFatal holds.
+	sets  map[setKey]*setIndex
+	fatal map[int]bool
 }
 
 const blockSize = 256
@@ -57,12 +60,23 @@ func (r *roleIndex) set(index int, t *spec.TaskStatus) {
 	if r.progress != nil {
 		r.progress.set(index, t, r.kinds[index])
 	}
+	for _, set := range r.sets {
+		set.move(index, r.kinds[index], kindOf(t))
+	}
+	r.noteFatal(index, t)
 	r.add(index, -1)
 	r.kinds[index] = kindOf(t)
 	r.add(index, 1)
 	r.versions.set(index, t)
 	if r.standings != nil {
 		r.standings.put(index, standingOf(t))
+	}
+}
+
+func (r *roleIndex) noteFatal(index int, t *spec.TaskStatus) {
+	delete(r.fatal, index)
+	if isFatal(t) {
+		r.fatal[index] = true
 	}
 }
 
@@ -118,23 +132,25 @@ func kindOf(t *spec.TaskStatus) kind {
 func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 	r := x.roles[role.Name]
 	if r == nil {
-		r = new(roleIndex)
+		r = &roleIndex{fatal: map[int]bool{}}
 		if x.roles == nil {
 			x.roles = map[string]*roleIndex{}
 		}
 		x.roles[role.Name] = r
 	}
 	if len(r.kinds) != len(role.TaskStatuses) {
-		r.standings, r.progress = nil, nil
+		r.standings, r.progress, r.sets = nil, nil, nil
 	}
 	for ; len(r.kinds) > len(role.TaskStatuses); r.kinds = r.kinds[:len(r.kinds)-1] {
 		r.add(len(r.kinds)-1, -1)
+		delete(r.fatal, len(r.kinds)-1)
 	}
 	r.versions.resize(len(role.TaskStatuses))
 	for i := len(r.kinds); i < len(role.TaskStatuses); i++ {
 		r.kinds = append(r.kinds, kindOf(&role.TaskStatuses[i]))
 		r.add(i, 1)
 		r.versions.set(i, &role.TaskStatuses[i])
+		r.noteFatal(i, &role.TaskStatuses[i])
 	}
 	return r
 }

@@ -97,7 +97,7 @@ func upstream(s *spec.FrameworkSpec, role *spec.TaskRole) map[string]spec.Depend
 // decidingRoles returns the TaskRoles whose successes meet a rule of success.
 func (s *step) decidingRoles() (roles []*spec.TaskRole) {
 	for i := range s.spec.TaskRoles {
-		if role := &s.spec.TaskRoles[i]; bySuccesses(role, s.tally(role).succeeded) != nil {
+		if role := &s.spec.TaskRoles[i]; s.bySuccesses(role) != nil {
 			roles = append(roles, role)
 		}
 	}
@@ -108,10 +108,10 @@ func isAwaitedRole(role *spec.TaskRole) bool {
 	return role.FrameworkAttemptCompletionPolicy.AfterSuccess == spec.AfterSuccessAwait
 }
 
-// tasksToLaunch is wanted, but 0 for a TaskRole that will launch nothing because inherited results decide the attempt as it starts.
+// tasksToLaunch is wanted, but 0 for a TaskRole that will launch nothing because inherited results decide the attempt as it starts, or drain its work queue.
 func (s *step) tasksToLaunch(name string) int {
 	role := s.spec.TaskRole(name)
-	if role != nil && s.isRetry() && s.attempt.StartTime.IsZero() && !isAwaitedRole(role) && len(s.decidingRoles()) > 0 {
+	if role != nil && s.isRetry() && s.attempt.StartTime.IsZero() && (s.isDrained(name) || !isAwaitedRole(role) && len(s.decidingRoles()) > 0) {
 		return 0
 	}
 	return s.wanted(name)

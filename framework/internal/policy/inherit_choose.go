@@ -40,7 +40,7 @@ func Inherit(earlier *record.Record, next *spec.Framework) map[string][]*spec.Re
 	}
 	for i := range h.spec.TaskRoles {
 		role := &h.spec.TaskRoles[i]
-		if why := h.changeAround(role); why != nil {
+		if why := cmp.Or(h.changeAround(role), h.workLeftIn(role)); why != nil {
 			h.dropInherited(role, why, h.note)
 		}
 	}
@@ -201,6 +201,14 @@ func (h *heir) changeAround(role *spec.TaskRole) *spec.RetryChoice {
 		}
 	}
 	return nil
+}
+
+// workLeftIn returns why the successes of a work queue may not stand for its other tasks, or nil.
+func (h *heir) workLeftIn(role *spec.TaskRole) *spec.RetryChoice {
+	if !role.FrameworkAttemptCompletionPolicy.WorkQueue || !h.hasWork(role) || h.earlier.Framework.Status.Succeeded() && !h.needed[role.Name] {
+		return nil
+	}
+	return runs(spec.RetryDecides, "its success would keep the rest of its work queue from running")
 }
 
 // isWhatTheRetryIsFor reports whether a TaskRole has been changed, or has failed the earlier run by rules that still hold.

@@ -57,7 +57,7 @@ func (s *step) owners(job *record.Job) []task {
 func (s *step) failJob(job *record.Job, code int, diagnostics string) {
 	outcome := outcomeOf(code, diagnostics)
 	for _, t := range s.owners(job) {
-		s.completeTask(t, outcome, s.Now)
+		s.completeDisrupted(t, outcome, s.Now)
 	}
 	s.removeJob(job)
 }

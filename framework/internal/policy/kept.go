@@ -86,7 +86,8 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 		now.WorkDigest = before.WorkDigest
 		for index := range min(len(before.TaskStatuses), len(now.TaskStatuses)) {
 			result := before.TaskStatuses[index]
-			if kindOf(&result) != kindSucceeded || !keeps && !isInherited(&result) {
+			stands := kindOf(&result) == kindSucceeded || isInterruption(previous.CompletionStatus) && s.holdsFailure(role, &result)
+			if !stands || !keeps && !isInherited(&result) {
 				continue
 			}
 			if result.Kept == nil {
@@ -112,7 +113,7 @@ func (s *step) dropStaleResults() {
 		dropped = s.dropDependents(func(task, *spec.RetryChoice) {})
 		for i := range s.spec.TaskRoles {
 			role := &s.spec.TaskRoles[i]
-			kept := s.tally(role).succeeded
+			kept := s.group(s.attempt.TaskRole(role.Name), kindSucceeded, kindFailed)
 			if kept.size == 0 {
 				continue
 			}

@@ -69,7 +69,8 @@ func SizeOfJobs(role *spec.TaskRole) int {
 func launchable(tasks []spec.TaskStatus, most int) int {
 	n := 0
 	for n < min(len(tasks), most) && tasks[n].State == spec.StateAttemptCreationPending &&
-		tasks[n].Generation == tasks[0].Generation && tasks[n].AttemptStatus.ID == tasks[0].AttemptStatus.ID {
+		tasks[n].Generation == tasks[0].Generation && tasks[n].AttemptStatus.ID == tasks[0].AttemptStatus.ID &&
+		tasks[n].RetryPolicyStatus.AccountableRetriedCount == tasks[0].RetryPolicyStatus.AccountableRetriedCount {
 		n++
 	}
 	return n
@@ -79,7 +80,7 @@ func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
 	l := record.Launch{
 		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: tasks[0].Index, Count: len(tasks),
 		TaskAttempt: tasks[0].AttemptStatus.ID, Generation: tasks[0].Generation,
-		TaskVersion: s.versionToLaunch(role),
+		CountedRetries: tasks[0].RetryPolicyStatus.AccountableRetriedCount, TaskVersion: s.versionToLaunch(role),
 	}
 	number, metadata := s.r.Ledger.JobCount, &s.r.Framework.Metadata
 	l.Name = record.JobName(metadata.Name, metadata.UID, number, l)

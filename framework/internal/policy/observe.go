@@ -84,7 +84,7 @@ func (s *step) lastedUntil(at time.Time) bool { return s.due(at) && !s.readBegun
 func (s *step) adopt(t task, seen lineage) bool {
 	was := t.AttemptStatus
 	next := seen.successor(&was)
-	if next == nil || s.exceedsBackoffLimit(s.status.RestartCount) {
+	if next == nil || s.exceedsBackoffLimit(s.status.RestartCount) || s.isDrained(t.role) {
 		return false
 	}
 	s.beginRetry(t)
@@ -99,7 +99,7 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 	current := s.identify(t, seen)
 	if current == nil {
 		replaced = seen.successor(&t.AttemptStatus) != nil
-		s.completeTask(t, vanished(&t.AttemptStatus, replaced), s.Now)
+		s.completeDisrupted(t, vanished(&t.AttemptStatus, replaced), s.Now)
 		return true, replaced
 	}
 	s.copyDetails(t, current)
@@ -141,7 +141,7 @@ func (s *step) track(job *record.Job, t task, seen lineage) (ended, replaced boo
 		return true, getsReplaced(current)
 	case !writeOff.IsZero():
 		if s.lastedUntil(writeOff) {
-			s.completeTask(t, outcomeOf(spec.CodeLost, "its agent was unreachable for longer than podGracefulDeletionTimeoutSec"), s.Now)
+			s.completeDisrupted(t, outcomeOf(spec.CodeLost, "its agent was unreachable for longer than podGracefulDeletionTimeoutSec"), s.Now)
 			return true, false
 		}
 		s.readAt(job, writeOff)

@@ -107,7 +107,7 @@ func (s *step) isLastAttempt(role *spec.TaskRole, t task) bool {
 	if s.isGang() {
 		counted = s.status.RetryPolicyStatus.AccountableRetriedCount
 	}
-	return s.ruleOnTask(role, counted, t.AttemptStatus.CompletionStatus) == noRetry || s.exceedsBackoffLimit(s.status.RestartCount+1)
+	return s.ruleOnTask(role, counted, t.AttemptStatus.CompletionStatus) == noRetry || s.limitRefuses(t.AttemptStatus.CompletionStatus)
 }
 
 // isClustersDoing reports whether a failure says nothing of the task's spec.

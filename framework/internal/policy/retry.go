@@ -17,6 +17,8 @@ const (
 	noRetry ruling = iota
 	freeRetry
 	countedRetry
+	// ignoredRetry is a free retry that backoffLimit does not count either.
+	ignoredRetry
 	// falseStart is a free retry of an attempt that ran nothing. It is not even a restart.
 	falseStart
 )
@@ -28,10 +30,12 @@ func rule(p spec.RetryPolicy, counted int, outcome *spec.CompletionStatus) rulin
 		spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected:
 		return noRetry
 	}
-	goesByType := p.FancyRetryPolicy || hasProgramsType(outcome)
+	goesByType := p.FancyRetryPolicy || hasProgramsType(outcome) || outcome.Action != ""
 	switch failed := outcome.Failed(); {
 	case outcome.LaunchFailures >= spec.MaxLaunchFailures:
 		return noRetry
+	case outcome.Action == spec.ActionIgnore:
+		return ignoredRetry
 	case goesByType && failed && outcome.Type.Has(spec.Transient):
 		return freeRetry
 	case goesByType && failed && outcome.Type.Has(spec.Permanent):
@@ -106,6 +110,9 @@ func (s *step) grant(status *spec.RetryPolicyStatus, r ruling, d delays, ran tim
 	if r != falseStart {
 		s.status.RestartCount++
 	}
+	if r == ignoredRetry {
+		s.status.IgnoredCount++
+	}
 }
 
 // retried returns the counts once a granted retry has begun.
@@ -127,7 +134,7 @@ func withoutRetry(status spec.RetryPolicyStatus) spec.RetryPolicyStatus {
 // exceedsBackoffLimit reports whether that many restarts in all are more than the Framework may have.
 func (s *step) exceedsBackoffLimit(restarts int) bool {
 	allowed, set := s.spec.RunPolicy.AllowedRetries()
-	return set && restarts > allowed
+	return set && restarts-s.status.IgnoredCount+s.status.UnretriedCount > allowed
 }
 
 func runTime(start, end time.Time) time.Duration {

@@ -24,8 +24,9 @@ func (s *step) completeTask(t task, outcome *spec.CompletionStatus, at time.Time
 		policy := role.Task.RetryPolicy
 		switch r := s.ruleOnTask(role, t.RetryPolicyStatus.AccountableRetriedCount, outcome); {
 		case r == noRetry:
+			s.chargeFinal(t, outcome)
 		case s.attempt.Finishing != nil && outcome.Succeeded():
-		case s.exceedsBackoffLimit(s.status.RestartCount + 1):
+		case s.limitRefuses(outcome):
 			t.RetryPolicyStatus.OverBackoffLimit = true
 		case s.attempt.Finishing != nil && s.afterSuccess(t) != spec.AfterSuccessAwait:
 		default:

@@ -51,7 +51,7 @@ func (s *step) judge() *spec.CompletionStatus {
 	case v == nil:
 		return s.byQueues()
 	}
-	if r, _ := s.ruleOnAttempt(v.outcome); r != noRetry && r != falseStart && s.exceedsBackoffLimit(s.status.RestartCount+1) {
+	if r, _ := s.ruleOnAttempt(v.outcome); r != noRetry && r != falseStart && s.limitRefuses(v.outcome) {
 		return s.overBackoffLimit(v.outcome)
 	}
 	return v.outcome
@@ -60,6 +60,7 @@ func (s *step) judge() *spec.CompletionStatus {
 // byTasks returns the verdict that the ends of the attempt's tasks come to.
 func (s *step) byTasks() *verdict {
 	s.noteDecidingSuccess()
+	s.callOffDrained()
 	if !s.forgive() {
 		s.deliberating = true
 		return nil
@@ -75,7 +76,9 @@ func (s *step) byTasks() *verdict {
 	return v
 }
 
-func (s *step) byThresholds() *verdict { return earlier(s.byBackoffLimit(), s.byCompletionPolicy()) }
+func (s *step) byThresholds() *verdict {
+	return earlier(s.byFatalFailure(), earlier(s.byBackoffLimit(), s.byCompletionPolicy()))
+}
 
 // mayBePreceded reports whether a job that has not been read since a task's verdict came to
 // hold may show an earlier one. Jobs are read one after another, and some not for a while.
@@ -153,39 +156,29 @@ func sortByEnd(tasks []task) {
 }
 
 func (s *step) byCompletionPolicy() (v *verdict) {
-	var groups []group
-	wanted, successes, failures := 0, 0, 0
 	for i := range s.spec.TaskRoles {
 		role := &s.spec.TaskRoles[i]
 		tally, policy := s.tally(role), role.FrameworkAttemptCompletionPolicy
 		v = earlier(v, crossing(tally.failed, *policy.MinFailedTaskCount, "failed", "minFailedTaskCount"))
 		v = earlier(v, decided(role, tally.failed, 1, "failed"))
 		if s.attempt.Finishing == nil { // otherwise byFinishing has the say on a success
-			v = earlier(v, bySuccesses(role, tally.succeeded))
+			v = earlier(v, s.bySuccesses(role))
 		}
-		groups = append(groups, tally.succeeded, tally.failed)
-		wanted, successes, failures = wanted+role.Tasks(), successes+tally.succeeded.size, failures+tally.failed.size
 	}
-	if v != nil || s.attempt.Finishing != nil || wanted == 0 || successes+failures < wanted {
+	if s.attempt.Finishing != nil || v != nil && v.outcome.Failed() {
 		return v
 	}
-	message := "every task succeeded"
-	if failures > 0 {
-		message = fmt.Sprintf("every task is complete; %d of %d failed, which the completion policy allows", failures, wanted)
+	last := s.byLastEnd()
+	if v == nil || last != nil && last.outcome.Failed() {
+		return earlier(last, v) // as in a Kubernetes Job, a success that comes with the very last end does not undo a failure
 	}
-	var complete []task
-	for _, g := range groups {
-		complete = slices.AppendSeq(complete, g.all)
-	}
-	last := nth(complete, wanted)
-	outcome := outcomeOf(spec.CodeSucceeded, message)
-	outcome.Trigger = &spec.Trigger{Message: message, TaskRoleName: last.role, TaskIndex: last.Index}
-	return &verdict{outcome, last.AttemptStatus.CompletionTime}
+	return v
 }
 
-func bySuccesses(role *spec.TaskRole, successes group) *verdict {
-	threshold := *role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount
-	return earlier(crossing(successes, threshold, "succeeded", "minSucceededTaskCount"), decided(role, successes, deciders(role), "succeeded"))
+func (s *step) bySuccesses(role *spec.TaskRole) *verdict {
+	successes, threshold := s.tally(role).succeeded, *role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount
+	v := earlier(crossing(successes, threshold, "succeeded", "minSucceededTaskCount"), decided(role, successes, deciders(role), "succeeded"))
+	return earlier(v, s.bySuccessSets(role))
 }
 
 func crossing(tasks group, threshold int, verb, field string) *verdict {
@@ -239,9 +232,13 @@ func (s *step) byBackoffLimit() *verdict {
 		return nil
 	}
 	// Several may have ended since the last read, and retries were granted in the order of reading. In truth the last were too many.
-	granted := slices.DeleteFunc(slices.Collect(s.tasksThatAre(kindRetrying)), runsAgainForFree)
+	granted := s.chargedTasks()
 	t := nth(append(granted, refused...), len(granted)+1)
-	v := inherit(t, fmt.Sprintf("backoffLimit allows %v no retry", t))
+	message := fmt.Sprintf("backoffLimit allows %v no retry", t)
+	if s.countsFailures() {
+		message = fmt.Sprintf("%v failed, which was one failure more than backoffLimit allows", t)
+	}
+	v := inherit(t, message)
 	v.outcome = s.overBackoffLimit(v.outcome)
 	return v
 }
@@ -252,7 +249,9 @@ func (s *step) overBackoffLimit(last *spec.CompletionStatus) *spec.CompletionSta
 	if allowed, set := s.spec.RunPolicy.AllowedRetries(); set {
 		diagnostics = fmt.Sprintf("backoffLimit %d allows %s", *s.spec.RunPolicy.BackoffLimit, describeRetries(allowed))
 	}
-	if last.Phrase != "" {
+	if limit := s.spec.RunPolicy.BackoffLimit; limit != nil && s.countsFailures() {
+		diagnostics = fmt.Sprintf("backoffLimit %d allows %s in all", *limit, textfmt.Count(*limit, "failure"))
+	} else if last.Phrase != "" {
 		diagnostics += ", so " + last.CodeText() + " is not retried"
 	}
 	outcome := outcomeOf(spec.CodeBackoffLimitExceeded, diagnostics)

@@ -17,6 +17,7 @@ type Launch struct {
 	FirstIndex       int
 	Count            int
 	TaskAttempt      int
+	CountedRetries   int
 	Generation       int64
 	TaskVersion      spec.TaskVersion
 }

@@ -97,7 +97,7 @@ func (r *run) newJob(p *process, stored *record.Job) *job {
 		Launch: record.Launch{
 			Name: stored.Name, FrameworkAttempt: attempt.ID, TaskRole: stored.TaskRole, FirstIndex: stored.FirstIndex,
 			Count: len(stored.Instances), TaskAttempt: first.AttemptStatus.ID, Generation: first.Generation,
-			TaskVersion: versionOf(f, stored.TaskRole),
+			CountedRetries: first.RetryPolicyStatus.AccountableRetriedCount, TaskVersion: versionOf(f, stored.TaskRole),
 		},
 		leaving: map[int]bool{},
 		run:     r, storedAt: w.now, storedBy: p, underWay: attempt.ID > 0 || !attempt.RunTime.IsZero(),
@@ -134,6 +134,7 @@ func (r *run) register(p *process, stored *record.Job) {
 		}
 	}
 	j.checkKept()
+	j.checkNotDrained()
 	if !r.rescaled { // a dependency that was met once need not stay so when its TaskRole grows
 		r.checkDependencies(j)
 	}

@@ -207,7 +207,7 @@ func isSaid(code int) bool { return answers[code].Code != 0 }
 func (r *run) leftToFramework(role *spec.TaskRole, code int) bool {
 	wanted := &r.stored.Framework.Spec
 	isSet := func(p spec.RetryPolicy) bool { return p.FancyRetryPolicy || p.MaxRetryCount != 0 }
-	return isSaid(code) && !isSet(role.Task.RetryPolicy) && (isSet(wanted.RetryPolicy) || wanted.Barrier != nil)
+	return (isSaid(code) || isActed(code)) && !isSet(role.Task.RetryPolicy) && (isSet(wanted.RetryPolicy) || wanted.Barrier != nil)
 }
 
 // withSaidDelay returns the policy by whose delays the retry after a code waits.

@@ -64,7 +64,7 @@ func (r *run) amendForGang(found []ground, finals []ending) []ground {
 		}
 		failed[e.role]++
 		threshold := *wanted.TaskRole(e.role).FrameworkAttemptCompletionPolicy.MinFailedTaskCount
-		if began.IsZero() && (r.restartsGang(e) || threshold >= 1 && failed[e.role] >= threshold || e.index < deciders(wanted.TaskRole(e.role))) {
+		if began.IsZero() && (r.restartsGang(e) || e.code == actedFatal || threshold >= 1 && failed[e.role] >= threshold || e.index < deciders(wanted.TaskRole(e.role))) {
 			began = e.at
 		}
 	}

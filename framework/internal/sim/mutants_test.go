@@ -250,6 +250,18 @@ var mutants = []mutant{
 		"a dip in the offers preempts", justCause, "admission/capacity.go",
 		"a.queues.SetPeak(g.peak(now, a.dip()))", "",
 	},
+	{
+		"an ignored failure counts against backoffLimit", retries, "policy/action.go",
+		"outcome.Action != spec.ActionIgnore && s.exceedsBackoffLimit", "s.exceedsBackoffLimit",
+	},
+	{
+		"a work queue goes on retrying after a success", drainedQueue, "policy/work_queue.go",
+		"s.group(status, kindUnlaunched, kindRetrying)", "s.group(status, kindScaledAway)",
+	},
+	{
+		"failAtEnd forgets the failure", verdicts, "policy/last_end.go",
+		"(policy.FailAtEnd || policy.WorkQueue &&", "(policy.WorkQueue &&",
+	},
 }
 
 func must(t *testing.T, err error) {

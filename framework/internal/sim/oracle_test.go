@@ -19,7 +19,9 @@ import (
 // books is the oracle's account of a Framework.
 type books struct {
 	attempt, countedAttempts, restarts int
-	slots                              map[slotKey]*slot
+	// ignored are the restarts that backoffLimit leaves out, and unretried the failures that it adds.
+	ignored, unretried int
+	slots              map[slotKey]*slot
 	// finals and retried are this attempt's endings: those that count towards its completion, and the others.
 	finals, retried []ending
 	// refused are the endings that backoffLimit kept from a retry.
@@ -113,15 +115,15 @@ func (r *run) suspendWanted() bool {
 var (
 	transientCodes = []int{
 		spec.CodeTransientFailure, spec.CodeTransientConflict, 137, ruledCode, spec.CodeQuotaExceeded,
-		spec.CodeKilledExternally, spec.CodeLost, spec.CodePreempted, spec.CodeDrained, saidTransient, saidLater,
+		spec.CodeKilledExternally, spec.CodeLost, spec.CodePreempted, spec.CodeDrained, saidTransient, saidLater, actedIgnore,
 	}
-	permanentCodes = []int{spec.CodePermanentFailure, 139, spec.CodeMemoryLimit, spec.CodeJobRefused, saidPermanent}
+	permanentCodes = []int{spec.CodePermanentFailure, 139, spec.CodeMemoryLimit, spec.CodeJobRefused, saidPermanent, actedFailTask, actedFatal}
 	lastCodes      = []int{spec.CodeStopped, spec.CodeDeadlineExceeded, spec.CodeBackoffLimitExceeded, spec.CodeQueueRejected, spec.CodeCutOff}
 )
 
 // retry is the table of FrameworkController's retry rule.
 func retry(p spec.RetryPolicy, counted, code int) (granted, counts bool) {
-	p.FancyRetryPolicy = p.FancyRetryPolicy || isSaid(code)
+	p.FancyRetryPolicy = p.FancyRetryPolicy || isSaid(code) || isActed(code)
 	switch {
 	case slices.Contains(lastCodes, code), p.FancyRetryPolicy && slices.Contains(permanentCodes, code):
 		return false, false
@@ -208,12 +210,7 @@ func (r *run) identify(entry *spec.TaskAttempt) (*job, *task) {
 
 func (t *task) wantedCode() int { return t.amended(t.ruledCode()) }
 
-func (t *task) ruledCode() int {
-	if t.code == ruledExit {
-		return ruledCode
-	}
-	return t.code
-}
+func (t *task) ruledCode() int { return t.job.run.actedCode(t.code) }
 
 // explain names the reason why an entry's outcome is right, or returns "".
 func (r *run) explain(a *spec.TaskAttemptStatus, j *job, t *task) string {
@@ -286,8 +283,7 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	if role != nil {
 		granted, counts = r.taskRetry(role, s, outcome.Code)
 	}
-	limit := r.stored.Framework.Spec.RunPolicy.BackoffLimit
-	refused := granted && limit != nil && r.restarts+1 >= *limit
+	refused := granted && r.isPastLimit(outcome.Code) || !granted && r.chargeLast(key, outcome.Code)
 	refused = refused && (entry.RetryPolicyStatus.OverBackoffLimit || !r.mayBeFinishing())
 	if refused || entry.State == spec.StateCompleted && r.mayBeFinishing() {
 		granted, counts = false, false
@@ -307,7 +303,7 @@ func (r *run) enter(entry *spec.TaskAttempt) {
 	}
 	w.note(taskRetried)
 	r.retried = append(r.retried, end)
-	r.restarts++
+	r.countRestart(outcome.Code)
 	if s.attempts++; counts {
 		s.counted++
 	}
@@ -349,7 +345,7 @@ func (r *run) closeAttempt(attempt *spec.FrameworkAttemptStatus) {
 			return
 		}
 		r.w.note(frameworkRetried)
-		if r.restarts++; counts {
+		if r.countRestart(r.verdict.kind); counts {
 			r.countedAttempts++
 		}
 		if status := &r.stored.Framework.Status; status.State == spec.StateAttemptCompleted {
@@ -362,7 +358,7 @@ func (r *run) closeAttempt(attempt *spec.FrameworkAttemptStatus) {
 		r.before = map[slotKey]*slot{}
 	}
 	for key, s := range r.slots {
-		if s.final != nil && s.final.code == spec.CodeSucceeded {
+		if s.final != nil && (s.final.code == spec.CodeSucceeded || r.wasInterrupted() && r.failsAtEnd(key.role)) {
 			r.before[key] = s
 		}
 	}

@@ -66,12 +66,14 @@ func (r *run) workDone() (done *task) {
 		}
 	}
 	slices.SortStableFunc(succeeded, func(a, b *task) int { return a.exitsAt.Compare(b.exitsAt) })
-	counts := map[string]int{}
+	counts, indices := map[string]int{}, map[string][]int{}
 	for _, t := range succeeded {
 		policy, role := t.policy(), r.stored.Framework.Spec.TaskRole(t.job.TaskRole)
 		counts[t.job.TaskRole]++
 		n := counts[t.job.TaskRole]
-		if policy.SucceedsWith == spec.FirstTask && t.index() == 0 ||
+		indices[t.job.TaskRole] = append(indices[t.job.TaskRole], t.index())
+		if meetsSet(policy, indices[t.job.TaskRole]) ||
+			policy.SucceedsWith == spec.FirstTask && t.index() == 0 ||
 			policy.SucceedsWith == spec.AllTasks && role != nil && n >= role.Tasks() ||
 			policy.MinSucceededTaskCount != nil && n >= *policy.MinSucceededTaskCount {
 			return t
@@ -180,7 +182,7 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 			continue
 		}
 		retry := t.role().Task.RetryPolicy
-		mayBeRetried := !r.isGang() && (retry.FancyRetryPolicy || retry.MaxRetryCount != 0 || isSaid(t.wantedCode()))
+		mayBeRetried := !r.isGang() && (retry.FancyRetryPolicy || retry.MaxRetryCount != 0 || isSaid(t.wantedCode()) || t.wantedCode() == actedIgnore)
 		matters := false
 		switch {
 		case done == nil:

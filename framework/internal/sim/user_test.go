@@ -157,6 +157,9 @@ func (r *run) resume() {
 }
 
 func (r *run) scale(role string, n int) {
+	if n < 3 && len(r.stored.Framework.Spec.TaskRole(role).FrameworkAttemptCompletionPolicy.SuccessSets) > 0 {
+		return // its sets name the first three tasks, so the spec would be invalid
+	}
 	r.rescaled = true
 	r.change(fmt.Sprintf("scales %s to %d in", role, n), func() error {
 		if r.w.fullSubmit {

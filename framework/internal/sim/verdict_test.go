@@ -37,18 +37,16 @@ func (r *run) grounds(finals []ending) (found []ground) {
 			}
 		}
 	}
-	total := 0
 	for _, role := range wanted.TaskRoles {
-		total += role.Tasks()
 		cross(of(role.Name, false), *role.FrameworkAttemptCompletionPolicy.MinFailedTaskCount)
 		cross(of(role.Name, true), *role.FrameworkAttemptCompletionPolicy.MinSucceededTaskCount)
 		decides := func(e ending) bool { return e.index < deciders(&role) }
 		cross(inOrder(of(role.Name, false), decides), 1)
 		cross(inOrder(of(role.Name, true), decides), deciders(&role))
 	}
-	if len(found) == 0 && total > 0 && len(finals) == total {
-		last := finals[total-1].at
-		found = append(found, ground{ending{at: last}, last})
+	found = append(found, r.batchGrounds(finals)...)
+	if last := r.lastGrounds(finals); len(found) == 0 || len(last) > 0 && last[0].role != "" {
+		found = append(found, last...)
 	}
 	for _, role := range wanted.TaskRoles {
 		for _, dependency := range role.DependsOn {
@@ -63,19 +61,18 @@ func (r *run) grounds(finals []ending) (found []ground) {
 		}
 	}
 	found = r.amendForGang(found, finals)
-	limit := wanted.RunPolicy.BackoffLimit
-	if limit == nil {
+	if wanted.RunPolicy.BackoffLimit == nil {
 		return found
 	}
 	overLimit := ending{code: spec.CodeBackoffLimitExceeded, kind: spec.CodeBackoffLimitExceeded}
 	for i := range found {
-		if granted, _ := retry(r.policyFor(found[i].ending), r.countedAttempts, found[i].kind); granted && !r.isFalseStart(found[i].kind) && r.restarts+1 >= *limit {
+		if granted, _ := retry(r.policyFor(found[i].ending), r.countedAttempts, found[i].kind); granted && !r.isFalseStart(found[i].kind) && r.isPastLimit(found[i].kind) {
 			overLimit.at = found[i].at
 			found[i].ending = overLimit
 		}
 	}
 	if len(r.refused) > 0 {
-		all := inOrder(slices.Concat(r.retried, r.refused), func(ending) bool { return true })
+		all := inOrder(slices.Concat(r.retried, r.refused, r.chargedFinals()), func(ending) bool { return true })
 		overLimit.at = all[0].at
 		latest := all[len(all)-1].at
 		if slices.ContainsFunc(r.refused, func(e ending) bool { return r.scaledAway(e.slotKey) }) {
@@ -110,7 +107,7 @@ func (r *run) takeAtItsWord(outcome *spec.CompletionStatus) *ending {
 			}
 		}
 	}
-	e.kind = cmp.Or(saidKind(outcome), e.kind)
+	e.kind = cmp.Or(saidKind(outcome), actedKind(outcome), e.kind)
 	return e
 }
 
@@ -161,6 +158,7 @@ func (r *run) judge(outcome *spec.CompletionStatus, start time.Time) {
 		w.note(verdictInherited)
 	}
 	r.checkOutcome(outcome)
+	r.noteBatchVerdict(outcome)
 	if r.mayBeFinishing() {
 		r.verdict = r.takeAtItsWord(outcome)
 		return

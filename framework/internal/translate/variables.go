@@ -2,11 +2,13 @@ package translate
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/google/uuid"
 
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/thermos"
 )
 
@@ -54,6 +56,11 @@ func (t *translation) listVariables() []variable {
 		variable{"FC_TASK_ATTEMPT_INSTANCE_UID", strconv.Itoa(l.TaskAttempt) + `_"$_id"`},
 		variable{"SUBSTORM_HOST", "'" + thermos.HostnameRef + "'"},
 		variable{"SUBSTORM_SANDBOX", `"$PWD"`})
+	if slices.ContainsFunc(t.framework.Spec.FailureRules, func(r spec.FailureRule) bool { return r.Action != "" }) {
+		list = append(list,
+			variable{"SUBSTORM_COUNTED_RETRIES", strconv.Itoa(l.CountedRetries)},
+			variable{"SUBSTORM_FREE_RETRIES", strconv.Itoa(l.TaskAttempt - l.CountedRetries)})
+	}
 	if t.sharedDir != "" {
 		list = append(list, variable{"SUBSTORM_SHARED_DIR", quote(t.sharedDir)})
 	}
