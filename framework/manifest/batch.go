@@ -19,19 +19,18 @@ type batchSpec struct {
 	ManagedBy      string        `json:"managedBy"`
 	Template       *yamldoc.Node `json:"template"`
 	Scheduling     jobScheduling `json:"scheduling"`
+
+	PodFailurePolicy     *podFailurePolicy `json:"podFailurePolicy"`
+	SuccessPolicy        *successPolicy    `json:"successPolicy"`
+	BackoffLimitPerIndex *int              `json:"backoffLimitPerIndex"`
+	MaxFailedIndexes     *int              `json:"maxFailedIndexes"`
 	// RetryPolicy is no field of Kubernetes's.
 	RetryPolicy jobDelays `json:"retryPolicy"`
 
-	// These ask for nothing that a Framework lacks.
+	// These ask for nothing that a Framework lacks. A task is replaced only once it is gone, which both replacement policies allow.
 	Selector             *yamldoc.Node `json:"selector"`
 	ManualSelector       *yamldoc.Node `json:"manualSelector"`
-	PodReplacementPolicy *yamldoc.Node `json:"podReplacementPolicy"`
-
-	// These are refused.
-	PodFailurePolicy     *yamldoc.Node `json:"podFailurePolicy"`
-	SuccessPolicy        *yamldoc.Node `json:"successPolicy"`
-	BackoffLimitPerIndex *yamldoc.Node `json:"backoffLimitPerIndex"`
-	MaxFailedIndexes     *yamldoc.Node `json:"maxFailedIndexes"`
+	PodReplacementPolicy string        `json:"podReplacementPolicy"`
 }
 
 // jobDelays bound the wait before a task of a Job or of a training job is retried.
@@ -61,76 +60,32 @@ func (r *reader) batchJob(d *Document) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(s.check(d), s.Scheduling.check(d)); err != nil {
+	if err := Join(s.check(d), s.Scheduling.check(d)); err != nil {
 		return err
 	}
-	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed")}
+	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed", s.BackoffLimitPerIndex != nil)}
 	if s.CompletionMode == "Indexed" {
 		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}
 		opts.Hostname = "{{FC_FRAMEWORK_NAME}}-{{FC_TASK_INDEX}}"
 	}
-	task := spec.Task{RetryPolicy: spec.RetryPolicy{FancyRetryPolicy: true, MaxRetryCount: spec.RetryUntilSuccess}}
-	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.Template, 0}, &task, opts); err != nil {
+	role := s.taskRole()
+	if err := r.convertTemplate(d, podTemplate{s.taskExtensions, "spec", s.Template, 0}, &role.Task, opts); err != nil {
 		return err
 	}
 
-	limitAsJob(&s.RunPolicy)
 	d.Framework = &spec.Framework{Metadata: metadata, Spec: spec.FrameworkSpec{
-		RunPolicy: s.RunPolicy,
-		// A Job retries even the failures that the fancy policy takes for Permanent.
-		FailureRules: []spec.FailureRule{{Message: ".*"}},
-		TaskRoles:    []spec.TaskRole{{Name: batchRole, TaskNumber: s.Completions, KeepSucceeded: new(true), Task: task}},
+		RunPolicy: s.runPolicy(), FailureRules: s.failureRules(d), TaskRoles: []spec.TaskRole{role},
 	}}
 	s.apply(d)
 	for _, field := range []string{"activeDeadlineSeconds", "backoffLimit", "backoffRule", "ttlSecondsAfterFinished"} {
 		d.origins["spec.runPolicy."+field] = origin{path: "spec." + field}
 	}
 	d.origins[rolePath(0)+".taskNumber"] = origin{path: "spec.completions"}
+	if s.isWorkQueue() {
+		d.origins[rolePath(0)+".taskNumber"] = origin{path: "spec.parallelism"}
+	}
+	d.origins[rolePath(0)+".parallelism"] = origin{path: "spec.parallelism"}
 	d.origins[rolePath(0)+".task.retryPolicy"] = origin{path: "spec.constraints"}
 	s.RetryPolicy.apply(d, 0)
 	return r.finishForeign(d)
-}
-
-// limitAsJob gives backoffLimit the default and the meaning that it has in a Job.
-func limitAsJob(p *spec.RunPolicy) {
-	const byDefault = 6
-	p.BackoffLimit = cmp.Or(p.BackoffLimit, new(byDefault))
-	p.BackoffRule = cmp.Or(p.BackoffRule, spec.BackoffExceeded)
-}
-
-func (s *batchSpec) check(d *Document) error {
-	const native = "write a native Framework, with "
-	for _, field := range [][2]string{
-		{"podFailurePolicy", "use spec.failureRules, in which a Permanent failure is not retried"},
-		{"successPolicy", native + "minSucceededTaskCount"},
-		{"backoffLimitPerIndex", native + "the task's maxRetryCount"},
-		{"maxFailedIndexes", native + "minFailedTaskCount"},
-	} {
-		if !d.root.Get("spec." + field[0]).Empty() {
-			return d.errorf("spec."+field[0], "is not supported: %s", field[1])
-		}
-	}
-	const policyPath = "spec.template.spec.restartPolicy"
-	policy := textAt(d.root, policyPath)
-	switch parallelism := *cmp.Or(s.Parallelism, new(1)); {
-	case s.ManagedBy != "" && s.ManagedBy != "kubernetes.io/job-controller":
-		return d.errorf("spec.managedBy", "is not supported: it hands the Job to another controller; remove it to run the Job here")
-	case s.CompletionMode != "" && s.CompletionMode != "NonIndexed" && s.CompletionMode != "Indexed":
-		return d.errorf("spec.completionMode", "must be NonIndexed or Indexed, not %s", yamldoc.Quote(s.CompletionMode))
-	case policy != "" && policy != "Never" && policy != "OnFailure":
-		return d.errorf(policyPath, "must be Never or OnFailure, not %s", yamldoc.Quote(policy))
-	case s.FinishTimeoutSeconds != nil:
-		return d.errorf("spec.finishTimeoutSeconds", "has no meaning in a Job, which waits for all of its tasks; remove it")
-	case parallelism < 1:
-		return d.errorf("spec.parallelism", "must be at least 1; to hold the Job, use suspend")
-	case s.Completions == nil && parallelism > 1:
-		return d.errorf("spec.completions", "is missing, which makes a work queue that any one pod can end with success; that is not supported, "+
-			"so write %d to need every pod", parallelism)
-	case s.Completions != nil && *s.Completions < 1:
-		return d.errorf("spec.completions", "must be at least 1")
-	case s.Completions != nil && *s.Completions > parallelism:
-		return d.errorf("spec.parallelism", "is %d, and a limit on how many tasks run at once is not supported; write %d, like completions",
-			parallelism, *s.Completions)
-	}
-	return nil
 }

@@ -240,14 +240,7 @@ func TestRefusalsOfForeignKinds(t *testing.T) {
 			launcher + ", Worker: {replicas: 1, " + inContainer("command: [sh, -c, 'pip install x; ./start-sshd.sh']") + "}}"},
 		{"spec.mpiReplicaSpecs.Worker.restartPolicy:", "MPIJob v2beta1", launcher + ", Worker: {restartPolicy: ExitCode}}"},
 		{"spec.launcherCreationPolicy:", "MPIJob v2beta1", "launcherCreationPolicy: Later", launcher + "}"},
-		{"spec.parallelism: is 2", "Job", "parallelism: 2", "completions: 5", someTemplate},
-		{"spec.parallelism: must be at least 1", "Job", "parallelism: 0", someTemplate},
-		{"spec.completions: must be at least 1", "Job", "completions: 0", someTemplate},
 		{"spec.backoffLimit:", "Job", "backoffLimit: -1", someTemplate},
-		{"spec.podFailurePolicy: is not supported", "Job", "podFailurePolicy: {rules: []}", someTemplate},
-		{"spec.successPolicy: is not supported", "Job", "successPolicy: {rules: []}", someTemplate},
-		{"spec.backoffLimitPerIndex: is not supported", "Job", "backoffLimitPerIndex: 0", someTemplate},
-		{"spec.maxFailedIndexes: is not supported", "Job", "maxFailedIndexes: 1", someTemplate},
 		{"spec.managedBy: is not supported", "Job", "managedBy: other", someTemplate},
 		{"spec.completionMode:", "Job", "completionMode: indexed", someTemplate},
 		{"spec.template.spec.restartPolicy:", "Job", "template: {spec: {restartPolicy: Always}}"},
@@ -255,9 +248,7 @@ func TestRefusalsOfForeignKinds(t *testing.T) {
 		_, err := Read(strings.NewReader(kubeflow(c[1], c[2:]...)), "f.yaml", Options{})
 		wantError(t, err, "f.yaml:5: "+c[0], "")
 	}
-	_, err := Read(strings.NewReader(kubeflow("Job", "parallelism: 2", someTemplate)), "f.yaml", Options{})
-	wantError(t, err, "f.yaml:4: spec.completions: is missing", "work queue")
-	_, err = Read(strings.NewReader(kubeflow("TrainJob", "a: b")), "f.yaml", Options{})
+	_, err := Read(strings.NewReader(kubeflow("TrainJob", "a: b")), "f.yaml", Options{})
 	wantError(t, err, "f.yaml:2: kind: TrainJob would run something", "native Framework")
 }
 

@@ -15,7 +15,7 @@ const (
 	taskIndex     = "$(FC_TASK_INDEX)"
 )
 
-func jobLabels(indexed bool) map[string]string {
+func jobLabels(indexed, limitedPerIndex bool) map[string]string {
 	const prefix = "batch.kubernetes.io/"
 	labels := map[string]string{}
 	for key, value := range map[string]string{"job-name": frameworkName, "controller-uid": "$(FC_FRAMEWORK_UID)"} {
@@ -23,6 +23,10 @@ func jobLabels(indexed bool) map[string]string {
 	}
 	if indexed {
 		labels[prefix+"job-completion-index"] = taskIndex
+	}
+	if limitedPerIndex {
+		labels[prefix+"job-index-failure-count"] = "$(SUBSTORM_COUNTED_RETRIES)"
+		labels[prefix+"job-index-ignored-failure-count"] = "$(SUBSTORM_FREE_RETRIES)"
 	}
 	return labels
 }
