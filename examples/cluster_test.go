@@ -95,6 +95,32 @@ func TestClusterRunsPyTorch(t *testing.T) {
 		"rank 0 of 3: steps 30 to 60, weights 1.00 2.00 3.00", "rank 2 of 3: steps 30 to 60, weights 1.00 2.00 3.00")
 }
 
+func TestClusterFinishesThePipelineWithARetry(t *testing.T) {
+	slow.Test(t)
+	shared := os.Getenv("SUBSTORM_TEST_SHARED_DIR")
+	if shared == "" {
+		t.Skip("needs in SUBSTORM_TEST_SHARED_DIR a directory that the agents share")
+	}
+	u, name := newUser(t), "churn-"+strings.ToLower(rand.Text()[:10])
+	start(t, u.env, "substorm", "run", "pipeline/churn.yaml", "--name", name, "--set", "spec.sharedDir="+shared+"/"+name).fails(1, "stage evaluate failed")
+	u.says([]string{"retry", name}, "keeps +stage train", "the model predicts 49.5")
+	u.says([]string{"logs", name, "--stage", "train"}, "trained on 100 rows")
+	// There are six shards, the training, and the evaluation twice.
+	if n := u.tasksOf(name); n != 9 {
+		t.Errorf("the cluster made %d tasks", n)
+	}
+}
+
+// tasksOf counts the tasks that the cluster has made for the jobs whose names have a prefix.
+func (u user) tasksOf(prefix string) (n int) {
+	for _, task := range must(u.Client.PollTasks(u.t.Context(), realis.Query{Role: u.Role, Environment: u.Environment})).Tasks {
+		if strings.HasPrefix(task.Job.Name, prefix) {
+			n++
+		}
+	}
+	return n
+}
+
 // The controller is killed each time that the cluster has more of its tasks.
 func TestClusterOutlivesAKilledController(t *testing.T) {
 	slow.Test(t)
@@ -112,14 +138,7 @@ spec:
       retryPolicy: {fancyRetryPolicy: true, maxRetryCount: 1, minDelaySeconds: 0}
       command: 'case $FC_TASK_ATTEMPT_ID in 0) exit 1;; 1) exit 200;; esac'
 `)}
-	made := func() (n int) {
-		for _, task := range must(u.Client.PollTasks(t.Context(), realis.Query{Role: u.Role, Environment: u.Environment})).Tasks {
-			if strings.HasPrefix(task.Job.Name, name) {
-				n++
-			}
-		}
-		return n
-	}
+	made := func() int { return u.tasksOf(name) }
 	const attempts = 6
 	for before := 0; before < attempts; before = made() {
 		p := start(t, u.env, "substorm", run...)

@@ -24,7 +24,7 @@ func Trial(e *spec.Experiment, t *spec.Trial) (*spec.Framework, error) {
 	case len(roots) != 1 || roots[0].Kind != yamldoc.Map:
 		return nil, &spec.FieldError{Field: trialSpecPath, Message: "must be one document with apiVersion, kind and spec"}
 	}
-	r := reader{trial: &trialReading{experiment: e, stored: true}}
+	r := reader{trial: &trialReading{experiment: e, stored: true}, late: slices.Collect(maps.Keys(e.Metadata.Inherited.Env))}
 	d, fault := r.readTrial(&Document{}, roots[0], t)
 	if fault != nil {
 		return nil, &spec.FieldError{Field: fault.Field, Message: fault.Message}

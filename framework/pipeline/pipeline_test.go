@@ -35,10 +35,16 @@ func TestAFailureStopsOnlyWhatDependsOnIt(t *testing.T) {
 func TestALaterStageGetsTheBestParametersAsTheyAre(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.On("trial").Do(preferShortRates)
-		train := w.On("train")
-		w.start(graph(tuned()))
+		script := w.On("train")
+		tune, train := tuned()
+		roleOf(train).Task = spec.Task{Processes: []spec.Process{{
+			Name: "main", ExpandVariables: true, Command: spec.Exec("./train", "--rate=$(RATE)", "$$(RATE)"), Env: map[string]string{"COPY": "$(RATE)"},
+		}}}
+		w.start(graph(tune, train))
 		w.wantEnd("Succeeded: tune=Succeeded train=Succeeded")
-		w.same("the rate", train.Processes()[0].Env["RATE"], "it's $low")
+		p := script.Processes()[0]
+		w.same("the variables", p.Env["RATE"]+", "+p.Env["COPY"], "it's $low, it's $low")
+		w.same("the command", fmt.Sprint(p.Command.Args), "[./train --rate=it's $low $(RATE)]")
 		w.same("a trial's directory", w.Processes()[0].Env["SUBSTORM_SHARED_DIR"], "/shared")
 	})
 }

@@ -167,6 +167,7 @@ func inherit(f *spec.Framework) {
 	}
 	for i := range f.Spec.TaskRoles {
 		for name, value := range from.Env {
+			taskspec.FillIn(&f.Spec.TaskRoles[i].Task, name, value)
 			taskspec.Override(&f.Spec.TaskRoles[i].Task, name, value)
 		}
 	}

@@ -2,6 +2,7 @@
 package taskspec
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,6 +54,39 @@ func Override(task *spec.Task, name, value string) {
 			p.Env = WithVariable(p.Env, name, strings.ReplaceAll(value, "$", "$$"))
 		default:
 			p.Env = WithVariable(p.Env, name, value)
+		}
+	}
+}
+
+// reference matches what Kubernetes's rule for variables takes as one piece.
+var reference = regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+
+// FillIn puts a value in place of $(name) in the processes that expand variables. At run time they expand none of the task's own.
+func FillIn(task *spec.Task, name, value string) {
+	fill := func(text string) string {
+		return reference.ReplaceAllStringFunc(text, func(found string) string {
+			if found != "$("+name+")" {
+				return found
+			}
+			return strings.ReplaceAll(value, "$", "$$")
+		})
+	}
+	for i := range task.Processes {
+		p := &task.Processes[i]
+		if !p.ExpandVariables {
+			continue
+		}
+		p.WorkingDir = fill(p.WorkingDir)
+		for _, args := range [][]string{p.Command.Args, p.Args} {
+			for j := range args {
+				args[j] = fill(args[j])
+			}
+		}
+		for variable, text := range p.Env {
+			p.Env[variable] = fill(text)
+		}
+		for j := range p.Volumes {
+			p.Volumes[j].SubPath = fill(p.Volumes[j].SubPath)
 		}
 	}
 }
