@@ -63,6 +63,9 @@ func (r *reader) batchJob(d *Document) error {
 	if err := Join(s.check(d), s.Scheduling.check(d)); err != nil {
 		return err
 	}
+	if s.atOnce() == 0 {
+		d.warnf("spec.parallelism", "is 0, so nothing runs until it is raised")
+	}
 	opts := pod.Options{Labels: jobLabels(s.CompletionMode == "Indexed", s.BackoffLimitPerIndex != nil)}
 	if s.CompletionMode == "Indexed" {
 		opts.Aliases = map[string]string{"JOB_COMPLETION_INDEX": "FC_TASK_INDEX"}

@@ -64,8 +64,18 @@ func TestAJobThatKubernetesRefuses(t *testing.T) {
 	wantError(t, err, "f.yaml:5: spec.template.spec.restartPolicy: must be Never in", "")
 }
 
-func TestAPodConditionThatNothingSets(t *testing.T) {
-	d := readOne(t, kubeflow("Job", "podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: ConfigIssue}]}]}", neverRestarted), Options{})
-	same(t, 1, len(d.Warnings))
-	same(t, "spec.podFailurePolicy.rules[0].onPodConditions[0]", d.Warnings[0].Field)
+func TestTheWarningsOfJobs(t *testing.T) {
+	for _, c := range [][]string{
+		{"spec.podFailurePolicy.rules[0].onPodConditions[0]", "podFailurePolicy: {rules: [{action: FailJob, onPodConditions: [{type: ConfigIssue}]}]}"},
+		{"spec.parallelism", "parallelism: 0"},
+		{"spec.parallelism", "parallelism: 0", "completions: 2"},
+		{"", "completions: 0"},
+		{"", "completionMode: Indexed", "completions: 2", "backoffLimitPerIndex: 0", "maxFailedIndexes: 2"},
+	} {
+		var fields []string
+		for _, warning := range readOne(t, kubeflow("Job", append(c[1:], neverRestarted)...), Options{}).Warnings {
+			fields = append(fields, warning.Field)
+		}
+		same(t, c[0], strings.Join(fields, " "))
+	}
 }

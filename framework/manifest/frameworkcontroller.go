@@ -57,6 +57,7 @@ func warnOfPolicies(d *Document) {
 	roles := d.Framework.Spec.TaskRoles
 	for i, role := range roles {
 		switch policy, tasks := role.FrameworkAttemptCompletionPolicy, role.Tasks(); {
+		case policy.FailAtEnd, policy.WorkQueue: // these heed failures whatever the threshold
 		case *policy.MinFailedTaskCount == 0:
 			d.warnf(rolePath(i)+minFailedPath, "is 0, so %s", failuresIgnored)
 		case *policy.MinFailedTaskCount > tasks && tasks > 0 && policy.SucceedsWith == "":
@@ -64,7 +65,10 @@ func warnOfPolicies(d *Document) {
 		}
 	}
 	warnOfUnaskedBarrier(d)
-	if !slices.ContainsFunc(roles, func(role spec.TaskRole) bool { return role.Tasks() > 0 }) {
+	mayEnd := func(role spec.TaskRole) bool {
+		return role.Tasks() > 0 || len(role.FrameworkAttemptCompletionPolicy.SuccessSets) > 0 // a set of no tasks is met at once
+	}
+	if !slices.ContainsFunc(roles, mayEnd) && d.root.Get("spec.parallelism") == nil { // a Job has a warning of its own
 		d.warnf("spec.taskRoles", "has no tasks at all, so the Framework waits for ever unless it is scaled up or stopped")
 	}
 }
