@@ -72,7 +72,7 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 		return
 	}
 	s.rescale()
-	if previous.CompletionStatus.Code == spec.CodeReplaced && !s.isGang() {
+	if previous.CompletionStatus.Code == spec.CodeReplaced && (!s.isGang() || allSucceeded(previous)) {
 		s.r.Ledger.KeepsAllIn = s.attempt.ID
 	}
 	prerequisites := s.prerequisites()
@@ -100,7 +100,14 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 	s.dropStaleResults()
 }
 
-// keepsAll reports whether an update has replaced tasks that only start together, and do not need those that have finished.
+func allSucceeded(attempt *spec.FrameworkAttemptStatus) bool {
+	return !slices.ContainsFunc(attempt.TaskRoleStatuses, func(role spec.TaskRoleStatus) bool {
+		return slices.ContainsFunc(role.TaskStatuses, func(t spec.TaskStatus) bool { return kindOf(&t) != kindSucceeded })
+	})
+}
+
+// keepsAll reports whether an update has replaced tasks that only start together, and do not need those that have finished,
+// or has come too late for a gang whose tasks all succeeded before they were killed.
 func (s *step) keepsAll() bool { return s.attempt.ID > 0 && s.r.Ledger.KeepsAllIn == s.attempt.ID }
 
 // dropStaleResults lets the kept tasks run after all whose results no longer hold. The spec can change until the attempt starts.

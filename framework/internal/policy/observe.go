@@ -214,10 +214,16 @@ func (s *step) followDying(t task, seen lineage) {
 			s.setTaskState(t, spec.StateAttemptDeleting)
 		}
 	}
-	if finished := seen.success(); finished != nil && isLeaving(t.TaskStatus) {
-		t.AttemptStatus.AuroraTaskID = finished.ID
-		s.copyDetails(t, finished)
-		s.completeTask(t, outcomeOf(spec.CodeSucceeded, ""), lastEvent(finished).Time)
+	finished, alone := seen.success(), isLeaving(t.TaskStatus)
+	if finished == nil || !alone && !s.leavesWithGang(t) {
+		return
+	}
+	t.AttemptStatus.AuroraTaskID = finished.ID
+	s.copyDetails(t, finished)
+	if success, at := outcomeOf(spec.CodeSucceeded, ""), lastEvent(finished).Time; alone {
+		s.completeTask(t, success, at)
+	} else {
+		s.setOutcome(t, success, at)
 	}
 }
 

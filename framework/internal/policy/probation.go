@@ -79,7 +79,7 @@ func (s *step) absorbEnd(t task, was standing) bool {
 	}
 	outcome := t.AttemptStatus.CompletionStatus
 	isLast := s.isLastAttempt(u.role, t)
-	if outcome.Succeeded() && s.ruleOnTask(u.role, 0, outcome) == noRetry {
+	if outcome.Succeeded() && s.endsWithSuccess(u.role) {
 		return false // its work is done, whichever spec did it
 	}
 	progressing, whole := u.State == spec.UpdateProgressing, s.spec.IsReplacedWhole()
@@ -130,6 +130,41 @@ func (s *step) holdDown(t task) {
 	}
 	s.setProbation(t, &failed)
 	s.setTaskState(t, spec.StateAttemptCompleted)
+}
+
+// byStoppedUpdate fails an attempt that would otherwise wait for ever: a TaskRole that is meant to finish has had
+// nothing running for its progress deadline, and nobody has mended the update that holds a task of it down.
+func (s *step) byStoppedUpdate() *verdict {
+	if s.attempt.Finishing != nil || s.deliberating {
+		return nil
+	}
+	isActive := func(st standing) bool { return st.phase == phaseLeaving || st.isLive() && !st.failed }
+	for _, u := range s.openUpdates() {
+		if u.State != spec.UpdateStopped || !s.endsWithSuccess(u.role) || s.count(u.tasks, isActive) > 0 {
+			continue
+		}
+		held := slices.DeleteFunc(s.pick(u.tasks, len(u.tasks.TaskStatuses), standing.hasFailed), func(t task) bool {
+			return !t.AttemptStatus.CompletionStatus.Failed()
+		})
+		if len(held) == 0 {
+			continue
+		}
+		idleSince := u.TransitionTime
+		for i := range u.tasks.TaskStatuses {
+			idleSince = latest(idleSince, u.tasks.TaskStatuses[i].TransitionTime)
+		}
+		if at := idleSince.Add(seconds(u.deadlineSeconds())); s.hasSeen(at) {
+			const why = "%v stopped an update, which was not mended within %d s of the end of the role's last task (progressDeadlineSeconds)"
+			first := nth(held, 1)
+			return &verdict{inherit(first, fmt.Sprintf(why, first, u.deadlineSeconds())).outcome, at}
+		}
+	}
+	return nil
+}
+
+// endsWithSuccess reports whether a TaskRole's task is done once it has succeeded.
+func (s *step) endsWithSuccess(role *spec.TaskRole) bool {
+	return s.ruleOnTask(role, 0, outcomeOf(spec.CodeSucceeded, "")) == noRetry
 }
 
 func describeFailure(t task) string {

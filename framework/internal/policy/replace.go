@@ -155,6 +155,13 @@ func (s *step) byUpdate() *spec.CompletionStatus {
 	return outcomeOf(spec.CodeReplaced, "an update or a restart replaced the whole gang")
 }
 
+// leavesWithGang reports whether a task is being killed only because its gang is replaced, and would be done if it succeeded first.
+func (s *step) leavesWithGang(t task) bool {
+	ending, role := s.attempt.CompletionStatus, s.spec.TaskRole(t.role)
+	return ending != nil && ending.Code == spec.CodeReplaced && role != nil && s.endsWithSuccess(role) &&
+		!t.DeletionPending && t.AttemptStatus.CompletionStatus.Code == spec.CodeAttemptCompleted
+}
+
 // keepsShare reports whether an ended attempt hands what it holds to the next, as a gang that is being replaced does.
 func (s *step) keepsShare() bool {
 	outcome := s.attempt.CompletionStatus

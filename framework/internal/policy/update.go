@@ -325,6 +325,10 @@ func (s *step) countUpdates() {
 			continue
 		}
 		u.Tasks, u.WaitsFor = u.role.Tasks(), s.describeWait(u)
+		if s.attempt.CompletionStatus.Failed() {
+			u.UpToDate = min(u.UpToDate, u.Tasks) // being killed with the attempt brings no task up to date
+			continue
+		}
 		u.UpToDate = s.count(u.tasks, func(st standing) bool {
 			if st.phase == phaseUnlaunched {
 				return u.State == spec.UpdateComplete

@@ -30,6 +30,7 @@ func (s *step) judge() *spec.CompletionStatus {
 	var v *verdict
 	if !s.attempt.StartTime.IsZero() {
 		v = s.byTasks()
+		v = earlier(v, s.byStoppedUpdate())
 		v = earlier(v, s.byBarrier(v != nil || s.deliberating))
 		s.deliberating = s.deliberating || v != nil && s.mayBePreceded(v)
 		if s.deliberating {

@@ -220,7 +220,7 @@ var mutants = []mutant{
 	},
 	{
 		"a task that succeeds as it is being replaced runs again", doneStaysDone, "policy/observe.go",
-		"finished != nil && isLeaving(t.TaskStatus)", "false",
+		"finished == nil || !alone && !s.leavesWithGang(t)", "finished == nil || alone || !s.leavesWithGang(t)",
 	},
 	{
 		"a gang's new tasks join the old ones", gangGoesWhole, "policy/attempt.go",

@@ -275,6 +275,9 @@ func (r *run) checkVerdictOfService(before *record.Record, ended []spec.Framewor
 	}
 	role := r.stored.Framework.Spec.TaskRole(outcome.Trigger.TaskRoleName)
 	policy := r.stored.Framework.Spec.UpdatePolicyOf(role)
+	if r.wasLeftUnmended(before, role) {
+		return
+	}
 	for _, t := range r.lastTasks(attempt.ID) {
 		isTrigger := t.job.TaskRole == role.Name && t.index() == outcome.Trigger.TaskIndex && t.job.Name == r.jobOf(before, role.Name, t.index())
 		if isTrigger && policy != nil && t.job.byUpdate && t.depth == 0 && t.exit != nil && t.ended() &&
@@ -282,6 +285,20 @@ func (r *run) checkVerdictOfService(before *record.Record, ended []spec.Framewor
 			r.w.fail(badIsHarmless, "%v fails with %s for %v, which an update had just launched", r, outcome.CodeText(), t)
 		}
 	}
+}
+
+// wasLeftUnmended reports whether a TaskRole that can finish has had a stopped update for its whole deadline, and runs nothing.
+func (r *run) wasLeftUnmended(before *record.Record, role *spec.TaskRole) bool {
+	u, policy := before.Framework.Status.Update(role.Name), r.stored.Framework.Spec.UpdatePolicyOf(role)
+	if u == nil || policy == nil || u.State != spec.UpdateStopped || role.Task.RetryPolicy.MaxRetryCount == spec.RetryAlways {
+		return false
+	}
+	for index := range role.Tasks() {
+		if t := storedTask(before, role.Name, index); t != nil && t.State == spec.StateAttemptRunning {
+			return false
+		}
+	}
+	return r.w.now.Sub(u.TransitionTime) >= time.Duration(*policy.ProgressDeadlineSeconds)*second
 }
 
 func (r *run) jobOf(stored *record.Record, role string, index int) string {
