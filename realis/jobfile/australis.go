@@ -5,6 +5,7 @@ import (
 	"errors"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,7 +67,7 @@ type australisJob struct {
 
 var australis = yamldoc.Decoder{Hints: map[reflect.Type]map[string]string{
 	reflect.TypeFor[australisJob](): {
-		"updateSettings": "australis ignores it in a job file, so remove it; an update file has it beside jobConfig, which holds the job",
+		"updateSettings": "it belongs beside jobConfig, and not in it",
 		"ports":          "write port, with how many the task needs",
 	},
 }}
@@ -84,13 +85,16 @@ func (d *duration) UnmarshalText(text []byte) error {
 }
 
 func readAustralisJob(root *yamldoc.Node, defaultInstances int) (File, error) {
+	// australis ignores updateSettings in a job file, and its own examples have it, with keys that it never knew.
+	known := *root
+	known.Entries = slices.DeleteFunc(slices.Clone(root.Entries), func(e yamldoc.Entry) bool { return e.Key == "updateSettings" })
 	var j australisJob
-	if err := yamldoc.Decode(australis, root, "", &j); err != nil {
+	if err := yamldoc.Decode(australis, &known, "", &j); err != nil {
 		return File{}, err
 	}
 	b := newBuilder(root, "")
 	j.build(b, defaultInstances)
-	return File{Job: b.job}, b.err
+	return File{Job: b.job, IgnoredSettings: root.Get("updateSettings") != nil}, b.err
 }
 
 func (j australisJob) build(b *builder, defaultInstances int) {

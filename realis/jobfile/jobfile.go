@@ -22,10 +22,20 @@ type File struct {
 
 	// Cluster is the name in clusters.json that the Python client's JSON gives the job.
 	Cluster string
+
+	// IgnoredSettings is set for a job file of australis's that has updateSettings, which only an update file gives a meaning.
+	IgnoredSettings bool
 }
 
-// Update returns the update that brings a service to what the file says.
-func (f File) Update() realis.Update { return realis.Update{Job: f.Job, Settings: f.Settings} }
+// Update returns the update that brings a service to what the file says. It refuses, with [realis.ErrInvalid],
+// a file with IgnoredSettings, since the update would not keep to them.
+func (f File) Update() (realis.Update, error) {
+	if f.IgnoredSettings {
+		return realis.Update{}, fmt.Errorf("%w: updateSettings is ignored in a job file, so an update would not keep to it; "+
+			"remove it, or make the file an update file by moving the job's keys under jobConfig", realis.ErrInvalid)
+	}
+	return realis.Update{Job: f.Job, Settings: f.Settings}, nil
+}
 
 // Read reads one job from r, which it calls name in errors. The file is australis's job or
 // update file, the output of 'aurora job inspect --write-json', or a [realis.Job] as JSON.

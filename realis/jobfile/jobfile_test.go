@@ -70,7 +70,8 @@ func TestEveryKeyOfAnAustralisJob(t *testing.T) {
 }
 
 func TestEveryKeyOfAnAustralisUpdate(t *testing.T) {
-	u := read(t, sample(t, "update.yaml")).Update()
+	u, err := read(t, sample(t, "update.yaml")).Update()
+	equal(t, err, nil)
 	equal(t, u.Settings, realis.UpdateSettings{
 		Strategy: realis.StrategyVariableBatch, GroupSizes: []int{1, 2}, AutoPause: true, WatchTime: time.Minute,
 		MaxInstanceFailures: 1, MaxFailedInstances: 2, NoRollback: true, PulseTimeout: 90 * time.Second, SLAAware: true,
@@ -152,6 +153,14 @@ func TestAJobReadsBackFromItsOwnJSON(t *testing.T) {
 	}
 }
 
+func TestAJobFileWithUpdateSettingsIsAJobButNoUpdate(t *testing.T) {
+	f := read(t, small+"updateSettings: {instanceRanges: [{start: 1, end: 4}], strategy: {name: Batch}}")
+	equal(t, f.Job, read(t, small).Job)
+	if _, err := f.Update(); !errors.Is(err, realis.ErrInvalid) || !strings.Contains(err.Error(), "under jobConfig") {
+		t.Errorf("its update has the error %v", err)
+	}
+}
+
 func TestFaultsHaveTheirLineAndField(t *testing.T) {
 	with := func(text, old, replacement string) string { return strings.Replace(text, old, replacement, 1) }
 	hello := strings.ReplaceAll(sample(t, "hello.json"), `, "task"`, ",\n\"task\"")
@@ -160,7 +169,7 @@ func TestFaultsHaveTheirLineAndField(t *testing.T) {
 		{small + "---\n" + small, "f:10: the file has a second document"},
 		{"apiVersion: substorm/v1", "f:1: apiVersion: this is a spec"},
 		{small + "servce: true", `f:9: servce: unknown field; did you mean "service"?`},
-		{small + "updateSettings: {}", "f:9: updateSettings: unknown field; australis ignores it"},
+		{"jobConfig: {updateSettings: {}}", "f:1: jobConfig.updateSettings: unknown field; it belongs beside jobConfig"},
 		{with(small, "instances: 1\n", ""), "f:1: instances: is required"},
 		{with(small, "instances: 1", "instances: 0"), "f:4: instances: the instance count is 0"},
 		{with(small, "name: n", "name: a b"), `f:3: name: the name is "a b"`},

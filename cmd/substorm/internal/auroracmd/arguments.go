@@ -24,8 +24,10 @@ type arguments struct {
 	// scope has patterns for a role, an environment and a name.
 	scope realis.JobKey
 	file  jobfile.File
-	count int
-	hosts []string
+	// update is the file's, for the command that starts one.
+	update realis.Update
+	count  int
+	hosts  []string
 	// words are the arguments that are taken as they are.
 	words []string
 }

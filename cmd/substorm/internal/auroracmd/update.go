@@ -58,11 +58,13 @@ func acceptUpdate(c *call) error {
 	case c.instances != nil:
 		c.file.Settings.Only = realis.RangesOf(c.instances)
 	}
-	return nil
+	var err error
+	c.update, err = c.file.Update()
+	return err
 }
 
 func startUpdate(c *call) error {
-	key, started, err := c.StartUpdate(c.ctx, c.file.Update(), c.message)
+	key, started, err := c.StartUpdate(c.ctx, c.update, c.message)
 	if !started {
 		return c.done(err, "%s is already as the file says, so there is no update.", c.key)
 	}
