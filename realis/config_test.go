@@ -79,6 +79,7 @@ func TestBadConfigsAreRefused(t *testing.T) {
 		{realis.Config{Entry: entry("BASIC")}, "needs a user name"},
 		{realis.Config{Entry: entry("KERBEROS"), Username: "u"}, "needs an Authorize hook"},
 		{realis.Config{Cluster: "https://a,b", Username: "u"}, "both http and https"},
+		{realis.Config{Cluster: "a:8443", Username: "u", TLS: realis.TLS{InsecureSkipVerify: true}}, "begin it with https://"},
 		{realis.Config{Cluster: "a", Password: realis.NewSecret("p")}, "no user name"},
 		{realis.Config{Cluster: "a", Username: "u:p"}, "colon"},
 		{realis.Config{Cluster: "a", Username: "u", Authorize: hook}, "not both"},

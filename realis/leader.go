@@ -36,6 +36,9 @@ func newLeaders(config Config, addr address) (*leaders, error) {
 		l.own[e.origin()] = true
 		l.secure = e.scheme == "https"
 	}
+	if config.Cluster != "" && !strings.Contains(config.Cluster, "://") && config.TLS != (TLS{}) && config.hasCredentials() {
+		return nil, invalidf("TLS is set, but an address with no scheme means plain http, which would send the credentials in the clear; begin it with https://")
+	}
 	if addr.zkHosts != nil {
 		l.watch, l.secure = newZKWatch(config, addr), config.TLS != TLS{}
 	}

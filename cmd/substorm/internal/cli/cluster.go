@@ -22,6 +22,8 @@ const embeddedCluster = "embedded"
 type cluster struct {
 	// name is what a Framework remembers: embeddedCluster, or an address in its normal form.
 	name string
+	// given is the address as the user wrote it, if they did. Only that tells whether they chose plain http.
+	given string
 	// entry is set if the cluster was named as in clusters.json.
 	entry  *realis.ClusterEntry
 	access access
@@ -49,7 +51,7 @@ func (a *app) chosenCluster() (cluster, error) {
 	if err != nil {
 		return cluster{}, fmt.Errorf("--cluster: %w", err)
 	}
-	c := cluster{name: client.Cluster(), entry: entry, access: a.shared.access}
+	c := cluster{name: client.Cluster(), given: text, entry: entry, access: a.shared.access}
 	c.access.Kerberos = entry != nil && entry.UsesKerberos()
 	return c, client.Close()
 }
@@ -63,7 +65,7 @@ func (a *app) clusterOf(st *state, w spec.Object) cluster {
 	if c.isRemote() {
 		given, remembered := a.shared.access, st.dir.recall(c.name)
 		if chosen, _ := a.chosenCluster(); chosen.name == c.name { // whoever found the work has reported any error
-			given = chosen.access
+			given, c.given = chosen.access, chosen.given
 		}
 		c.access = given.or(remembered)
 	}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,12 +21,13 @@ import (
 )
 
 // kerberized names in clusters.json, as "secure", a simulated scheduler that takes writes only with a token.
-func (m *machine) kerberized(serviceKeys string) (address string, client *realis.Client) {
+// serve starts its server, with or without TLS. The certificate, if there is one, is in ca.pem.
+func (m *machine) kerberized(serviceKeys string, serve func(http.Handler) *httptest.Server) (address string, client *realis.Client) {
 	scheduler, client := localtest.New(m, local.Config{Simulate: true, Open: true})
 	behind, err := url.Parse(scheduler.URL())
 	m.must(err)
 	proxy := httputil.NewSingleHostReverseProxy(behind)
-	gate := httptest.NewServer(&kdctest.Gate{Keytab: serviceKeys, Next: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	gate := serve(&kdctest.Gate{Keytab: serviceKeys, Next: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("X-Principal") != "" {
 			proxy.ServeHTTP(w, r)
 			return
@@ -34,6 +36,9 @@ func (m *machine) kerberized(serviceKeys string) (address string, client *realis
 		denying("Cron", http.StatusUnauthorized, proxy).ServeHTTP(w, r)
 	})})
 	m.Cleanup(gate.Close)
+	if certificate := gate.Certificate(); certificate != nil {
+		m.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})))
+	}
 	m.must(os.Mkdir(filepath.Join(m.dir, "etc"), 0o700))
 	m.write("etc/clusters.json", fmt.Sprintf(`[{"name": "secure", "scheduler_uri": %q, "auth_mechanism": "KERBEROS"}]`, gate.URL))
 	return gate.URL, client
@@ -42,7 +47,7 @@ func (m *machine) kerberized(serviceKeys string) (address string, client *realis
 func TestKerberosSaysWhatIsMissing(t *testing.T) {
 	slow.Test(t)
 	m := newMachine(t)
-	address, _ := m.kerberized("")
+	address, _ := m.kerberized("", httptest.NewServer)
 	m.write("krb5.conf", "[libdefaults]\ndns_lookup_kdc = false\ndns_canonicalize_hostname = false\n")
 	m.env = append(m.env, "KRB5_CONFIG=krb5.conf", "KRB5CCNAME=tickets")
 	job := m.spec("job", 1, "true")
@@ -56,11 +61,34 @@ func TestKerberosSaysWhatIsMissing(t *testing.T) {
 	m.start("run", job, "--cluster", "secure").exits(2).says(`set KRB5CCNAME=FILE:\S+ and run kinit again`)
 }
 
+func TestPlainJobsWithKerberosOverTLS(t *testing.T) {
+	slow.Test(t)
+	kdc, m := kdctest.Start(t), newMachine(t)
+	keytab, cache := kdc.Add("tester", "HTTP/127.0.0.1"), filepath.Join(m.dir, "tickets")
+	address, _ := m.kerberized(keytab, httptest.NewTLSServer)
+	m.env = append(m.env, "KRB5_CONFIG="+kdc.ConfigFile, "KRB5CCNAME=FILE:"+cache)
+	m.write("job.yaml", "{role: tester, environment: test, name: web, instances: 2, cpu: 0.1, ram: 16, disk: 16, thermos: [{name: main, cmd: 'true'}]}")
+	m.write("australis.yml", "{scheduler: "+address+", caCertsPath: ca.pem}")
+	m.write("bare.yml", "{scheduler: '"+strings.TrimPrefix(address, "https://")+"', caCertsPath: ca.pem}")
+	aurora := func(line string) *process { return m.start(strings.Fields("aurora " + line)...) }
+
+	aurora("job create job.yaml --cluster secure").exits(3).says(`run kinit`)
+	kdc.Kinit("tester", keytab, cache, time.Hour)
+	aurora("job create job.yaml --cluster secure").exits(3).says(`certificate`)
+	aurora("job create job.yaml --cluster secure --tls-ca ca.pem --no-wait").exits(0).says(`Created`)
+	aurora("job status tester --cluster secure --tls-ca ca.pem --username me").exits(2).says(`leave out --username`)
+
+	m.must(os.Remove(cache))
+	kill := "job kill tester/test/web --all --kerberos-principal tester --kerberos-keytab " + keytab
+	aurora(kill + " --config bare.yml").exits(2).says(`begin it with https://`)
+	aurora(kill + " --config australis.yml").exits(0).says(`Killing`)
+}
+
 func TestServePausesWithoutATicketAndRecovers(t *testing.T) {
 	slow.Test(t)
 	kdc, m := kdctest.Start(t), newMachine(t)
 	keytab, cache := kdc.Add("tester", "HTTP/127.0.0.1"), filepath.Join(m.dir, "tickets")
-	_, client := m.kerberized(keytab)
+	_, client := m.kerberized(keytab, httptest.NewServer)
 	m.env = append(m.env, "KRB5_CONFIG="+kdc.ConfigFile, "KRB5CCNAME=FILE:"+cache)
 	wantTasks := func(all, active int) {
 		m.until(fmt.Sprint(all, " tasks, of which ", active, " are active"), func() bool {

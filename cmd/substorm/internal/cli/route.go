@@ -40,7 +40,7 @@ func (a *app) routeTo(c cluster) (*route, error) {
 		return nil, err
 	}
 	if c.entry == nil {
-		config.Cluster = c.name
+		config.Cluster = cmp.Or(c.given, c.name)
 	}
 	if a.shared.proxy != "" {
 		proxy, err := url.Parse(a.shared.proxy)
