@@ -58,6 +58,9 @@ func TestWorkThatNoAgentCanHoldPreemptsNobodyAndBlocksNobody(t *testing.T) {
 			onSmallAgents(t, func(w *queued) {
 				f := work(name, "blue", 1)
 				amend(&f.Spec, &f.Spec.TaskRoles[0].Task)
+				w.ctx = w.as("blue")
+				w.wantRoom(w.plan(f).Queue, framework.RoomShort, reason)
+				w.ctx = w.as("red")
 				w.submit(f)
 				w.pass(6 * time.Minute)
 				w.want("Queued")

@@ -73,7 +73,7 @@ func (k experiments) Admit(ctx context.Context, object spec.Object) (*service.Ad
 		return nil, inTrial(err)
 	}
 	e.Status.State = spec.ExperimentCreated
-	admitted := &service.Admitted{Submission: store.Submission{Object: e}, Sample: trial.Sample}
+	admitted := &service.Admitted{Submission: store.Submission{Object: e}, Samples: trial.Samples}
 	if trial.QueueField != "" {
 		admitted.QueueField = "spec.trialTemplate"
 	}

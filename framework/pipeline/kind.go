@@ -34,7 +34,11 @@ func (k pipelines) Admit(ctx context.Context, object spec.Object) (*service.Admi
 		if err != nil {
 			return nil, err
 		}
-		admitted.QueueField, admitted.Sample = cmp.Or(admitted.QueueField, stage.QueueField), cmp.Or(admitted.Sample, stage.Sample)
+		admitted.QueueField = cmp.Or(admitted.QueueField, stage.QueueField)
+		for _, sample := range stage.Samples {
+			sample.Stage = p.Spec.Stages[i].Name
+			admitted.Samples = append(admitted.Samples, sample)
+		}
 	}
 	return admitted, nil
 }

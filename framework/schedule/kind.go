@@ -38,7 +38,7 @@ func (k *schedules) Admit(ctx context.Context, object spec.Object) (*service.Adm
 	if err != nil {
 		return nil, err
 	}
-	return &service.Admitted{Submission: store.Submission{Object: s}, QueueField: admitted.QueueField, Sample: admitted.Sample}, nil
+	return &service.Admitted{Submission: store.Submission{Object: s}, QueueField: admitted.QueueField, Samples: admitted.Samples}, nil
 }
 
 // childOf describes the child of a firing. Its UID follows from the firing, so one that is made again after a restore finds its jobs.

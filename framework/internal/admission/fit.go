@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/share"
+	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -61,10 +63,8 @@ func (a *Admitter) checkFit(acct *account, f *spec.Framework, upToDate bool, now
 
 // judgeFit tells the queues whether an obstacle keeps some shapes from running. Where nothing can be known of the agents, none does.
 func (a *Admitter) judgeFit(acct *account, shapes []shape, now time.Time) {
-	c, obstacle := &a.fit, ""
-	for i := 0; i < len(shapes) && obstacle == ""; i++ {
-		obstacle = c.obstacle(shapes[i])
-	}
+	c := &a.fit
+	obstacle := c.firstObstacle(shapes)
 	if obstacle == "" {
 		delete(c.unproven, acct.id)
 	} else {
@@ -90,6 +90,36 @@ func (a *Admitter) judgeFit(acct *account, shapes []shape, now time.Time) {
 // hasFullLook reports whether a full look has been made lately.
 func (c *fitCheck) hasFullLook(now time.Time) bool {
 	return !c.lastFullLook.IsZero() && now.Sub(c.lastFullLook).Abs() < agentMemory
+}
+
+func (c *fitCheck) firstObstacle(shapes []shape) (obstacle string) {
+	for i := 0; i < len(shapes) && obstacle == ""; i++ {
+		obstacle = c.obstacle(shapes[i])
+	}
+	return obstacle
+}
+
+// Obstacle says what an Admitter that looked at the agents now would have a Framework wait for, or returns "". It blocks on the scheduler.
+func Obstacle(ctx context.Context, cluster Cluster, queues *queue.Config, f *spec.Framework) (obstacle string, _ error) {
+	a, err := New(ctx, Config{Cluster: cluster}, queues)
+	if err != nil {
+		return "", err
+	}
+	for _, full := range []bool{false, true} {
+		offers, tasks, err := a.readAgents(full)
+		if err != nil {
+			return "", err
+		}
+		a.fit.agents.see(offers, a.usedByAgent(tasks), time.Time{})
+		clear(a.fit.obstacles)
+		if obstacle = a.fit.firstObstacle(a.shapesOf(f)); obstacle == "" {
+			break
+		}
+	}
+	if len(a.fit.agents) == 0 {
+		return "", nil
+	}
+	return obstacle, nil
 }
 
 func (c *fitCheck) obstacle(s shape) string {

@@ -65,9 +65,9 @@ func AdmitTemplate(ctx context.Context, s *Service, of *spec.Metadata, c Child, 
 	}
 	switch t := c.Template; {
 	case t.Framework != nil:
-		t.Framework.Spec.Aurora = admitted.Sample.Spec.Aurora
+		t.Framework.Spec.Aurora = admitted.Samples[0].Spec.Aurora
 	case t.Experiment != nil:
-		FillAurora(&t.Experiment.Spec.TrialTemplate.Defaults.Aurora, admitted.Sample.Spec.Aurora)
+		FillAurora(&t.Experiment.Spec.TrialTemplate.Defaults.Aurora, admitted.Samples[0].Spec.Aurora)
 	default:
 		t.Pipeline.Spec = admitted.Object.(*spec.Pipeline).Spec
 	}

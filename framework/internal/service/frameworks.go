@@ -30,7 +30,7 @@ func (k frameworks) Admit(ctx context.Context, object spec.Object) (*Admitted, e
 		return nil, err
 	}
 	f.Status = spec.FrameworkStatus{State: spec.StateAttemptCreationPending, TransitionTime: now()}
-	admitted := &Admitted{Submission: store.Submission{Object: f}, Sample: f}
+	admitted := &Admitted{Submission: store.Submission{Object: f}, Samples: []Sample{{Framework: f}}}
 	if f.Spec.Queue != "" {
 		admitted.QueueField = "spec.queue"
 	}

@@ -65,7 +65,8 @@ func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given sp
 	if plan.Action == PlanNoChange {
 		return nil
 	}
-	tasks := &forecast{next: p.Sample}
+	next, isFramework := p.Object.(*spec.Framework)
+	tasks := &forecast{next: next}
 	if r.latest != nil {
 		plan.compare(p, given, r.latest)
 		if err := s.addFiles(ctx, plan, given, r.latest); err != nil {
@@ -81,7 +82,7 @@ func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given sp
 		}
 		tasks.present = &snapshot.Record.Framework
 	}
-	if plan.Kind == spec.KindFramework {
+	if isFramework {
 		tasks.count(plan)
 	}
 	if tasks.present != nil {
@@ -91,11 +92,30 @@ func (s *Service) foresee(ctx context.Context, plan *Plan, p *prepared, given sp
 		plan.markRefused(p, r.latest)
 		return nil
 	}
-	cluster := p.Object.Meta().Cluster
-	plan.Quota = s.roomInQuota(ctx, tasks, cluster)
-	var err error
-	plan.Queue, err = s.roomInQueue(ctx, tasks, cluster, r.access)
-	return err
+	toLaunch := []*forecast{tasks}
+	if !isFramework {
+		toLaunch = childrenToCome(p, r.latest)
+	}
+	return s.judgeRoom(ctx, plan, toLaunch, p.Object.Meta().Cluster, r.access)
+}
+
+// childrenToCome has a forecast for each sort of Framework that a parent would go on to make. latest may be nil.
+func childrenToCome(p *prepared, latest *store.Object) (children []*forecast) {
+	if *kind.Of(p.Object).Execution != spec.ExecutionStart {
+		return nil
+	}
+	begun := map[string]bool{}
+	if latest != nil && !latest.Head.Finished && p.kindName == spec.KindPipeline {
+		for _, stage := range latest.Value.(*spec.Pipeline).Status.Stages {
+			begun[stage.Name] = stage.State != spec.StageWaiting
+		}
+	}
+	for _, sample := range p.Samples {
+		if !begun[sample.Stage] {
+			children = append(children, &forecast{next: sample.Framework, stage: sample.Stage})
+		}
+	}
+	return children
 }
 
 // action is for a submission that is not refused.
@@ -156,6 +176,8 @@ func (plan *Plan) compare(p *prepared, given spec.Object, latest *store.Object) 
 	for c := range plan.all {
 		if c.Field == "spec.executionType" || c.Field == "spec.runPolicy.suspend" {
 			c.Effect = effectOfSwitch(latest.Value, given)
+		} else if isPartOf(c.Field, "spec.template") || isPartOf(c.Field, "spec.stages") {
+			c.Effect = EffectLaterLaunches // No change reaches a child that has been made.
 		}
 	}
 }

@@ -29,8 +29,42 @@ func reservation(_ *spec.Framework, role *spec.TaskRole) spec.Share {
 	return share.Of(role.Task.Resources)
 }
 
+// schedulerPatience keeps a scheduler that does not answer from holding up a plan, most of which does not need it.
+const schedulerPatience = 5 * time.Second
+
+// judgeRoom gives a plan the worst answers that any of some Frameworks gets, each by itself.
+func (s *Service) judgeRoom(ctx context.Context, plan *Plan, all []*forecast, cluster string, a *access) error {
+	plan.Queue, plan.Quota = nothingMore, nothingMore
+	deadline := time.Now().Add(schedulerPatience)
+	for _, f := range all {
+		inQueue, err := s.roomInQueue(ctx, f, cluster, a, deadline)
+		if err != nil {
+			return err
+		}
+		plan.Queue, plan.Quota = f.worse(plan.Queue, inQueue), f.worse(plan.Quota, s.roomInQuota(ctx, f, cluster, deadline))
+	}
+	return nil
+}
+
+var bestFirst = []RoomAnswer{RoomNotNeeded, RoomEnough, RoomUnknown, RoomShort, RoomRejected}
+
+// worse returns the answer so far, unless the forecast's own is worse or is the first to say anything.
+func (f *forecast) worse(soFar, own Room) Room {
+	if soFar != nothingMore && slices.Index(bestFirst, own.Answer) <= slices.Index(bestFirst, soFar.Answer) {
+		return soFar
+	}
+	if f.stage != "" && own.Answer != RoomNotNeeded {
+		own.Message = "for stage " + f.stage + ", " + own.Message
+	}
+	return own
+}
+
+func (s *Service) isConnectedTo(cluster string) bool {
+	return s.config.Client != nil && (cluster == "" || cluster == s.config.Cluster)
+}
+
 // roomInQueue goes by what the controller that serves the cluster has last stored of its queues.
-func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, a *access) (Room, error) {
+func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, a *access, deadline time.Time) (Room, error) {
 	var standing spec.QueueStatus
 	if f.present != nil && f.present.Status.Queue != nil {
 		standing = *f.present.Status.Queue
@@ -76,6 +110,10 @@ func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, 
 		return room(RoomRejected, "it would be rejected: %s", rejection.Reason), nil
 	case err != nil:
 		return Room{}, err
+	}
+	switch obstacle := s.obstacleTo(ctx, f.next, cluster, config, deadline); {
+	case obstacle != "":
+		return room(RoomShort, "in queue %s it %s", outlook.Queue, obstacle), nil
 	case server == "" || root.Path == "":
 		return room(RoomUnknown, "queue %s would take it, but no live controller serves the queues, so what they hold is not known", outlook.Queue), nil
 	case outlook.Shortage != "":
@@ -88,23 +126,31 @@ func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, 
 	return room(RoomEnough, "queue %s has room", outlook.Queue), nil
 }
 
+// obstacleTo returns "" also if the agents cannot be asked, since the queues then admit the work too.
+func (s *Service) obstacleTo(ctx context.Context, f *spec.Framework, cluster string, config *queue.Config, deadline time.Time) string {
+	if !s.isConnectedTo(cluster) {
+		return ""
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	obstacle, _ := admission.Obstacle(ctx, s.config.Client, config, f)
+	return obstacle
+}
+
 func hasBegun(attempt *spec.FrameworkAttemptStatus) bool {
 	return attempt.ID > 0 || !attempt.StartTime.IsZero()
 }
 
-// quotaPatience keeps a scheduler that does not answer from holding up a plan, most of which does not need it.
-const quotaPatience = 5 * time.Second
-
-func (s *Service) roomInQuota(ctx context.Context, f *forecast, cluster string) Room {
+func (s *Service) roomInQuota(ctx context.Context, f *forecast, cluster string, deadline time.Time) Room {
 	sameTier := f.present == nil || f.present.Spec.Aurora.Tier == f.next.Spec.Aurora.Tier
 	gained, freed := f.balance(sharedReservation)
 	switch {
 	case share.Empty(gained) || sameTier && share.Fits(gained, freed):
 		return nothingMore
-	case s.config.Client == nil || cluster != "" && cluster != s.config.Cluster:
+	case !s.isConnectedTo(cluster):
 		return room(RoomUnknown, "there is no connection to a cluster")
 	}
-	ctx, cancel := context.WithTimeout(ctx, quotaPatience)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	answer, err := askQuota(ctx, s.config.Client, f)
 	if err != nil {

@@ -17,6 +17,8 @@ type forecast struct {
 	next *spec.Framework
 	// present is the whole unfinished run, or nil if next begins a new one.
 	present *spec.Framework
+	// stage is that of a Pipeline's child.
+	stage string
 	// replaced has the indices by TaskRole.
 	replaced map[string][]int
 }

@@ -80,8 +80,15 @@ type Admitted struct {
 	store.Submission
 	// QueueField names the field that asks for a queue, if one does.
 	QueueField string
-	// Sample is the Framework by which a plan judges whether there is room: the object itself, or one of its children. It must be set.
-	Sample *spec.Framework
+	// Samples are the Frameworks by which a plan judges whether there is room: the object itself, or one of each sort that it would make.
+	Samples []Sample
+}
+
+// Sample is a Framework that an object would run.
+type Sample struct {
+	*spec.Framework
+	// Stage names the stage of the outermost Pipeline that it is part of, if there is one.
+	Stage string
 }
 
 // Resubmission is a submission under a name that is taken.

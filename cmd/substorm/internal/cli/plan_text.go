@@ -94,7 +94,7 @@ func outlookTable(plan *framework.Plan) (rows table) {
 		framework.RoomEnough: "room", framework.RoomShort: "no room", framework.RoomRejected: "never",
 		framework.RoomNotNeeded: "not needed", framework.RoomUnknown: "cannot tell",
 	}
-	of := map[string]string{spec.KindExperiment: ", for one trial", spec.KindPipeline: ", for the first stage", spec.KindSchedule: ", for one firing"}[plan.Kind]
+	of := map[string]string{spec.KindExperiment: ", for one trial", spec.KindPipeline: ", stage by stage", spec.KindSchedule: ", for one firing"}[plan.Kind]
 	if plan.Queue.Answer != "" {
 		rows.add("Queue"+of+":", answers[plan.Queue.Answer]+": "+plan.Queue.Message)
 		rows.add("Quota"+of+":", answers[plan.Quota.Answer]+": "+plan.Quota.Message)
