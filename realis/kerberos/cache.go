@@ -86,6 +86,7 @@ func (c cache) login(content []byte, _ *config.Config, now time.Time) (*ticket, 
 	holder := name.PrincipalNameString() + "@" + realm
 	entry, found := parsed.GetEntry(types.NewPrincipalName(nametype.KRB_NT_SRV_INST, "krbtgt/"+realm))
 	t := &ticket{holder: credentials.NewFromPrincipalName(name, realm), key: entry.Key, end: entry.EndTime}
+	t.renewFrom = renewalTime(entry.StartTime, entry.EndTime, entry.RenewTill)
 	switch {
 	case c.principal != "" && c.principal != holder:
 		return nil, c.noTicket("is that of %s, not of %s", holder, c.principal)

@@ -50,8 +50,8 @@ type Authenticator struct {
 	now     func() time.Time
 
 	mu sync.Mutex
-	// content is that of the source's file when the tickets in hosts were asked for.
-	content []byte
+	// session is that in which the tickets in hosts were asked for.
+	session *session
 	hosts   map[string]*holding
 }
 
@@ -130,8 +130,8 @@ func (a *Authenticator) ticketFor(ctx context.Context, host string) (*ticket, er
 func (a *Authenticator) refresh(content []byte, host string) (h *holding, valid *ticket, asking <-chan struct{}) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !bytes.Equal(content, a.content) {
-		a.content, a.hosts = content, map[string]*holding{}
+	if a.session == nil || !bytes.Equal(content, a.session.content) {
+		a.session, a.hosts = &session{source: a.source, content: content}, map[string]*holding{}
 	}
 	if h = a.hosts[host]; h == nil {
 		h = new(holding)
@@ -144,14 +144,14 @@ func (a *Authenticator) refresh(content []byte, host string) (h *holding, valid 
 	isDue := !now.Before(h.next) || valid == nil && h.err == nil
 	if isDue && h.asking == nil {
 		h.asking = make(chan struct{})
-		go a.ask(h, content, host, now)
+		go a.ask(h, a.session, host, now)
 	}
 	return h, valid, h.asking
 }
 
 // ask has a goroutine of its own, because gokrb5 takes no context. It gives each KDC 5 s to answer.
-func (a *Authenticator) ask(h *holding, content []byte, host string, now time.Time) {
-	t, err := getTicket(a.source, content, a.profile, host, now)
+func (a *Authenticator) ask(h *holding, in *session, host string, now time.Time) {
+	t, err := getTicket(in, a.profile, host, now)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	wait := retryAfter

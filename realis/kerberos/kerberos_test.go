@@ -1,6 +1,8 @@
 package kerberos_test
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
@@ -15,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jcmturner/gokrb5/v8/credentials"
 	"go.uber.org/goleak"
 
 	"github.com/substorm-dev/substorm/internal/testkit/kdctest"
@@ -122,6 +125,41 @@ func TestATicketCacheIsFollowedThroughKinitAndExpiry(t *testing.T) {
 	check(t, os.RemoveAll(strings.TrimPrefix(cache, "DIR:")))
 	wantError(t, write(t, client), "run kinit", kerberos.ErrNoTicket)
 	s.wantCallers()
+}
+
+// halveLife makes a cache say that its ticket ends early. The KDC's clock cannot be advanced, and so a renewal still gains time.
+func halveLife(t *testing.T, cache string) []byte {
+	parsed, err := credentials.LoadCCache(cache)
+	check(t, err)
+	content, err := os.ReadFile(cache)
+	check(t, err)
+	entry := parsed.GetEntries()[0]
+	stamp := func(at time.Time) []byte { return binary.BigEndian.AppendUint32(nil, uint32(at.Unix())) }
+	content = bytes.ReplaceAll(content, stamp(entry.EndTime), stamp(entry.StartTime.Add(entry.EndTime.Sub(entry.StartTime)/2)))
+	check(t, os.WriteFile(cache, content, 0o600))
+	return content
+}
+
+func TestARenewableTicketOutlastsItsCache(t *testing.T) {
+	kdc := kdctest.Start(t)
+	s, cache := newScheduler(t, kdc.Add("HTTP/127.0.0.1")), filepath.Join(t.TempDir(), "tickets")
+	kdc.Kinit("alice", kdc.Add("alice"), cache, 10*time.Hour, "-r", "7d")
+	before := halveLife(t, cache)
+	client, authenticator := connect(t, realis.Config{Cluster: s.url}, kerberos.Config{ConfigFile: kdc.ConfigFile, Cache: cache})
+	check(t, write(t, client))
+	if n := kdc.Logins(); n != 1 {
+		t.Errorf("a fresh ticket was renewed: the KDC has issued %d", n)
+	}
+	for range 3 {
+		authenticator.Advance(3 * time.Hour)
+		check(t, write(t, client))
+		authenticator.Settle()
+	}
+	if after, _ := os.ReadFile(cache); !bytes.Equal(after, before) {
+		t.Error("the cache has been written")
+	}
+	authenticator.Advance(3 * time.Hour)
+	wantError(t, write(t, client), "run kinit", kerberos.ErrNoTicket)
 }
 
 func TestAKeytabLogsInAgainAndOutlastsItsKDC(t *testing.T) {

@@ -94,5 +94,5 @@ func (k keytabFile) login(content []byte, settings *config.Config, _ time.Time) 
 	if err != nil {
 		return nil, fmt.Errorf("logging in to Kerberos as %s with the keytab %s: %s", k.principal, k.path, rootCause(err))
 	}
-	return &ticket{reply.Ticket, holder, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}, nil
+	return ticketOf(holder, &reply.KDCRepFields), nil
 }

@@ -24,6 +24,20 @@ type ticket struct {
 	holder *credentials.Credentials
 	key    types.EncryptionKey
 	end    time.Time
+	// renewFrom is the middle of its life, or zero if renewing it would gain nothing.
+	renewFrom time.Time
+}
+
+func renewalTime(start, end, renewableUntil time.Time) time.Time {
+	if !renewableUntil.After(end) {
+		return time.Time{}
+	}
+	return start.Add(end.Sub(start) / 2)
+}
+
+func ticketOf(holder *credentials.Credentials, reply *messages.KDCRepFields) *ticket {
+	part := &reply.DecryptedEncPart
+	return &ticket{reply.Ticket, holder, part.Key, part.EndTime, renewalTime(cmp.Or(part.StartTime, part.AuthTime), part.EndTime, part.RenewTill)}
 }
 
 // newToken returns a SPNEGO token. A scheduler takes each only once.
@@ -36,14 +50,14 @@ func (t *ticket) newToken() ([]byte, error) {
 }
 
 // getTicket logs in, and asks the KDC for a scheduler's ticket.
-func getTicket(from source, content []byte, p profile, host string, now time.Time) (_ *ticket, err error) {
+func getTicket(from *session, p profile, host string, now time.Time) (_ *ticket, err error) {
 	defer func() {
 		if recover() != nil { // as gokrb5 does on some malformed messages
 			err = errors.New("the reply of Kerberos's KDC cannot be read")
 		}
 	}()
 	settings := p.settings()
-	granting, err := from.login(content, settings, now)
+	granting, err := from.grantingTicket(settings, now)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +82,7 @@ func (t *ticket) exchange(kdc *client.Client, service, realm string) (*ticket, e
 	_, reply, err := kdc.TGSREQGenerateAndExchange(name, realm, t.Ticket, t.key, false)
 	switch {
 	case err == nil:
-		return &ticket{reply.Ticket, t.holder, reply.DecryptedEncPart.Key, reply.DecryptedEncPart.EndTime}, nil
+		return ticketOf(t.holder, &reply.KDCRepFields), nil
 	case strings.Contains(err.Error(), "KDC_ERR_S_PRINCIPAL_UNKNOWN"): // gokrb5 keeps only the text of the KDC's error
 		return nil, fmt.Errorf("the KDC knows no Kerberos service %s@%s; reach the scheduler by the host name in its -kerberos_server_principal", service, realm)
 	}

@@ -74,6 +74,7 @@ rdns = false
   database_name = %[3]s/principals
   key_stash_file = %[3]s/stash
   max_life = 10h
+  max_renewable_life = 7d
   supported_enctypes = aes256-cts:normal aes128-cts:normal
 }
 [logging]
@@ -151,8 +152,8 @@ func (k *KDC) Rekey(principal, keytab string, options ...string) {
 	k.run("kadmin.local", append(append([]string{"ktadd", "-k", keytab}, options...), principal)...)
 }
 
-// Kinit puts a principal's ticket in a cache.
-func (k *KDC) Kinit(principal, keytab, cache string, life time.Duration) {
+// Kinit puts a principal's ticket in a cache. The options are kinit's.
+func (k *KDC) Kinit(principal, keytab, cache string, life time.Duration, options ...string) {
 	k.t.Helper()
-	k.run("kinit", "-k", "-t", keytab, "-c", cache, "-l", fmt.Sprint(int(life.Seconds()), "s"), principal)
+	k.run("kinit", append(options, "-k", "-t", keytab, "-c", cache, "-l", fmt.Sprint(int(life.Seconds()), "s"), principal)...)
 }
