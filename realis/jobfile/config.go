@@ -1,6 +1,7 @@
 package jobfile
 
 import (
+	"errors"
 	"io"
 	"strings"
 
@@ -25,6 +26,18 @@ type australisConfig struct {
 // ReadConfig reads australis.yml. As in australis, ZooKeeper is preferred to a scheduler's
 // address. The result has no Cluster if the file has neither.
 func ReadConfig(r io.Reader, name string) (realis.Config, error) {
+	var text strings.Builder
+	config, err := readConfig(io.TeeReader(r, &text), name)
+	// A message may quote its line, as it does for a password that YAML takes for an anchor.
+	if fault, ok := errors.AsType[*Error](err); ok && fault.Line > 0 {
+		if lines := strings.Split(text.String(), "\n"); fault.Line <= len(lines) && strings.Contains(strings.ToLower(lines[fault.Line-1]), "pass") {
+			fault.Field, fault.Message = "", "this line cannot be read; write a password as password: 'TEXT', with the space and the quotes"
+		}
+	}
+	return config, err
+}
+
+func readConfig(r io.Reader, name string) (realis.Config, error) {
 	return read(r, name, func(root *yamldoc.Node) (realis.Config, error) {
 		var c australisConfig
 		if root != nil && root.Kind != yamldoc.Map {

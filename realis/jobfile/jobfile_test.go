@@ -228,6 +228,15 @@ func TestAConfigurationFile(t *testing.T) {
 	}
 }
 
+func TestAFaultInAConfigurationFileQuotesNoPassword(t *testing.T) {
+	for _, line := range []string{"password: *s3cret", "password: &s3cret", "password:s3cret: x", "password:s3cret", "password: !s3cret"} {
+		_, err := jobfile.ReadConfig(strings.NewReader("username: ann\n"+line+"\n"), "f")
+		if !errors.Is(err, realis.ErrInvalid) || strings.Contains(err.Error(), "s3cret") || !strings.HasPrefix(err.Error(), "f:2:") {
+			t.Errorf("%q gave %v", line, err)
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, name := range []string{"job.yaml", "update.yaml", "web.json", "nightly.json"} {
 		f.Add(sample(f, name))

@@ -57,6 +57,9 @@ func (h *auroraHost) Connect(ctx context.Context, cmd *cobra.Command, to aurorac
 	if err != nil {
 		return nil, err
 	}
+	if file.Cluster != "" && h.shared.cluster != "" && h.shared.cluster != file.Cluster && firstTyped(cmd, "cluster") == "" {
+		return nil, usagef("--config and SUBSTORM_CLUSTER name different clusters; unset the variable, or give --cluster")
+	}
 	h.shared.cluster = cmp.Or(h.shared.cluster, file.Cluster)
 	c, err := h.chosenCluster()
 	switch {
