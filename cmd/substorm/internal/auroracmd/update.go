@@ -3,6 +3,7 @@ package auroracmd
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,12 @@ func onUpdate(run func(*call, realis.UpdateKey) error) func(*call) error {
 			return usagef("the scheduler has no update %s", what)
 		}
 		active := slices.IndexFunc(updates, func(u realis.UpdateSummary) bool { return u.Status.Active() })
-		return run(c, updates[max(active, 0)].Key)
+		chosen := updates[max(active, 0)]
+		err = run(c, chosen.Key)
+		if refusal, refused := errors.AsType[*realis.SchedulerError](err); refused && refusal.Code == realis.CodeInvalidRequest && active < 0 {
+			return usagef("update %s has ended as %s, so it cannot be changed; start another with 'substorm aurora update start'", chosen.Key.ID, chosen.Status)
+		}
+		return err
 	}
 }
 

@@ -165,5 +165,10 @@ func outdatedText(f *framework.Framework) string {
 	if !f.Finished() || len(explain.OutdatedOf(f)) == 0 {
 		return ""
 	}
+	if outcome := f.Status.AttemptStatus.CompletionStatus; outcome.Failed() && outcome.Trigger != nil {
+		if u := f.Status.Update(outcome.Trigger.TaskRoleName); u != nil && u.State == spec.UpdateStopped {
+			return "" // It may well be the present spec that has failed.
+		}
+	}
 	return " on an older spec"
 }
