@@ -135,6 +135,9 @@ func (l *faultList) findOthers(root *yamldoc.Node, found *Error, read func(*yaml
 	for readings := 1; readings < maxReadings && found != nil && !last && !l.full(); readings++ {
 		before := len(removed)
 		for _, fault := range found.Faults() {
+			if fault.Field == "metadata.name" {
+				rest, removed = withPath(rest, fault.Field, scalar(fault.Line, "stand-in")), append(removed, removal{fault.Field, fault.Field})
+			}
 			// Without a name, all that refers to it would seem to be at fault.
 			if lastKey(fault.Field) == "name" {
 				continue

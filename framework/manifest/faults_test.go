@@ -70,6 +70,12 @@ kind: Deployment
 			"  Worker: {"+inContainer("command: [x], image: 'a b'")+"}"),
 			[]string{"06 spec.tfReplicaSpecs.Chief.template.spec.containers[0].imag", "08 spec.tfReplicaSpecs.Worker.template.spec.containers[0].image"}},
 
+		"a training job's pod, behind a bad name": {`apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata: {name: a_b}
+spec: {tfReplicaSpecs: {Worker: {template: {spec: {containers: [{name: c, comand: [x]}]}}}}}
+`, []string{"03 metadata.name", "04 spec.tfReplicaSpecs.Worker.template.spec.containers[0].comand"}},
+
 		"an Experiment and its trials": {`apiVersion: kubeflow.org/v1beta1
 kind: Experiment
 metadata: {name: e}
