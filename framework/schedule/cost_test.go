@@ -107,7 +107,7 @@ func benchmarkIdle(b *testing.B, schedules int) {
 	db := &counted{DB: store.Unwrap(file).DB()}
 	config := framework.Config{Client: client, Store: store.Wrap(store.New(db)), Cluster: "test", Logger: slog.New(slog.DiscardHandler)}
 
-	// serve returns once the controller has gone quiet.
+	// serve returns once the controller has taken up every Schedule, and has gone quiet.
 	serve := func(submit int) *framework.Controller {
 		controller, err := framework.New(config)
 		must(err)
@@ -116,8 +116,9 @@ func benchmarkIdle(b *testing.B, schedules int) {
 			_, err := s.Submit(b.Context(), yearly(i))
 			must(err)
 		}
+		takenUp := db.transactions.Load() + int64(schedules)
 		go func() { _ = s.Serve(b.Context()) }() // It fails only when it is closed.
-		for before := int64(-100); db.transactions.Load()-before > 20; time.Sleep(time.Second) {
+		for before := int64(-100); before < takenUp || db.transactions.Load()-before > 30; time.Sleep(3 * time.Second) {
 			before = db.transactions.Load()
 		}
 		return controller
