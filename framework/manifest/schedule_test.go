@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"errors"
 	"reflect"
 	"strings"
 	"testing"
@@ -55,7 +56,7 @@ func TestACronJobsFaultsHaveItsOwnLinesAndFields(t *testing.T) {
 		{"batch/v1", "batch/v2", "f.yaml:1: apiVersion: "},
 	} {
 		_, err := manifest.Read(strings.NewReader(strings.Replace(cronJob, c.old, c.new, 1)), "f.yaml", manifest.Options{})
-		if err == nil || !strings.Contains(err.Error(), c.want) || len(err.(*manifest.Error).Faults()) != 1 {
+		if e, ok := errors.AsType[*manifest.Error](err); !ok || !strings.Contains(e.Error(), c.want) || len(e.Faults()) != 1 {
 			t.Errorf("with %q: got %v, want only %q", c.new, err, c.want)
 		}
 	}
