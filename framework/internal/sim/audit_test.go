@@ -135,6 +135,7 @@ func (r *run) register(p *process, stored *record.Job) {
 	}
 	j.checkKept()
 	j.checkNotDrained()
+	j.checkNotInherited()
 	if !r.rescaled { // a dependency that was met once need not stay so when its TaskRole grows
 		r.checkDependencies(j)
 	}

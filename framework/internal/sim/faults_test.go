@@ -76,6 +76,8 @@ const (
 	userRollsBack
 	// Only arrays have this.
 	userCaps
+	// Only the seeds that are picked for it have this.
+	userRetries
 	faultCount
 
 	firstTelling = taskLost
@@ -139,6 +141,7 @@ var faults = [faultCount]struct {
 	userRestarts:       {"user restarts", 0.04},
 	userRollsBack:      {"user rolls back", 0.04},
 	userCaps:           {"user changes a parallelism", 0.1},
+	userRetries:        {"user retries", 0.7},
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},

@@ -58,6 +58,10 @@ type run struct {
 	restartsAsked []restartAsked
 	rolledBackAt  []int
 
+	// began is what a retry began as, and inherited has the Aurora task that did the work of each task that it kept.
+	began     *spec.Framework
+	inherited map[slotKey]*task
+
 	// saves counts those that are under way.
 	saves int
 

@@ -57,7 +57,7 @@ func (r *run) lastTasks(attempt int) (last []*task) {
 
 // workDone returns the task whose exit completed the work that decides the present attempt, or nil.
 func (r *run) workDone() (done *task) {
-	var succeeded []*task
+	succeeded := r.stillInherited()
 	for _, j := range r.jobs {
 		for i := 0; j.FrameworkAttempt == r.attempt && i < len(j.tasks); i++ {
 			if t := j.tasks[i]; t.hasExited() && t.exitCode == spec.CodeSucceeded {

@@ -105,6 +105,8 @@ func (w *world) meddle() {
 	roles := r.stored.Framework.Spec.TaskRoles
 	switch {
 	case r.superseded:
+	case r.over && w.hit(userRetries):
+		r.retry()
 	case r.over && w.hit(userReusesName):
 		r.superseded = true
 		w.submit(r.workload, r.incarnation+1)

@@ -33,7 +33,9 @@ func (r *run) checkVersions() {
 			t := &role.TaskStatuses[i]
 			a, ran := &t.AttemptStatus, spec.TaskVersion{}
 			j := r.w.jobs[a.AuroraJob]
-			if j != nil {
+			if j != nil && j.run != r { // a retry has kept it
+				ran = versionOf(r.began, role.Name)
+			} else if j != nil {
 				ran = j.TaskVersion
 			}
 			if a.TaskVersion != ran {
