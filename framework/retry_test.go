@@ -13,6 +13,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/backuptest"
 	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func (r *retrial) refuses(name string, mended *framework.Framework, options framework.RetryOptions, want framework.ErrorCode) {
@@ -225,4 +226,31 @@ func TestARetryThatABackupLacksIsTakenUpAndNotDoubled(t *testing.T) {
 		r.want(r.retry(nil), "a[0]Kept a[1]Failed")
 		r.must(r.Close())
 	})
+}
+
+func TestClusterARetryRunsOnlyWhatFailed(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	w := onCluster(t)
+	f := job(script("a", 1, "echo made"), script("b", 1, "exit 3"))
+	f.Spec.TaskRoles[1].DependsOn = []framework.Dependency{{Role: "a", State: framework.DependencySucceeded}}
+	if _, err := w.Controller.Run(w.ctx, f); !errors.Is(err, framework.ErrFailed) {
+		t.Fatalf("the first run gives %v", err)
+	}
+	first := w.status().AttemptStatus.TaskRole("a").TaskStatuses[0]
+
+	f.Spec.TaskRoles[1].Task.Command = framework.Shell("true")
+	plan, err := w.Retry(w.ctx, name, f, framework.RetryOptions{Drive: true})
+	w.must(err)
+	final, err := w.Wait(w.ctx, plan.Ref)
+	w.must(err)
+	if kept := final.Status.AttemptStatus.TaskRole("a").TaskStatuses[0]; kept.AttemptStatus.AuroraTaskID != first.AttemptStatus.AuroraTaskID {
+		t.Errorf("a[0] has run again, as %s", kept.AttemptStatus.AuroraTaskID)
+	}
+	output := ""
+	for line, err := range w.Logs(w.ctx, name, framework.LogQuery{TaskSelector: framework.TaskSelector{TaskRole: "a"}}) {
+		w.must(err)
+		output += line.Text
+	}
+	w.wantText(output, "made")
 }

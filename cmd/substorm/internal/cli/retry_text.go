@@ -58,3 +58,11 @@ func partText(part framework.RetryPart) string {
 	}
 	return text
 }
+
+// retryHint is for a failed Framework of which a retry may keep something.
+func (a *app) retryHint(f *framework.Framework) []string {
+	if totalCounts(f).Succeeded == 0 || ownerOf(f) != "" || f.Spec.IsReplacedWhole() {
+		return nil
+	}
+	return []string{cleanLine("to go on from what has succeeded: substorm retry " + a.nameOf(f))}
+}

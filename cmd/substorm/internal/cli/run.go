@@ -253,7 +253,7 @@ func (r *runner) introduce(v *view) {
 	for _, w := range r.started {
 		_, isFramework := w.(*framework.Framework)
 		// The Frameworks of a crowd have no other line, so a name that was generated needs this one.
-		if m, inCrowd := w.Meta(), crowded && isFramework; inCrowd && m.GenerateName != "" || !inCrowd && m.Run > 1 {
+		if m, inCrowd := w.Meta(), crowded && isFramework; inCrowd && m.GenerateName != "" || !inCrowd && m.Run > 1 && len(m.RetryOf) == 0 {
 			r.sayf("%s: this is run %d", r.nameIn(*m), m.Run)
 		}
 		switch {
