@@ -129,7 +129,7 @@ func (r *run) checkInheritance(earlier *run) {
 	isLinked, isDecided, hasWork := false, false, false
 	for _, role := range rolesOf(&r.stored.Framework) {
 		isLinked = isLinked || len(role.DependsOn) > 0
-		isDecided = isDecided || role.FrameworkAttemptCompletionPolicy.Decides()
+		isDecided = isDecided || role.FrameworkAttemptCompletionPolicy.Decides() || role.FrameworkAttemptCompletionPolicy.WorkQueue
 		hasWork = hasWork || !r.keepsWhole(role)
 	}
 	isGang := wanted.RestartScope == spec.RestartGang || wanted.Barrier != nil
