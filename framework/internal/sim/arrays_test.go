@@ -56,6 +56,8 @@ func (p *plan) pickArrays(d dice) {
 			role.TaskNumber = new(role.Tasks() + d.IntN(5))
 			if role.Tasks() > 100 || p.queues == nil && d.oneIn(30) { // only so many slots are refilled in batches
 				role.TaskNumber, role.Parallelism = new(30), new(20)
+			} else if i == 0 && p.queues != nil && !p.comparable && role.Tasks() > 3 {
+				role.Parallelism, l.widens = new(1), true
 			}
 		}
 		copy(s.TaskRoles, l.roles)
@@ -84,6 +86,18 @@ func (r *run) setParallelism(name string, n *int) {
 		}
 		_, err := w.put(f)
 		return unlessRefused(err)
+	})
+}
+
+// mayWiden soon raises the cap of a narrow array, for which its queue may have no room.
+func (r *run) mayWiden() {
+	if !r.widens {
+		return
+	}
+	r.w.after(2*r.w.poll, func() {
+		if role := r.stored.Framework.Spec.TaskRole(r.roles[0].Name); !r.over && role != nil {
+			r.setParallelism(role.Name, new(role.Tasks()))
+		}
 	})
 }
 

@@ -152,6 +152,8 @@ type workload struct {
 	failRate int  // in percent
 	// growsTo is the size to which its first TaskRole is soon scaled, if not zero.
 	growsTo int
+	// widens is set if the parallelism of that TaskRole is soon raised.
+	widens bool
 	// decider is the TaskRole that decides, in a workload that is shaped as a training job.
 	decider string
 }

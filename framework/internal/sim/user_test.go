@@ -69,6 +69,7 @@ func (w *world) submit(l *workload, incarnation int) {
 		r.reload()
 		r.mayBackUp()
 		r.afterChange()
+		r.mayWiden()
 		if l.growsTo > 0 && incarnation == 0 {
 			w.after(2*w.poll, func() {
 				if role := l.roles[0].Name; !r.over && r.stored.Framework.Spec.TaskRole(role) != nil {
