@@ -46,6 +46,8 @@ var (
 	ErrNoMetrics = service.ErrNoMetrics
 	// ErrStoreUnavailable means that the Store's file or disk has failed.
 	ErrStoreUnavailable = store.ErrUnavailable
+	// ErrServerUnavailable means that a remote.Client has had no answer from its server. A change may have been made all the same.
+	ErrServerUnavailable = service.ErrServerUnavailable
 	// ErrClosed means that the Controller is closed.
 	ErrClosed = service.ErrClosed
 )
@@ -84,6 +86,7 @@ const (
 	ErrorStoreUnavailable = service.ErrorStoreUnavailable
 	// ErrorClusterUnavailable is a scheduler or an observer that cannot be reached.
 	ErrorClusterUnavailable = service.ErrorClusterUnavailable
+	ErrorServerUnavailable  = service.ErrorServerUnavailable
 	// ErrorCanceled is a context that has ended.
 	ErrorCanceled = service.ErrorCanceled
 	ErrorClosed   = service.ErrorClosed

@@ -113,7 +113,7 @@ func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.
 	if !restarts && !triggers && next.Requests.Delete.IsZero() && Digest(next.Requests.Apply(cmp.Or(next.Object, o.Submitted))) == Digest(o.Value) {
 		return nil
 	}
-	_, err = s.config.Store.Submit(ctx, o.Head.Key, func(latest *store.Object) (*store.Submission, error) {
+	return s.storeRequest(ctx, &o.Head, func(latest *store.Object) (*store.Submission, error) {
 		if latest == nil || latest.Head.UID != o.Head.UID || latest.Head.Generation != o.Head.Generation || latest.Head.Finished {
 			return nil, store.ErrStale
 		}
@@ -123,5 +123,4 @@ func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.
 		}
 		return next, nil
 	})
-	return err
 }

@@ -258,7 +258,7 @@ func (s *Service) waitWhileDriven(ctx context.Context, h *store.Head, driving *l
 func (s *Service) stopAndWait(cancelled context.Context, h *store.Head, driving *loops.Driving) (spec.Object, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(cancelled), s.config.StopTimeout)
 	defer cancel()
-	ref, reason := h.Key+"@"+h.UID, reasonOf(cancelled)
+	ref, reason := h.Key+"@"+h.UID, ReasonOf(cancelled)
 	stopErr := s.StopWithReason(ctx, ref, reason)
 	for errors.Is(stopErr, store.ErrUnavailable) && s.await(ctx, nil, time.After(s.config.PollInterval)) == nil {
 		if err := s.StopWithReason(ctx, ref, reason); err == nil || ctx.Err() == nil {
@@ -269,17 +269,22 @@ func (s *Service) stopAndWait(cancelled context.Context, h *store.Head, driving 
 		return nil, fmt.Errorf("%w, and the %s could not be stopped: %w", cancelled.Err(), h.Kind, stopErr)
 	}
 	final, err := s.waitWhileDriven(ctx, h, driving)
-	switch {
-	case err == nil:
-		return final, nil // it succeeded in the meantime
-	case final != nil:
-		return final, fmt.Errorf("%w: %w", cancelled.Err(), err)
-	}
-	return nil, fmt.Errorf("%w, and the %s's tasks may still be running: %w", cancelled.Err(), h.Kind, err)
+	return final, AfterStop(cancelled, h.Kind, final, err)
 }
 
-// reasonOf cuts the cause of a context's end down to what StopWithReason takes.
-func reasonOf(cancelled context.Context) string {
+// AfterStop returns the error of a cancelled Run, given what came of its wait for the stopped object.
+func AfterStop(cancelled context.Context, kindName string, final spec.Object, err error) error {
+	switch {
+	case err == nil:
+		return nil // it succeeded in the meantime
+	case final != nil:
+		return fmt.Errorf("%w: %w", cancelled.Err(), err)
+	}
+	return fmt.Errorf("%w, and the %s's tasks may still be running: %w", cancelled.Err(), kindName, err)
+}
+
+// ReasonOf cuts the cause of a context's end down to what StopWithReason takes.
+func ReasonOf(cancelled context.Context) string {
 	cause := context.Cause(cancelled).Error()
 	return strings.ToValidUTF8(cause[:min(len(cause), maxStopReason)], "")
 }

@@ -32,6 +32,8 @@ var (
 	ErrUnauthenticated = errors.New("not signed in")
 	ErrTooLarge        = errors.New("the request is too large")
 	ErrTooMany         = errors.New("too many for now")
+
+	ErrServerUnavailable = errors.New("the server is unavailable")
 )
 
 // ErrorCode is the sort of an error, as a word that never changes. Messages may be reworded; codes are for programs.
@@ -58,6 +60,7 @@ const (
 	ErrorDamaged            ErrorCode = "Damaged"
 	ErrorStoreUnavailable   ErrorCode = "StoreUnavailable"
 	ErrorClusterUnavailable ErrorCode = "ClusterUnavailable"
+	ErrorServerUnavailable  ErrorCode = "ServerUnavailable"
 	ErrorCanceled           ErrorCode = "Canceled"
 	ErrorClosed             ErrorCode = "Closed"
 	ErrorUnknown            ErrorCode = "Unknown"
@@ -86,7 +89,7 @@ func (c ErrorCode) HTTPStatus() int {
 		return http.StatusGone
 	case ErrorKeyReused, ErrorRejected:
 		return http.StatusUnprocessableEntity
-	case ErrorStoreUnavailable, ErrorClusterUnavailable, ErrorCanceled, ErrorClosed:
+	case ErrorStoreUnavailable, ErrorClusterUnavailable, ErrorServerUnavailable, ErrorCanceled, ErrorClosed:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError
@@ -118,6 +121,7 @@ var codes = []struct {
 	{ErrorDamaged, store.IsDamage},
 	{ErrorStoreUnavailable, isAny(store.ErrUnavailable)},
 	{ErrorClusterUnavailable, isAny(realis.ErrUnavailable)},
+	{ErrorServerUnavailable, isAny(ErrServerUnavailable)},
 	{ErrorClosed, isAny(ErrClosed, store.ErrClosed)},
 	{ErrorRejected, isType[*refusal]},
 }
@@ -138,12 +142,21 @@ func CodeOf(err error) ErrorCode {
 	if err == nil {
 		return ""
 	}
+	if r, ok := errors.AsType[relayed](err); ok && !codes[0].matches(err) {
+		return r.ErrorCode()
+	}
 	for _, c := range codes {
 		if c.matches(err) {
 			return c.code
 		}
 	}
 	return ErrorUnknown
+}
+
+// relayed is an error that has come from a server, with the code that it had there. Only the end of the caller's context outranks that.
+type relayed interface {
+	error
+	ErrorCode() ErrorCode
 }
 
 // refusal is an error from the OnSubmit hook.

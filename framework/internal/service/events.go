@@ -53,24 +53,41 @@ func (s *Service) Events(ctx context.Context, name string) iter.Seq2[Event, erro
 }
 
 func (s *Service) events(ctx context.Context, name string, emit func(Event) bool) error {
-	f, revision, err := s.snapshot(ctx, name)
+	return EventsAfter(ctx, s, name, "", func(batch []Event, _ string) bool {
+		return !slices.ContainsFunc(batch, func(e Event) bool { return !emit(e) })
+	})
+}
+
+// EventsAfter is Events in batches, whose events share one Framework. Given the cursor of a batch, it begins after that, with no snapshot.
+func EventsAfter(ctx context.Context, s *Service, name, after string, emit func(batch []Event, cursor string) bool) error {
+	at, err := parseMark(after)
 	if err != nil {
 		return err
 	}
-	subject, controller, complete := Subject{UID: f.Metadata.UID, Key: f.Key()}, f.Status.Controller, f.Finished()
-	if !emit(Event{Type: EventSnapshot, Framework: f}) || complete {
-		return nil
+	o, err := s.findFramework(ctx, name)
+	if err != nil {
+		return err
 	}
-	return Follow(ctx, s, subject, func() (done bool, _ error) {
-		changes, err := s.config.Store.Since(ctx, subject.UID, revision)
+	if after == "" {
+		whole, revision, err := s.withTasks(ctx, o)
+		if err != nil {
+			return err
+		}
+		f := whole.(*spec.Framework)
+		at = markOf(revision, f.Status.Controller)
+		if complete := f.Finished(); !emit([]Event{{Type: EventSnapshot, Framework: f}}, at.String()) || complete {
+			return nil
+		}
+	}
+	return Follow(ctx, s, Subject{UID: o.Head.UID, Key: o.Head.Key}, func() (done bool, _ error) {
+		changes, err := s.config.Store.Since(ctx, o.Head.UID, at.revision)
 		if err != nil {
 			return false, err
 		}
-		if now := changes.Framework().Status.Controller; changes.Head.Revision != revision || now != controller {
-			revision, controller = changes.Head.Revision, now
-			if slices.ContainsFunc(eventsOf(changes), func(e Event) bool { return !emit(e) }) || changes.Head.Finished {
-				return true, nil
-			}
+		before := at
+		at = markOf(changes.Head.Revision, changes.Framework().Status.Controller)
+		if at != before && !emit(eventsOf(changes), at.String()) || changes.Head.Finished {
+			return true, nil
 		}
 		return false, ErrIfRemoved(&changes.Head, nil)
 	})

@@ -71,6 +71,9 @@ type Refusal struct {
 func (r *Refusal) Error() string { return r.Message }
 func (r *Refusal) Unwrap() error { return r.err }
 
+// SetCause gives a Refusal that has come through JSON the error that it stands for.
+func SetCause(r *Refusal, err error) { r.err = err }
+
 // PlannedChange is one field that would change.
 type PlannedChange struct {
 	spec.Difference

@@ -34,6 +34,11 @@ func (s *Service) Create(ctx context.Context, object spec.Object) (spec.Object, 
 	return s.submit(ctx, object, creating)
 }
 
+// TakeUp is the submission that Start makes, with no driving.
+func TakeUp(ctx context.Context, s *Service, object spec.Object) (spec.Object, error) {
+	return s.submit(ctx, object, takingUp)
+}
+
 // intent is what a submission means to do with an unfinished run of its name.
 type intent int
 

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,33 +32,34 @@ func (s *Service) Trials(ctx context.Context, name string) ([]spec.Trial, error)
 // WatchTrials reports an Experiment and then its changes. It ends after the event that shows
 // it finished, or with an error. A slow reader holds nothing up, and misses no trial's end.
 func (s *Service) WatchTrials(ctx context.Context, name string) iter.Seq2[TrialEvent, error] {
-	s = Only(s, spec.KindExperiment)
 	return func(yield func(TrialEvent, error) bool) {
-		if err := s.watchTrials(ctx, name, func(e TrialEvent) bool { return yield(e, nil) }); err != nil {
-			yield(TrialEvent{}, About(s, name, err))
+		if err := TrialsAfter(ctx, s, name, "", func(e TrialEvent, _ string) bool { return yield(e, nil) }); err != nil {
+			yield(TrialEvent{}, err)
 		}
 	}
 }
 
-func (s *Service) watchTrials(ctx context.Context, name string, emit func(TrialEvent) bool) error {
+// TrialsAfter is WatchTrials with cursors. Given that of an event, it begins after that.
+func TrialsAfter(ctx context.Context, s *Service, name, after string, emit func(e TrialEvent, cursor string) bool) error {
+	s = Only(s, spec.KindExperiment)
+	at, badCursor := parseMark(after)
 	found, err := Find(ctx, s, name)
-	if err != nil {
-		return err
+	if err = cmp.Or(err, badCursor); err != nil {
+		return About(s, name, err)
 	}
-	revision, controller := int64(0), ""
-	return Follow(ctx, s, Subject{UID: found.Head.UID, Key: found.Head.Key}, func() (done bool, _ error) {
-		stored, trials, err := s.trialsSince(ctx, found.Head.UID, revision)
+	err = Follow(ctx, s, Subject{UID: found.Head.UID, Key: found.Head.Key}, func() (done bool, _ error) {
+		stored, trials, err := s.trialsSince(ctx, found.Head.UID, at.revision)
 		if err != nil {
 			return false, err
 		}
-		if e := stored.Value.(*spec.Experiment); stored.Head.Revision != revision || e.Status.Controller != controller {
-			revision, controller = stored.Head.Revision, e.Status.Controller
-			if !emit(TrialEvent{e, trials}) || stored.Head.Finished {
-				return true, nil
-			}
+		e, before := stored.Value.(*spec.Experiment), at
+		at = markOf(stored.Head.Revision, e.Status.Controller)
+		if at != before && !emit(TrialEvent{e, trials}, at.String()) || stored.Head.Finished {
+			return true, nil
 		}
 		return false, ErrIfRemoved(&stored.Head, nil)
 	})
+	return About(s, name, err)
 }
 
 // shownTrial is the part of a trial's entry that users see.

@@ -34,6 +34,7 @@ func (s *Service) Trigger(ctx context.Context, name string) (firing spec.Firing,
 		// Its time names a trigger, so each is later than the one before, whatever the clock does.
 		firing = schedule.FiringAt(async.Later(now().Truncate(time.Millisecond), last.Add(time.Millisecond)), true)
 		next.Requests.Triggers = append(slices.Clone(waiting), firing.ScheduledTime)
+		willAnswer(ctx, firing)
 		return nil
 	})
 	if err != nil {

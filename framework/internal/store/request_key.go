@@ -29,6 +29,8 @@ type requestKeyRecord struct {
 	UID         string    `json:"uid"`
 	Run         int       `json:"run"`
 	Until       time.Time `json:"until"`
+	// Change is set, in place of the run, for the key of a change.
+	Change *ChangeNote `json:"change,omitempty"`
 }
 
 func requestKeyRow(id string) rows.Key { return rows.Key{Section: RequestKeyRows, Name: id} }
@@ -66,6 +68,8 @@ func (t *tx) firstRun(request *RequestKey) (*Object, error) {
 func (t *tx) hasLapsed(r *requestKeyRecord, now time.Time) bool {
 	if now.Before(r.Until) {
 		return false
+	} else if r.Change != nil {
+		return true
 	}
 	h := t.find(Ref{UID: r.UID})
 	return h == nil || h.Removed

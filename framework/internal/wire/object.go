@@ -1,0 +1,121 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/substorm-dev/substorm/framework/internal/kind"
+	"github.com/substorm-dev/substorm/framework/spec"
+)
+
+// Object is an object of any kind in a reply. As JSON it is that object's own document, or null.
+type Object struct{ Value spec.Object }
+
+// MarshalJSON writes the object's own document.
+func (o Object) MarshalJSON() ([]byte, error) { return json.Marshal(o.Value) }
+
+// UnmarshalJSON passes over unknown fields, which a later server may have.
+func (o *Object) UnmarshalJSON(data []byte) (err error) {
+	var header *struct{ Kind string }
+	if err := json.Unmarshal(data, &header); err != nil || header == nil {
+		return err
+	}
+	if o.Value, err = newObject(header.Kind); err != nil {
+		return err
+	}
+	return json.Unmarshal(data, o.Value)
+}
+
+func newObject(name string) (spec.Object, error) {
+	if object := kind.New(name); object != nil {
+		return object, nil
+	}
+	return nil, &spec.FieldError{Field: "kind", Message: fmt.Sprintf("must be Framework, Experiment, Pipeline or Schedule, not %.40q", name)}
+}
+
+func objectsOf(values []spec.Object) []Object {
+	objects := make([]Object, len(values))
+	for i, value := range values {
+		objects[i].Value = value
+	}
+	return objects
+}
+
+// Values returns what some Objects hold.
+func Values(objects []Object) (values []spec.Object) {
+	for _, o := range objects {
+		values = append(values, o.Value)
+	}
+	return values
+}
+
+// Submitted is an Object in a request.
+type Submitted struct{ Value spec.Object }
+
+// MarshalJSON writes the object's own document, with the kinds that one which was made in Go may lack.
+func (s Submitted) MarshalJSON() ([]byte, error) {
+	if s.Value == nil {
+		return json.Marshal(nil)
+	}
+	object := kind.Of(s.Value).Clone()
+	nameKinds(object)
+	return json.Marshal(object)
+}
+
+func nameKinds(object spec.Object) {
+	switch o := object.(type) {
+	case *spec.Framework:
+		o.Kind = cmp.Or(o.Kind, spec.KindFramework)
+	case *spec.Experiment:
+		o.Kind = cmp.Or(o.Kind, spec.KindExperiment)
+	case *spec.Pipeline:
+		o.Kind = cmp.Or(o.Kind, spec.KindPipeline)
+		for _, stage := range o.Spec.Stages {
+			nameKinds(stage.Template.Object())
+		}
+	case *spec.Schedule:
+		o.Kind = cmp.Or(o.Kind, spec.KindSchedule)
+		nameKinds(o.Spec.Template.Object())
+	}
+}
+
+// UnmarshalJSON refuses unknown fields.
+func (s *Submitted) UnmarshalJSON(data []byte) (err error) {
+	s.Value, err = readSubmitted(data, 0)
+	return err
+}
+
+// maxNesting is far more than a name has room for, since each child's is longer than its parent's.
+const maxNesting = 32
+
+// readSubmitted reads each template by itself first, since a Template's own reader lets unknown fields pass, and has no bound on its depth.
+func readSubmitted(data []byte, depth int) (spec.Object, error) {
+	type holder struct{ Template json.RawMessage }
+	var outline *struct {
+		Kind string
+		Spec struct {
+			holder
+			Stages []holder
+		}
+	}
+	if err := json.Unmarshal(data, &outline); err != nil || outline == nil {
+		return nil, err
+	}
+	if depth > maxNesting {
+		return nil, fmt.Errorf("its templates are more than %d deep", maxNesting)
+	}
+	for _, h := range append(outline.Spec.Stages, outline.Spec.holder) {
+		if h.Template == nil {
+			continue
+		}
+		if _, err := readSubmitted(h.Template, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	object, err := newObject(outline.Kind)
+	if err != nil {
+		return nil, err
+	}
+	return object, decodeStrictly(data, object)
+}
