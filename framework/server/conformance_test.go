@@ -346,9 +346,9 @@ func queuesFor(users string) *queue.Config {
 
 func TestQueuesGoByTheCaller(t *testing.T) {
 	conform(t, func(ctx context.Context, w *world, api framework.API, as way) {
-		w.On("worker").Exit(0)
-		rejection, _ := errors.AsType[*queue.Rejection](errOf(api.Submit(ctx, workers("job", 1))))
-		w.contains(rejection.Reason, "ada")
+		w.On("worker").Forever()
+		must(api.Submit(ctx, workers("job", 1)))
+		w.contains(errOf(api.Wait(ctx, "job")).Error(), "ada")
 
 		w.fails(api.SetQueues(ctx, *queuesFor("ada")), framework.ErrForbidden, framework.ErrorForbidden)
 		roots, rootAPI := as(w, root)
@@ -358,5 +358,7 @@ func TestQueuesGoByTheCaller(t *testing.T) {
 		must(api.Submit(ctx, workers("job", 1)))
 		w.Pass(moment)
 		w.equal(must(api.Queues(ctx)), must(w.service.Queues(w.ctx)))
+		rejection, _ := errors.AsType[*queue.Rejection](api.Scale(ctx, "job", map[string]int{"worker": 1000}))
+		w.equal(rejection.Queue, "root.default")
 	}, func(w *world) { w.config.Queues = queuesFor("bob") })
 }

@@ -26,6 +26,7 @@ var layers = [][]string{
 	{"framework"},
 	{"framework/sqlstore", "framework/experiment", "framework/pipeline", "framework/schedule", "framework/doctor", "framework/takeup", "framework/telemetry", "framework/strays"},
 	{"framework/manifest", "framework/frameworktest", "framework/internal/backuptest"},
+	{"framework/server", "framework/remote"},
 	{"framework/internal/schemagen", "examples", "cluster", "docs"},
 	{"cmd"},
 }
@@ -40,6 +41,7 @@ var modules = map[string][]string{
 	"realis":             clientModules,
 	"framework":          controllerModules,
 	"framework/doctor":   controllerModules,
+	"framework/remote":   controllerModules,
 }
 
 var specModules = []string{"github.com/git-pkgs/gitignore"}
