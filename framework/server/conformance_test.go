@@ -353,7 +353,7 @@ func TestQueuesGoByTheCaller(t *testing.T) {
 		w.fails(api.SetQueues(ctx, *queuesFor("ada")), framework.ErrForbidden, framework.ErrorForbidden)
 		roots, rootAPI := as(w, root)
 		fault, _ := errors.AsType[*queue.FieldError](rootAPI.SetQueues(roots, queue.Config{Root: queue.Queue{Name: "top"}}))
-		w.equal(fault.Field, "name")
+		w.equal(fault.Field, "root.name")
 		w.ok(rootAPI.SetQueues(roots, *queuesFor("ada")))
 		must(api.Submit(ctx, workers("job", 1)))
 		w.Pass(moment)
