@@ -59,7 +59,7 @@ latest run of a name. It stands for an Experiment's trials, a Pipeline's stages 
 				return cmp.Or(printList(a.stdout, all), unreadable)
 			}
 			if len(all) == 0 && unreadable == nil {
-				what := strings.TrimSpace(phase.value + " Frameworks or Experiments")
+				what := strings.TrimSpace(phase.value + " Frameworks or other objects")
 				if firstTyped(cmd, "selector", "kind", "user", "unfinished") != "" {
 					what += " that match"
 				}

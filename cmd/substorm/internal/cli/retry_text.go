@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
@@ -22,7 +23,13 @@ func (r *retrier) describeRetry(plan *framework.RetryPlan) []string {
 		return []string{cleanLine(head + fmt.Sprintf("run %d has succeeded, and nothing is left to run", plan.Run))}
 	}
 	var rows table
-	for _, part := range plan.Parts {
+	parts := slices.DeleteFunc(slices.Clone(plan.Parts), isKeptStage)
+	if kept := len(plan.Parts) - len(parts); kept > fewFrameworks {
+		rows.add(fateWords[framework.FateKept], count(kept, "stage"), "they succeeded")
+	} else {
+		parts = plan.Parts
+	}
+	for _, part := range parts {
 		rows.add(fateWords[part.Fate], partText(part), part.Message)
 	}
 	lines := []string{cleanLine(head + fmt.Sprintf("run %d goes on from run %d", plan.Run, plan.Of))}
@@ -33,6 +40,10 @@ func (r *retrier) describeRetry(plan *framework.RetryPlan) []string {
 		}
 	}
 	return append(lines, indent(rows.lines())...)
+}
+
+func isKeptStage(part framework.RetryPart) bool {
+	return part.Fate == framework.FateKept && part.TaskRole == "" && !part.Trials
 }
 
 // partText has the number first, since a long list of indices is cut short.
