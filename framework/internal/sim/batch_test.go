@@ -2,6 +2,7 @@ package sim
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -209,7 +210,7 @@ func (r *run) noteBatchVerdict(outcome *spec.CompletionStatus) {
 			r.w.note(fatalFailure)
 		case outcome.Succeeded() && len(policy.SuccessSets) > 0 && r.workDone() != nil:
 			r.w.note(setMet)
-		case isTrigger && outcome.Exit != nil && outcome.Code == outcome.Exit.Code && policy.FailAtEnd && *policy.MinFailedTaskCount == spec.Never:
+		case isTrigger && outcome.Failed() && policy.FailAtEnd && strings.HasPrefix(outcome.Trigger.Message, "every task is complete"):
 			r.w.note(failedAtEnd)
 		case r.isDrained(&role) && slices.ContainsFunc(r.retried, func(e ending) bool { return e.role == role.Name && r.slot(e.slotKey).final == nil }):
 			r.w.note(retryCalledOff)
