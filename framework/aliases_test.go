@@ -19,7 +19,7 @@ func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 		}
 		source = append(source, content...)
 	}
-	seen := map[reflect.Type]bool{reflect.TypeFor[framework.Store](): true, reflect.TypeFor[framework.Pace](): true, reflect.TypeFor[framework.Kind](): true} // opaque
+	seen := map[reflect.Type]bool{reflect.TypeFor[framework.Store](): true, reflect.TypeFor[framework.Kind](): true} // opaque
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
 		if seen[typ] {

@@ -31,8 +31,8 @@ type Store = store.Handle
 // NewMemoryStore returns a Store that ends with the process.
 func NewMemoryStore() *Store { return store.Wrap(store.NewMemory()) }
 
-// Pace lets the Controllers of a test skip the polls that would find nothing. Only package frameworktest makes one that does.
-type Pace = idle.Pace
+// paced is where package frameworktest keeps what lets its Controllers skip the polls that would find nothing.
+type paced = idle.Holder
 
 // Config sets up a Controller. Every field is optional.
 type Config struct {
@@ -68,8 +68,6 @@ type Config struct {
 	// A scheduler that is slow to answer is asked less often. A replacement that Aurora makes
 	// in a job whose history is full can take 60 intervals to be noticed.
 	PollInterval time.Duration
-	// Pace is for package frameworktest, which sets it so that a quiet hour of fake time costs few polls.
-	Pace *Pace
 	// IdleCheckInterval, if set, is how often Serve asks the scheduler while it has no jobs to poll.
 	// Set it if Stats feeds a health check. Otherwise Serve asks only until the first answer.
 	IdleCheckInterval time.Duration
@@ -103,6 +101,8 @@ type Config struct {
 	OnQueueEvent func(QueueEvent)
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
+
+	paced
 }
 
 // Controller drives Frameworks. It is safe for concurrent use. It has goroutines
@@ -185,7 +185,7 @@ func New(config Config) (*Controller, error) {
 		Client: config.Client, Store: c.store, Cluster: config.Cluster, Ephemeral: config.Ephemeral,
 		ContainerRuntime: config.Aurora.ContainerRuntime, RuntimeEnv: config.RuntimeEnv, SharedRoot: config.SharedRoot,
 		Advertise: config.Advertise, Listen: config.Listen, Classify: config.Classify,
-		PollInterval: config.PollInterval, Pace: config.Pace, IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
+		PollInterval: config.PollInterval, Pace: idle.PaceOf(&config), IdleCheckInterval: config.IdleCheckInterval, SchedulerRetention: config.SchedulerRetention,
 		Queues: queues, OnQueueEvent: config.OnQueueEvent, Logger: config.Logger,
 	})
 	if err != nil {
@@ -194,7 +194,7 @@ func New(config Config) (*Controller, error) {
 	c.service = service.New(service.Config{
 		Store: c.store, Loops: c.loops, Client: config.Client,
 		Cluster: config.Cluster, Ephemeral: config.Ephemeral, Aurora: config.Aurora, KeptRuns: config.KeptRuns,
-		PollInterval: config.PollInterval, Pace: config.Pace, StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
+		PollInterval: config.PollInterval, Pace: idle.PaceOf(&config), StopTimeout: config.StopTimeout, OnSubmit: config.OnSubmit, Logger: config.Logger,
 	})
 	c.frameworks = service.Only(c.service, spec.KindFramework)
 	return c, nil

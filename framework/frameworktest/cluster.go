@@ -85,9 +85,10 @@ func NewWith(t testing.TB, config local.Config) *Cluster {
 	})
 	c.config = framework.Config{
 		Client: client, Store: framework.NewMemoryStore(), Aurora: framework.Aurora{Role: "test"},
-		SharedRoot: filepath.Join(agents.Root, "shared"), Advertise: "127.0.0.1", Listen: c.network.Listen, Pace: pace,
+		SharedRoot: filepath.Join(agents.Root, "shared"), Advertise: "127.0.0.1", Listen: c.network.Listen,
 		Logger: slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: withoutStack})),
 	}
+	idle.SetPace(&c.config, pace)
 	return c
 }
 
@@ -103,7 +104,8 @@ func withoutStack(_ []string, a slog.Attr) slog.Attr {
 // Example has no *testing.T, so mistakes are printed, which spoils the output that it expects.
 func Example(body func(*Cluster)) {
 	var panicked string
-	// Only a T opens a bubble. An empty one does, but cannot report a panic.
+	// Only a T opens a bubble, and package testing makes none without printing to the Example's output.
+	// An empty one serves as long as nothing is reported to it, so printing and this recover take all reports.
 	synctest.Test(new(testing.T), func(t *testing.T) {
 		defer func() {
 			if value := recover(); value != nil {
@@ -127,6 +129,13 @@ func (printing) Fatal(args ...any) { panic(fmt.Sprint(args...)) }
 // Config returns the Config of a Controller of this Cluster. Add your own hooks, queues or Store to it.
 // Every call gives the same Client and the same Store, which is in memory. Its Logger puts warnings in the test's log.
 func (c *Cluster) Config() framework.Config { return c.config }
+
+// UnpacedConfig is [Cluster.Config] for a Controller that makes every poll, as a real one does. A quiet hour then costs about 20 times as much.
+func (c *Cluster) UnpacedConfig() framework.Config {
+	config := c.config
+	idle.SetPace(&config, nil)
+	return config
+}
 
 // Scheduler returns the embedded scheduler, for its faults and its ClientConfig.
 func (c *Cluster) Scheduler() *local.Scheduler { return c.scheduler }

@@ -413,7 +413,7 @@ func BenchmarkQuietTask(b *testing.B) {
 					cluster.On("w").Sleep(c.runs).Exit(210)
 					config := cluster.Config()
 					if c.everyPoll {
-						config.Pace = nil
+						config = cluster.UnpacedConfig()
 					}
 					if _, err := cluster.NewController(config).Run(context.Background(), job(role("w", 1, retrying))); !errors.Is(err, framework.ErrFailed) {
 						b.Error(err)

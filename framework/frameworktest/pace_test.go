@@ -49,9 +49,10 @@ func TestSkippedPollsChangeNoVerdictAndNoTime(t *testing.T) {
 				w.On("cut").Optional().Sleep(time.Second).Partition(time.Hour).Forever()
 				w.On("w").Optional().Sleep(200 * time.Second)
 				config := w.Config()
-				if config.Queues = story.queues; !paced {
-					config.Pace = nil
+				if !paced {
+					config = w.UnpacedConfig()
 				}
+				config.Queues = story.queues
 				controller := w.NewController(config)
 				go func() { _ = controller.Serve(w.Context()) }() // it ends with the test
 				for _, f := range story.frameworks {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/frameworktest/internal/wrapper"
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 )
 
 const terminatedCode = 128 + 15
@@ -173,7 +174,7 @@ func (p *Process) write(path, content string, flag int) {
 	p.must(err)
 	_, err = file.WriteString(content)
 	p.must(errors.Join(err, file.Close()))
-	p.cluster.config.Pace.Wake()
+	idle.PaceOf(&p.cluster.config).Wake()
 }
 
 // Unhealthy makes the health check and the startup check beside this process fail, with this line of output.

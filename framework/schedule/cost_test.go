@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/idle"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/schedule"
@@ -49,7 +50,8 @@ func TestIdleSchedulesCostNoQueryAndNoGoroutine(t *testing.T) {
 	simulate(t, "served", func(w *world) {
 		const schedules = 50
 		db := &counted{DB: rows.NewMemory()}
-		w.config.Store, w.config.Pace = store.Wrap(store.New(db)), nil
+		w.config.Store = store.Wrap(store.New(db))
+		idle.SetPace(&w.config, nil)
 		w.connect()
 		w.serve()
 		minute := func() (transactions int64, goroutines int) {

@@ -28,6 +28,20 @@ type Pace struct {
 	stretched map[*time.Timer]time.Time
 }
 
+// Holder keeps a Pace in a public struct that embeds it under an unexported name, where no user sees it.
+type Holder struct{ pace *Pace }
+
+// holding is a pointer to a struct that embeds a Holder.
+type holding interface{ holder() *Holder }
+
+func (h *Holder) holder() *Holder { return h }
+
+// PaceOf returns the Pace that a struct holds, which may be nil.
+func PaceOf(h holding) *Pace { return h.holder().pace }
+
+// SetPace gives a struct a Pace.
+func SetPace(h holding, p *Pace) { h.holder().pace = p }
+
 // NewPace returns a Pace that has just been stirred.
 func NewPace() *Pace { return &Pace{stirred: time.Now(), stretched: map[*time.Timer]time.Time{}} }
 
