@@ -211,6 +211,9 @@ func TestAHookThatGivesNoAnswerLeavesItToTheSpecAndSaysSo(t *testing.T) {
 				w.wantText(outcome.Diagnostics, want)
 				w.must(w.Close())
 				w.wantText(log.text.String(), want)
+				if n := w.Stats().ClassifyErrors; n != 1 {
+					t.Errorf("Stats counts %d errors of Classify", n)
+				}
 			})
 		})
 	}

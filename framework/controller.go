@@ -132,7 +132,9 @@ type Stats struct {
 	Launches, Kills, Fences, WriteErrors int64
 	// TasksSucceeded and TasksFailed count the task attempts that came to an end by themselves.
 	TasksSucceeded, TasksFailed int64
-	StoreErrors                 int64
+	// ClassifyErrors counts the failures about which Config.Classify gave no answer.
+	ClassifyErrors int64
+	StoreErrors    int64
 
 	// ClusterError says why an Aurora role's last poll failed, and StoreError why the
 	// store does. Each is empty when all is well. Their wording may change.

@@ -74,6 +74,7 @@ func (s scrape) controller(stats framework.Stats) {
 	}
 	s.counter("write_errors_total", "Times that writing to the cluster had to pause.", float64(stats.WriteErrors))
 	s.counter("store_errors_total", "Failures of the store.", float64(stats.StoreErrors))
+	s.counter("classify_errors_total", "Failures about which Classify gave no answer.", float64(stats.ClassifyErrors))
 	for outcome, n := range map[string]int64{"succeeded": stats.TasksSucceeded, "failed": stats.TasksFailed} {
 		s.counter("task_attempts_total", "Task attempts that ended by themselves.", float64(n), "outcome", outcome)
 	}

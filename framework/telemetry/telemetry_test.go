@@ -55,7 +55,8 @@ func TestTwoClustersShareARegistryAndAStore(t *testing.T) {
 		synctest.Wait()
 		wantPage(t, metrics, http.StatusOK,
 			`substorm_tasks{cluster="east",state="running"} 2`, `substorm_tasks{cluster="west",state="running"} 0`,
-			`substorm_writes_total{cluster="east",kind="launch"} 1`, `substorm_serving{cluster="west"} 0`, `substorm_cluster_up{cluster="east"} 1`)
+			`substorm_writes_total{cluster="east",kind="launch"} 1`, `substorm_serving{cluster="west"} 0`, `substorm_cluster_up{cluster="east"} 1`,
+			`substorm_classify_errors_total{cluster="east"} 0`)
 		wantPage(t, http.HandlerFunc(east.Ready), http.StatusOK, "serving")
 
 		trouble = "two\nlines"

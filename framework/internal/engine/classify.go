@@ -17,9 +17,10 @@ func (e *Engine) readEarlier(ctx context.Context, failure spec.Failure) ([]spec.
 	return policy.Failures(history.Tasks), err
 }
 
-// logUnclassified warns of a task's failure about which the program has given no answer.
-func (d *driver) logUnclassified(t *spec.TaskAttempt) {
+// noteUnclassified counts a task's failure about which the program has given no answer, and warns of it.
+func (d *driver) noteUnclassified(t *spec.TaskAttempt) {
 	if c := t.AttemptStatus.CompletionStatus.Classified; c != nil && c.Error != "" {
+		d.engine.Stats.update(func(s *Counts) { s.ClassifyErrors++ })
 		d.log.WarnContext(d.ctx, "Classify gave no answer, so the spec alone judges the failure",
 			"taskRole", t.TaskRoleName, "index", t.Index, "attempt", t.AttemptStatus.ID, "error", c.Error)
 	}

@@ -20,7 +20,7 @@ type Counts struct {
 	Reads, ReadBytes                     int64
 	Launches, Kills, Fences, WriteErrors int64
 	TasksSucceeded, TasksFailed          int64
-	StoreErrors                          int64
+	ClassifyErrors, StoreErrors          int64
 	ClusterError, StoreError             string
 }
 

@@ -248,7 +248,7 @@ func (d *driver) logStep(s *step) {
 	ctx, ended := d.ctx, &s.out.Delta.Ended
 	for i := range ended.Tasks {
 		t, level := &ended.Tasks[i], slog.LevelInfo
-		d.logUnclassified(t)
+		d.noteUnclassified(t)
 		outcome := t.AttemptStatus.CompletionStatus
 		if outcome.Succeeded() || outcome.Code == spec.CodeAttemptCompleted {
 			level = slog.LevelDebug
