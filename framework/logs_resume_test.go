@@ -157,6 +157,25 @@ func TestATailThatResumesSkipsNothingThatWasWrittenMeanwhile(t *testing.T) {
 	})
 }
 
+func TestLogsWithNoCursorsGiveTheSameLinesAlsoAfterACursor(t *testing.T) {
+	simulateMetrics(t, func(l lab) {
+		l.start(job(role("a", 1)))
+		l.writeAs(0, stdout, "first\nsecond\n")
+		l.exit("a", 0, 0)
+		q := framework.LogQuery{MarkEnds: true}
+		l.wantNext(&q, 1, "a[0] 0.0 main stdout: first")
+		q.NoCursors = true
+		var got []string
+		for line, err := range l.Logs(l.ctx, name, q) {
+			l.must(err)
+			got = append(got, line.Text+line.Cursor)
+		}
+		if !slices.Equal(got, []string{"second", ""}) {
+			t.Errorf("got %q, want the second line and the end", got)
+		}
+	})
+}
+
 func TestLogsResumeWithinALineAndSplitNoCharacter(t *testing.T) {
 	simulateMetrics(t, func(l lab) {
 		l.start(job(role("a", 1)))

@@ -40,6 +40,8 @@ type LogQuery struct {
 	Follow bool `json:"follow,omitempty"`
 	// MarkEnds adds a LogLine with End set after the output of each attempt that has ended.
 	MarkEnds bool `json:"markEnds,omitempty"`
+	// NoCursors leaves each line's Cursor empty, which is faster for a reader that will not resume.
+	NoCursors bool `json:"noCursors,omitempty"`
 }
 
 // LogOrigin names one attempt of a task.

@@ -284,7 +284,10 @@ func (r *logReading) yieldLines(s *logSource, c logChunk) bool {
 	for data := range bytes.Lines(c.data) {
 		*offset += int64(len(data))
 		text, whole := bytes.CutSuffix(data, []byte("\n"))
-		line.Text, line.Partial, line.Cursor = string(text), !whole, cursorAt(*offset)
+		line.Text, line.Partial = string(text), !whole
+		if !r.query.NoCursors {
+			line.Cursor = cursorAt(*offset)
+		}
 		if !r.yield(line, nil) {
 			return false
 		}
@@ -328,7 +331,11 @@ func (r *logReading) settle(s *logSource, wrote bool) bool {
 	} else {
 		r.mark.Put(s.key, s.progress()) // a query that resumes tries it again
 	}
-	return !marks || r.yield(LogLine{LogOrigin: s.LogOrigin, End: true, Cursor: r.mark.Cursor()}, nil)
+	end := LogLine{LogOrigin: s.LogOrigin, End: true}
+	if marks && !r.query.NoCursors {
+		end.Cursor = r.mark.Cursor()
+	}
+	return !marks || r.yield(end, nil)
 }
 
 // hostHealth remembers the observers that have just failed to answer.

@@ -14,7 +14,7 @@ import (
 
 // checksum stands for the output that a query selects.
 func (q LogQuery) checksum() uint32 {
-	q.Follow, q.Tail, q.MarkEnds, q.After = false, 0, false, ""
+	q.Follow, q.Tail, q.MarkEnds, q.NoCursors, q.After = false, 0, false, false, ""
 	encoded, _ := json.Marshal(q) // it has nothing that JSON cannot carry
 	return crc32.ChecksumIEEE(encoded)
 }

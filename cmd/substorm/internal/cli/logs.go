@@ -93,7 +93,7 @@ Of a Schedule, it is that of the latest firing.`,
 				return err
 			}
 			a.stage.awaited = q.Follow
-			q.Stream, q.After = realis.Stream(stream.value), after
+			q.Stream, q.After, q.NoCursors = realis.Stream(stream.value), after, !a.shared.json()
 			controller, f, err := a.sandboxReader(cmd.Context(), args[0], trial)
 			if err != nil {
 				return err
