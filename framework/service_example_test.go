@@ -2,6 +2,7 @@ package framework_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -45,6 +46,18 @@ func ExampleController_Serve() {
 		fmt.Println(controller.Stats().TasksSucceeded, "tasks have succeeded")
 	})
 	// Output: 3 tasks have succeeded
+}
+
+// When the context of Run ends, the Framework is stopped, and its status keeps the cause.
+func ExampleController_Run_cancel() {
+	frameworktest.Example(func(cluster *frameworktest.Cluster) {
+		cluster.On("worker").Forever()
+		ctx, cancel := context.WithTimeoutCause(context.Background(), time.Hour, errors.New("the night is over"))
+		defer cancel()
+		final, _ := cluster.Controller().Run(ctx, workers("nightly", 1))
+		fmt.Println(final.Status.StopReason)
+	})
+	// Output: the night is over
 }
 
 func ExampleWithUser() {
