@@ -102,10 +102,11 @@ func TestProcessesThatTheWrapperGivesUpOn(t *testing.T) {
 	w := onLocal(t)
 	sh := framework.Shell
 	w.must(errorOf(w.Start(w.ctx, job(steps(
-		framework.Process{Name: "late", Ephemeral: true, TimeoutSeconds: new(1), Command: sh(`trap ': >late; exit' TERM; sleep 600 & wait`)},
-		framework.Process{Name: "sick", Daemon: true, Ephemeral: true, Command: sh(`trap ': >sick; exit' TERM; : >up; sleep 600 & wait`),
-			StartupCheck: &framework.HealthCheck{Command: sh("until [ -e up ]; do sleep .1; done; false"), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0)}},
-		framework.Process{Name: "wait", Command: sh("until [ -e late ] && [ -e sick ]; do sleep .1; done")},
+		framework.Process{Name: "late", Ephemeral: true, TimeoutSeconds: new(1), Command: sh("sleep 600")},
+		framework.Process{Name: "sick", Daemon: true, Ephemeral: true, Command: sh("sleep 600"),
+			StartupCheck: &framework.HealthCheck{Command: sh("false"), InitialIntervalSeconds: new(0), MaxConsecutiveFailures: new(0)}},
+		// On a busy machine the two may be stopped before they could set a trap, so this goes by their records.
+		framework.Process{Name: "wait", Command: sh("for p in late sick; do until grep -qs Failed .substorm/runs.$p; do sleep .1; done; done")},
 		framework.Process{Name: "unready", EnvFrom: []framework.EnvSource{{Path: "/no/such/directory"}}, Command: sh("true")},
 	)))))
 	w.wantError(errorOf(w.Wait(w.ctx, name)), framework.ErrFailed)

@@ -147,3 +147,32 @@ func TestATaskThatEndsInTimeKeepsItsCodeAndLeavesNoTimer(t *testing.T) {
 	r.failsWith(143, "")
 	r.awaitEndOf("pid")
 }
+
+// A report has the task stopped, and on a busy agent that can come before the wrapper's next line.
+func TestAProcessHasFailedThoughItsStopComesRightAfterItsReport(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	unready := sh("a", "true")
+	unready.EnvFrom = []spec.EnvSource{{Path: "/no/such/directory"}}
+	for name, c := range map[string]struct {
+		process     spec.Process
+		line, pause string
+	}{
+		"it cannot be set up": {unready, "_fail 1 \\\"${2#", "sleep 600; "},
+		"it passes its limit": {within(1, sh("a", "sleep 600")), "_say \\\"stopping $_name", "until ((_stop)); do sleep .1; done; "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			job := jobOf(t, frameworkOf(t, spec.Task{Processes: []spec.Process{c.process, sh("b", "true")}}), firstLaunch, translate.Site{})
+			if !strings.Contains(job.Task.Executor.Data, c.line) {
+				t.Fatalf("the wrapper has no %s", c.line)
+			}
+			job.Task.Executor.Data = strings.ReplaceAll(job.Task.Executor.Data, c.line, c.pause+c.line)
+			r := startJob(t, job)
+			r.fails()
+			if runs := report.ParseRuns([]byte(r.read(report.RunsFile("a")))); runs == nil || runs.State != "Failed" {
+				t.Errorf("its record is %+v", runs)
+			}
+		})
+	}
+}

@@ -23,9 +23,10 @@ _note_end() {
 	elif [[ $2 != 0 && $1 != Stopped ]]; then _note "$1" "$_runs" - "$_time" -; fi
 }
 
-# _note_exit comes before _lost has counted a failure. A run that the wrapper gives up on has no code of its own.
+# _note_exit comes before _lost has counted a failure. A run that the wrapper gives up on has no code of its own,
+# and has failed even if its report has brought a stop by now.
 _note_exit() {
-	[ "$_stop" ] && return
+	[[ $_stop && ! $_sick ]] && return
 	_value=$_code; [ "$_sick" ] && _value=-${_late:+370}
 	((_code)) || _stamp
 	if [ "$_value" = 0 ]; then _was=${_again:+Restarting}; else _is_last && _was=Failed || _was=Restarting; fi
