@@ -1,6 +1,7 @@
 package framework_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -49,25 +50,38 @@ func TestATimeOutIsAFailureLikeAnyOther(t *testing.T) {
 func TestATimeOutCountsFromItsLimitThoughItsNewsWaitsForTheGrace(t *testing.T) {
 	chief := role("b", 1)
 	chief.FrameworkAttemptCompletionPolicy.SucceedsWith = framework.FirstTask
+	awaited := limitedTo(60, role("a", 1))
+	awaited.FrameworkAttemptCompletionPolicy.AfterSuccess = spec.AfterSuccessAwait
+	impatient := job(awaited, chief)
+	impatient.Spec.RunPolicy.FinishTimeoutSeconds = new(5)
 	for name, c := range map[string]struct {
 		f    *framework.Framework
 		code int
 	}{
 		"a peer in the gang dies of it":   {gang(limitedTo(60, role("a", 1)), role("b", 1)), 1},
 		"the deciding task then succeeds": {job(limitedTo(60, role("a", 1)), chief), 0},
+		"it is about to be cut off":       {impatient, 0},
 	} {
-		t.Run(name, func(t *testing.T) {
-			simulate(t, func(w *world) {
-				w.start(c.f)
-				w.pass(time.Minute)
-				limit := time.Now()
-				w.pass(time.Second)
-				w.end("b", 0, c.code)
-				w.pass(25 * time.Second)
-				w.timeOut("a", 0, limit)
-				w.pass(time.Minute)
-				w.want("Completed -370 by a[0]")
+		for sandbox, show := range map[string]func(lab){
+			"says so": func(l lab) {
+				l.writeAs(0, report.File, strings.Repeat("exit=-370 process=main limit=task:60 time=1 log=\n", 2))
+			},
+			"does not answer": func(l lab) { l.trouble[l.taskID("a", 0)] = errRefused },
+		} {
+			t.Run(name+", and its sandbox "+sandbox, func(t *testing.T) {
+				simulateMetrics(t, func(l lab) {
+					l.start(c.f)
+					l.pass(time.Minute)
+					limit := time.Now()
+					show(l)
+					l.pass(time.Second)
+					l.end("b", 0, c.code)
+					l.pass(25 * time.Second)
+					l.timeOut("a", 0, limit)
+					l.pass(time.Minute)
+					l.want("Completed -370 by a[0]")
+				})
 			})
-		})
+		}
 	}
 }

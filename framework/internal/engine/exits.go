@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
@@ -73,7 +74,7 @@ func (d *driver) readExit(query policy.ExitQuery, search *exitSearch) {
 	e := d.engine
 	search.busy = true
 	e.visits.Spawn(func() func() {
-		exit, err := e.ReadExit(d.ctx, query.Host, query.TaskID)
+		exit, err := e.askSandbox(d.ctx, query)
 		return func() {
 			now := e.Now()
 			search.busy = false
@@ -85,4 +86,15 @@ func (d *driver) readExit(query policy.ExitQuery, search *exitSearch) {
 			}
 		}
 	})
+}
+
+// askSandbox makes one try at a query. It blocks on the observer.
+func (e *Engine) askSandbox(ctx context.Context, query policy.ExitQuery) (time.Time, error) {
+	if !query.InTime {
+		return e.ReadExit(ctx, query.Host, query.TaskID)
+	}
+	if failure, err := e.ReadReport(ctx, query.Host, query.TaskID); failure != nil || err != nil {
+		return time.Time{}, err
+	}
+	return query.Since, nil
 }

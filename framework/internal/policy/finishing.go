@@ -115,15 +115,14 @@ func (s *step) decider() string {
 func (s *step) byFinishing() *verdict {
 	f := s.attempt.Finishing
 	var awaited, others []task
-	var stopping time.Duration
 	for _, t := range s.unfinished() {
 		if s.isAwaited(t) {
 			awaited = append(awaited, t)
 		} else {
 			others = append(others, t)
-			stopping = max(stopping, s.timeToStop(t, f.StartTime))
 		}
 	}
+	stopping := s.waitForLate(others, f.StartTime)
 	heard := f.StartTime.Add(newsDelay + stopping)
 	if len(awaited)+len(others) > 0 && !s.stopWanted() && (!s.due(heard) || !s.readUpTo(heard)) {
 		s.deliberating = len(awaited) == 0 // then only bad news can keep it from its success
@@ -136,7 +135,7 @@ func (s *step) byFinishing() *verdict {
 		f.StopTime = cmp.Or(f.StopTime, s.Now)
 		s.release(t)
 	}
-	if !s.due(f.Deadline) || !s.readUpTo(f.Deadline) {
+	if !s.due(f.Deadline) || !s.readUpTo(f.Deadline) || s.awaitsLate(awaited, f.Deadline) {
 		return nil
 	}
 	if i := slices.IndexFunc(awaited, s.isMakingUpForAFailure); i >= 0 {

@@ -29,6 +29,8 @@ type ExitQuery struct {
 	Succeeded bool
 	// RunTime is when such a task began to run, and Since tells the queries about it apart.
 	RunTime, Since time.Time
+	// InTime asks instead whether a running task has kept to its time limits. The answer is Since if it has.
+	InTime bool
 }
 
 // forgive marks the failures that do not count. It returns false while that waits for an ExitQuery.

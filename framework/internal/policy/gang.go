@@ -78,14 +78,14 @@ func (s *step) awaitsNews(failed []task) bool {
 		return false
 	}
 	seen := slices.MinFunc(failed, func(a, b task) int { return a.TransitionTime.Compare(b.TransitionTime) }).TransitionTime
-	var longest time.Duration
+	var placed []task
 	for t := range s.tasks() {
 		if t.AttemptStatus.CompletionStatus == nil && t.AttemptStatus.Host != "" {
-			longest = max(longest, incidentWindow+s.timeToStop(t, seen))
+			placed = append(placed, t)
 		}
 	}
-	until := seen.Add(longest)
-	return longest > 0 && (!s.due(until) || !s.readUpTo(until))
+	until := seen.Add(incidentWindow + s.waitForLate(placed, seen))
+	return len(placed) > 0 && (!s.due(until) || !s.readUpTo(until))
 }
 
 // blameInterrupted ends the first task that Aurora is still in the middle of taking

@@ -294,9 +294,13 @@ func (s *scheduler) start(t *task) {
 	if w.services {
 		b = t.job.run.asService(t, w.rng)
 	}
+	b = t.withinLimit(b, w.rng)
 	exitedAt, lag := w.now.Add(b.lasts), time.Duration(0)
-	if b.code > 0 {
+	if isReported(b.code) {
 		lag = w.rng.span(second, 3*second) // an exit code travels in a health check
+	}
+	if b.code == spec.CodeTimedOut {
+		lag += pick(w.rng, stopGrace, w.rng.span(0, stopGrace))
 	}
 	lag += t.foresee(b, exitedAt)
 	w.after(b.lasts+lag, func() {
@@ -314,8 +318,11 @@ func (s *scheduler) reportExit(t *task) {
 	switch {
 	case code == spec.CodeSucceeded:
 		status, message = realis.StatusFinished, "Task finished."
-	case code > 0:
+	case isReported(code):
 		said := report.Report{Process: spec.MainProcess, ExitCode: code, Time: t.exitedAt}
+		if code == spec.CodeTimedOut {
+			said.Limit = report.Limit{Scope: report.OfTask, Seconds: *t.role().Task.TimeoutSeconds}
+		}
 		message = t.leave(said)
 		if t.job.run.isGang() {
 			at = t.exitedAt

@@ -115,6 +115,10 @@ var mutants = []mutant{
 		"heard := f.StartTime.Add(newsDelay + stopping)", "heard := f.StartTime",
 	},
 	{
+		"a task in its grace is taken to have kept to its time limit", honestSuccess, "engine/exits.go",
+		"failure != nil || err != nil", "failure == nil && err != nil",
+	},
+	{
 		"a peer's failure is forgiven however late", honestSuccess, "policy/forgive.go",
 		" && !at.After(cause.Add(peerGrace))", "",
 	},

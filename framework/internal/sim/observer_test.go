@@ -84,7 +84,8 @@ func (p *process) readReport(_ context.Context, _, taskID string) (*report.Repor
 	name, _, _ := strings.Cut(taskID, "/")
 	tasks := w.jobs[name].tasks
 	t := tasks[slices.IndexFunc(tasks, func(t *task) bool { return t.id == taskID })]
-	if w.logf("%v visits %v", p, t); t.status != realis.StatusFailed {
+	early := t.status != realis.StatusFailed
+	if w.logf("%v visits %v", p, t); early && t.role().Task.TimeoutSeconds == nil {
 		w.fail(quiet, "%v reads the sandbox of %v, which is %s", p, t, t.status)
 	}
 	takes, known, k := w.rng.span(ms, 20*ms), !w.now.Before(t.observedAt), w.current
@@ -97,6 +98,8 @@ func (p *process) readReport(_ context.Context, _, taskID string) (*report.Repor
 		return nil, realis.ErrUnavailable
 	case !known:
 		return nil, realis.ErrNotFound
+	case early:
+		return t.reportSoFar(), nil
 	}
 	return t.kept, nil
 }

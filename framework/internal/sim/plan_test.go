@@ -96,6 +96,7 @@ func newPlan(seed uint64) plan {
 	p.pickArrays(newDice(seed, 17))
 	p.pickBatches(newDice(seed, 170))
 	p.pickRetries(newDice(seed, 171))
+	p.pickTimeLimits(newDice(seed, 60))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

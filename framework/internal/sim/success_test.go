@@ -176,9 +176,10 @@ func (r *run) checkNoneFailed(tasks []*task, done *task) {
 	})
 	for _, t := range tasks {
 		// Nobody can know of a failure that Aurora is slow to show, and one whose code is out of reach has no time.
-		shown := cmp.Or(t.endSeenAt, w.now).Sub(t.exitsAt) <= promisedNews && !t.codeOnlyKept
+		shown := cmp.Or(t.endSeenAt, w.now).Sub(t.exitsAt) <= promisedNews
+		shown = (shown || t.exitCode == spec.CodeTimedOut && t.partitionedSince.IsZero()) && !t.codeOnlyKept
 		shown = shown && (t.active() || t.code == t.exitCode)
-		if !t.hasExited() || t.exitCode <= 0 || !shown || t.killedByController || t.depth > 0 {
+		if !t.hasExited() || !isReported(t.exitCode) || !shown || t.killedByController || t.depth > 0 {
 			continue
 		}
 		retry := t.role().Task.RetryPolicy

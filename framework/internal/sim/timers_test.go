@@ -39,7 +39,7 @@ func (w *world) promptly(from time.Time) time.Time { return from.Add(3*w.poll + 
 
 // decidedBy is the time by which an attempt has the outcome that holds from a given time.
 func (r *run) decidedBy(from time.Time) time.Time {
-	from = from.Add(r.timeToDate())
+	from = from.Add(r.timeToDate() + r.timeToStop())
 	if r.isGang() { // it waits a few seconds to name its first failure
 		from = r.w.promptly(from).Add(4 * second)
 	}

@@ -46,7 +46,11 @@ _time_out() {
 		[ -e "$_waiting" ] && _scope=waiting:$_task_seconds
 	fi
 	mkdir -p "$_state"
-	[ "$_kind" != ephemeral ] && _is_last && { _output; tail -c "$_tail" .substorm/activity; } | _publish "exit=-370 process=$_name limit=$_scope"
+	if [ "$_kind" != ephemeral ] && _is_last; then
+		{ _output; tail -c "$_tail" .substorm/activity; } | _publish "exit=-370 process=$_name limit=$_scope"
+		# The controller may ask during the grace, when Aurora has yet to hear.
+		mkdir -p .substorm; ln "$_report" .substorm/report
+	fi
 	_say "stopping $_name, because $_why has passed" 2>&7
 }
 
