@@ -219,6 +219,52 @@ func TestATaskIsGivenTheAddressesOfWhatItDependsOn(t *testing.T) {
 	})
 }
 
+func TestATaskHasTheAddressesOfItsLaunchIfTheControllerHasDied(t *testing.T) {
+	simulate(t, func(w world) {
+		server := w.On("db").Forever()
+		w.On("app").Attempt(0).Sleep(time.Minute).Lose()
+		replacement := w.On("app")
+		app := role("app", 1, framework.Task{})
+		app.DependsOn = []framework.Dependency{{Role: "db", State: "Running"}}
+		w.start(job(role("db", 1, framework.Task{Ports: []string{"sql"}}), app))
+		w.Pass(30 * time.Second)
+		w.Kill(w.Controller())
+		w.Pass(time.Minute)
+		db := server.Processes()[0]
+		w.want(db.Host+":"+db.Env["PORT_SQL"], replacement.Processes()[0].Env["FB_DB_ADDRESSES"])
+	})
+}
+
+func TestAVerdictWaitsOnlyForATaskThatHasPassedItsLimit(t *testing.T) {
+	for name, c := range map[string]struct {
+		firstStep time.Duration
+		want      string
+	}{
+		"it kept to the limit": {time.Second, "0 false"},
+		"it is in its grace":   {time.Hour, "-370 true"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(w world) {
+				w.On("w").Process("first").Do(func(p *process) {
+					p.OnStop((*process).Forever)
+					p.Sleep(c.firstStep)
+				})
+				w.On("w").Process("second").Optional().Forever()
+				w.On("chief").Sleep(61 * time.Second)
+				chief := role("chief", 1, framework.Task{})
+				chief.FrameworkAttemptCompletionPolicy.SucceedsWith = framework.FirstTask
+				worker := role("w", 1, framework.Task{KillGraceSeconds: new(40), Processes: []framework.Process{
+					{Name: "first", Command: framework.Shell("./first"), TimeoutSeconds: new(60)},
+					{Name: "second", Command: framework.Shell("./second")},
+				}})
+				began := time.Now()
+				code := w.run(job(worker, chief)).Code
+				w.want(c.want, code, time.Since(began) > 80*time.Second)
+			})
+		})
+	}
+}
+
 func TestNothingOfTheMachineIsTouched(t *testing.T) {
 	outside := t.TempDir()
 	simulate(t, func(w world) {

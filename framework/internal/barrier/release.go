@@ -62,11 +62,10 @@ func newLists(f *spec.Framework, gang *roster.Gang, wanted func(role string) boo
 			}
 		}
 		for _, l := range roster.Lists(role) {
-			// A list is the same for every task, so it takes none to expand it.
-			if pieces, err := expand(l.Template, gang, roster.Member{}); err != nil {
+			if value, err := gang.Value(l); err != nil {
 				c.notes += fmt.Sprintf("substorm: %s is not set: %v\n", l.Name, err)
 			} else {
-				c.lists = append(c.lists, list{l.Name, strings.Join(pieces, "")})
+				c.lists = append(c.lists, list{l.Name, value})
 			}
 		}
 	}
@@ -80,14 +79,6 @@ func bind(text string, gang *roster.Gang) (*roster.Bound, error) {
 		return nil, err
 	}
 	return template.Bind(gang)
-}
-
-func expand(text string, gang *roster.Gang, m roster.Member) ([]string, error) {
-	bound, err := bind(text, gang)
-	if err != nil {
-		return nil, err
-	}
-	return bound.Expand(m)
 }
 
 // release is what the tasks of one TaskRole get.

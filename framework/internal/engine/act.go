@@ -12,6 +12,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/internal/policy"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/internal/translate"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -160,6 +161,9 @@ func (d *driver) launch(l record.Launch) write {
 	e := d.engine
 	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.SpecFor(l.TaskRole, l.TaskVersion)}
 	attempt, endpoint := &d.record.Framework.Status.AttemptStatus, d.endpoint
+	if role := f.Spec.TaskRole(l.TaskRole); role != nil {
+		f.Status.AttemptStatus.TaskRoleStatuses = roster.ServerStatuses(role, attempt)
+	}
 	hasRun := attempt.ID > 0 || !attempt.RunTime.IsZero()
 	return write{job: l.Name, launch: true, send: func() (*policy.Result, error) {
 		result := &policy.Result{Job: l.Name, Kind: policy.NotSent}

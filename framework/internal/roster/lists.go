@@ -20,6 +20,23 @@ func Servers(role *spec.TaskRole) (names []string) {
 	return names
 }
 
+// mostCopied is more servers than a job has room to carry the addresses of.
+const mostCopied = 1024
+
+// ServerStatuses returns a copy of the statuses of a TaskRole's Servers, for another goroutine to read. It returns none if they are many.
+func ServerStatuses(role *spec.TaskRole, attempt *spec.FrameworkAttemptStatus) (copies []spec.TaskRoleStatus) {
+	tasks := 0
+	for _, name := range Servers(role) {
+		if status := attempt.TaskRole(name); status != nil {
+			if tasks += len(status.TaskStatuses); tasks > mostCopied {
+				return nil
+			}
+			copies = append(copies, spec.TaskRoleStatus{Name: name, TaskStatuses: slices.Clone(status.TaskStatuses)})
+		}
+	}
+	return copies
+}
+
 // IsUsed reports whether any task of a Framework gets Lists.
 func IsUsed(f *spec.FrameworkSpec) bool {
 	return f.Barrier != nil || slices.ContainsFunc(f.TaskRoles, func(role spec.TaskRole) bool { return len(Servers(&role)) > 0 })
@@ -39,6 +56,20 @@ func Lists(role *spec.TaskRole) []List {
 		lists = append(lists, List{Variable(role.Name, "ADDRESSES", port), each("address " + port)})
 	}
 	return lists
+}
+
+// Value returns what a List holds, which is the same for every task.
+func (g *Gang) Value(l List) (string, error) {
+	template, err := Parse(l.Template)
+	if err != nil {
+		return "", err
+	}
+	bound, err := template.Bind(g)
+	if err != nil {
+		return "", err
+	}
+	pieces, err := bound.Expand(Member{})
+	return strings.Join(pieces, ""), err
 }
 
 // Variable joins names into one such as FB_WORKER_IPS.

@@ -1,14 +1,19 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/roster"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
-// addressesSeconds is how long a task with no barrier waits for the addresses of its servers.
-const addressesSeconds = 60
+const (
+	// addressesSeconds is how long a task with no barrier waits for the addresses of its servers.
+	addressesSeconds = 60
+	// maxCarried bounds the addresses that a job carries, since the scheduler copies them for every task.
+	maxCarried = 8 << 10
+)
 
 // NeedsController reports whether any task of a Framework asks Site.Endpoint.
 func NeedsController(f *spec.FrameworkSpec) bool {
@@ -30,8 +35,34 @@ func (t *translation) writeBarrier(s *script) {
 		s.include("barrier.sh")
 	case t.getsLists():
 		s.linef("_timeout=%d", addressesSeconds)
+		s.line("_at_launch() { ", cmp.Or(t.carried, "return 1"), "; }")
 		s.include("activity.sh", "addresses.sh")
 	}
+}
+
+// carriedLists returns a command that prints the lists of a TaskRole's servers as the controller would send them.
+// It returns "" if they are too long, or f has no status of theirs.
+func carriedLists(f *spec.Framework, role *spec.TaskRole) string {
+	servers := roster.Servers(role)
+	if f.Spec.Barrier != nil || len(servers) == 0 {
+		return ""
+	}
+	serving, command := roster.NewServing(f), `printf '%s\0'`
+	for _, name := range servers {
+		server := f.Spec.TaskRole(name)
+		if server == nil || f.Status.AttemptStatus.TaskRole(name) == nil {
+			return ""
+		}
+		for _, list := range roster.Lists(server) {
+			if value, err := serving.Value(list); err == nil {
+				command += " " + quote(list.Name+"="+value)
+			}
+		}
+	}
+	if len(command) > maxCarried {
+		return ""
+	}
+	return command
 }
 
 // barrierSets reports whether the barrier may give the task a variable.

@@ -57,6 +57,8 @@ type translation struct {
 	inherited []assignment
 	// servers are the TaskRoles that the task needs Running.
 	servers []string
+	// carried prints their addresses, for when the controller cannot be asked. It may be empty.
+	carried string
 	// lists has the TaskRole that each of the barrier's lists describes, once they have been asked for.
 	lists     map[string]string
 	sharedDir string
@@ -66,12 +68,20 @@ type translation struct {
 
 // Job returns the job for a launch, the same every time. f must have its defaults set
 // and have passed Validate and Check; then only Site.Content, or a Site.Runtime of mesos, can cause an error.
+// Of f's status it reads only what [roster.ServerStatuses] returns.
 func Job(f *spec.Framework, l record.Launch, site Site) (realis.Job, error) {
 	role := slices.IndexFunc(f.Spec.TaskRoles, func(r spec.TaskRole) bool { return r.Name == l.TaskRole })
 	if role < 0 {
 		return realis.Job{}, fmt.Errorf("%s has no task role %q", f.Key(), l.TaskRole)
 	}
 	t := translation{framework: f, launch: l, site: site, content: site.storedContent}
+	withAddresses := t
+	if withAddresses.carried = carriedLists(f, &f.Spec.TaskRoles[role]); withAddresses.carried != "" {
+		// Check leaves no room for them, so a job that is at a limit of size goes without.
+		if job, err := withAddresses.job(role); err == nil {
+			return job, nil
+		}
+	}
 	return t.job(role)
 }
 
