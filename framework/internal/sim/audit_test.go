@@ -150,7 +150,7 @@ func (r *run) checkDependencies(j *job) {
 			final := r.slot(key).final
 			met := final != nil && final.code == spec.CodeSucceeded
 			if dependency.State == spec.DependencyRunning {
-				met = final != nil || r.hasRun(key)
+				met = final != nil || r.hasRun(key) || r.isDrained(wanted.TaskRole(dependency.Role))
 			}
 			if !met {
 				r.w.fail(obedience, "%s is launched before %v is %s", j.Name, key, dependency.State)
