@@ -57,7 +57,13 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Retry":          func() error { return errorOf(c.Retry(ctx, name, nil, framework.RetryOptions{})) },
 		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
 		"Trigger":        func() error { return errorOf(c.Service().Trigger(ctx, name)) },
-		"SetQueues":      func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
+		"CreateToken": func() error {
+			_, _, err := c.Service().CreateToken(ctx, framework.TokenOptions{User: framework.User{Name: "ann"}})
+			return err
+		},
+		"Tokens":      func() error { return errorOf(c.Service().Tokens(ctx)) },
+		"RevokeToken": func() error { return c.Service().RevokeToken(ctx, "0123456789ab") },
+		"SetQueues":   func() error { return c.Service().SetQueues(ctx, queue.Config{}) },
 	}
 }
 
@@ -96,7 +102,8 @@ func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
 
 func TestEveryVerbHasARuleOfAccess(t *testing.T) {
 	// These take no object's name. The first four show only what the caller may read.
-	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "FencedClusters", "Service", "With", "Stats", "Close"}
+	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "FencedClusters", "Service", "With", "Stats", "Close",
+		"Authenticate", "MissingFiles", "PutFile"}
 	tried := verbsOnOneObject(t.Context(), nil)
 	for _, typ := range []reflect.Type{reflect.TypeFor[*framework.Controller](), reflect.TypeFor[*framework.Service]()} {
 		for method := range typ.Methods() {

@@ -97,7 +97,15 @@ const (
 )
 
 // WithUser returns a context whose calls are made on behalf of a user. The Controller takes the caller's word for it.
-// That user can read and change only their own work, and that of the queues of which they are an admin, unless they are an Admin.
+// That user can read and change only their own work, what is shared with their groups, and that of
+// the queues of which they are an admin, unless they are an Admin.
 //
 // Other calls are made as the operating system's user, who holds the Store and so may read everything.
 func WithUser(ctx context.Context, u User) context.Context { return service.WithUser(ctx, u) }
+
+// WithConfinedUser is [WithUser] for somebody who is not trusted with the Controller's own rights, as a server's callers are not.
+// Their work runs only as the Aurora role of their name, which is the default, or as one of their Roles. They cannot
+// drive work, so some Controller must Serve. Where tasks run as this process's own account, only that user and admins may submit.
+func WithConfinedUser(ctx context.Context, u User) context.Context {
+	return service.WithConfinedUser(ctx, u)
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/thrift/lib/go/thrift"
 
+	"github.com/substorm-dev/substorm/internal/embedded"
 	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/local/internal/cluster"
 	"github.com/substorm-dev/substorm/local/internal/wire"
@@ -156,6 +157,9 @@ func (c *call) choose(name string) (exists bool) {
 func (c Config) serverInfo() *aurora.ServerInfo {
 	if c.InMemory && c.Simulate {
 		return &aurora.ServerInfo{ClusterName: owner.InMemoryClusterName}
+	}
+	if c.Open {
+		return &aurora.ServerInfo{ClusterName: owner.ClusterName() + embedded.OpenSuffix}
 	}
 	return &aurora.ServerInfo{ClusterName: owner.ClusterName()}
 }

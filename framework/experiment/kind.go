@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -96,7 +97,7 @@ func (k experiments) Resubmit(ctx context.Context, r service.Resubmission) (serv
 	if same && finished && !interrupted || r.Unchanged && !finished {
 		return service.Keep, nil
 	}
-	if err := k.keepFiles(ctx, r, interrupted); err != nil {
+	if err := cmp.Or(service.CheckRole(e.Metadata.Roles, memo.Aurora.Role), k.keepFiles(ctx, r, interrupted)); err != nil {
 		return service.Keep, err
 	}
 	if err := e.ValidateUpdate(old); err != nil || !finished {

@@ -57,6 +57,9 @@ func (k experiments) Retry(ctx context.Context, earlier *store.Object, fresh *st
 			return nil, err
 		}
 	}
+	if err := service.CheckRole(e.Metadata.Roles, memo.Aurora.Role); err != nil {
+		return nil, err
+	}
 	e.Status, memo.First = old.Status, memo.FirstRun(old)
 	retried := decide.Retry(e, &memo, trials, func(t *decide.Trial) bool { return templateChanged && !k.runner.doSameWork(old, e, t.Trial) })
 

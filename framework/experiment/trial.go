@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/experiment/internal/decide"
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/service"
@@ -137,8 +136,7 @@ func (m trialMaker) launch(ctx context.Context, e *spec.Experiment, p *decide.Pr
 	if err != nil {
 		return nil, err
 	}
-	owner := framework.User{Name: e.Metadata.User, Groups: e.Metadata.Groups}
-	admitted, err := m.runner.admit(framework.WithUser(ctx, owner), f, m.defaults)
+	admitted, err := m.runner.admit(service.AsOwner(ctx, &e.Metadata), f, m.defaults)
 	if err != nil {
 		return nil, err
 	}

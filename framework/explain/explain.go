@@ -24,6 +24,8 @@ type Explanation struct {
 	Arrays   []Array    `json:"arrays,omitempty"`
 	// StopReason is the reason that was given for the stop of an object that is stopping or has been stopped.
 	StopReason string `json:"stopReason,omitempty"`
+	// StoppedBy is the user who asked for that stop.
+	StoppedBy string `json:"stoppedBy,omitempty"`
 }
 
 // Input is what bears on an object and is not part of it. All but Now may be left out, and less is then explained.
@@ -43,11 +45,12 @@ type Input struct {
 	ReadChild func(ref string) (spec.Object, Input)
 }
 
-// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf], [ArraysOf] and [StopReasonOf] each give one part.
+// Of explains an object. [PhaseOf], [WaitsOf], [FailureOf], [OutdatedOf], [UpdatesOf], [ArraysOf],
+// [StopReasonOf] and [StoppedByOf] each give one part.
 func Of(object spec.Object, in Input) Explanation {
 	return Explanation{
 		Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object),
-		Updates: UpdatesOf(object), Arrays: ArraysOf(object), StopReason: StopReasonOf(object),
+		Updates: UpdatesOf(object), Arrays: ArraysOf(object), StopReason: StopReasonOf(object), StoppedBy: StoppedByOf(object),
 	}
 }
 
@@ -55,6 +58,14 @@ func Of(object spec.Object, in Input) Explanation {
 func StopReasonOf(object spec.Object) string {
 	if overview := object.Overview(); overview.Ending || overview.Stopped {
 		return overview.StopReason
+	}
+	return ""
+}
+
+// StoppedByOf returns "" if no user stopped the object, or if it came to another end before the stop took effect.
+func StoppedByOf(object spec.Object) string {
+	if overview := object.Overview(); overview.Ending || overview.Stopped {
+		return overview.StoppedBy
 	}
 	return ""
 }

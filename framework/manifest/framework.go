@@ -62,7 +62,7 @@ func submittedMetadata(d *Document, m spec.Metadata) spec.Metadata {
 	}
 	return spec.Metadata{
 		Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations,
-		RequestKey: m.RequestKey, PlannedAgainst: m.PlannedAgainst,
+		SharedWith: m.SharedWith, RequestKey: m.RequestKey, PlannedAgainst: m.PlannedAgainst,
 	}
 }
 

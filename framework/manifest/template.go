@@ -21,6 +21,7 @@ type foreignHeader struct {
 		Namespace    string            `json:"namespace"`
 		Labels       map[string]string `json:"labels"`
 		Annotations  map[string]string `json:"annotations"`
+		SharedWith   []string          `json:"sharedWith"`
 	} `json:"metadata"`
 	Spec   *yamldoc.Node `json:"spec"`
 	Status *yamldoc.Node `json:"status"`
@@ -58,8 +59,8 @@ func decodeForeign[T any](d *Document, into *T) (spec.Metadata, error) {
 		return spec.Metadata{}, err
 	}
 	m := h.Metadata
-	return spec.Metadata{Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
-		yamldoc.Decode(yamldoc.Decoder{}, h.Spec, "spec", into)
+	meta := spec.Metadata{Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations, SharedWith: m.SharedWith}
+	return meta, yamldoc.Decode(yamldoc.Decoder{}, h.Spec, "spec", into)
 }
 
 // apply puts the extensions into a Framework. The user's failure rules go before those that it has.

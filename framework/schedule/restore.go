@@ -73,7 +73,7 @@ type search struct {
 // begin returns the work of searching. Aurora is asked once in a process's life for each role.
 func (s *search) begin(k *schedules, schedule *spec.Schedule) func(context.Context) func() {
 	config, named := service.ConfigOf(k.service), &spec.Schedule{Metadata: schedule.Metadata}
-	roles := rolesOf(schedule.Spec.Template)
+	roles := service.TemplateRoles(schedule.Spec.Template)
 	return func(ctx context.Context) func() {
 		var found []trace
 		for _, role := range roles {
@@ -85,20 +85,6 @@ func (s *search) begin(k *schedules, schedule *spec.Schedule) func(context.Conte
 		}
 		return func() { *s = search{done: true, lost: worthMakingAgain(named, found)} }
 	}
-}
-
-func rolesOf(t spec.Template) (roles []string) {
-	switch {
-	case t.Framework != nil:
-		return []string{t.Framework.Spec.Aurora.Role}
-	case t.Experiment != nil:
-		return []string{t.Experiment.Spec.TrialTemplate.Defaults.Aurora.Role}
-	}
-	for _, stage := range t.Pipeline.Spec.Stages {
-		roles = append(roles, rolesOf(stage.Template)...)
-	}
-	slices.Sort(roles)
-	return slices.Compact(roles)
 }
 
 // worthMakingAgain returns, oldest first, the firings that still have tasks, and the last due time and the last trigger,

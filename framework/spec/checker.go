@@ -82,8 +82,18 @@ func (c *checker) name(path, value string, rule nameRule) {
 
 var standing = nameRule{regexp.MustCompile(`^(none|run\d+-gen\d+-\S+)$`), 100, "what a plan gave, such as none or run1-gen3-5d41402a"}
 
-// request checks the fields that are about one submission.
+// maxSharedWith bounds the groups with which one object is shared.
+const maxSharedWith = 32
+
+var groupName = nameRule{regexp.MustCompile(`^[^\pC\s](?:\PC*[^\pC\s])?$`), 256, "the name of a group: one line of at most 256 bytes, with no space at either end"}
+
+// request checks the fields that are about one submission, and whom it is shared with.
 func (c *checker) request(m *Metadata) {
+	c.require(len(m.SharedWith) <= maxSharedWith, "metadata.sharedWith", "has %d groups; the limit is %d", len(m.SharedWith), maxSharedWith)
+	for i, group := range m.SharedWith {
+		c.name(item("metadata.sharedWith", i), group, groupName)
+		c.text(item("metadata.sharedWith", i), group)
+	}
 	const longest = 255
 	c.require(len(m.RequestKey) <= longest, "metadata.requestKey", "has %d bytes; the limit is %d", len(m.RequestKey), longest)
 	if m.PlannedAgainst != "" {

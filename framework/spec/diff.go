@@ -24,7 +24,7 @@ func (d Difference) String() string {
 	return fmt.Sprintf("%s: %s -> %s", d.Field, cmp.Or(string(d.Old), "(not set)"), cmp.Or(string(d.New), "(not set)"))
 }
 
-// Diff returns the fields of the spec, the labels and the annotations in which f differs from old.
+// Diff returns the fields of the spec, the labels, the annotations and sharedWith in which f differs from old.
 // Both must be valid, and have their defaults. Task roles, processes and files are matched by name.
 func (f *Framework) Diff(old *Framework) []Difference {
 	return diffDocuments(old.Metadata, f.Metadata, old.Spec, f.Spec)
@@ -42,7 +42,7 @@ func (p *Pipeline) Diff(old *Pipeline) []Difference {
 
 func diffDocuments[Spec FrameworkSpec | ExperimentSpec | PipelineSpec | ScheduleSpec](oldMeta, newMeta Metadata, oldSpec, newSpec Spec) []Difference {
 	said := func(m Metadata) json.RawMessage {
-		return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations})
+		return asJSON(Metadata{Labels: m.Labels, Annotations: m.Annotations, SharedWith: m.SharedWith})
 	}
 	return slices.Concat(diffValues("metadata", said(oldMeta), said(newMeta)), diffValues("spec", asJSON(oldSpec), asJSON(newSpec)))
 }

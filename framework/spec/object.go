@@ -32,6 +32,8 @@ type Overview struct {
 	StartTime, CompletionTime time.Time
 	// StopReason is the reason that was given for stopping it, if any. It may have ended by itself before the stop took effect.
 	StopReason string
+	// StoppedBy is the user who asked for that stop.
+	StoppedBy string
 }
 
 func isEnding(o Object, wanted ExecutionType) bool {
@@ -47,6 +49,8 @@ type Metadata struct {
 	Namespace    string            `json:"namespace,omitempty"`
 	Labels       map[string]string `json:"labels,omitempty"`
 	Annotations  map[string]string `json:"annotations,omitempty"`
+	// SharedWith names the groups whose members may see and change it. A child has those of its parent.
+	SharedWith []string `json:"sharedWith,omitempty"`
 
 	// RequestKey makes a submission safe to repeat: another by the same user with the same key returns the
 	// run that the first one did, and changes nothing. It belongs to the request, so no stored object has it.
@@ -75,6 +79,8 @@ type Metadata struct {
 	// User is who submitted it, and Groups are theirs.
 	User   string   `json:"user,omitempty"`
 	Groups []string `json:"groups,omitempty"`
+	// Roles is set if a confined user wrote its spec. It and its children may then run only as one of these Aurora roles.
+	Roles []string `json:"roles,omitempty"`
 	// Cluster is where it runs. It is empty until that is known, and then never changes.
 	Cluster           string    `json:"cluster,omitempty"`
 	CreationTimestamp time.Time `json:"creationTimestamp,omitzero"`
@@ -142,7 +148,7 @@ func (f *Framework) Overview() Overview {
 	return Overview{
 		Kind: KindFramework, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(f, f.Spec.ExecutionType),
 		Succeeded: s.Succeeded(), Stopped: f.Finished() && outcome != nil && outcome.Code == CodeStopped,
-		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason, StoppedBy: s.StoppedBy,
 	}
 }
 
@@ -161,6 +167,6 @@ func (e *Experiment) Overview() Overview {
 	return Overview{
 		Kind: KindExperiment, Controller: s.Controller, Paused: s.Paused, Ending: isEnding(e, e.Spec.ExecutionType),
 		Succeeded: s.State == ExperimentSucceeded, Stopped: s.State == ExperimentFailed && s.Reason == ReasonStopped,
-		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason,
+		StartTime: s.StartTime, CompletionTime: s.CompletionTime, StopReason: s.StopReason, StoppedBy: s.StoppedBy,
 	}
 }

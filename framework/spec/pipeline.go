@@ -125,7 +125,8 @@ func (p *Pipeline) Finished() bool { return !p.Status.CompletionTime.IsZero() }
 func (p *Pipeline) Overview() Overview {
 	s := &p.Status
 	return Overview{
-		Kind: KindPipeline, Controller: s.Controller, Paused: s.Paused, StopReason: s.StopReason, Ending: isEnding(p, p.Spec.ExecutionType),
+		Kind: KindPipeline, Controller: s.Controller, Paused: s.Paused, StopReason: s.StopReason, StoppedBy: s.StoppedBy,
+		Ending:    isEnding(p, p.Spec.ExecutionType),
 		Succeeded: s.State == PipelineSucceeded, Stopped: s.State == PipelineStopped,
 		StartTime: s.StartTime, CompletionTime: s.CompletionTime,
 	}
@@ -145,6 +146,8 @@ type PipelineStatus struct {
 
 	// StopReason is what the request to stop it gave as its reason.
 	StopReason string `json:"stopReason,omitempty"`
+	// StoppedBy is the user who made that request.
+	StoppedBy string `json:"stoppedBy,omitempty"`
 	// Paused says why the Pipeline cannot go on for now.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Pipeline, if there is one.

@@ -63,10 +63,11 @@ const (
 
 // ScheduleStatus is what has become of a Schedule.
 type ScheduleStatus struct {
-	// Controller, Paused and StopReason are as in a FrameworkStatus.
+	// Controller, Paused, StopReason and StoppedBy are as in a FrameworkStatus.
 	Controller string `json:"controller,omitempty"`
 	Paused     string `json:"paused,omitempty"`
 	StopReason string `json:"stopReason,omitempty"`
+	StoppedBy  string `json:"stoppedBy,omitempty"`
 	// CompletionTime is set once it has been stopped and its children have ended.
 	CompletionTime time.Time `json:"completionTime,omitzero"`
 
@@ -224,7 +225,8 @@ func (s *Schedule) Overview() Overview {
 	status := &s.Status
 	return Overview{
 		Kind: KindSchedule, Controller: status.Controller, Paused: status.Paused, Ending: isEnding(s, s.Spec.ExecutionType),
-		Stopped: s.Finished(), StartTime: s.Metadata.CreationTimestamp, CompletionTime: status.CompletionTime, StopReason: status.StopReason,
+		Stopped: s.Finished(), StartTime: s.Metadata.CreationTimestamp, CompletionTime: status.CompletionTime,
+		StopReason: status.StopReason, StoppedBy: status.StoppedBy,
 	}
 }
 

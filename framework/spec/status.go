@@ -60,6 +60,8 @@ type FrameworkStatus struct {
 	Queue *QueueStatus `json:"queue,omitempty"`
 	// StopReason is the reason that came with the first request to stop it, if one did.
 	StopReason string `json:"stopReason,omitempty"`
+	// StoppedBy is the user who made that request.
+	StoppedBy string `json:"stoppedBy,omitempty"`
 	// Paused says why the controller cannot act, such as a scheduler that does not answer.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Framework. It is

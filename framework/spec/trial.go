@@ -35,6 +35,8 @@ type ExperimentStatus struct {
 	Queue string `json:"queue,omitempty"`
 	// StopReason is the reason that came with the first request to stop it, if one did.
 	StopReason string `json:"stopReason,omitempty"`
+	// StoppedBy is the user who made that request.
+	StoppedBy string `json:"stoppedBy,omitempty"`
 	// Paused says why the Experiment cannot go on for now.
 	Paused string `json:"paused,omitempty"`
 	// Controller describes the live controller that drives the Experiment, if there is one.

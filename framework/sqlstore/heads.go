@@ -7,7 +7,7 @@ import (
 )
 
 const headColumns = `id, uid, kind, key, run, last_run, latest, owner, user, cluster, generation, revision, feed_revision,
-	finished, removed, collecting, awaited, expires, due`
+	finished, removed, collecting, awaited, expires, due, shared_with`
 
 func (t *tx) Heads(q rows.Query) (found []rows.Head) {
 	var where string
@@ -33,7 +33,7 @@ func (t *tx) Heads(q rows.Query) (found []rows.Head) {
 	var expires, due string
 	columns := args{
 		&h.ID, &h.UID, &h.Kind, &h.Key, &run, &lastRun, &h.Latest, &h.Owner, &h.User, &h.Cluster, &h.Generation, &h.Revision, &h.FeedRevision,
-		&h.Finished, &h.Removed, &h.Collecting, &h.Awaited, &expires, &due,
+		&h.Finished, &h.Removed, &h.Collecting, &h.Awaited, &expires, &due, &h.SharedWith,
 	}
 	t.each(`SELECT `+headColumns+` FROM heads WHERE `+where, values, columns, q.Limit, func() {
 		h.Run, h.LastRun, h.Expires, h.Due = int(run), int(lastRun), t.parseTime(expires), t.parseTime(due)
@@ -50,9 +50,9 @@ func (t *tx) PutHead(h *rows.Head) {
 		t.get(`SELECT coalesce(max(id), 0) + 1 FROM heads`, nil, &h.ID)
 	}
 	t.exec(`DELETE FROM heads WHERE id = ?`, h.ID)
-	t.exec(`INSERT INTO heads (`+headColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+	t.exec(`INSERT INTO heads (`+headColumns+`) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
 		h.ID, h.UID, h.Kind, h.Key, h.Run, h.LastRun, h.Latest, h.Owner, h.User, h.Cluster, h.Generation, h.Revision, h.FeedRevision,
-		h.Finished, h.Removed, h.Collecting, h.Awaited, timeText(h.Expires), timeText(h.Due))
+		h.Finished, h.Removed, h.Collecting, h.Awaited, timeText(h.Expires), timeText(h.Due), h.SharedWith)
 }
 
 func (t *tx) PutRevisions(h *rows.Head) {

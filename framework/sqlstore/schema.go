@@ -27,6 +27,7 @@ CREATE TABLE heads (
 	latest        INTEGER NOT NULL,
 	owner         TEXT NOT NULL,
 	user          TEXT NOT NULL,
+	shared_with   TEXT NOT NULL,
 	cluster       TEXT NOT NULL,
 	generation    INTEGER NOT NULL,
 	revision      INTEGER NOT NULL,

@@ -21,7 +21,7 @@ func Work(f *spec.Framework, want spec.Share) queueing.Work {
 	maps.Copy(tags, f.Metadata.Labels)
 	tags["namespace"] = f.Metadata.Namespace
 	return queueing.Work{
-		ID: idOf(f), User: f.Metadata.User, Groups: f.Metadata.Groups, Tags: tags,
+		ID: idOf(f), User: f.Metadata.User, Groups: f.Metadata.Groups, Confined: len(f.Metadata.Roles) > 0, Tags: tags,
 		Queue:      cmp.Or(f.Spec.Queue, queuelabel.Find(&f.Metadata)),
 		AuroraRole: f.Spec.Aurora.Role, Priority: f.Spec.Priority, SubmitTime: f.Metadata.CreationTimestamp,
 		Want: want.Amount, Tasks: want.Tasks,

@@ -41,6 +41,7 @@ func Checked(classify Func, log *slog.Logger) Func {
 		}()
 		m := &failure.Metadata
 		m.Labels, m.Annotations, m.Groups = maps.Clone(m.Labels), maps.Clone(m.Annotations), slices.Clone(m.Groups)
+		m.SharedWith, m.Roles = slices.Clone(m.SharedWith), slices.Clone(m.Roles)
 		answer, err = classify(ctx, failure)
 		if err != nil {
 			return answer, errors.New("it returned an error: " + storable(err.Error()))

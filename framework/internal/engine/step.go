@@ -206,7 +206,7 @@ func (d *driver) refresh() {
 			}
 			f, wanted := &d.record.Framework, stored.Framework()
 			f.Metadata, f.Spec, d.record.Earlier = wanted.Metadata, wanted.Spec, earlier
-			f.Status.StopReason = wanted.Status.StopReason
+			f.Status.StopReason, f.Status.StoppedBy = wanted.Status.StopReason, wanted.Status.StoppedBy
 			d.Wake()
 		}
 	})

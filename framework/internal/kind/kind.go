@@ -41,7 +41,7 @@ type Parts struct {
 	TTLSeconds *int
 	HasMetrics bool
 
-	Controller, Paused, StopReason *string
+	Controller, Paused, StopReason, StoppedBy *string
 	// Queue is the queue in which it was placed, or "".
 	Queue string
 }
@@ -54,7 +54,7 @@ func Of(object spec.Object) Parts {
 			Name: spec.KindFramework, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.RunPolicy.Suspend, TaskRoles: o.Spec.TaskRoles,
 			TTLSeconds: o.Spec.RunPolicy.TTLSecondsAfterFinished, HasMetrics: o.Spec.Metrics != nil, SharedDir: o.Spec.SharedDir,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, StoppedBy: &o.Status.StoppedBy,
 		}
 		for i := range o.Spec.TaskRoles {
 			p.Files = appendFiles(p.Files, o.Spec.TaskRoles[i].Task.Files)
@@ -67,12 +67,13 @@ func Of(object spec.Object) Parts {
 		return Parts{
 			Name: spec.KindExperiment, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Files: appendFiles(nil, o.Spec.TrialTemplate.Files), Execution: &o.Spec.ExecutionType,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, Queue: o.Status.Queue,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, StoppedBy: &o.Status.StoppedBy, Queue: o.Status.Queue,
 		}
 	case *spec.Pipeline:
 		p := Parts{
 			Name: spec.KindPipeline, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status, SharedDir: o.Spec.SharedDir,
-			Execution: &o.Spec.ExecutionType, Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
+			Execution:  &o.Spec.ExecutionType,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, StoppedBy: &o.Status.StoppedBy,
 		}
 		for i := range o.Spec.Stages {
 			p.Files = append(p.Files, templateFiles(o.Spec.Stages[i].Template)...)
@@ -82,7 +83,7 @@ func Of(object spec.Object) Parts {
 		return Parts{
 			Name: spec.KindSchedule, Clone: func() spec.Object { return o.Clone() }, Spec: &o.Spec, Status: &o.Status,
 			Files: templateFiles(o.Spec.Template), Execution: &o.Spec.ExecutionType, Suspend: &o.Spec.Suspend,
-			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason,
+			Controller: &o.Status.Controller, Paused: &o.Status.Paused, StopReason: &o.Status.StopReason, StoppedBy: &o.Status.StoppedBy,
 		}
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))

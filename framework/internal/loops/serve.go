@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
@@ -50,10 +51,23 @@ func (l *Loops) lead(ctx context.Context, run *running, kinds map[string]parent.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	others.Go(func() { run.collector.Serve(ctx, l.config.Cluster) })
+	others.Go(func() { l.expireUploads(ctx) })
 	if len(kinds) > 0 {
 		others.Go(func() { l.serveParents(ctx, run, kinds) })
 	}
 	run.awaitLeadership(ctx, false)
+}
+
+func (l *Loops) expireUploads(ctx context.Context) {
+	for ctx.Err() == nil {
+		if err := l.config.Store.ExpireUploads(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			l.config.Logger.WarnContext(ctx, "cannot remove old uploads", "error", err)
+		}
+		select {
+		case <-time.After(time.Hour):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // noteLeadership is called by the engine, and replaces any word that has not been read.

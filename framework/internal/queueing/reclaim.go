@@ -178,7 +178,7 @@ func (r *round) findBorrowers() []*entry {
 // grant preempts the victims of c, and promises it their room.
 func (r *round) grant(c *claim) {
 	for _, v := range c.victims {
-		r.preempt(v, c.ID, fmt.Sprintf("queue %s takes back its guarantee for %s, and queue %s had borrowed it", c.guarantor.path, c.ID, v.node.path))
+		r.preempt(v, c.ID, fmt.Sprintf("queue %s takes back its guarantee for %s, and queue %s had borrowed it", c.guarantor.path, c.nameFor(&v.Work), v.node.path))
 	}
 	r.promises++
 	r.change(c.entry, func() { c.promise = r.promises })

@@ -127,7 +127,7 @@ func (s *System) waitsFor(e *entry) string {
 		var first *entry
 		held := e.heldAgainst(g, func(other *entry) bool { first = cmp.Or(first, other); return true })
 		if !need.within(g.unpromised().less(held)) {
-			return fmt.Sprintf("waits behind %s, which is overdue and has room held for it", first.ID)
+			return fmt.Sprintf("waits behind %s, which is overdue and has room held for it", first.nameFor(&e.Work))
 		}
 	}
 	return "waits for the next decision"

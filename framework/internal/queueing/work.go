@@ -15,6 +15,8 @@ type Work struct {
 	// User and Groups are taken on trust. User must be set.
 	User   string
 	Groups []string
+	// Confined keeps the IDs of other users' work out of the reasons that this work is given.
+	Confined bool
 	// Tags are for the placement rule "tag".
 	Tags map[string]string
 	// AuroraRole must be one that the queue grants. It is not checked if empty.
@@ -27,6 +29,14 @@ type Work struct {
 	Want Resources
 	// Tasks is how many tasks share Want. Each has an executor, which counts only against the cluster's capacity.
 	Tasks int64
+}
+
+// nameFor returns how the reasons that are given to some other work speak of w.
+func (w *Work) nameFor(reader *Work) string {
+	if reader.Confined && reader.User != w.User {
+		return "work of " + w.User
+	}
+	return w.ID
 }
 
 // Demand is what work wants and holds at present.

@@ -89,7 +89,9 @@ type Head struct {
 	// Owner is the parent that made the object, as "key@uid", or "".
 	Owner         string
 	User, Cluster string
-	Generation    int64
+	// SharedWith is a JSON list of the names of groups, or "" for none.
+	SharedWith string
+	Generation int64
 	// Revision is that of the last change to the object, and FeedRevision also counts those to its metrics.
 	Revision, FeedRevision int64
 

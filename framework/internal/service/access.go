@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/queueing"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // verb is the sort of thing that a call does to an object.
@@ -30,6 +32,8 @@ type access struct {
 	user User
 	// named is false for a caller who gave no user, and so holds the store itself.
 	named bool
+	// confined is set for one who is held to the rules in confine.go.
+	confined bool
 	// queues has the configuration of each cluster that has one.
 	queues map[string]*queue.Config
 	// admin remembers in which queues, by cluster and path, the user is an admin.
@@ -39,7 +43,7 @@ type access struct {
 // callerOf knows no queues, and so can judge only create and administer.
 func callerOf(ctx context.Context) *access {
 	user, named := userOf(ctx)
-	return &access{user: user, named: named, admin: map[[2]string]bool{}}
+	return &access{user: user, named: named, confined: isConfined(ctx), admin: map[[2]string]bool{}}
 }
 
 func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
@@ -57,9 +61,9 @@ func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
 	return a, nil
 }
 
-// authorize is the one place that decides who may do what. Work belongs to the user who submitted it, to the
-// admins of its queue, and to any User.Admin. A caller who names no user holds the store, and so is kept only
-// from changing what the queues give to somebody else. The head is nil for create and administer.
+// authorize is the one place that decides who may do what. Work belongs to the user who submitted it, to the groups that
+// it is shared with, to the admins of its queue, and to any User.Admin. A caller who names no user holds the store, and so is kept
+// only from changing what the queues give to somebody else. The head is nil for create and administer.
 func (a *access) authorize(v verb, h *store.Head, queuePath string) error {
 	switch {
 	case a.named && a.user.Name == "":
@@ -68,7 +72,7 @@ func (a *access) authorize(v verb, h *store.Head, queuePath string) error {
 		return nil
 	case v == administer:
 		return fmt.Errorf("%w: %q is no admin", ErrForbidden, a.user.Name)
-	case h.User == a.user.Name:
+	case h.User == a.user.Name, a.shares(h):
 		return nil
 	}
 	// Work that has no cluster yet may come under any cluster's queues.
@@ -87,6 +91,19 @@ func (a *access) authorize(v verb, h *store.Head, queuePath string) error {
 		return fmt.Errorf("%w: it belongs to user %q, and %q is no admin", ErrForbidden, h.User, a.user.Name)
 	}
 	return nil
+}
+
+func (a *access) shares(h *store.Head) bool {
+	return len(a.user.Groups) > 0 && slices.ContainsFunc(store.SharedWith(h), func(group string) bool { return slices.Contains(a.user.Groups, group) })
+}
+
+// authorizeSharing keeps those with whom work is shared from passing it on, or from shutting the others out.
+func (a *access) authorizeSharing(was *store.Head, next *spec.Metadata) error {
+	same := slices.Equal(slices.Sorted(slices.Values(store.SharedWith(was))), slices.Sorted(slices.Values(next.SharedWith)))
+	if same || !a.named || a.user.Admin || a.user.Name == was.User {
+		return nil
+	}
+	return fmt.Errorf("%w: only its owner, %q, or an admin can change metadata.sharedWith from %v", ErrForbidden, was.User, store.SharedWith(was))
 }
 
 func (a *access) isAdmin(cluster, queuePath string) bool {

@@ -33,12 +33,20 @@ func (s *Service) StopWithReason(ctx context.Context, name, reason string) error
 		if !o.Value.Overview().Ending {
 			next.Requests.Execution, next.Requests.StopReason = spec.ExecutionStop, reason
 		}
+		noteStopper(ctx, o, &next.Requests)
 		return nil
 	})
 	if errors.Is(err, ErrFinished) {
 		return nil
 	}
 	return err
+}
+
+// noteStopper has a request that ends an object say whose it is, unless the object is ending already.
+func noteStopper(ctx context.Context, o *store.Object, requests *store.Requests) {
+	if caller, _ := userOf(ctx); !o.Value.Overview().Ending {
+		requests.StoppedBy = caller.Name
+	}
 }
 
 // Suspend ends a Framework's tasks, after their grace period, and keeps the Framework. It costs no retry.
@@ -52,7 +60,7 @@ func (s *Service) Suspend(ctx context.Context, name string) error {
 
 // Resume lets a suspended Framework or Schedule run again, and starts a Framework that is held by ExecutionCreate.
 func (s *Service) Resume(ctx context.Context, name string) error {
-	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+	return s.requestTasks(ctx, name, func(o *store.Object, next *store.Submission) error {
 		next.Requests.Suspend = new(false)
 		if *kind.Of(o.Value).Execution == spec.ExecutionCreate {
 			next.Requests.Execution = spec.ExecutionStart
@@ -77,8 +85,7 @@ func mustBeFramework(o *store.Object, done string) error {
 
 // makeFitForOwner judges a stored Framework that has been changed as if its owner had submitted it so.
 func (s *Service) makeFitForOwner(ctx context.Context, f *spec.Framework) error {
-	owner := User{Name: f.Metadata.User, Groups: f.Metadata.Groups}
-	return frameworks{s.config}.makeFit(WithUser(ctx, owner), f)
+	return frameworks{s.config}.makeFit(AsOwner(ctx, &f.Metadata), f)
 }
 
 // request changes what has been asked of an unfinished object. edit runs outside the store's transaction,
@@ -91,6 +98,16 @@ func (s *Service) request(ctx context.Context, name string, edit func(o *store.O
 			return About(s, name, err)
 		}
 	}
+}
+
+// requestTasks is request for one that may start tasks.
+func (s *Service) requestTasks(ctx context.Context, name string, edit func(o *store.Object, next *store.Submission) error) error {
+	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+		if err := checkMayRun(ctx, o); err != nil {
+			return err
+		}
+		return edit(o, next)
+	})
 }
 
 func (s *Service) tryRequest(ctx context.Context, name string, edit func(*store.Object, *store.Submission) error) error {

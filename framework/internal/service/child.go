@@ -46,7 +46,7 @@ func AdmitChild(ctx context.Context, s *Service, of *spec.Metadata, c Child) (*A
 	if err := s.readFiles(ctx, of.UID, object); err != nil {
 		return nil, err
 	}
-	admitted, err := s.admitChild(WithUser(ctx, User{Name: of.User, Groups: of.Groups}), object)
+	admitted, err := s.admitChild(AsOwner(ctx, of), object)
 	if err == nil {
 		admitted.Object.Meta().UID = uuid.NewSHA1(uuid.Nil, []byte(of.UID+"/"+c.ID)).String()
 	}

@@ -40,7 +40,8 @@ func (s *Service) Delete(ctx context.Context, name string) error {
 
 // requestDeletion reports whether the removal must be left to a controller, which first searches Aurora for the object's jobs.
 func (s *Service) requestDeletion(ctx context.Context, h *store.Head) (needsDriver bool, _ error) {
-	err := s.request(ctx, h.Key+"@"+h.UID, func(_ *store.Object, next *store.Submission) error {
+	err := s.request(ctx, h.Key+"@"+h.UID, func(o *store.Object, next *store.Submission) error {
+		noteStopper(ctx, o, &next.Requests)
 		next.Requests.Delete = now()
 		return nil
 	})

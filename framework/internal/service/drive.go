@@ -145,7 +145,13 @@ func (s *Service) adopt(ctx context.Context, h *store.Head) (*loops.Driving, err
 	return s.drive(ctx, h.Key, k, func() error { return s.config.Store.CheckLatest(ctx, h.Key, h.UID) })
 }
 
+// errConfinedDriver keeps a confined user's work under the controller that serves the cluster, and so under its queues.
+var errConfinedDriver = fmt.Errorf("%w: a confined user can submit work, but not drive it", ErrForbidden)
+
 func (s *Service) drive(ctx context.Context, key string, k Kind, prepare func() error) (*loops.Driving, error) {
+	if isConfined(ctx) {
+		return nil, errConfinedDriver
+	}
 	if k.Parent() == nil {
 		return s.config.Loops.DriveFramework(ctx, key, prepare)
 	}
@@ -170,6 +176,9 @@ func (s *Service) drive(ctx context.Context, key string, k Kind, prepare func() 
 // Serve drives every object of the Service's kinds that belongs to its cluster or to none yet, those submitted later too.
 // While another controller serves the cluster, it waits to take over. It returns nil when ctx ends, leaving the tasks running.
 func (s *Service) Serve(ctx context.Context) error {
+	if isConfined(ctx) {
+		return errConfinedDriver
+	}
 	leave, err := s.enter()
 	if err != nil {
 		return err

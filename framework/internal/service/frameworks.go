@@ -26,6 +26,9 @@ func (k frameworks) Admit(ctx context.Context, object spec.Object) (*Admitted, e
 	f := object.(*spec.Framework)
 	f.Status = spec.FrameworkStatus{}
 	inherit(f)
+	if rolesOf(ctx) != nil { // Its jobs must not pass for the trials of somebody's Experiment.
+		delete(f.Metadata.Annotations, translate.MetadataOrigin)
+	}
 	if err := k.makeFit(ctx, f); err != nil {
 		return nil, err
 	}
@@ -37,15 +40,19 @@ func (k frameworks) Admit(ctx context.Context, object spec.Object) (*Admitted, e
 	return admitted, nil
 }
 
-// makeFit gives f the Controller's defaults and OnSubmit's amendments, and validates it.
+// makeFit gives f the Controller's defaults and OnSubmit's amendments, and validates it. Every task that runs has been through here.
 func (k frameworks) makeFit(ctx context.Context, f *spec.Framework) error {
-	FillAurora(&f.Spec.Aurora, k.config.Aurora)
+	roles, defaults := rolesOf(ctx), k.config.Aurora
+	if roles != nil {
+		defaults.Role = roles[0]
+	}
+	FillAurora(&f.Spec.Aurora, defaults)
 	if k.config.OnSubmit != nil {
 		if err := k.callOnSubmit(ctx, f); err != nil {
 			return err
 		}
 	}
-	return Complete(f)
+	return cmp.Or(Complete(f), CheckRole(roles, f.Spec.Aurora.Role))
 }
 
 // FillAurora gives the fields that are not set their defaults.

@@ -44,9 +44,10 @@ type GCResult struct {
 }
 
 // GC removes the runs that the options choose and the caller may change, with their children and the files that nothing
-// else has, and then the directories of removed runs. It shrinks the database if much of it is unused. It never
-// touches unfinished work, a run whose metrics are being read, or a child by itself. If some runs cannot be read, or some
-// directories cannot be removed, it deals with the others and returns the error too.
+// else has, and then the directories of removed runs. For an admin, or a caller who holds the store,
+// it also removes old uploads, and shrinks the database if much of it is unused. It never touches unfinished work,
+// a run whose metrics are being read, or a child by itself. If some runs cannot be read,
+// or some directories cannot be removed, it deals with the others and returns the error too.
 func (s *Service) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {
 	if options.KeptRuns < 0 || options.OlderThan < 0 {
 		return result, fmt.Errorf("%w: the number of runs to keep and the age must not be negative", ErrInvalid)
@@ -61,11 +62,12 @@ func (s *Service) GC(ctx context.Context, options GCOptions) (result GCResult, e
 		return result, damage
 	}
 	result.Directories, err = s.freeDirectories(ctx, dirs, result.Runs, options.DryRun)
-	if options.DryRun {
+	// The rest concerns the whole store, and shrinking it holds up everybody.
+	if options.DryRun || callerOf(ctx).authorize(administer, nil, "") != nil {
 		return result, errors.Join(damage, err)
 	}
 	_, expiryErr := s.config.Store.Expire(ctx, now())
-	return result, errors.Join(damage, err, cmp.Or(expiryErr, s.config.Store.Compact(ctx)))
+	return result, errors.Join(damage, err, cmp.Or(expiryErr, s.config.Store.ExpireUploads(ctx, now()), s.config.Store.Compact(ctx)))
 }
 
 func (s *Service) removeRuns(ctx context.Context, options GCOptions) (removed []spec.Object, _ error) {

@@ -13,7 +13,7 @@ type QueueTree struct {
 	Cluster string `json:"cluster"`
 	// Controller describes the live controller that serves the cluster. With none, the figures may be out of date.
 	Controller string `json:"controller,omitempty"`
-	// Root's waiting work has the Ref of each Framework as its ID. That is "" for work that the caller may not read.
+	// Root's waiting work has the Ref of each Framework as its ID. That and the Reason are "" for work that the caller may not read.
 	Root queue.Status `json:"root"`
 }
 
@@ -27,9 +27,13 @@ func (s *Service) Queues(ctx context.Context) ([]QueueTree, error) {
 	if err != nil {
 		return nil, err
 	}
+	shared, err := s.sharedWork(ctx, v.access)
+	if err != nil {
+		return nil, err
+	}
 	var trees []QueueTree
 	for _, q := range published {
-		hideOthers(&q.Root, v.access, q.Cluster)
+		hideOthers(&q.Root, v.access, q.Cluster, shared)
 		tree := QueueTree{Cluster: q.Cluster, Root: q.Root}
 		if tree.Controller, err = s.config.Store.Holder(ctx, store.ServeClaim(q.Cluster)); err != nil {
 			return nil, err
@@ -39,14 +43,28 @@ func (s *Service) Queues(ctx context.Context) ([]QueueTree, error) {
 	return trees, nil
 }
 
-func hideOthers(q *queue.Status, a *access, cluster string) {
+// sharedWork has the UIDs of the unfinished work that is shared with the caller.
+func (s *Service) sharedWork(ctx context.Context, a *access) (map[string]bool, error) {
+	if !a.named || a.user.Admin || len(a.user.Groups) == 0 {
+		return nil, nil
+	}
+	active, err := s.config.Store.Active(ctx)
+	shared := map[string]bool{}
+	for i := range active.Heads {
+		shared[active.Heads[i].UID] = a.shares(&active.Heads[i])
+	}
+	return shared, err
+}
+
+func hideOthers(q *queue.Status, a *access, cluster string, shared map[string]bool) {
 	for i := range q.Line {
-		if wait := &q.Line[i]; a.authorize(read, &store.Head{User: wait.User, Cluster: cluster}, q.Path) != nil {
-			wait.ID = ""
+		wait := &q.Line[i]
+		if !shared[store.ParseRef(wait.ID).UID] && a.authorize(read, &store.Head{User: wait.User, Cluster: cluster}, q.Path) != nil {
+			wait.ID, wait.Reason = "", "" // A reason can name other work.
 		}
 	}
 	for i := range q.Queues {
-		hideOthers(&q.Queues[i], a, cluster)
+		hideOthers(&q.Queues[i], a, cluster, shared)
 	}
 }
 

@@ -77,7 +77,7 @@ func (r *retry) repeat(ctx context.Context) (*RetryPlan, error) {
 }
 
 func (r *retry) make(ctx context.Context) (*RetryPlan, error) {
-	earlier, _, err := r.find(ctx, change, r.name)
+	earlier, a, err := r.find(ctx, change, r.name)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +89,9 @@ func (r *retry) make(ctx context.Context) (*RetryPlan, error) {
 		return nil, err
 	}
 	h, k := &earlier.Head, r.kinds[earlier.Head.Kind]
+	if err := a.authorizeSharing(h, fresh.Object.Meta()); err != nil {
+		return nil, err
+	}
 	plan := &RetryPlan{Kind: h.Kind, Name: h.Key, Action: PlanNewRun, Of: h.Run, Against: standingOf(h), Run: h.Run + 1}
 	plan.Changes = k.Diff(fresh.Object, released(earlier.Value))
 	if plan.Parts, err = Follows(ctx, r.Service, earlier, &fresh.Submission); err != nil {
@@ -150,9 +153,6 @@ func (r *retry) admit(ctx context.Context, earlier *store.Object) (*Admitted, er
 	switch {
 	case r.mended == nil:
 		object = released(earlier.Value)
-		if was.User != "" {
-			ctx = WithUser(ctx, User{Name: was.User, Groups: was.Groups})
-		}
 	case kind.Of(r.mended).Name != earlier.Head.Kind:
 		return nil, &spec.FieldError{Field: "kind", Message: fmt.Sprintf("must be %s, like that of the run to retry, not %s", earlier.Head.Kind, kind.Of(r.mended).Name)}
 	case r.mended.Meta().Name != "" && r.mended.Key() != earlier.Head.Key:
@@ -164,7 +164,14 @@ func (r *retry) admit(ctx context.Context, earlier *store.Object) (*Admitted, er
 	meta.Name, meta.GenerateName, meta.Namespace, meta.RequestKey = was.Name, was.GenerateName, was.Namespace, r.RequestKey
 	meta.Inherited = was.Inherited
 	meta.Inherited.Firing = ""
-	return Admit(ctx, r.Service, object)
+	if r.mended != nil || was.User == "" {
+		return r.admitGiven(ctx, object)
+	}
+	asOwner, err := asRetrier(ctx, earlier)
+	if err := cmp.Or(err, r.checkMaySubmit(ctx)); err != nil {
+		return nil, err
+	}
+	return Admit(asOwner, r.Service, object)
 }
 
 // store begins the new run, unless the name has moved on from the run whose results it has.
@@ -208,7 +215,8 @@ func Follows(ctx context.Context, s *Service, earlier *store.Object, fresh *stor
 		return nil, err
 	}
 	was, meta := earlier.Value.Meta(), fresh.Object.Meta()
-	meta.User, meta.Groups, meta.Cluster = was.User, was.Groups, cmp.Or(was.Cluster, meta.Cluster)
+	keepOwner(meta, was)
+	meta.Cluster = cmp.Or(was.Cluster, meta.Cluster)
 	meta.RetryOf = append(slices.Clone(was.RetryOf), spec.EarlierRun{Run: was.Run, UID: was.UID})
 	// A store from a backup may lack a retry that has been made. The same one then gets the same UID, by which it finds its jobs at Aurora.
 	meta.UID = uuid.NewSHA1(uuid.Nil, []byte(was.UID+" "+fresh.Digest)).String()

@@ -24,7 +24,7 @@ func (s *Service) Scale(ctx context.Context, name string, taskNumbers map[string
 
 // ScaleWith is Scale that can set the parallelism too. Lowering that kills nothing, and at 0 nothing more is launched.
 func (s *Service) ScaleWith(ctx context.Context, name string, options ScaleOptions) error {
-	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+	return s.requestTasks(ctx, name, func(o *store.Object, next *store.Submission) error {
 		if err := mustBeFramework(o, "scaled"); err != nil {
 			return err
 		}

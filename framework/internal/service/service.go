@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/idle"
@@ -53,6 +54,7 @@ type Service struct {
 	// lifetime ends all that this view drives or follows, and drivers counts what must end before it is closed.
 	lifetime context.Context
 	drivers  *drivers
+	account  *atomic.Pointer[accountCheck]
 }
 
 // Kind is what sets one kind of object apart when it is submitted or driven.
@@ -116,7 +118,7 @@ const (
 
 // New returns a Service that knows Frameworks.
 func New(config Config) *Service {
-	s := &Service{config: &config, lifetime: config.Loops.Lifetime(), drivers: &drivers{}}
+	s := &Service{config: &config, lifetime: config.Loops.Lifetime(), drivers: &drivers{}, account: new(atomic.Pointer[accountCheck])}
 	s.kinds = map[string]Kind{spec.KindFramework: frameworks{s.config}}
 	return s
 }

@@ -138,11 +138,28 @@ func (s *Service) prepare(ctx context.Context, object spec.Object, to intent) (*
 	p.kind, p.requestKey = s.kinds[p.kindName], requestKeyOf(ctx, object)
 	object = kind.Of(object).Clone()
 	object.Meta().Inherited = spec.Inherited{}
-	err := cmp.Or(s.generateName(ctx, object.Meta()), s.takeUploads(ctx, object))
+	err := s.generateName(ctx, object.Meta())
 	if err == nil {
-		p.Admitted, err = Admit(ctx, s, object)
+		p.Admitted, err = s.admitGiven(ctx, object)
 	}
 	return p, About(s, object.Key(), err)
+}
+
+// admitGiven is Admit for an object that comes from the caller, and not from the store.
+func (s *Service) admitGiven(ctx context.Context, object spec.Object) (*Admitted, error) {
+	if err := s.checkMaySubmit(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.takeUploads(ctx, object); err != nil {
+		return nil, err
+	}
+	// The limits go by a file's size, for which a confined user's word is not taken.
+	if isConfined(ctx) {
+		if err := RecallFiles(ctx, s, object); err != nil {
+			return nil, err
+		}
+	}
+	return Admit(ctx, s, object)
 }
 
 // Admit returns what Submit would store if the object's name were free. It changes the object.
@@ -163,7 +180,7 @@ func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, erro
 	*meta = spec.Metadata{
 		Name: meta.Name, GenerateName: meta.GenerateName, Namespace: meta.Namespace, Labels: meta.Labels, Annotations: meta.Annotations,
 		UID: uuid.NewString(), Generation: 1, User: caller.user.Name, Groups: slices.Clone(caller.user.Groups),
-		Cluster: s.config.Cluster, CreationTimestamp: now(), Inherited: meta.Inherited,
+		SharedWith: meta.SharedWith, Roles: rolesOf(ctx), Cluster: s.config.Cluster, CreationTimestamp: now(), Inherited: meta.Inherited,
 	}
 	admitted.Digest, admitted.KeptRuns = Digest(admitted.Object), s.config.KeptRuns
 	return admitted, nil
@@ -198,7 +215,7 @@ func Digest(object spec.Object) string {
 		Kind       string        `json:"kind"`
 		Metadata   spec.Metadata `json:"metadata"`
 		Spec       any           `json:"spec"`
-	}{Metadata: spec.Metadata{Labels: meta.Labels, Annotations: meta.Annotations}, Spec: kind.Of(object).Spec})
+	}{Metadata: spec.Metadata{Labels: meta.Labels, Annotations: meta.Annotations, SharedWith: meta.SharedWith}, Spec: kind.Of(object).Spec})
 	return fmt.Sprintf("%x", sha256.Sum256(encoded))
 }
 
@@ -218,11 +235,11 @@ func (s *Service) submissionOver(ctx context.Context, latest *store.Object, p *p
 	if latest == nil {
 		return &p.Submission, checkPlannedAgainst(&p.given, nil)
 	}
-	if latest.Head.Kind != p.kindName {
-		return nil, store.NameTaken(&latest.Head)
-	}
 	if err := a.authorizeOn(change, latest); err != nil {
 		return nil, err
+	}
+	if latest.Head.Kind != p.kindName {
+		return nil, store.NameTaken(&latest.Head)
 	}
 	if err := cmp.Or(checkNotStale(&p.given, &latest.Head), checkPlannedAgainst(&p.given, &latest.Head)); err != nil {
 		return nil, err
@@ -232,6 +249,9 @@ func (s *Service) submissionOver(ctx context.Context, latest *store.Object, p *p
 	}
 	unchanged := latest.Digest == p.Digest && (p.intent == takingUp || Digest(latest.Value) == p.Digest)
 	next, err := s.resubmit(ctx, p.kind, Resubmission{Latest: latest, Fresh: &p.Submission, Unchanged: unchanged, Queues: a.queues[latest.Head.Cluster]})
+	if next != nil && (!latest.Head.Finished || next.Inherits) {
+		err = a.authorizeSharing(&latest.Head, next.Object.Meta())
+	}
 	// An edit that was meant for an unfinished run must not do its work a second time.
 	startsAfresh := next != nil && latest.Head.Finished && !next.Inherits
 	if startsAfresh && p.given.UID == latest.Head.UID && !p.givenFinished {
@@ -291,12 +311,21 @@ func (s *Service) resubmit(ctx context.Context, k Kind, r Resubmission) (*store.
 	case err != nil || action == Keep:
 		return nil, err
 	case action == NewRun:
-		meta.User, meta.Groups, meta.Cluster = was.User, was.Groups, was.Cluster
+		keepOwner(meta, was)
+		meta.Cluster = was.Cluster
 	default:
-		labels, annotations := meta.Labels, meta.Annotations
+		keepOwner(meta, was)
+		given := *meta
 		*meta = *was
-		meta.Labels, meta.Annotations = labels, annotations
-		r.Fresh.Requests.StopReason = r.Latest.Requests.StopReason // no submission takes a stop back
+		meta.Labels, meta.Annotations, meta.SharedWith, meta.Roles = given.Labels, given.Annotations, given.SharedWith, given.Roles
+		if r.Latest.Framework() == nil { // A Framework's queue has placed it by the groups that it has.
+			meta.Groups = given.Groups
+		}
+		// No submission takes a stop back.
+		r.Fresh.Requests.StopReason, r.Fresh.Requests.StoppedBy = r.Latest.Requests.StopReason, r.Latest.Requests.StoppedBy
+		if *kind.Of(r.Fresh.Object).Execution == spec.ExecutionStop {
+			noteStopper(ctx, r.Latest, &r.Fresh.Requests)
+		}
 		if isSuspended(r.Fresh.Object) && !isSuspended(r.Latest.Value) {
 			meta.SuspendedGeneration = was.Generation + 1
 		}

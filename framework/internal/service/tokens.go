@@ -129,7 +129,7 @@ func (s *Service) RevokeToken(ctx context.Context, id string) error {
 }
 
 // Authenticate returns the token that has a secret, or ErrUnauthenticated. The context that it returns makes calls on behalf
-// of the token's user. When the token expires or is revoked, that context ends, and its context.Cause is an ErrUnauthenticated.
+// of the token's user, who is confined. When the token expires or is revoked, that context ends, and its context.Cause is an ErrUnauthenticated.
 //
 // The token is watched until ctx ends, so give it the context of one request.
 func (s *Service) Authenticate(ctx context.Context, secret string) (context.Context, Token, error) {
@@ -138,7 +138,7 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (context.Cont
 		return nil, Token{}, err
 	}
 	token := tokenOf(stored)
-	ctx, end := context.WithCancelCause(WithUser(ctx, token.User))
+	ctx, end := context.WithCancelCause(WithConfinedUser(ctx, token.User))
 	go func() {
 		if err := s.watchToken(ctx, secret, token.Expires); err != nil {
 			end(err)

@@ -17,7 +17,7 @@ const maxTriggers = 100
 // Trigger has a Schedule fire once more, now, even if it is suspended. The firing has no deadline, and keeps to the concurrency policy.
 // Trigger returns it, with the name that its child will have, once it is recorded. It waits in the store for a controller if there is none.
 func (s *Service) Trigger(ctx context.Context, name string) (firing spec.Firing, err error) {
-	err = s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+	err = s.requestTasks(ctx, name, func(o *store.Object, next *store.Submission) error {
 		schedule, isSchedule := o.Value.(*spec.Schedule)
 		if !isSchedule {
 			return fmt.Errorf("%w: its kind is %s, and only a Schedule can be triggered", ErrInvalid, o.Head.Kind)

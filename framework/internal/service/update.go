@@ -26,7 +26,7 @@ type RestartOptions struct {
 // Tasks that have finished for good are not run again, and it is an ErrFinished to pick only such tasks.
 // Like Stop, it returns once it is recorded; WaitForUpdate waits for the rest.
 func (s *Service) Restart(ctx context.Context, name string, options RestartOptions) error {
-	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+	return s.requestTasks(ctx, name, func(o *store.Object, next *store.Submission) error {
 		if err := mustBeFramework(o, "restarted"); err != nil {
 			return err
 		}
@@ -122,7 +122,7 @@ func withRestarts(f *spec.Framework, added ...spec.Restart) []spec.Restart {
 //
 // Like Scale, it holds until the next submission, and returns once it is recorded. With no earlier spec it is an ErrInvalid.
 func (s *Service) Rollback(ctx context.Context, name string) error {
-	return s.request(ctx, name, func(o *store.Object, next *store.Submission) error {
+	return s.requestTasks(ctx, name, func(o *store.Object, next *store.Submission) error {
 		if err := mustBeFramework(o, "rolled back"); err != nil {
 			return err
 		}

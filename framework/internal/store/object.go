@@ -46,8 +46,9 @@ type Requests struct {
 	// Execution and Suspend, if set, stand in for those fields of the spec.
 	Execution spec.ExecutionType `json:"execution,omitempty"`
 	Suspend   *bool              `json:"suspend,omitempty"`
-	// StopReason came with the request that set Execution to Stop.
+	// StopReason came with the first request to stop it, and StoppedBy made that.
 	StopReason string `json:"stopReason,omitempty"`
+	StoppedBy  string `json:"stoppedBy,omitempty"`
 	// SuspendedGeneration is the generation of the last request that suspended it.
 	SuspendedGeneration int64 `json:"suspendedGeneration,omitempty"`
 	// TaskNumbers and Parallelism are by TaskRole. They are always asked for together.
@@ -66,7 +67,7 @@ type Requests struct {
 
 // IsZero reports whether nothing has been asked.
 func (r *Requests) IsZero() bool {
-	return r.Execution == "" && r.StopReason == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 &&
+	return r.Execution == "" && r.StopReason == "" && r.StoppedBy == "" && r.Suspend == nil && r.SuspendedGeneration == 0 && len(r.TaskNumbers) == 0 &&
 		r.Rollback == nil && len(r.Restarts) == 0 && len(r.Triggers) == 0 && r.Retiming == nil && r.Delete.IsZero()
 }
 
@@ -81,6 +82,7 @@ func (r *Requests) Apply(submitted spec.Object) spec.Object {
 	parts, meta := kind.Of(object), object.Meta()
 	*parts.Execution = cmp.Or(r.Execution, *parts.Execution)
 	*parts.StopReason = cmp.Or(r.StopReason, *parts.StopReason)
+	*parts.StoppedBy = cmp.Or(r.StoppedBy, *parts.StoppedBy)
 	if r.Suspend != nil && parts.Suspend != nil {
 		*parts.Suspend = *r.Suspend
 	}
@@ -168,6 +170,7 @@ func (t *tx) object(h *Head) (*Object, error) {
 	o.Digest, o.KeptRuns, o.Private, o.sizes = submitted.Digest, submitted.KeptRuns, status.Private, status.sizes
 	o.Upgraded = submitted.Upgraded
 	meta.Run, meta.Generation, meta.Owner, meta.Cluster = h.Run, h.Generation, h.Owner, h.Cluster
+	meta.SharedWith = SharedWith(h)
 	*parts.Controller = ""
 	if !h.Finished && !h.Removed {
 		*parts.Controller = t.holder(h.Key).Description

@@ -33,7 +33,7 @@ type Step struct {
 	Entries []Entry
 
 	Launch []Launch
-	// Stop has the UIDs of the children that are to stop. They get the parent's own StopReason.
+	// Stop has the UIDs of the children that are to stop. They get the parent's own StopReason and StoppedBy.
 	Stop []string
 	// Release has the UIDs of the children whose results the parent has taken. Their time to live
 	// may now end, and those that have finished give up their files.
@@ -66,7 +66,7 @@ func (s *Session) SaveStep(ctx context.Context, step *Step) error {
 			t.putEntry(h, entry)
 		}
 		for _, uid := range step.Stop {
-			t.stopChild(h, uid, step.Object.Overview().StopReason)
+			t.stopChild(h, uid, step.Object.Overview())
 		}
 		for _, uid := range step.Release {
 			t.releaseChild(h, uid)
@@ -98,7 +98,7 @@ func (t *tx) child(parent *Head, uid string) *Head {
 	return h
 }
 
-func (t *tx) stopChild(parent *Head, uid, reason string) {
+func (t *tx) stopChild(parent *Head, uid string, of spec.Overview) {
 	h := t.child(parent, uid)
 	if h == nil || h.Finished {
 		return
@@ -106,7 +106,7 @@ func (t *tx) stopChild(parent *Head, uid, reason string) {
 	// No controller drives a damaged child, so there is nothing to tell it.
 	var requests Requests
 	if _, err := get(t, only(h, RequestsRow), &requests); err == nil && requests.Execution != spec.ExecutionStop {
-		requests.Execution, requests.StopReason = spec.ExecutionStop, reason
+		requests.Execution, requests.StopReason, requests.StoppedBy = spec.ExecutionStop, of.StopReason, of.StoppedBy
 		t.request(*h, &requests)
 	}
 }

@@ -164,6 +164,10 @@ func (t *tx) resubmit(latest *Object, s *Submission) *Head {
 	if h.Finished {
 		h.Expires = Expiry(latest.Value.Overview().CompletionTime, kind.Of(s.Object).TTLSeconds)
 	}
+	if shared := joinGroups(s.Object.Meta().SharedWith); h.Owner == "" && shared != h.SharedWith {
+		h.SharedWith = shared
+		t.shareDescendants(&h)
+	}
 	return t.request(h, &s.Requests)
 }
 
@@ -180,7 +184,7 @@ func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) 
 	meta, parts := s.Object.Meta(), kind.Of(s.Object)
 	h := &Head{
 		UID: meta.UID, Kind: parts.Name, Key: meta.Key(), Run: 1, Latest: true,
-		User: meta.User, Cluster: meta.Cluster, Generation: 1, Collecting: parts.HasMetrics,
+		User: meta.User, SharedWith: joinGroups(meta.SharedWith), Cluster: meta.Cluster, Generation: 1, Collecting: parts.HasMetrics,
 	}
 	if t.find(Ref{UID: h.UID}) != nil {
 		return nil, fmt.Errorf("the UID %s is another object's", h.UID)
@@ -193,7 +197,7 @@ func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) 
 		t.putHead(earlier)
 	}
 	if owner != nil {
-		h.Owner, h.Awaited = refOf(owner), true
+		h.Owner, h.SharedWith, h.Awaited = refOf(owner), owner.SharedWith, true
 	}
 	if s.Object.Finished() {
 		h.Finished, h.Expires = true, Expiry(s.Object.Overview().CompletionTime, parts.TTLSeconds)
@@ -213,6 +217,7 @@ func (t *tx) beginRun(earlier *Head, s *Submission, owner *Head) (*Head, error) 
 	}
 	if s.Inherits && earlier != nil {
 		err = t.inherit(h, earlier)
+		t.shareDescendants(h)
 	}
 	for _, entry := range s.Entries {
 		t.putEntry(h, entry)

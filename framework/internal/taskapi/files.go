@@ -24,9 +24,9 @@ const FilesPath = "/files/"
 // Anyone can read a file's address in a job, even long after it has ended. So the address works
 // only while the Framework has a task that may need the file.
 //
-// A job names up to about 40 files by their hashes, so its tasks get them even after
-// the spec has changed. For more, it names an index, which is made from the Framework's
-// TaskRoles. If none has that set of files any longer, the task exits with 200 at once.
+// A job names up to about 40 files by their hashes. For more, it names an index, which is made from the Framework's
+// TaskRoles. So framework must add to those the earlier TaskRoles that tasks still run. If none of them
+// has a file or an index any longer, the task exits with 200 at once.
 func FileHandler(
 	open func(ctx context.Context, uid, sha256 string) (io.Reader, error),
 	framework func(ctx context.Context, uid string) (*spec.Framework, error),
@@ -91,24 +91,23 @@ func (r *fileReaders) check(ctx context.Context, uid, sum string) error {
 	if err != nil {
 		return err
 	}
-	if !isWanted(f, sum) {
-		return errUnwanted
+	switch {
+	case isWanted(f, sum):
+		r.last.Store(&sighting{f, time.Now()})
+		return nil
+	case f.Metadata.Generation > 1 && !slices.ContainsFunc(f.Spec.TaskRoles, func(role spec.TaskRole) bool { return hasFile(f, role.Name, sum) }):
+		return errReplaced
 	}
-	r.last.Store(&sighting{f, time.Now()})
-	return nil
+	return errUnwanted
 }
 
 // isWanted reports whether a task that is starting or running may have a file or an index.
-// Once the spec has changed, any such task may have been launched with it.
 func isWanted(f *spec.Framework, sum string) bool {
 	if f.Status.State == spec.StateQueued || f.Status.State == spec.StateSuspended {
 		return false
 	}
 	for _, status := range f.Status.AttemptStatus.TaskRoleStatuses {
-		if status.Counts.Pending+status.Counts.Running == 0 {
-			continue
-		}
-		if f.Metadata.Generation > 1 || hasFile(f, status.Name, sum) {
+		if status.Counts.Pending+status.Counts.Running > 0 && hasFile(f, status.Name, sum) {
 			return true
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/embedded"
 	"github.com/substorm-dev/substorm/internal/owner"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -44,11 +45,11 @@ func (g *taskGuard) allows(r *http.Request) (bool, error) {
 	if owned || errors.Is(ownerErr, owner.ErrNoSocket) {
 		return true, nil
 	}
-	cluster, err := clusterName(r.Context(), g.client)
+	cluster, err := ClusterName(r.Context(), g.client)
 	if err != nil {
 		return false, err
 	}
-	if cluster == owner.ClusterName() {
+	if strings.TrimSuffix(cluster, embedded.OpenSuffix) == owner.ClusterName() {
 		return false, ownerErr
 	}
 	g.onCluster.Store(true)
@@ -58,11 +59,11 @@ func (g *taskGuard) allows(r *http.Request) (bool, error) {
 // mayBeEmbedded spares a cluster's tasks the question to the scheduler, which may be down while they start.
 func (g *taskGuard) mayBeEmbedded(r *http.Request) bool {
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-	return g.ephemeral || isLoopback(peer) || isOnLoopback(g.client)
+	return g.ephemeral || isLoopback(peer) || IsOnLoopback(g.client)
 }
 
-// clusterName returns the name that the scheduler gives itself, by which an embedded one is known.
-func clusterName(ctx context.Context, client *realis.Client) (string, error) {
+// ClusterName returns the name that the scheduler gives itself, by which an embedded one is known.
+func ClusterName(ctx context.Context, client *realis.Client) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	reply, err := client.Raw().GetTierConfigs(ctx)
@@ -72,7 +73,8 @@ func clusterName(ctx context.Context, client *realis.Client) (string, error) {
 	return reply.ServerInfo.ClusterName, nil
 }
 
-func isOnLoopback(client *realis.Client) bool {
+// IsOnLoopback reports whether a client's scheduler is on this machine, as every embedded one is.
+func IsOnLoopback(client *realis.Client) bool {
 	first, _, _ := strings.Cut(client.Cluster(), ",")
 	scheduler, err := url.Parse(first)
 	return err == nil && isLoopback(scheduler.Hostname())

@@ -110,10 +110,10 @@ func (s *Server) Listen(ctx context.Context, previous string) (endpoint string, 
 // hasNoCallers reports whether the scheduler is a simulation in memory. A socket would
 // then serve nobody, and would stall the fake time of testing/synctest.
 func (s *Server) hasNoCallers(ctx context.Context) bool {
-	if s.config.Listen != nil || !isOnLoopback(s.config.Client) {
+	if s.config.Listen != nil || !IsOnLoopback(s.config.Client) {
 		return false
 	}
-	cluster, _ := clusterName(ctx, s.config.Client) // Tasks must be served while their scheduler is down.
+	cluster, _ := ClusterName(ctx, s.config.Client) // Tasks must be served while their scheduler is down.
 	return cluster == owner.InMemoryClusterName
 }
 
@@ -203,8 +203,7 @@ func (s *Server) close(l *listener) {
 	}
 }
 
-// framework returns a Framework for the FileHandler. Once it has had an update, which may launch
-// tasks from an earlier spec, the TaskRoles of those specs follow its own.
+// framework returns a Framework for the FileHandler. The earlier TaskRoles that tasks still run follow its own.
 func (s *Server) framework(ctx context.Context, uid string) (*spec.Framework, error) {
 	o, err := s.config.Store.Get(ctx, store.Ref{UID: uid})
 	if err != nil {
@@ -214,12 +213,17 @@ func (s *Server) framework(ctx context.Context, uid string) (*spec.Framework, er
 	if f == nil {
 		return nil, store.ErrNotFound
 	}
-	if len(f.Status.Updates) == 0 {
+	if f.Metadata.Generation == 1 {
 		return f, nil
 	}
 	earlier, err := s.config.Store.Earlier(ctx, uid)
-	for i := range earlier {
-		f.Spec.TaskRoles = append(f.Spec.TaskRoles, earlier[i].Spec.TaskRoles...)
+	for _, e := range earlier {
+		for _, role := range e.Spec.TaskRoles {
+			isThis := func(v spec.TaskVersionCount) bool { return v.Digest == e.Digests[role.Name] }
+			if status := f.Status.AttemptStatus.TaskRole(role.Name); status != nil && slices.ContainsFunc(status.TaskVersions, isThis) {
+				f.Spec.TaskRoles = append(f.Spec.TaskRoles, role)
+			}
+		}
 	}
 	return f, err
 }

@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -43,6 +44,9 @@ func filesOf(versions ...*spec.Framework) http.Handler {
 			}
 			present := *versions[len(versions)-1]
 			present.Metadata.Generation = int64(len(versions))
+			for _, f := range versions[:len(versions)-1] {
+				present.Spec.TaskRoles = slices.Concat(present.Spec.TaskRoles, f.Spec.TaskRoles)
+			}
 			present.Status.AttemptStatus.TaskRoleStatuses = []spec.TaskRoleStatus{{Name: present.Spec.TaskRoles[0].Name, Counts: spec.TaskCounts{Pending: 1}}}
 			return &present, nil
 		})
@@ -115,6 +119,7 @@ func TestFilesArrive(t *testing.T) {
 
 func TestAFileIsServedOnlyWhileATaskThatHasItIsActive(t *testing.T) {
 	f := frameworkOf(t, spec.Task{Command: spec.Shell("true"), Files: []spec.File{{Path: "key", Content: []byte("private")}}})
+	f.Metadata.Generation = 2 // A change of spec must not open the files of one TaskRole for as long as another runs.
 	role := f.Spec.TaskRoles[0]
 	handler := taskapi.FileHandler(
 		func(context.Context, string, string) (io.Reader, error) { return strings.NewReader("private"), nil },
@@ -227,7 +232,7 @@ func TestTaskOfAnEarlierSpec(t *testing.T) {
 	listed, indexed, present := version(manyFiles(3, 5000)), version(manyFiles(100, 0)), version(manyFiles(3, 6000))
 	job := servedJob(t, listed, filesOf(listed, present))
 	startJob(t, job).succeeds().expectFiles(listed.Spec.TaskRoles[0].Task.Files)
-	job = servedJob(t, indexed, filesOf(indexed, present))
+	job = servedJob(t, indexed, filesOf(listed, present))
 	startJob(t, job).failsWith(200, "files have changed since this task was launched")
 }
 

@@ -111,6 +111,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(a.tokenCommand("Serve"))
 	plain := auroracmd.New(&auroraHost{app: a})
 	plain.GroupID = "Plain jobs"
 	root.AddGroup(&cobra.Group{ID: plain.GroupID, Title: plain.GroupID + ":"})

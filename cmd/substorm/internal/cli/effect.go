@@ -29,14 +29,14 @@ var idleFlags = []struct {
 	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit", "plan"}, "since it is a setting of the controller; give it to serve"},
 	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"aurora"}, "which drives no Framework"},
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
-	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup"}, "which is not limited to a namespace"},
-	{[]string{"cluster"}, []string{"gc", "backup", "runs"}, "which is not limited to a cluster"},
+	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup", "token"}, "which is not limited to a namespace"},
+	{[]string{"cluster"}, []string{"gc", "backup", "runs", "token"}, "which is not limited to a cluster"},
 	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
 	{append([]string{"observer-port", "proxy"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
 }
 
 var (
-	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup"}
+	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup", "token"}
 	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
 )
 

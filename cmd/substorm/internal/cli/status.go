@@ -122,8 +122,14 @@ func staleText(w spec.Object) string {
 	return " when it was last driven; no live controller"
 }
 
-// addLife says when an object was created, who drives it or when it finished, and why it was stopped.
+// addLife says whom an object is shared with, who stopped it and why, when it was created, and who drives it or when it finished.
 func (t *table) addLife(o spec.Object, now time.Time) {
+	if groups := o.Meta().SharedWith; len(groups) > 0 {
+		t.add("Shared with:", strings.Join(groups, ", "))
+	}
+	if user := explain.StoppedByOf(o); user != "" {
+		t.add("Stopped by:", user)
+	}
 	if reason := explain.StopReasonOf(o); reason != "" {
 		t.add("Stop reason:", reason)
 	}

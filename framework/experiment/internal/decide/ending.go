@@ -96,7 +96,7 @@ func trials(n int) string {
 // Reopen takes back the verdict of a finished Experiment, and gives its algorithm another chance.
 func Reopen(status *spec.ExperimentStatus, memo *Memo) {
 	status.State, status.Reason, status.Message, status.CompletionTime = spec.ExperimentRunning, "", "", time.Time{}
-	status.StopReason = ""
+	status.StopReason, status.StoppedBy = "", ""
 	memo.Exhausted, memo.AlgorithmError, memo.FailedInARow = false, "", 0
 	memo.ReopenedAt = memo.FinishOrder
 }
