@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
-"strings"
+	"strings"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/loops"
