@@ -139,3 +139,13 @@ const (
 
 // Finished reports whether the trial neither waits nor runs.
 func (s TrialState) Finished() bool { return s != TrialPending && s != TrialRunning }
+
+// Assignment returns the value that the trial has for a parameter, or "".
+func (t *Trial) Assignment(parameter string) string {
+	for _, a := range t.ParameterAssignments {
+		if a.Name == parameter {
+			return a.Value
+		}
+	}
+	return ""
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/auroracmd"
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/jobfile"
 )
@@ -43,7 +44,7 @@ func (h *auroraHost) PrintTable(rows [][]string) error {
 
 func (h *auroraHost) PrintLog(label string, line realis.LogLine) error {
 	if h.JSON() {
-		return newJSONEncoder(h.stdout).Encode(line)
+		return textfmt.NewJSONEncoder(h.stdout).Encode(line)
 	}
 	if h.logs == nil {
 		h.logs = newConsole(h.stdout)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 func (a *app) endpointsCommand() *cobra.Command {
@@ -33,7 +34,7 @@ adds an endpoint and one with - removes it, until the Framework is complete.`,
 				case !watch:
 					return a.printEndpoints(change.Added)
 				case a.shared.json():
-					err = newJSONEncoder(a.stdout).Encode(change)
+					err = textfmt.NewJSONEncoder(a.stdout).Encode(change)
 				default:
 					err = printLines(a.stdout, slices.Concat(endpointRows(change.Removed, "-"), endpointRows(change.Added, "+")).lines())
 				}

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -41,11 +40,6 @@ func (k experimentFace) active() string {
 
 func (experimentFace) parts() string { return "--trials lists its trials" }
 
-func (k experimentFace) input(ctx context.Context, st *state) explain.Input {
-	trials, _ := st.service.Trials(ctx, k.e.Metadata.Ref()) // without them, less is explained
-	return withTrials(ctx, st.service, k.e, trials)
-}
-
 func (k experimentFace) showStatus(ctx context.Context, a *app, st *state, all bool) error {
 	// The first event has the Experiment and its trials as of one moment.
 	for e, err := range st.service.WatchTrials(ctx, k.e.Metadata.Ref()) {
@@ -58,11 +52,7 @@ func (k experimentFace) showStatus(ctx context.Context, a *app, st *state, all b
 }
 
 func (k experimentFace) whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string {
-	return a.whyTrialFailed(ctx, st.service, k.e, k.input(ctx, st).Trials, readsOutput)
-}
-
-func (k experimentFace) report(ctx context.Context, st *state) (reportWriters, error) {
-	return experimentReport(ctx, st, k.e)
+	return a.whyTrialFailed(ctx, st.service, k.e, framework.Gather(ctx, st.service, k.e).Trials, readsOutput)
 }
 
 func (k experimentFace) introduce(r *runner) (opening string, output *framework.LogQuery) {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/manifest"
 )
 
@@ -43,11 +42,6 @@ func (k frameworkFace) active() string {
 
 func (frameworkFace) parts() string { return "--tasks lists its tasks" }
 
-func (k frameworkFace) input(ctx context.Context, st *state) explain.Input {
-	metrics, _ := metricsOf(ctx, st.service, k.f) // the rest can be explained without them
-	return explain.Input{Now: time.Now(), Metrics: metrics}
-}
-
 func (k frameworkFace) showStatus(ctx context.Context, a *app, st *state, all bool) error {
 	return a.showStatus(ctx, st, k.f, all)
 }
@@ -58,10 +52,6 @@ func (k frameworkFace) whyFailed(ctx context.Context, a *app, st *state, readsOu
 		return nil
 	}
 	return a.whyFailed(ctx, st.service, whole, readsOutput)
-}
-
-func (k frameworkFace) report(ctx context.Context, st *state) (reportWriters, error) {
-	return frameworkReport(ctx, st.service, framework.Ref(k.f))
 }
 
 func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {

@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/manifest"
@@ -63,19 +60,6 @@ func (k pipelineFace) active() string { return count(k.p.Status.Count(spec.Stage
 
 func (pipelineFace) parts() string { return "--stage names one of its stages" }
 
-func (pipelineFace) input(ctx context.Context, st *state) explain.Input { return withChildren(ctx, st) }
-
-// withChildren is the input of a parent whose children can be of any kind.
-func withChildren(ctx context.Context, st *state) explain.Input {
-	return explain.Input{Now: time.Now(), ReadChild: func(ref string) (spec.Object, explain.Input) {
-		child, err := st.service.Get(ctx, ref)
-		if err != nil {
-			return nil, explain.Input{} // it has been removed
-		}
-		return child, faceOf(child).input(ctx, st)
-	}}
-}
-
 func (k pipelineFace) showStatus(ctx context.Context, a *app, st *state, _ bool) error {
 	p, now := k.p, time.Now()
 	state := string(explain.PhaseOf(p))
@@ -94,15 +78,16 @@ func (k pipelineFace) showStatus(ctx context.Context, a *app, st *state, _ bool)
 	head.add("Stages:", k.counts())
 	lines := page(head.lines())
 	lines.add(k.stagesTable(ctx, st, now).lines())
-	lines.waiting(p, explain.WaitsOf(p, k.input(ctx, st)))
+	lines.waiting(p, explain.WaitsOf(p, framework.Gather(ctx, st.service, p)))
 	lines.section("First failed stage:", k.whyFailed(ctx, a, st, false))
 	return printLines(a.stdout, lines)
 }
 
 func (k pipelineFace) stagesTable(ctx context.Context, st *state, now time.Time) table {
 	rows := table{{"STAGE", "STATE", "DEPENDS-ON", "RAN", "NAME", "DETAIL"}}
-	for _, stage := range export.Stages(k.p) {
-		state, ran, detail := string(stage.State), "", stageDetail(&stage.StageStatus)
+	for _, planned := range k.p.Spec.Stages {
+		stage := cmp.Or(k.p.Status.Stage(planned.Name), &spec.StageStatus{Name: planned.Name, State: spec.StageWaiting})
+		state, ran, detail := string(stage.State), "", stageDetail(stage)
 		if !stage.StartTime.IsZero() {
 			ran = span(cmp.Or(stage.CompletionTime, now).Sub(stage.StartTime))
 		}
@@ -113,7 +98,7 @@ func (k pipelineFace) stagesTable(ctx context.Context, st *state, now time.Time)
 		}
 		key, _, _ := strings.Cut(stage.Ref, "@")
 		_, name, _ := strings.Cut(key, "/")
-		rows.add(stage.Name, state, shorten(strings.Join(stage.DependsOn, ",")), ran, name, shorten(detail))
+		rows.add(stage.Name, state, shorten(strings.Join(planned.DependsOn, ",")), ran, name, shorten(detail))
 	}
 	return rows
 }
@@ -166,15 +151,6 @@ func stageEndText(stage *spec.StageStatus) string {
 		text += ": " + detail
 	}
 	return stage.Name + text
-}
-
-func (k pipelineFace) report(ctx context.Context, st *state) (reportWriters, error) {
-	stages, in := export.Stages(k.p), k.input(ctx, st)
-	return reportWriters{
-		"html": htmlreport.Pipeline{Pipeline: k.p, Stages: stages, Why: explain.Of(k.p, in), Now: in.Now}.Write,
-		"csv":  func(w io.Writer) error { return export.StagesCSV(w, stages) },
-		"json": func(w io.Writer) error { return printJSON(w, stages) },
-	}, nil
 }
 
 func (k pipelineFace) introduce(r *runner) (opening string, output *framework.LogQuery) {

@@ -94,8 +94,6 @@ func (k scheduleFace) parts() string {
 	return fmt.Sprintf("name one of its children, which 'substorm status %s' lists", k.s.Key())
 }
 
-func (scheduleFace) input(ctx context.Context, st *state) explain.Input { return withChildren(ctx, st) }
-
 func (k scheduleFace) showStatus(ctx context.Context, a *app, st *state, _ bool) error {
 	s, now := k.s, time.Now()
 	var head table
@@ -128,7 +126,7 @@ func (k scheduleFace) showStatus(ctx context.Context, a *app, st *state, _ bool)
 	}
 	lines.section("Next times:", next)
 	lines.add(filledTables(k.firingsTable(now)))
-	lines.waiting(s, explain.WaitsOf(s, k.input(ctx, st)))
+	lines.waiting(s, explain.WaitsOf(s, framework.Gather(ctx, st.service, s)))
 	lines.section("The last firing to end did not succeed:", k.whyFailed(ctx, a, st, false))
 	return printLines(a.stdout, lines)
 }
@@ -177,15 +175,6 @@ func firingEndText(f spec.Firing) string {
 		return text + ": " + f.Message
 	}
 	return text
-}
-
-// report is that of the latest child.
-func (k scheduleFace) report(ctx context.Context, st *state) (reportWriters, error) {
-	child, err := latestChild(ctx, st, k.s)
-	if err != nil {
-		return nil, err
-	}
-	return faceOf(child).report(ctx, st)
 }
 
 func (k scheduleFace) introduce(r *runner) (opening string, output *framework.LogQuery) {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // sharedFlags are those that every command takes.
@@ -99,7 +100,7 @@ func (a *app) logger(defaultLevel string) *slog.Logger {
 	}
 	options := &slog.HandlerOptions{Level: level}
 	if a.shared.logFormat.value == "json" {
-		return slog.New(slog.NewJSONHandler(jsonWriter{a.stderr}, options))
+		return slog.New(slog.NewJSONHandler(textfmt.JSONWriter{Writer: a.stderr}, options))
 	}
 	return slog.New(slog.NewTextHandler(a.stderr, options))
 }

@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
@@ -17,43 +15,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
-// jsonWriter escapes the characters that JSON allows in a string and a terminal would act on.
-// Each Write must hold whole characters.
-type jsonWriter struct{ io.Writer }
-
-func (w jsonWriter) Write(data []byte) (int, error) {
-	if !slices.ContainsFunc(data, func(b byte) bool { return b >= 0x7f }) {
-		return w.Writer.Write(data)
-	}
-	needsEscape := func(r rune) bool { return r >= 0x7f && textfmt.Steers(r) }
-	var safe []byte
-	rest := data
-	for i := bytes.IndexFunc(rest, needsEscape); i >= 0; i = bytes.IndexFunc(rest, needsEscape) {
-		r, size := utf8.DecodeRune(rest[i:])
-		safe, rest = fmt.Appendf(append(safe, rest[:i]...), `\u%04x`, r), rest[i+size:]
-	}
-	if safe != nil {
-		rest = append(safe, rest...)
-	}
-	if _, err := w.Writer.Write(rest); err != nil {
-		return 0, err
-	}
-	return len(data), nil
-}
-
-func newJSONEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(jsonWriter{w})
-	encoder.SetEscapeHTML(false)
-	return encoder
-}
-
-func printJSON[T any](w io.Writer, value T) error {
-	encoder := newJSONEncoder(w)
-	encoder.SetIndent("", jsonIndent)
-	return encoder.Encode(value)
-}
-
-const jsonIndent = "  "
+func printJSON[T any](w io.Writer, value T) error { return textfmt.WriteJSON(w, value) }
 
 // printList prints as printJSON would, but holds the text of only one element at a time.
 func printList[T any](w io.Writer, elements []T) error {
@@ -111,14 +73,14 @@ type jsonStream struct {
 
 func newJSONStream(w io.Writer) *jsonStream {
 	s := &jsonStream{out: bufio.NewWriterSize(w, maxBuffered)}
-	s.encoder = newJSONEncoder(&s.encoded)
+	s.encoder = textfmt.NewJSONEncoder(&s.encoded)
 	return s
 }
 
 // encode returns text that is good until the next call.
 func (s *jsonStream) encode(value any) []byte {
 	s.encoded.Reset()
-	s.encoder.SetIndent(s.margin, jsonIndent)
+	s.encoder.SetIndent(s.margin, textfmt.JSONIndent)
 	s.err = cmp.Or(s.err, s.encoder.Encode(value))
 	return bytes.TrimSpace(s.encoded.Bytes())
 }
@@ -153,7 +115,7 @@ func (s *jsonStream) object(value any, name string, write func()) {
 // enclose writes n items between brackets, each on a line of its own.
 func (s *jsonStream) enclose(opening, closing string, n int, item func(i int)) {
 	outer, separator := s.margin, ""
-	s.margin += jsonIndent
+	s.margin += textfmt.JSONIndent
 	fmt.Fprint(s.out, opening)
 	for i := range n {
 		fmt.Fprint(s.out, separator, "\n", s.margin)

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/pipeline"
 	"github.com/substorm-dev/substorm/framework/schedule"
@@ -47,13 +46,10 @@ type face interface {
 	// parts says which flag shows or names its parts.
 	parts() string
 
-	// input returns what bears on its explanation, as far as that can be read.
-	input(ctx context.Context, st *state) explain.Input
 	// showStatus prints its page. all lists its parts however many they are.
 	showStatus(ctx context.Context, a *app, st *state, all bool) error
 	// whyFailed returns clean lines on a failure that it has had, if it has had one.
 	whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string
-	report(ctx context.Context, st *state) (reportWriters, error)
 
 	// introduce returns the line with which a run opens, and what to show of its output.
 	introduce(r *runner) (opening string, output *framework.LogQuery)

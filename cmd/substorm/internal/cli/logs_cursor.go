@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // readCursor returns the value of --after, or the text of the file that it names with @.
@@ -44,12 +45,12 @@ func (j *jsonLines) print(c *console, line framework.LogLine) error {
 		return c.err
 	}
 	j.owed = 0
-	return newJSONEncoder(c).Encode(line)
+	return textfmt.NewJSONEncoder(c).Encode(line)
 }
 
 func (j *jsonLines) release(c *console) {
 	if j.held != nil {
-		_ = newJSONEncoder(c).Encode(j.held) // the error stays in c.err
+		_ = textfmt.NewJSONEncoder(c).Encode(j.held) // the error stays in c.err
 		j.held = nil
 	}
 }

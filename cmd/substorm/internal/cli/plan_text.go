@@ -13,6 +13,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/textfmt"
 )
 
 // describePlans returns the plans of a file's documents as clean lines.
@@ -191,7 +192,7 @@ func linesOf(value json.RawMessage) (text string, isScript bool) {
 	words := []string{""}
 	if json.Unmarshal(value, &words[0]) != nil && json.Unmarshal(value, &words) != nil {
 		var indented bytes.Buffer
-		_ = json.Indent(&indented, value, "", jsonIndent) // It has been decoded before.
+		_ = json.Indent(&indented, value, "", textfmt.JSONIndent) // It has been decoded before.
 		return indented.String() + "\n", false
 	}
 	text = strings.TrimSuffix(strings.Join(words, "\n"), "\n") + "\n"

@@ -12,7 +12,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/htmlreport"
+	"github.com/substorm-dev/substorm/framework/report"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -32,11 +33,13 @@ A --to that ends in .html, .csv or .json chooses that format.`,
 			if !printed {
 				ctx = trapSignals().first // so that no temporary file is left
 			}
-			name, writers, err := a.readReport(ctx, args[0])
+			st, ref, name, err := a.findReported(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			write := func(w io.Writer) error { return errors.Join(writers[format](w), ctx.Err()) }
+			write := func(w io.Writer) error {
+				return errors.Join(report.Write(ctx, st.service, ref, report.Format(format), w), ctx.Err())
+			}
 			if printed {
 				return write(a.stdout)
 			}
@@ -75,19 +78,21 @@ func (f *reportFlags) format() (string, error) {
 	return named, nil
 }
 
-// reportWriters has a report's writer for each format.
-type reportWriters map[string]func(io.Writer) error
-
-func (a *app) readReport(ctx context.Context, name string) (_ string, writers reportWriters, _ error) {
+// findReported returns the run whose report is asked for, and what to call its file.
+func (a *app) findReported(ctx context.Context, name string) (st *state, ref, fileName string, _ error) {
 	st, o, err := a.find(ctx, name)
 	if err != nil {
-		return "", nil, err
+		return nil, "", "", err
 	}
-	writers, err = faceOf(o).report(ctx, st)
-	if a.runs.chosen.int != 0 {
-		return fmt.Sprint(o.Meta().Name, ".run", o.Meta().Run), writers, err
+	if fileName = o.Meta().Name; a.runs.chosen.int != 0 {
+		fileName = fmt.Sprint(fileName, ".run", o.Meta().Run)
 	}
-	return o.Meta().Name, writers, err
+	if schedule, ok := o.(*spec.Schedule); ok {
+		if o, err = latestChild(ctx, st, schedule); err != nil {
+			return nil, "", "", err
+		}
+	}
+	return st, o.Meta().Ref(), fileName, nil
 }
 
 func isReport(path string) bool {
@@ -98,6 +103,6 @@ func isReport(path string) bool {
 	if err != nil {
 		return false
 	}
-	is := htmlreport.IsReport(file)
+	is := report.IsHTML(file)
 	return file.Close() == nil && is
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -36,7 +35,7 @@ func (a *app) describeExperiment(ctx context.Context, c framework.API, e *spec.E
 	if more := len(trials) - len(shown); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %s; --trials lists all", count(more, "more trial")))
 	}
-	lines.waiting(e, explain.WaitsOf(e, withTrials(ctx, c, e, trials)))
+	lines.waiting(e, explain.WaitsOf(e, framework.GatherTrials(ctx, c, e, trials)))
 	lines.section("Last failed trial:", a.whyTrialFailed(ctx, c, e, trials, false))
 	return lines
 }
@@ -81,7 +80,7 @@ func trialsTable(e *spec.Experiment, trials []spec.Trial, now time.Time) table {
 		}
 		row := []string{strconv.Itoa(t.Number), t.Name, string(t.State), ran, shorten(string(t.Objective))}
 		for _, p := range e.Spec.Parameters {
-			row = append(row, briefValue(e, spec.ParameterAssignment{Name: p.Name, Value: export.Assignment(t, p.Name)}))
+			row = append(row, briefValue(e, spec.ParameterAssignment{Name: p.Name, Value: t.Assignment(p.Name)}))
 		}
 		rows.add(row...)
 	}

@@ -222,7 +222,7 @@ func (a *app) showObject(ctx context.Context, st *state, o spec.Object) error {
 	}
 	f, isFramework := whole.(*framework.Framework)
 	if !isFramework {
-		return printExplained(a.stdout, whole, faceOf(whole).input(ctx, st))
+		return printExplained(a.stdout, whole, framework.Gather(ctx, st.service, whole))
 	}
 	metrics, err := metricsOf(ctx, st.service, f)
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
@@ -142,18 +141,6 @@ func unfinishedTrials(trials []spec.Trial) (unfinished []spec.Trial) {
 	return unfinished
 }
 
-// withTrials lets an Experiment be explained by its trials' Frameworks.
-func withTrials(ctx context.Context, c framework.API, e *spec.Experiment, trials []spec.Trial) explain.Input {
-	return explain.Input{Now: time.Now(), Trials: trials, ReadTrial: func(t *spec.Trial) (*spec.Framework, *spec.MetricsStatus) {
-		f, err := trialWhole(ctx, c, e, t)
-		if err != nil {
-			return nil, nil // it has yet to be made, was refused, or has been removed
-		}
-		metrics, _ := metricsOf(ctx, c, f) // the rest can be explained without them
-		return f, metrics
-	}}
-}
-
 // whyTrialFailed returns clean lines on the last trial to fail, if any has.
 func (a *app) whyTrialFailed(ctx context.Context, c framework.API, e *spec.Experiment, trials []spec.Trial, readsOutput bool) []string {
 	failure := explain.FailureOf(e, explain.Input{Trials: trials})
@@ -183,18 +170,9 @@ func hasReported(t *spec.Trial, metric string) bool {
 	return slices.ContainsFunc(t.Observation.Metrics, func(m spec.Metric) bool { return m.Name == metric })
 }
 
-// trialFramework returns the summary of the run that a trial made, if that is still kept. Its name may have had others since.
-func trialFramework(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
-	runs, err := c.Runs(ctx, trialKey(e, t))
-	if i := slices.IndexFunc(runs, func(o spec.Object) bool { return o.Meta().Ref() == t.FrameworkRef }); i >= 0 {
-		return runs[i].(*framework.Framework), nil
-	}
-	return nil, cmp.Or(err, framework.ErrNotFound)
-}
-
-// trialWhole is trialFramework, with the tasks.
+// trialWhole is framework.TrialFramework, with the tasks.
 func trialWhole(ctx context.Context, c framework.API, e *spec.Experiment, t *spec.Trial) (*framework.Framework, error) {
-	f, err := trialFramework(ctx, c, e, t)
+	f, err := framework.TrialFramework(ctx, c, e, t)
 	if err != nil {
 		return nil, err
 	}
@@ -226,7 +204,7 @@ func (a *app) findTrial(ctx context.Context, st *state, e *spec.Experiment, whic
 	if which == "" {
 		a.notef("note: this is trial %d (%s), the best; --trial names another", t.Number, t.Name)
 	}
-	f, err := trialFramework(ctx, st.service, e, t)
+	f, err := framework.TrialFramework(ctx, st.service, e, t)
 	if errors.Is(err, framework.ErrNotFound) {
 		return nil, usagef("%s: %s, and has no Framework: it was refused, or has been removed", name, endText(e, t))
 	}

@@ -110,7 +110,7 @@ func (t *tuning) readOutput(ctx context.Context, trial *spec.Trial) {
 	if t.output == nil {
 		return
 	}
-	f, err := trialFramework(ctx, t.api, t.latest, trial)
+	f, err := framework.TrialFramework(ctx, t.api, t.latest, trial)
 	if err != nil || t.outputRead[f.Metadata.UID] {
 		return
 	}
@@ -154,7 +154,7 @@ func (t *tuning) look(now time.Time) {
 	e, unfinished := t.latest, unfinishedTrials(t.trials)
 	select {
 	case t.questions <- func(ctx context.Context) {
-		waits := explain.WaitsOf(e, withTrials(ctx, t.api, e, unfinished))
+		waits := explain.WaitsOf(e, framework.GatherTrials(ctx, t.api, e, unfinished))
 		reasons := reasonsFor(e, slices.DeleteFunc(waits, func(w explain.Wait) bool { return w.Child == "" }))
 		t.post(ctx, func() { t.trialReasons = reasons })
 	}:
@@ -220,7 +220,7 @@ func (t *tuning) conclude(ctx context.Context, readsOutput bool) error {
 		t.console.note(faint, fmt.Sprintf("'substorm report %s' draws the search", t.name))
 	}
 	if t.flush(nil); t.shared.json() {
-		return cmp.Or(printExplained(t.stdout, e, withTrials(ctx, t.api, e, t.trials)), verdict)
+		return cmp.Or(printExplained(t.stdout, e, framework.GatherTrials(ctx, t.api, e, t.trials)), verdict)
 	}
 	return verdict
 }

@@ -97,7 +97,7 @@ func (s *staged) conclude(ctx context.Context, readsOutput bool) error {
 		})
 	}
 	if s.flush(nil); s.shared.json() {
-		return cmp.Or(printExplained(s.stdout, p, k.input(ctx, s.state)), verdict)
+		return cmp.Or(printExplained(s.stdout, p, framework.Gather(ctx, s.api, p)), verdict)
 	}
 	return verdict
 }

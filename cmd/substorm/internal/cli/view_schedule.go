@@ -75,7 +75,7 @@ func (s scheduled) conclude(ctx context.Context, _ bool) error {
 		s.notef("%s was deleted", s.name)
 	}
 	if s.flush(nil); s.shared.json() {
-		return cmp.Or(printExplained(s.stdout, s.latest, scheduleFace{s.latest}.input(ctx, s.state)), error(silentExit(exitFailed)))
+		return cmp.Or(printExplained(s.stdout, s.latest, framework.Gather(ctx, s.api, s.latest)), error(silentExit(exitFailed)))
 	}
 	return silentExit(exitFailed)
 }

@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
+	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/report/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
-
-// ErrRemoved says that a trial's Framework is gone, and its points with it.
-var ErrRemoved = errors.New("the trial's Framework has been removed")
 
 const (
 	mostCurves       = 60
@@ -80,7 +78,7 @@ func (s *study) curves() (section, error) {
 		var kinds []legendEntry
 		for _, t := range slices.Backward(chosen) {
 			switch c, err := readCurve(s.Points(t, metric), trialBuckets); {
-			case errors.Is(err, ErrRemoved):
+			case errors.Is(err, framework.ErrNotFound): // The points have gone with the trial's Framework.
 				removed[t] = true
 			case err != nil:
 				return section{}, fmt.Errorf("reading %s of trial %s: %w", metric, t.Name, err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
@@ -73,7 +74,7 @@ func TestExperiments(t *testing.T) {
 				kept := e.Points
 				e.Points = func(t *spec.Trial, metric string) Points {
 					if t.Number == 1 {
-						return failing(ErrRemoved)
+						return failing(framework.ErrNotFound)
 					}
 					return kept(t, metric)
 				}

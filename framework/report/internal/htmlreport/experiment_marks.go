@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -64,7 +63,7 @@ func (s *study) tip(t *spec.Trial, parameters []spec.Parameter) string {
 		lines = append(lines, short(s.objective.ObjectiveMetricName)+" = "+short(string(t.Objective)))
 	}
 	for _, p := range parameters[:min(len(parameters), mostTipLines)] {
-		lines = append(lines, short(p.Name)+" = "+parameterCell(p, export.Assignment(t, p.Name)).Text)
+		lines = append(lines, short(p.Name)+" = "+parameterCell(p, t.Assignment(p.Name)).Text)
 	}
 	return strings.Join(lines, "\n")
 }
@@ -153,7 +152,7 @@ func (s *study) parameters() section {
 
 // rangeChart spans the feasible space, which shows what the search has not tried.
 func (s *study) rangeChart(p spec.Parameter, y axis) *chart {
-	value := func(t *spec.Trial) float64 { return valueOf(spec.MetricValue(export.Assignment(t, p.Name))) }
+	value := func(t *spec.Trial) float64 { return valueOf(spec.MetricValue(t.Assignment(p.Name))) }
 	var e extent
 	e.add(valueOf(spec.MetricValue(p.FeasibleSpace.Min)))
 	e.add(valueOf(spec.MetricValue(p.FeasibleSpace.Max)))
@@ -182,7 +181,7 @@ func (s *study) listChart(p spec.Parameter, y axis) *chart {
 		}
 	}
 	c := s.scatter(short(p.Name), x, y, func(t *spec.Trial) float64 {
-		column, listed := columns[export.Assignment(t, p.Name)]
+		column, listed := columns[t.Assignment(p.Name)]
 		if !listed {
 			return math.NaN()
 		}

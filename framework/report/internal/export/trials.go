@@ -20,16 +20,6 @@ func MetricNames(o *spec.Objective) []string {
 	return names
 }
 
-// Assignment returns the value of a parameter in a trial, or "".
-func Assignment(t *spec.Trial, name string) string {
-	for _, a := range t.ParameterAssignments {
-		if a.Name == name {
-			return a.Value
-		}
-	}
-	return ""
-}
-
 // observed returns what a trial reported under a name, or the zero Metric.
 func observed(t *spec.Trial, name string) spec.Metric {
 	for _, m := range t.Observation.Metrics {
@@ -74,7 +64,7 @@ func trialsHeader(parameters []spec.Parameter, metrics []string) []string {
 func trialRow(t *spec.Trial, s *spec.ExperimentSpec, metrics []string) []string {
 	row := []string{strconv.Itoa(t.Number), t.Name, string(t.State), number(t.Objective)}
 	for _, p := range s.Parameters {
-		row = append(row, Assignment(t, p.Name))
+		row = append(row, t.Assignment(p.Name))
 	}
 	for _, name := range metrics {
 		m := observed(t, name)

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/explain"
+	"github.com/substorm-dev/substorm/framework/report/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 

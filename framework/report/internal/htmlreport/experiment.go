@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/substorm-dev/substorm/cmd/substorm/internal/export"
 	"github.com/substorm-dev/substorm/framework/explain"
+	"github.com/substorm-dev/substorm/framework/report/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -21,7 +21,7 @@ type Experiment struct {
 	Experiment *spec.Experiment
 	// Trials are in the order of their creation.
 	Trials []spec.Trial
-	// Points is called for some of the trials. It yields ErrRemoved for one whose Framework is gone.
+	// Points is called for some of the trials. It yields framework.ErrNotFound for one whose Framework is gone.
 	Points func(t *spec.Trial, metric string) Points
 	// LastOutput returns the end of what a failed trial printed, if that is known.
 	LastOutput func(t *spec.Trial) string
@@ -248,7 +248,7 @@ func (s *study) row(t *spec.Trial, place int, otherMetrics []string) row {
 		r.Class, r.Cells[0].Glyph = "best", star
 	}
 	for _, p := range s.spec.Parameters {
-		r.Cells = append(r.Cells, parameterCell(p, export.Assignment(t, p.Name)))
+		r.Cells = append(r.Cells, parameterCell(p, t.Assignment(p.Name)))
 	}
 	for _, name := range otherMetrics {
 		r.Cells = append(r.Cells, numberCell(string(s.objective.Observed(t.Observation, name))))
