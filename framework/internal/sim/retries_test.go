@@ -39,7 +39,8 @@ func (p *plan) pickRetries(d dice) {
 func (r *run) retry() {
 	w := r.w
 	var mended *spec.Framework
-	if w.rng.oneIn(3) {
+	isLinked := slices.ContainsFunc(r.stored.Framework.Spec.TaskRoles, func(role spec.TaskRole) bool { return len(role.DependsOn) > 0 })
+	if w.rng.oneIn(3) || isLinked && w.rng.oneIn(2) { // where a change has more to bear on
 		mended = r.stored.Framework.Clone()
 		mended.Metadata, mended.Spec.ExecutionType = r.framework.Metadata, spec.ExecutionStart
 		pick(w.rng, rolesOf(mended)...).Task.Env = map[string]string{"MENDED": fmt.Sprint(r.incarnation)}
