@@ -34,9 +34,11 @@ type (
 	RetryPlan = service.RetryPlan
 	// RetryPart is some Indices of a TaskRole or of the Trials, or a whole Stage, with their Fate, its Reason and a Message.
 	RetryPart = service.RetryPart
-	// RetryChoice, Fate and RetryReason are described in package spec, which also has the reasons.
+	// RetryChoice is what a retry does with something, and why.
 	RetryChoice = spec.RetryChoice
-	Fate        = spec.Fate
+	// Fate is what a retry does with something.
+	Fate = spec.Fate
+	// RetryReason is why something has its Fate. Package spec has the reasons.
 	RetryReason = spec.RetryReason
 )
 
