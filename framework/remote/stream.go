@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"iter"
 	"time"
@@ -113,10 +112,11 @@ func outcome[Item any](ctx context.Context, c *Client, verb wire.Stream[wire.Not
 		item = *a.item
 		return true
 	})
-	// An item whose verdict has not come with it must not pass for a result.
-	if _, sent := errors.AsType[*Error](err); err != nil && !sent {
-		var none Item
-		return none, err
+	switch framework.ErrorCodeOf(err) {
+	case "", framework.ErrorFailed, framework.ErrorUpdateStopped, framework.ErrorFinished:
+		return item, err
 	}
-	return item, err
+	// An item whose verdict has not come with it must not pass for a result.
+	var none Item
+	return none, err
 }
