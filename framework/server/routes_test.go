@@ -31,7 +31,7 @@ func documentOf(object spec.Object) string {
 }
 
 var (
-	resubmitted = sample{body: documentOf(workers("live", 1))}
+	resubmitted = sample{body: strings.Replace(documentOf(workers("live", 1)), `"apiVersion":""`, `"apiVersion":"substorm/v1"`, 1)}
 	uploaded    = spec.File{Content: []byte("text")}.Hashed()
 	live, done  = sample{name: "default/live"}, sample{name: "default/done"}
 
@@ -290,7 +290,7 @@ func TestAManifestIsSubmittedWholeOrItsFaultsHaveLines(t *testing.T) {
 		faulty := strings.NewReplacer("taskNumber: 1", "taskNumber: -1", "{name: first}", "{name: First!}").Replace(twoSchedules)
 		w.equal(faultsOf(faulty, remote.ManifestOptions{}), []string{"Invalid 3 metadata.name", "Invalid 19 " + role + "taskNumber"})
 		withFile := strings.Replace(twoSchedules, "{command: ./work}", "{command: ./work, files: [server.go]}", 1)
-		w.equal(faultsOf(withFile, remote.ManifestOptions{}), []string{"Invalid 20 " + role + "task.files"})
+		w.equal(faultsOf(withFile, remote.ManifestOptions{}), []string{"Invalid 20 " + role + "task.files[0]"})
 
 		must(api.Submit(w.ctx, &spec.Framework{Metadata: spec.Metadata{Name: "second", Namespace: "team"}, Spec: spec.FrameworkSpec{
 			ExecutionType: spec.ExecutionCreate, TaskRoles: workers("", 1).Spec.TaskRoles,
