@@ -13,6 +13,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/frameworktest"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/remote"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -99,6 +100,22 @@ func TestAKeyOutlastsTheServerAndBelongsToOneRequest(t *testing.T) {
 		post(roots, "trigger")
 		w.Pass(moment)
 		w.equal(len(w.Processes()), 2)
+	})
+}
+
+// The repeat comes when the verb has just returned, which is all that a server had done if it died then.
+func TestAChangeAndItsKeyAreStoredTogether(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("worker").Optional().Exit(0)
+		must(w.service.Submit(w.ctx, yearly("yearly")))
+		trigger := service.KeyedChange{Key: "k", Name: "yearly"}
+		_, _, err := service.Once(w.ctx, w.service, trigger, func(ctx context.Context, name string) (spec.Firing, error) {
+			first := must(w.service.Trigger(ctx, name))
+			second, repeated, err := service.Once(w.ctx, w.service, trigger, w.service.Trigger)
+			w.equal([]any{second, repeated}, []any{first, true})
+			return first, err
+		})
+		w.ok(err)
 	})
 }
 
