@@ -140,7 +140,7 @@ func (c *Client) refusal(reply *http.Response) error {
 		err = c.foreignRefusal(reply.StatusCode)
 	} else {
 		var failure wire.Failure
-		if err = c.decode(json.NewDecoder(reply.Body), &failure); err == nil {
+		if err = c.decode(c.newDecoder(reply.Body), &failure); err == nil {
 			err = c.sent(failure.Error)
 		}
 	}
@@ -177,20 +177,20 @@ func (c *Client) foreignRefusal(status int) error {
 	return c.unavailable("%s; check the URL, its scheme and its path", answer)
 }
 
+func (c *Client) newDecoder(body io.Reader) *json.Decoder {
+	return json.NewDecoder(replyReader{c, body})
+}
+
 // decode tells a reply that was cut off, which may pass, from one that makes no sense.
 func (c *Client) decode(decoder *json.Decoder, into any) error {
-	var text json.RawMessage
-	err := decoder.Decode(&text)
-	if _, garbled := errors.AsType[*json.SyntaxError](err); err != nil && !garbled {
-		return c.lost(err)
-	}
-	if err == nil {
-		err = json.Unmarshal(text, into)
-	}
-	if err != nil {
+	switch err := decoder.Decode(into); {
+	case err == nil, errors.Is(err, framework.ErrServerUnavailable):
+		return err
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return c.lost(errors.New("its reply was cut off"))
+	default:
 		return c.unavailable("its reply cannot be read, so it may be of a later version: %v", err)
 	}
-	return nil
 }
 
 // persist calls try until its error is not one that passes, or has lasted for the Client's patience.
@@ -241,7 +241,7 @@ func call[In, Out any](ctx context.Context, c *Client, verb wire.Call[In, Out], 
 	err = c.persist(ctx, func() (bool, error) {
 		reply, err := c.send(ctx, r)
 		if err == nil {
-			err = c.decode(json.NewDecoder(reply.Body), &out)
+			err = c.decode(c.newDecoder(reply.Body), &out)
 			finish(reply.Body)
 		}
 		_, passes := errors.AsType[*passing](err)
@@ -283,7 +283,7 @@ func download[In any](ctx context.Context, c *Client, verb wire.Download[In], na
 	return n, err
 }
 
-// replyReader tells the errors of a reply from those of the writer that it is copied to.
+// replyReader tells the errors of a connection from those of a decoder, or of the writer that a reply is copied to.
 type replyReader struct {
 	client *Client
 	body   io.Reader

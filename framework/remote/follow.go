@@ -93,12 +93,18 @@ func (c *Client) WatchTrials(ctx context.Context, name string) iter.Seq2[framewo
 
 // Logs reads the output of a Framework's tasks. After a *framework.LogError it goes on with the other tasks.
 func (c *Client) Logs(ctx context.Context, name string, q framework.LogQuery) iter.Seq2[framework.LogLine, error] {
+	// It takes cursors to resume, whether or not the caller wants them.
+	noCursors := q.NoCursors
+	q.NoCursors = false
 	return sequence(func(yield func(framework.LogLine, error) bool) error {
 		// An error has no cursor, so a resumed stream may tell of it again.
 		told, toldBeforeBreak := map[string]bool{}, map[string]bool{}
 		return follow(ctx, c, wire.Logs, name, q, func(a arrival[wire.LogLine]) bool {
 			if a.first {
 				maps.Copy(toldBeforeBreak, told)
+			}
+			if noCursors {
+				a.cursor = ""
 			}
 			line, err := a.item.Value(a.cursor)
 			if err == nil {

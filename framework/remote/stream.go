@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"iter"
 	"time"
@@ -56,7 +55,7 @@ func follow[In, Item any](ctx context.Context, c *Client, verb wire.Stream[In, I
 // readFrames returns what whyLeft does if take reports false.
 func readFrames[Item any](c *Client, body io.Reader, take func(arrival[Item]) bool, whyLeft func() error) error {
 	var cursors wire.Cursors
-	for decoder, first := json.NewDecoder(body), true; ; first = false {
+	for decoder, first := c.newDecoder(body), true; ; first = false {
 		var frame wire.Frame[Item]
 		if err := c.decode(decoder, &frame); err != nil {
 			return err

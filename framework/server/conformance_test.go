@@ -126,6 +126,9 @@ func TestErrorsKeepTheirCodesAndFields(t *testing.T) {
 		w.fails(errOf(api.Submit(ctx, stored)), framework.ErrConflict, framework.ErrorConflict)
 		bobs, bobAPI := as(w, bob)
 		w.fails(bobAPI.Stop(bobs, "job"), framework.ErrForbidden, framework.ErrorForbidden)
+		borrowed := workers("borrowed", 1)
+		borrowed.Spec.Aurora.Role = "ada"
+		w.fails(errOf(bobAPI.Submit(bobs, borrowed)), framework.ErrForbidden, framework.ErrorForbidden)
 
 		waiting, cancel := context.WithTimeout(ctx, moment)
 		defer cancel()
@@ -233,11 +236,11 @@ func TestLogsAndEventsGiveEverythingOnce(t *testing.T) {
 		f := workers("job", 3)
 		f.Spec.TaskRoles[0].Task.RetryPolicy.MaxRetryCount, f.Spec.Metrics = 1, &spec.Metrics{}
 		must(api.Submit(ctx, f))
-		events, lines := collecting(api.Events(ctx, "job")), collecting(api.Logs(ctx, "job", framework.LogQuery{Follow: true}))
+		events, lines := collecting(api.Events(ctx, "job")), collecting(api.Logs(ctx, "job", framework.LogQuery{Follow: true, NoCursors: true}))
 
 		output := map[int][]string{}
 		for _, line := range must(lines()) {
-			output[line.Index] = append(output[line.Index], line.Text)
+			output[line.Index] = append(output[line.Index], line.Text+line.Cursor)
 		}
 		each := []string{"one", "two \xff", "", "loss=0.5", "loss=NaN"}
 		w.equal(output, map[int][]string{0: each, 1: each, 2: each})

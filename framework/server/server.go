@@ -63,7 +63,7 @@ func New(config Config) (*Server, error) {
 	s.open, s.drain = context.WithCancel(context.Background())
 	s.backend = wire.Backend{
 		Service: config.Service, PageSize: config.Limits.PageSize, Manifest: submitManifest,
-		Info: wire.Info{Version: version(), Cluster: own.Cluster, OwnAccount: own.Ephemeral, Aurora: own.Aurora, Site: config.Site},
+		Info: wire.Info{Version: version(), Cluster: own.Cluster, Aurora: own.Aurora, Site: config.Site},
 	}
 	for _, route := range wire.Routes {
 		s.mux.Handle(route.Method+" "+wire.Prefix+route.Path, s.handler(route))

@@ -25,7 +25,7 @@ func (s *Server) signIn(r *http.Request, call *wire.Request) (context.Context, e
 			return nil, errRefused
 		}
 		call.User, call.Logger = user, s.config.Logger.With("user", user.Name, "from", r.RemoteAddr)
-		return framework.WithUser(r.Context(), user), nil
+		return framework.WithConfinedUser(r.Context(), user), nil
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {

@@ -100,7 +100,7 @@ type Request struct {
 // Backend is what the verbs work with. Its functions need packages that the client does not link.
 type Backend struct {
 	Service *service.Service
-	// Info lacks what depends on the caller.
+	// Info lacks what depends on the caller, or must be asked of the cluster.
 	Info Info
 	// PageSize is the most objects on a page.
 	PageSize int

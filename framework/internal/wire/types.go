@@ -21,7 +21,7 @@ type Info struct {
 	User    service.User `json:"user"`
 	Version string       `json:"version"`
 	Cluster string       `json:"cluster,omitempty"`
-	// OwnAccount says that tasks run as the server's own Unix user, so that only that user and admins may submit.
+	// OwnAccount says that tasks are known to run as the server's own Unix user, so that only that user and admins may submit.
 	OwnAccount bool `json:"ownAccount,omitempty"`
 	// Aurora has the defaults for specs. Its Role is the caller's.
 	Aurora spec.Aurora `json:"aurora,omitzero"`

@@ -101,9 +101,13 @@ func (r *Request) Submit(ctx context.Context, in SubmitInput, key string) (store
 // The verbs that read.
 var (
 	GetInfo = call("info", "GET /info", AnyUser, "Describe the server, and who it takes the caller for",
-		func(_ context.Context, r *Request, _ Nothing) (Info, error) {
+		func(ctx context.Context, r *Request, _ Nothing) (Info, error) {
 			info := r.Info
 			info.User, info.Aurora.Role = r.User, r.User.Name
+			// A scheduler that is away must not keep people from signing in. Each submission is judged by itself.
+			ctx, cancel := context.WithTimeout(ctx, time.Second)
+			defer cancel()
+			info.OwnAccount, _ = service.RunsAsOwnAccount(ctx, r.Service)
 			return info, nil
 		})
 	List = call("list", "GET /objects", AnyUser, "List the summaries of latest runs, a page at a time",
