@@ -241,6 +241,7 @@ func call[In, Out any](ctx context.Context, c *Client, verb wire.Call[In, Out], 
 	err = c.persist(ctx, func() (bool, error) {
 		reply, err := c.send(ctx, r)
 		if err == nil {
+			defer func() { _ = reply.Body.Close() }()
 			err = c.decode(c.newDecoder(reply.Body), &out)
 			finish(reply.Body)
 		}
@@ -255,10 +256,7 @@ func call[In, Out any](ctx context.Context, c *Client, verb wire.Call[In, Out], 
 }
 
 // finish reads a body to its end, so that its connection can be used again.
-func finish(body io.ReadCloser) {
-	_, _ = io.CopyN(io.Discard, body, 512)
-	_ = body.Close()
-}
+func finish(body io.Reader) { _, _ = io.CopyN(io.Discard, body, 512) }
 
 // errorOf is for a call that returns nothing else.
 func errorOf(_ wire.Nothing, err error) error { return err }

@@ -70,7 +70,7 @@ func readFrames[Item any](c *Client, body io.Reader, take func(arrival[Item]) bo
 		case frame.Error != nil:
 			return c.sent(frame.Error)
 		case frame.End:
-			_, _ = io.CopyN(io.Discard, body, 512) // so that the connection can be used again
+			finish(body)
 			return nil
 		case frame.Item != nil && !take(arrival[Item]{frame.Item, cursor, first}):
 			return whyLeft()

@@ -84,7 +84,7 @@ func TestAFailureComesWithItsObjectAndItsType(t *testing.T) {
 			return err
 		}
 		failed, _ := errors.AsType[*framework.FailedError](wait(workers("plain", 1)))
-		w.equal(int(failed.Outcome.Code), 7)
+		w.equal(failed.Outcome.Code, 7)
 		gaveUp, _ := errors.AsType[*experiment.FailedError](wait(search("search")))
 		w.equal(gaveUp.Key, "default/search")
 		broke, _ := errors.AsType[*pipeline.FailedError](wait(stages("steps", workers("", 1))))
@@ -322,7 +322,7 @@ func TestChangesTakeEffectOnce(t *testing.T) {
 
 func TestRetryForgetAndGC(t *testing.T) {
 	conform(t, func(ctx context.Context, w *world, api framework.API, _ way) {
-		w.On("worker").Index(1).Where(func(p *frameworktest.Process) bool { return len(w.Processes()) <= 2 }).Sleep(moment).Exit(1)
+		w.On("worker").Index(1).Where(func(*frameworktest.Process) bool { return len(w.Processes()) <= 2 }).Sleep(moment).Exit(1)
 		w.On("worker").Exit(0)
 		must(api.Submit(ctx, workers("job", 2)))
 		w.fails(errOf(api.Wait(ctx, "job")), framework.ErrFailed, framework.ErrorFailed)

@@ -119,7 +119,7 @@ func (e *Error) ErrorCode() service.ErrorCode { return e.Code }
 
 // Is reports whether the server's error wrapped target.
 func (e *Error) Is(target error) bool {
-	return slices.ContainsFunc(e.Causes, func(name string) bool { return causes[name] == target }) //nolint:errorlint // errors.Is calls this.
+	return slices.ContainsFunc(e.Causes, func(name string) bool { return causes[name] == target })
 }
 
 // As fills in target if the server's error wrapped one of its type.
