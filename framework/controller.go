@@ -32,7 +32,7 @@ type Store = store.Handle
 func NewMemoryStore() *Store { return store.Wrap(store.NewMemory()) }
 
 // paced is where package frameworktest keeps what lets its Controllers skip the polls that would find nothing.
-type paced = idle.Holder
+type paced = idle.Holder //nolint:unused // package idle reaches it by a promoted method
 
 // Config sets up a Controller. Every field is optional.
 type Config struct {
@@ -102,7 +102,7 @@ type Config struct {
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
 
-	paced
+	paced //nolint:unused // see the type
 }
 
 // Controller drives Frameworks. It is safe for concurrent use. It has goroutines
