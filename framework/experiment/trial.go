@@ -93,7 +93,7 @@ func (r *Runner) admit(ctx context.Context, f *spec.Framework, defaults spec.Aur
 	}
 	for _, file := range kind.Of(admitted.Object).Files {
 		if file.Content == nil {
-			return nil, fmt.Errorf("the file %s has no content", file.Path)
+			return nil, &spec.FieldError{Field: "files", Message: fmt.Sprintf("the file %s has no content", file.Path)}
 		}
 	}
 	return admitted, nil

@@ -112,10 +112,14 @@ func (s *Service) Tokens(ctx context.Context) ([]Token, error) {
 	return tokens, err
 }
 
-// RevokeToken ends the token with an ID, in every process that shares the store. The work that was submitted with it goes on.
+// RevokeToken ends the token with an ID, or with a secret, in every process that shares the store.
+// The work that was submitted with it goes on.
 func (s *Service) RevokeToken(ctx context.Context, id string) error {
 	if err := callerOf(ctx).authorize(administer, nil, ""); err != nil {
 		return err
+	}
+	if strings.HasPrefix(id, secretPrefix) {
+		id, _ = identify(id)
 	}
 	if !tokenID.MatchString(id) {
 		// The text is not repeated, since it may be a secret.

@@ -20,6 +20,9 @@ const (
 	MaxUploadBytes = 1024 * spec.MiB
 )
 
+// maxTakenBytes bounds the uploads that one submission names, since it holds them in memory.
+const maxTakenBytes = 4 * spec.MaxFileBytes
+
 var sha256Sum = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // uploaderOf returns the name under which the caller's uploads are kept, if the sums are well formed.
@@ -92,12 +95,16 @@ func (s *Service) takeUploads(ctx context.Context, object spec.Object) error {
 		delete(lacking, sum)
 	}
 	caller, _ := userOf(ctx)
+	var taken spec.Bytes
 	for sum, files := range lacking {
 		content, err := s.config.Store.Upload(ctx, caller.Name, sum)
 		if errors.Is(err, store.ErrNotFound) {
 			continue
 		} else if err != nil {
 			return err
+		}
+		if taken += spec.Bytes(len(content)); taken > maxTakenBytes {
+			return fmt.Errorf("%w: its uploaded files come to more than %v; use fetch or sharedDir for data", ErrTooLarge, maxTakenBytes)
 		}
 		whole := spec.File{Content: content}.Hashed() // once, and not for every use
 		for _, file := range files {

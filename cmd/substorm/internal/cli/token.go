@@ -110,8 +110,8 @@ func expiryText(expires time.Time) string {
 func (a *app) tokenRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "revoke ID", Short: "End a token at once",
-		Long: `End the token that has an ID in 'substorm token list'. Its open streams end too.
-The work that was submitted with it goes on, Schedules included.`,
+		Long: `End the token that has an ID in 'substorm token list'; the token itself will do too.
+Its open streams end. The work that was submitted with it goes on, Schedules included.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			st, err := a.openState()
 			if err != nil {
@@ -121,9 +121,9 @@ The work that was submitted with it goes on, Schedules included.`,
 				return err
 			}
 			if a.shared.json() {
-				return printJSON(a.stdout, map[string]string{"revoked": args[0]})
+				return printJSON(a.stdout, map[string]bool{"revoked": true})
 			}
-			a.sayf("revoked the token %s", args[0])
+			a.sayf("the token is revoked")
 			return nil
 		},
 	}

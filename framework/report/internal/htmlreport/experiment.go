@@ -147,6 +147,7 @@ func (s *study) facts() (facts []fact) {
 		looks = append(looks, trialLooks[state])
 	}
 	addFact(&facts, "Outcomes", countsText(looks, counts))
+	addFact(&facts, "Stopped by", long(explain.StoppedByOf(s.Experiment.Experiment)))
 	addFact(&facts, "Stop reason", long(explain.StopReasonOf(s.Experiment.Experiment)))
 	addTimes(&facts, status.StartTime, status.CompletionTime, s.Now)
 	return facts

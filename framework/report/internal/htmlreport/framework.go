@@ -96,6 +96,7 @@ func (f Framework) facts() (facts []fact) {
 	if status.Queue != nil {
 		addFact(&facts, "Queue", short(status.Queue.Name))
 	}
+	addFact(&facts, "Stopped by", long(explain.StoppedByOf(f.Framework)))
 	addFact(&facts, "Stop reason", long(explain.StopReasonOf(f.Framework)))
 	addTimes(&facts, f.start(), status.CompletionTime, f.Now)
 	return facts

@@ -40,6 +40,7 @@ func (r Pipeline) Write(w io.Writer) error {
 	addFact(&p.Facts, "Stages", text)
 	addFact(&p.Facts, "Shared directory", long(r.Pipeline.Spec.SharedDir))
 	addFact(&p.Facts, "Cluster", long(r.Pipeline.Metadata.Cluster))
+	addFact(&p.Facts, "Stopped by", long(explain.StoppedByOf(r.Pipeline)))
 	addFact(&p.Facts, "Stop reason", long(explain.StopReasonOf(r.Pipeline)))
 	addTimes(&p.Facts, status.StartTime, status.CompletionTime, r.Now)
 	p.warn(r.Pipeline, r.Why)
