@@ -57,6 +57,8 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Retry":          func() error { return errorOf(c.Retry(ctx, name, nil, framework.RetryOptions{})) },
 		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
 		"Trigger":        func() error { return errorOf(c.Service().Trigger(ctx, name)) },
+		"Trials":         func() error { return errorOf(c.Service().Trials(ctx, name)) },
+		"WatchTrials":    func() error { return firstError(c.Service().WatchTrials(ctx, name)) },
 		"CreateToken": func() error {
 			_, _, err := c.Service().CreateToken(ctx, framework.TokenOptions{User: framework.User{Name: "ann"}})
 			return err
