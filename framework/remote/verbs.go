@@ -86,6 +86,12 @@ func (c *Client) Fetch(ctx context.Context, name string, task framework.TaskSele
 	return download(ctx, c, wire.Fetch, name, wire.FetchInput{TaskSelector: task, Path: path}, w)
 }
 
+// Report has the server write a run's report, as package report does. The format is "html", "csv" or "json".
+func (c *Client) Report(ctx context.Context, name, format string, w io.Writer) error {
+	_, err := download(ctx, c, wire.Report, name, wire.ReportInput{Format: format}, w)
+	return err
+}
+
 // Metrics returns what has been collected so far of a Framework's metrics.
 func (c *Client) Metrics(ctx context.Context, name string) (*spec.MetricsStatus, error) {
 	return call(ctx, c, wire.Metrics, name, wire.Nothing{})

@@ -19,6 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/remote"
+	"github.com/substorm-dev/substorm/framework/report"
 	"github.com/substorm-dev/substorm/framework/server"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -208,6 +209,22 @@ func TestTheClientHasEveryRoute(t *testing.T) {
 			t.Errorf("the client has no method for %s", route.ID)
 		}
 	}
+}
+
+func TestAReportIsTheSameThroughTheServer(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("worker").Print("loss=1")
+		api := w.client(ada)
+		must(api.Run(w.ctx, search("search")))
+		for _, format := range []report.Format{report.HTML, report.CSV, report.JSON} {
+			var direct, served, gathered strings.Builder
+			w.ok(report.Write(w.ctx, w.service, "search", format, &direct))
+			w.ok(api.Report(w.ctx, "search", string(format), &served))
+			w.ok(report.Write(w.ctx, api, "search", format, &gathered))
+			w.equal([]string{served.String(), gathered.String()}, []string{direct.String(), direct.String()})
+		}
+		w.fails(api.Report(w.ctx, "search", "pdf", io.Discard), framework.ErrInvalid, framework.ErrorInvalid)
+	})
 }
 
 func TestBadRequestsAreToldWhy(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
+	"github.com/substorm-dev/substorm/framework/report"
 )
 
 // Config sets up a Server. Only the Service is required.
@@ -63,6 +64,9 @@ func New(config Config) (*Server, error) {
 	s.open, s.drain = context.WithCancel(context.Background())
 	s.backend = wire.Backend{
 		Service: config.Service, PageSize: config.Limits.PageSize, Manifest: submitManifest,
+		Report: func(ctx context.Context, name, format string, w io.Writer) error {
+			return report.Write(ctx, config.Service, name, report.Format(format), w)
+		},
 		Info: wire.Info{Version: version(), Cluster: own.Cluster, Aurora: own.Aurora, Site: config.Site},
 	}
 	for _, route := range wire.Routes {

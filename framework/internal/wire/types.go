@@ -190,7 +190,9 @@ type FetchInput struct {
 type PointsInput struct{ Metric, AuroraTaskID string }
 
 // ReportInput names the format of a report.
-type ReportInput struct{ Format string }
+type ReportInput struct {
+	Format string `doc:"html, which is the default, csv or json."`
+}
 
 // StopInput is what a stop records.
 type StopInput struct {

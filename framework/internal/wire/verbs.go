@@ -176,6 +176,10 @@ var (
 			_, err := r.Service.Fetch(ctx, r.Name, in.TaskSelector, in.Path, r.File)
 			return err
 		})
+	Report = download("report", "GET "+object+"/report", MayRead, "Download the report of a run",
+		func(ctx context.Context, r *Request, in ReportInput) error {
+			return r.Report(ctx, r.Name, cmp.Or(in.Format, "html"), r.File)
+		})
 )
 
 // The verbs that follow.
