@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/segmentio/encoding/json"
 
@@ -106,6 +107,10 @@ func (db *database) BeginSession(context.Context) (string, error) {
 }
 
 func (db *database) EndSession(id string) error { return explain(db.name, db.locks.end(id)) }
+
+func (db *database) LeaseLeft(string) time.Duration { return rows.Forever }
+
+func (db *database) NextCommit() <-chan struct{} { return nil }
 
 // Compact rewrites the file if a quarter of it or more is unused. Other writers wait meanwhile.
 func (db *database) Compact(ctx context.Context) error {

@@ -139,6 +139,10 @@ func (m *memory) BeginSession(ctx context.Context) (string, error) {
 	return id, nil
 }
 
+func (m *memory) LeaseLeft(string) time.Duration { return Forever }
+
+func (m *memory) NextCommit() <-chan struct{} { return nil }
+
 func (m *memory) EndSession(id string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -23,7 +23,8 @@ type DB interface {
 	// Read runs body on one snapshot. An error from body is returned as it is.
 	Read(ctx context.Context, body func(Tx) error) error
 	// Write runs body while nobody else writes, and commits all of its changes or none.
-	// It commits none if body returns an error or panics.
+	// It commits none if body returns an error or panics, and never runs body twice.
+	// After an ErrUnavailable the changes may have been committed all the same.
 	Write(ctx context.Context, d Durability, body func(Tx) error) error
 	// Unmarshal decodes the JSON of a row, as encoding/json would. A database that
 	// links large libraries anyway can afford a faster decoder.
@@ -33,11 +34,21 @@ type DB interface {
 	// it is ended, its process dies, or the database gives up on it, and is then dead for good.
 	BeginSession(ctx context.Context) (id string, err error)
 	EndSession(id string) error
+	// LeaseLeft returns for how much longer a session that this DB began is sure to be alive unless it is ended, by
+	// this process's monotonic clock. It makes no request. At zero or less the session is in doubt: it is dead, or may yet be renewed.
+	LeaseLeft(id string) time.Duration
+
+	// NextCommit returns a channel that is closed when another process has next committed a new revision or ended
+	// a session. It is a hint, which can be lost or come for nothing. It is nil if the database cannot tell.
+	NextCommit() <-chan struct{}
 
 	// Compact gives back the space of deleted rows.
 	Compact(ctx context.Context) error
 	Close() error
 }
+
+// Forever is the LeaseLeft of a session that lasts as long as its process.
+const Forever = time.Duration(math.MaxInt64)
 
 // Durability is what a commit survives. Either way it is atomic.
 type Durability int
