@@ -38,7 +38,7 @@ func ExampleDecide() {
 		cluster.Kill(cluster.Controller())
 
 		next := cluster.Controller()
-		plan, err := takeup.Decide(ctx, takeup.Config{Controller: next, Service: next.Service(), Notes: takeup.Notes(notes)}, batch)
+		plan, err := takeup.Decide(ctx, takeup.Config{Service: next.Service(), Notes: takeup.Notes(notes)}, batch)
 		if err != nil {
 			log.Fatal(err)
 		}

@@ -23,6 +23,8 @@ func (n Notes) receipt(key string) string {
 
 func (n Notes) mark(key string) string { return n.receipt(key) + ".hung-up" }
 
+func (n Notes) begun(key string) string { return n.receipt(key) + ".begun" }
+
 // write replaces a file in one step.
 func (n Notes) write(path string, data []byte) error {
 	if err := os.MkdirAll(string(n), 0o700); err != nil {
@@ -53,7 +55,7 @@ func (n Notes) KeepReceipt(f *spec.Framework) error {
 }
 
 // recall returns the Framework that a receipt stands for, or nil.
-func (n Notes) recall(ctx context.Context, service *framework.Service, key string) spec.Object {
+func (n Notes) recall(ctx context.Context, service framework.API, key string) spec.Object {
 	var o spec.Object = &spec.Framework{}
 	data, err := os.ReadFile(n.receipt(key))
 	if err != nil || json.Unmarshal(data, o) != nil {
@@ -97,10 +99,28 @@ func (n Notes) cutShortSince(o spec.Object) time.Time {
 	return began
 }
 
+// MarkBegun notes that a run of a name is about to be started or followed for another process to drive, so that it
+// is not repeated if it finishes after this program has died. before is the name's latest run until now, or nil.
+func (n Notes) MarkBegun(key string, before spec.Object) error {
+	var uid string
+	if before != nil && before.Finished() {
+		uid = before.Meta().UID
+	}
+	return n.write(n.begun(key), []byte(uid))
+}
+
+// HasBegun reports whether a run has come since a [Notes.MarkBegun] that has not been discarded, and nobody has stopped it.
+func (n Notes) HasBegun(run spec.Object) bool {
+	before, err := os.ReadFile(n.begun(run.Key()))
+	now := run.Overview()
+	return err == nil && string(before) != run.Meta().UID && !now.Stopped && (run.Finished() || !now.Ending)
+}
+
 // Discard removes the notes on a batch once all of it has finished.
 func (n Notes) Discard(batch []spec.Object) {
 	for _, o := range batch {
-		_ = os.Remove(n.receipt(o.Key())) // most have neither
+		_ = os.Remove(n.receipt(o.Key())) // most have none
+		_ = os.Remove(n.begun(o.Key()))
 		_ = os.Remove(n.mark(o.Key()))
 	}
 }

@@ -18,10 +18,12 @@ import (
 
 // Config says where Decide looks.
 type Config struct {
-	Controller *framework.Controller
-	// Service must know the kinds of the batch, and be over the Controller's Store.
-	Service *framework.Service
+	// Service must know the kinds of the batch.
+	Service framework.API
 	Notes   Notes
+	// Served says that another process drives the batch, as a server does. A run that it drives is then not refused,
+	// and its Action of Adopt means to follow it. Use [Notes.MarkBegun] too, since such a run can finish with nobody following.
+	Served bool
 	// Cluster is where the batch is to run. If it is "", that is wherever the interrupted run did.
 	Cluster string
 }
@@ -123,7 +125,7 @@ func (p *planner) meetRepeat(ctx context.Context, i int) (repeats bool, _ error)
 	if !hasKey(p.batch[i]) {
 		return false, nil
 	}
-	first, err := service.FirstRun(ctx, p.Service, p.batch[i])
+	first, err := p.firstRun(ctx, p.batch[i])
 	if err != nil || first == nil {
 		return false, p.refusal(i, nil, err)
 	}
@@ -131,11 +133,32 @@ func (p *planner) meetRepeat(ctx context.Context, i int) (repeats bool, _ error)
 	if first.Finished() {
 		return true, nil
 	}
-	if controller := first.Overview().Controller; controller != "" {
+	if controller := first.Overview().Controller; controller != "" && !p.Served {
 		return true, p.refusal(i, nil, fmt.Errorf("%w: %s", framework.ErrAlreadyDriven, controller))
 	}
 	p.Cluster, p.steps[first.Key()] = cmp.Or(p.Cluster, first.Meta().Cluster), Step{Action: Adopt, Earlier: first, Repeats: true}
 	return true, p.refusal(i, nil, p.checkCluster(first))
+}
+
+// firstRun returns nil unless an earlier request with the object's key has left a run.
+func (p *planner) firstRun(ctx context.Context, object spec.Object) (spec.Object, error) {
+	if own, ok := p.Service.(*framework.Service); ok {
+		return service.FirstRun(ctx, own, object)
+	}
+	plan, err := p.Service.Plan(ctx, object, framework.PlanOptions{})
+	switch {
+	case err != nil:
+		return nil, err
+	case plan.Refusal != nil && errors.Is(plan.Refusal, framework.ErrKeyReused):
+		return nil, plan.Refusal
+	case plan.Action != framework.PlanRepeat:
+		return nil, nil
+	}
+	first, err := p.Service.Summary(ctx, fmt.Sprint(plan.Name, "#", plan.Run))
+	if errors.Is(err, framework.ErrNotFound) {
+		return nil, nil // It has expired, and only starting the object finds it.
+	}
+	return first, err
 }
 
 // meet gives an object a step unless it starts afresh, whatever has its name.
@@ -150,7 +173,7 @@ func (p *planner) meet(ctx context.Context, i int) error {
 		return p.refusal(i, nil, p.Service.Check(ctx, object))
 	case settled && (hasKey(object) || !p.lacksOnlyMetrics(ctx, object, earlier)):
 		return nil
-	case was.Controller != "":
+	case was.Controller != "" && !p.Served:
 		return p.refusal(i, nil, fmt.Errorf("%w: %s", framework.ErrAlreadyDriven, was.Controller))
 	case p.Cluster == "":
 		p.Cluster = earlier.Meta().Cluster
@@ -200,7 +223,7 @@ func (p *planner) lacksOnlyMetrics(ctx context.Context, object, earlier spec.Obj
 	if earlier.Overview().Stopped || p.checkCluster(earlier) != nil {
 		return false
 	}
-	metrics, err := p.Controller.Metrics(ctx, earlier.Meta().Ref())
+	metrics, err := p.Service.Metrics(ctx, earlier.Meta().Ref())
 	if err != nil || metrics.State != spec.MetricsCollecting {
 		return false
 	}
@@ -228,8 +251,13 @@ func (p *planner) findFinished(ctx context.Context) error {
 			began, first, cutShort[i] = earliest(began, since), i, true
 		}
 	}
-	if began.IsZero() {
+	if began.IsZero() && !p.isSameBatch(ctx, found) {
 		return nil
+	}
+	for i, earlier := range found {
+		if earlier != nil && p.Notes.HasBegun(earlier) {
+			began, first = earliest(began, earlier.Meta().CreationTimestamp), min(first, i)
+		}
 	}
 	for i, object := range slices.Backward(p.batch) {
 		earlier, since := found[i], began
@@ -257,6 +285,21 @@ func (p *planner) findFinished(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// isSameBatch reports whether an interrupted run has begun some of the runs that were found, and none of those differs from its object.
+// It is asked once they have all finished, when a batch that has changed is a new one.
+func (p *planner) isSameBatch(ctx context.Context, found []spec.Object) (same bool) {
+	for i, earlier := range found {
+		if earlier == nil || !p.Notes.HasBegun(earlier) {
+			continue
+		}
+		if differences, _ := p.Service.Diff(ctx, p.batch[i]); p.stored[i] != nil && len(differences) > 0 { // An error comes up again.
+			return false
+		}
+		same = true
+	}
+	return same
 }
 
 func earliest(a, b time.Time) time.Time {

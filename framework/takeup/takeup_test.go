@@ -33,7 +33,7 @@ func TestABatchGoesOnWhereItWasLeft(t *testing.T) {
 		must(nil, err)
 		reader, err := framework.New(framework.Config{Store: store})
 		must(nil, err)
-		config := takeup.Config{Controller: reader, Service: reader.Service(), Notes: takeup.Notes(t.TempDir())}
+		config := takeup.Config{Service: reader.Service(), Notes: takeup.Notes(t.TempDir())}
 		finish := func(name string) {
 			must(nil, driver.Stop(ctx, name))
 			must(driver.Wait(ctx, name))
@@ -82,7 +82,7 @@ func TestARequestKeyDecidesInPlaceOfTheTimes(t *testing.T) {
 	first, firstErr := c.Submit(ctx, repeat)
 	_, err = c.Submit(ctx, fresh)
 	fresh.Metadata.RequestKey = "new"
-	plan, planErr := takeup.Decide(ctx, takeup.Config{Controller: c, Service: c.Service(), Notes: takeup.Notes(t.TempDir())}, []spec.Object{repeat, fresh})
+	plan, planErr := takeup.Decide(ctx, takeup.Config{Service: c.Service(), Notes: takeup.Notes(t.TempDir())}, []spec.Object{repeat, fresh})
 	if err := errors.Join(firstErr, err, planErr); err != nil {
 		t.Fatal(err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -18,7 +19,11 @@ var ownField = regexp.MustCompile(`\.(command|args|image|sha256|taskNumber)$|\.t
 
 // comesOfUpgrade reports whether the first release stored a run, and nothing in the differences shows that the user has changed it.
 func (p *planner) comesOfUpgrade(ctx context.Context, earlier spec.Object, differences []spec.Difference) bool {
-	stored, err := service.Find(ctx, p.Service, earlier.Meta().Ref())
+	own, ok := p.Service.(*framework.Service)
+	if !ok {
+		return false
+	}
+	stored, err := service.Find(ctx, own, earlier.Meta().Ref())
 	if err != nil || !stored.Upgraded {
 		return false
 	}

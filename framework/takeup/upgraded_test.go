@@ -31,7 +31,7 @@ func TestWhatTheFirstReleaseReadDifferentlyIsTakenUp(t *testing.T) {
 	ctx, memory := t.Context(), framework.NewMemoryStore()
 	c, err := framework.New(framework.Config{Store: memory})
 	must(nil, err)
-	config := takeup.Config{Controller: c, Service: c.Service(), Notes: takeup.Notes(t.TempDir())}
+	config := takeup.Config{Service: c.Service(), Notes: takeup.Notes(t.TempDir())}
 	decide := func(command string, want error) takeup.Step {
 		t.Helper()
 		f := job("a", command)

@@ -34,6 +34,8 @@ type app struct {
 	// started is set once the arguments have been accepted; an error before then is one of usage.
 	started bool
 	closers []func() error
+	// server is the one that the command goes through, or nil.
+	server *link
 	// state is nil until the command has opened it.
 	state *state
 }
@@ -57,12 +59,13 @@ func Main(args []string) int {
 
 const overview = `Substorm runs multi-role jobs, called Frameworks, on Apache Aurora, Experiments that
 search for their best parameters, and Pipelines of both. With no --cluster it runs
-them on this machine, on an embedded scheduler.
+them on this machine, on an embedded scheduler. With --server, or after
+'substorm login', it works through a team's server.
 
 Each shared flag has a variable: --state-dir is SUBSTORM_STATE_DIR.
 
 Exit status: 0 success; 1 the work failed, was stopped or was rejected by its queue;
-2 bad usage or spec; 3 cluster or state unreachable; 130 interrupted.`
+2 bad usage or spec; 3 cluster, state or server unreachable, or token refused; 130 interrupted.`
 
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
@@ -71,7 +74,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmp.Or(refuseIdleFlags(cmd), applyVariables(cmd.Flags()))
+			err := cmp.Or(refuseIdleFlags(cmd), a.takeFlags(cmd))
 			if err == nil {
 				err = a.shared.check()
 			}
@@ -100,6 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.takesStage(a.restartCommand()), a.rollbackCommand(), a.triggerCommand(), a.deleteCommand(),
 		}},
 		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
+		{"Use a server", []*cobra.Command{a.loginCommand(), a.logoutCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})

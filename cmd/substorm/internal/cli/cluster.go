@@ -57,7 +57,11 @@ func (a *app) chosenCluster() (cluster, error) {
 }
 
 // clusterOf returns the cluster that some work remembers. Flags take precedence over what is remembered of it.
+// Through a server there is none, since only the server goes there.
 func (a *app) clusterOf(st *state, w spec.Object) cluster {
+	if st.server != nil {
+		return cluster{}
+	}
 	c := cluster{name: w.Meta().Cluster}
 	if c.name == "" && a.shared.cluster == "" {
 		c.name = st.dir.clusterSince(w)

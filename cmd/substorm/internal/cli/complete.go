@@ -26,7 +26,7 @@ func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc
 
 // completeNames offers nothing where the state cannot be read: a shell has no place for an error.
 func (a *app) completeNames(cmd *cobra.Command, args []string, prefix string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) > 0 || applyVariables(cmd.Flags()) != nil {
+	if len(args) > 0 || a.takeFlags(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	st, err := a.openState()
@@ -49,7 +49,7 @@ func (a *app) completeNames(cmd *cobra.Command, args []string, prefix string) (n
 
 // completeTrials offers the trials of the Experiment that the first argument names.
 func (a *app) completeTrials(cmd *cobra.Command, args []string, prefix string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	if len(args) == 0 || applyVariables(cmd.Flags()) != nil {
+	if len(args) == 0 || a.takeFlags(cmd) != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	if st, w, err := a.find(cmd.Context(), args[0]); err == nil && w.Overview().Kind == spec.KindExperiment {
@@ -66,7 +66,7 @@ func (a *app) completeTrials(cmd *cobra.Command, args []string, prefix string) (
 // completeTaskRoles offers the task roles of the Framework that the first argument names.
 func (a *app) completeTaskRoles(suffix string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) (roles []cobra.Completion, _ cobra.ShellCompDirective) {
-		if len(args) == 0 || applyVariables(cmd.Flags()) != nil {
+		if len(args) == 0 || a.takeFlags(cmd) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
 		_, o, _ := a.find(cmd.Context(), args[0])

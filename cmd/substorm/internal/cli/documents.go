@@ -28,7 +28,7 @@ type specFlags struct {
 func (a *app) readsSpecs(cmd *cobra.Command) *cobra.Command {
 	d := &a.defaults
 	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
-		f.StringVar(&d.aurora.Role, "role", "", "the Aurora `role` of a spec that names none (default the current user)")
+		f.StringVar(&d.aurora.Role, "role", "", "the Aurora `role` of a spec that names none (default the current user, or the token's)")
 		f.StringVar(&d.aurora.Environment, "environment", "", "the Aurora `environment` of a spec that names none (default \"devel\")")
 		f.StringVar(&d.aurora.Tier, "tier", "", "the Aurora `tier` of a spec that names none")
 		f.StringVar(&d.queue, "queue", "", "the `queue` of a spec that names none")
@@ -47,9 +47,6 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 	options = manifest.Options{Namespace: a.shared.namespace, Queue: a.defaults.queue, Aurora: a.defaults.aurora, IgnoreImages: a.agents.ignoreImages}
 	options.Name, options.Set, options.FileCache = a.defaults.name, a.defaults.set, &a.defaults.cache
 	options.Aurora.ContainerRuntime = framework.ContainerRuntime(a.shared.runtime.value)
-	if current, err := user.Current(); err == nil {
-		options.Aurora.Role = cmp.Or(options.Aurora.Role, current.Username)
-	}
 	var leftOut framework.Omissions
 	if options.Files, leftOut, err = framework.CaptureFiles(".", a.defaults.files...); err != nil {
 		return options, usagef("--file: %w", err)
@@ -65,8 +62,30 @@ func (a *app) readOptions() (options manifest.Options, err error) {
 		}
 		options.OverrideEnv[name] = value
 	}
-	err = a.defaults.storage.apply(&options)
+	if err = a.defaults.storage.apply(&options); err == nil {
+		err = a.addSiteDefaults(&options)
+	}
 	return options, err
+}
+
+// addSiteDefaults fills in what the flags leave out from where the work is submitted: a server, or this machine.
+func (a *app) addSiteDefaults(options *manifest.Options) error {
+	if a.server == nil {
+		if current, err := user.Current(); err == nil {
+			options.Aurora.Role = cmp.Or(options.Aurora.Role, current.Username)
+		}
+		return nil
+	}
+	info, err := a.server.info()
+	site := info.Site
+	options.Aurora.Role = cmp.Or(options.Aurora.Role, info.Aurora.Role)
+	options.Queue, options.IgnoreImages = cmp.Or(options.Queue, site.Queue), options.IgnoreImages || site.IgnoreImages
+	options.VolumeRoot, options.SecretRoot = cmp.Or(options.VolumeRoot, site.VolumeRoot), cmp.Or(options.SecretRoot, site.SecretRoot)
+	options.Namespace = cmp.Or(options.Namespace, site.Namespace)
+	for name, dir := range site.Volumes {
+		options.Volumes[name] = cmp.Or(options.Volumes[name], dir)
+	}
+	return err
 }
 
 // readDocuments returns the documents of a file, or of standard input for "-", if every one can be submitted.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
@@ -31,6 +33,8 @@ var idleFlags = []struct {
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
 	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup", "token"}, "which is not limited to a namespace"},
 	{[]string{"cluster"}, []string{"gc", "backup", "runs", "token"}, "which is not limited to a cluster"},
+	{[]string{"server", "server-ca", "server-cleartext"}, neverThroughServer, "which never goes through a server"},
+	{slices.Concat(clusterFlags, controllerFlags, []string{"namespace", "container-runtime"}), []string{"login", "logout"}, "which only keeps how to reach a server; see --server-ca"},
 	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
 	{append([]string{"observer-port", "proxy"}, tlsFlags...), []string{"local"}, "which serves everything over plain HTTP at --listen"},
 }
@@ -38,6 +42,11 @@ var idleFlags = []struct {
 var (
 	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup", "token"}
 	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
+	// accessFlags say how to reach a cluster, and clusterFlags also which.
+	accessFlags        = append([]string{"username", "password-file", "kerberos-keytab", "kerberos-principal", "observer-port", "proxy"}, tlsFlags...)
+	clusterFlags       = append([]string{"cluster"}, accessFlags...)
+	controllerFlags    = []string{"state-dir", "poll-interval", "scheduler-retention", "advertise", "runtime-env"}
+	neverThroughServer = []string{"aurora", "doctor", "token", "backup", "serve", "local"}
 )
 
 // firstTyped returns the first of some flags that is on the command line, or "".
@@ -54,15 +63,43 @@ func isGiven(cmd *cobra.Command, name string) bool {
 	return f.Changed || os.Getenv(f.Annotations[variableAnnotation][0]) != ""
 }
 
-func refuseIdleFlags(cmd *cobra.Command) error {
-	top := cmd
-	for top.HasParent() && top.Parent().HasParent() {
-		top = top.Parent()
+// topCommand returns the command that the first argument names.
+func topCommand(cmd *cobra.Command) *cobra.Command {
+	for cmd.HasParent() && cmd.Parent().HasParent() {
+		cmd = cmd.Parent()
 	}
+	return cmd
+}
+
+func refuseIdleFlags(cmd *cobra.Command) error {
+	top := topCommand(cmd)
 	for _, idle := range idleFlags {
 		if name := firstTyped(cmd, idle.flags...); name != "" && slices.Contains(idle.commands, top.Name()) {
 			return fmt.Errorf("--%s has no effect on %s, %s", name, top.Name(), idle.reason)
 		}
+	}
+	return nil
+}
+
+// refuseThroughServer refuses the flags that only a holder of the state could honour.
+func refuseThroughServer(cmd *cobra.Command) error {
+	idle := firstTyped(cmd, slices.Concat(clusterFlags, controllerFlags, []string{"kept-runs", "unknown"})...)
+	if cmd.Name() == "run" || cmd.Name() == "retry" { // The others check a spec against the sizes.
+		idle = cmp.Or(idle, sizeFlagGiven(cmd))
+	}
+	switch idle {
+	case "":
+		return nil
+	case "tls-ca", "tls-insecure":
+		return fmt.Errorf("--%s has no effect through a server, since it is for a cluster; --server-ca says whom to trust", idle)
+	}
+	return fmt.Errorf("--%s has no effect through a server, which has its own cluster, state and controller; leave it out, or give --server %s", idle, noServer)
+}
+
+// refuseServerFlags is for a command that has no server.
+func refuseServerFlags(cmd *cobra.Command) error {
+	if name := firstTyped(cmd, "server-ca", "server-cleartext"); name != "" {
+		return fmt.Errorf("--%s has no effect without a server; give --server", name)
 	}
 	return nil
 }
@@ -73,7 +110,7 @@ func checkAccessFlags(cmd *cobra.Command, c cluster) error {
 	if secure != "" && strings.HasPrefix(c.name, "http://") {
 		return usagef("--%s has no effect on %s, which is plain HTTP; write the address with https://", secure, c.name)
 	}
-	name := firstTyped(cmd, append([]string{"username", "password-file", "kerberos-keytab", "kerberos-principal", "observer-port", "proxy"}, tlsFlags...)...)
+	name := firstTyped(cmd, accessFlags...)
 	if name != "" && !c.isRemote() {
 		return usagef("--%s is for reaching a cluster, but the work would run on this machine; give --cluster, or leave the flag out", name)
 	}
@@ -104,7 +141,7 @@ func refuseOverruled(cmd *cobra.Command, documents []manifest.Document, options 
 				"is %q, so --%s %s would have no effect; change the file, or leave the flag out", setting.of(all[0]), setting.flag, setting.value)})}
 		}
 	}
-	if err := refuseUnusedVolumes(all, options.Volumes); err != nil {
+	if err := refuseUnusedVolumes(cmd, all, options.Volumes); err != nil {
 		return err
 	}
 	if !cmd.Flags().Changed("file") {
@@ -114,8 +151,12 @@ func refuseOverruled(cmd *cobra.Command, documents []manifest.Document, options 
 }
 
 // refuseUnusedVolumes refuses a --volume that nothing mounts, since its name may be misspelt.
-func refuseUnusedVolumes(all []*framework.Framework, given map[string]string) error {
-	unused := maps.Clone(given)
+func refuseUnusedVolumes(cmd *cobra.Command, all []*framework.Framework, given map[string]string) error {
+	unused := map[string]string{}
+	for _, setting := range cmd.Flags().Lookup("volume").Value.(pflag.SliceValue).GetSlice() { // A server may have given others.
+		name, _, _ := strings.Cut(setting, "=")
+		unused[name] = given[name]
+	}
 	for setting := range strings.Lines(os.Getenv("SUBSTORM_VOLUME")) {
 		name, _, _ := strings.Cut(setting, "=")
 		delete(unused, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/auroracmd"
@@ -35,7 +36,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 // usageCodes are those of the library's errors that are a fault in what the user asked for.
 var usageCodes = []framework.ErrorCode{
 	framework.ErrorInvalid, framework.ErrorNotFound, framework.ErrorForbidden, framework.ErrorConflict, framework.ErrorExists, framework.ErrorKeyReused,
-	framework.ErrorFinished, framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorRejected,
+	framework.ErrorFinished, framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorRejected, framework.ErrorTooLarge,
 }
 
 func isA[E error](err error) bool {
@@ -69,11 +70,18 @@ func (a *app) report(err error) int {
 	if err == nil || isA[silentExit](err) || status == exitInterrupted {
 		return status
 	}
-	for _, line := range errorLines(err) {
-		fmt.Fprintln(a.stderr, "substorm:", cleanText(flagNames.Replace(line)))
+	lines := errorLines(err)
+	if a.server != nil {
+		lines[len(lines)-1] += a.server.hint(err)
+	}
+	for _, line := range lines {
+		fmt.Fprintln(a.stderr, "substorm:", cleanText(tokenText.ReplaceAllString(flagNames.Replace(line), "(a token)")))
 	}
 	return status
 }
+
+// tokenText finds a token that an error repeats, as when it was typed as an argument.
+var tokenText = regexp.MustCompile(`substorm_[a-z2-7]{26}\b`)
 
 // errorLines returns an error's text. Each of a file's faults gets a line, in the order of the file.
 func errorLines(err error) []string {

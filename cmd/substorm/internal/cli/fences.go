@@ -22,7 +22,7 @@ func (d stateDir) fenceFailure() string { return filepath.Join(string(d), "fence
 // removeFences clears the fences that are due. No process may be left when a fence is due, so every
 // command does this as it ends. Whatever fails here is left for a later command.
 func (a *app) removeFences() {
-	if a.state == nil {
+	if a.state == nil || a.server != nil {
 		return
 	}
 	if err := a.tryRemovingFences(a.state); err != nil {

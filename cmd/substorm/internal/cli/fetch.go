@@ -111,8 +111,12 @@ func saveAs(path string, replace bool, write func(io.Writer) error) error {
 
 // replaceFile leaves the file at path as it was unless write succeeds.
 func replaceFile(path string, write func(io.Writer) error) error {
+	return replaceFileWithMode(path, 0o666, write)
+}
+
+func replaceFileWithMode(path string, mode os.FileMode, write func(io.Writer) error) error {
 	temporary := filepath.Join(filepath.Dir(path), ".substorm-"+uuid.NewString())
-	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	file, err := os.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return usagef("cannot write %s: %w", path, errors.Unwrap(err))
 	}

@@ -19,6 +19,7 @@ import (
 
 // sharedFlags are those that every command takes.
 type sharedFlags struct {
+	server       serverFlags
 	cluster      string
 	access       access
 	insecure     bool
@@ -43,6 +44,7 @@ func (s *sharedFlags) register(root *cobra.Command) {
 	s.logLevel = choice{among: []string{"debug", "info", "warn", "error"}}
 	s.runtime = choice{among: containerRuntimes}
 	addWithVariables(root.PersistentFlags(), func(f *pflag.FlagSet) {
+		s.server.define(f)
 		f.StringVar(&s.cluster, "cluster", "", "a scheduler's `URL`, several with commas, zk://hosts/path, a name from clusters.json, or embedded")
 		f.IntVar(&s.access.ObserverPort, "observer-port", 0, "the `port` of the Thermos observer on each agent (default 1338)")
 		f.StringVar(&s.access.Username, "username", "", "the `name` for basic authentication; the password is SUBSTORM_PASSWORD or in --password-file")

@@ -38,7 +38,9 @@ By itself gc removes no run, so all that 'substorm runs' lists can still be read
 			if err != nil {
 				return err
 			}
-			options.TaskDirs, options.SharedRoots = local.EndedTaskDirs(st.dir.sandboxes()), []string{st.dir.shared(), os.TempDir()}
+			if st.server == nil { // A server's folders are for a gc on its own machine.
+				options.TaskDirs, options.SharedRoots = local.EndedTaskDirs(st.dir.sandboxes()), []string{st.dir.shared(), os.TempDir()}
+			}
 			if unknown {
 				options.UnknownUnder = string(st.dir)
 			}
@@ -100,6 +102,8 @@ func (a *app) showFreed(result framework.GCResult, databaseBytes int64, dryRun b
 	switch {
 	case a.shared.json():
 		return printJSON(a.stdout, all)
+	case a.server != nil:
+		a.sayf("%s %s; 'substorm gc' on the server's machine frees the folders there", removed, count(len(all.Runs), "run"))
 	case dryRun:
 		a.sayf("would remove %s, and free %s besides any space in the database", what, sizeText(all.Bytes))
 	default:

@@ -26,7 +26,7 @@ func (a *app) listCommand() *cobra.Command {
 		phase.among = append(phase.among, string(p))
 	}
 	cmd := &cobra.Command{
-		Use: "list", Aliases: []string{"ls"}, Short: "List the work in the state directory",
+		Use: "list", Aliases: []string{"ls"}, Short: "List the work in the state directory, or on the server",
 		Long: `List the work in the state directory: all of it, or what meets every flag. A row is the
 latest run of a name. It stands for an Experiment's trials, a Pipeline's stages and a Schedule's firings too.`,
 		Example: "  substorm list -l 'team=vision,stage!=test' --unfinished",
@@ -63,7 +63,7 @@ latest run of a name. It stands for an Experiment's trials, a Pipeline's stages 
 				if firstTyped(cmd, "selector", "kind", "user", "unfinished") != "" {
 					what += " that match"
 				}
-				a.notef("no %s in %s", what, st.dir)
+				a.notef("no %s %s", what, st.where())
 				return nil
 			}
 			return cmp.Or(a.printListing(all), unreadable)

@@ -150,7 +150,9 @@ func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial s
 		return nil, nil, err
 	}
 	f, c := o.(*framework.Framework), a.clusterOf(st, o)
-	if c.name == "" {
+	if c.name == "" && f.Metadata.Cluster != "" {
+		return st.service, f, nil // a server reads them
+	} else if c.name == "" {
 		return nil, nil, usagef("%s has no sandboxes yet: %s", a.nameOf(f), noController(&f.Metadata))
 	}
 	if !c.isRemote() {

@@ -60,8 +60,8 @@ func (n *narrator) sayCounts(label, text string, now time.Time) {
 
 // hold takes the present reasons to wait. It prints each new one once, where there is no live progress to hold it.
 func (n *narrator) hold(reasons []reason, now time.Time) {
-	if trouble := n.state.stats().StoreError; trouble != "" {
-		reasons = append(reasons, reason{key: trouble, text: "paused, because the state cannot be written: " + trouble})
+	if trouble := n.state.trouble(); trouble != "" {
+		reasons = append(reasons, reason{key: trouble, text: trouble})
 	}
 	for _, r := range reasons {
 		if _, known := n.lastHeld[r.key]; !n.console.live && !known && r.key != "" {

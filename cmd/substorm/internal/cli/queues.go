@@ -41,7 +41,7 @@ func (a *app) queuesCommand() *cobra.Command {
 				return printJSON(a.stdout, append([]framework.QueueTree{}, trees...))
 			}
 			if len(trees) == 0 {
-				a.notef("no queues in %s; 'substorm serve --queues FILE' sets them up", st.dir)
+				a.notef("no queues %s; 'substorm serve --queues FILE' sets them up", st.where())
 			}
 			var lines []string
 			for i := range trees {

@@ -87,8 +87,8 @@ func (r *retrier) read(cmd *cobra.Command, args []string) (err error) {
 	if r.cluster = r.clusterOf(r.state, r.latest); r.cluster.name == "" {
 		r.cluster, _ = r.chosenCluster() // find has checked it
 	}
-	if len(args) == 1 {
-		return nil
+	if err := r.meetServer(); err != nil || len(args) == 1 {
+		return err
 	}
 	meta := r.latest.Meta()
 	r.shared.namespace = cmp.Or(r.shared.namespace, meta.Namespace)
@@ -122,6 +122,9 @@ func (r *retrier) call(ctx context.Context, options framework.RetryOptions) (*fr
 
 func (r *retrier) retry(cmd *cobra.Command) error {
 	ctx := r.signals.first
+	if r.wasCutOff() && r.checkUnchanged(ctx) == nil {
+		return r.rejoin(cmd, r.latest)
+	}
 	plan, err := r.call(ctx, framework.RetryOptions{DryRun: true})
 	if errors.Is(err, framework.ErrExists) {
 		if goesOn, err := r.meetUnfinished(ctx); err != nil {
@@ -153,6 +156,12 @@ func (r *retrier) retry(cmd *cobra.Command) error {
 	return r.rejoin(cmd, existing)
 }
 
+// wasCutOff reports whether the latest run is a retry that this command began through a server, and whose verdict it never gave.
+func (r *retrier) wasCutOff() bool {
+	isPlain := !r.dryRun && !r.submits && r.request.key == "" && r.against == ""
+	return isPlain && len(r.latest.Meta().RetryOf) > 0 && r.state.dir.notes().HasBegun(r.latest)
+}
+
 func (r *retrier) endDryRun(plan *framework.RetryPlan) error {
 	r.state = nil // so that it does not even clear fences
 	if r.shared.json() {
@@ -175,7 +184,7 @@ func (r *retrier) meetUnfinished(ctx context.Context) (goesOn bool, _ error) {
 		return false, usagef("%s; follow it with 'substorm wait %s', or end it with 'substorm stop %[2]s' and retry then", unfinished, name)
 	case r.dryRun, !now.Ending && (!isLeftRetry || r.submits):
 		return false, usagef("%s, and %s; or end it with 'substorm stop %s' and retry then", unfinished, noController(meta), name)
-	case !now.Ending && r.cluster.isRemote():
+	case !now.Ending && (r.cluster.isRemote() || r.served):
 		return true, r.checkUnchanged(ctx)
 	}
 	r.notef("%s; completing its end first", unfinished)
@@ -212,12 +221,11 @@ func (r *retrier) wasQueued(ctx context.Context, o spec.Object) bool {
 func (r *retrier) begin(cmd *cobra.Command, plan *framework.RetryPlan) error {
 	ctx, toRun := r.signals.first, r.frameworksToRun(plan)
 	namesQueue := func(f *framework.Framework) bool { return f.Spec.Queue != "" }
-	r.served = r.submits || r.wasQueued(ctx, r.latest) || slices.ContainsFunc(toRun, namesQueue)
+	r.served = r.served || r.submits || r.wasQueued(ctx, r.latest) || slices.ContainsFunc(toRun, namesQueue)
 	if err := r.connect(cmd, toRun); err != nil {
 		return err
 	}
-	// A signal must not leave it unknown whether the run was recorded.
-	recording := context.WithoutCancel(ctx)
+	recording := r.recording()
 	record := func() (spec.Object, error) {
 		plan, err := r.call(recording, framework.RetryOptions{Drive: !r.served})
 		if err != nil {
@@ -226,7 +234,8 @@ func (r *retrier) begin(cmd *cobra.Command, plan *framework.RetryPlan) error {
 		return r.state.service.Summary(recording, plan.Ref)
 	}
 	if !r.submits {
-		return r.followOne(record)
+		r.markBegun(ctx, r.latest, nil)
+		return r.unmarkIfRefused(r.latest, r.followOne(record))
 	}
 	w, err := record()
 	if err != nil {
@@ -240,10 +249,10 @@ func (r *retrier) begin(cmd *cobra.Command, plan *framework.RetryPlan) error {
 // rejoin follows a run that an earlier retry has begun, and drives it if that is nobody else's to do.
 func (r *retrier) rejoin(cmd *cobra.Command, w spec.Object) error {
 	ctx := r.signals.first
-	r.served = w.Finished() || w.Overview().Controller != "" || r.wasQueued(ctx, w)
+	r.served = r.served || w.Finished() || w.Overview().Controller != "" || r.wasQueued(ctx, w)
 	r.steps = map[string]takeup.Step{w.Key(): {Action: takeup.Adopt, Earlier: w, Repeats: true}}
 	if w.Finished() {
-		r.steps[w.Key()] = takeup.Step{Action: takeup.Finished, Earlier: w, Repeats: true}
+		r.steps[w.Key()] = takeup.Step{Action: takeup.Finished, Earlier: w, Repeats: r.request.key != ""}
 	}
 	if err := r.connect(cmd, unfinishedFrameworks(ctx, r.state, w)); err != nil {
 		return err
@@ -257,7 +266,7 @@ func (r *retrier) rejoin(cmd *cobra.Command, w spec.Object) error {
 }
 
 func (r *retrier) followOne(start func() (spec.Object, error)) error {
-	return r.follow(nil, func(context.Context) error {
+	return r.follow([]spec.Object{r.latest}, func(context.Context) error {
 		w, err := start()
 		r.started = []spec.Object{w}
 		return err
@@ -270,7 +279,7 @@ func (r *retrier) connect(cmd *cobra.Command, toRun []*framework.Framework) erro
 		return usagef("--%s has no effect, since 'substorm serve' drives this work; give it to serve", flag)
 	}
 	switch {
-	case r.submits:
+	case r.submits, r.server != nil:
 		return r.app.connect(r.state, framework.Config{Cluster: r.cluster.name, PollInterval: storePollInterval})
 	case r.served && !r.cluster.isRemote():
 		return r.embedIdle(r.state)

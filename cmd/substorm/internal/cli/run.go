@@ -31,21 +31,22 @@ Ctrl-C or SIGTERM stops the tasks, with their grace period; a second one leaves 
 once. A hang-up or a closed pipe leaves tasks on a cluster running, and the same
 command takes them up again, as it does after a crash. It then repeats no document
 that has finished, and refuses to go on if the file or the flags have changed. An
-Experiment goes on from the trials that it has.
+Experiment goes on from the trials that it has. Through a server, the work goes on
+meanwhile, and the same command follows it again or gives its verdict.
 
 Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
-3 cluster or state unreachable; 130 interrupted.`,
+3 cluster, state or server unreachable, or token refused; 130 interrupted.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := r.checkOutputFlag(cmd); err != nil {
 				return err
 			}
-			if !cmd.Flags().Changed("queue") && a.defaults.queue != "" {
+			if !cmd.Flags().Changed("queue") && a.defaults.queue != "" && a.server == nil {
 				a.notef("note: SUBSTORM_QUEUE is for 'substorm submit'; run enters no queue")
 				a.defaults.queue = ""
 			}
 			documents, err := a.readDocuments(cmd, args[0])
 			if err == nil {
-				err = cmp.Or(keepUpTo(documents, upTo), checkEach(documents, refuseQueue), request.apply(cmd, documents))
+				err = cmp.Or(keepUpTo(documents, upTo), checkEach(documents, r.refuseQueue), request.apply(cmd, documents))
 			}
 			if err != nil {
 				return err
@@ -100,6 +101,8 @@ type runner struct {
 	// expiredVerdict is that of the documents which have expired, and unstarted is set if a signal has kept some from starting.
 	expiredVerdict error
 	unstarted      bool
+	// unmarked is set once the user has been told that markBegun fails.
+	unmarked bool
 }
 
 // ownsTasks reports whether the tasks end with this process.
@@ -113,7 +116,7 @@ func (r *runner) run(documents []manifest.Document) error {
 	if len(documents) > fewFrameworks {
 		r.notef("recording %s", count(len(documents), "document")) // which takes long enough to look like a hang
 	}
-	return r.follow(documents, func(following context.Context) error { return r.startAll(following, documents) })
+	return r.follow(objectsOf(documents), func(following context.Context) error { return r.startAll(following, documents) })
 }
 
 func (r *runner) startAll(following context.Context, documents []manifest.Document) error {
@@ -126,22 +129,30 @@ func (r *runner) startAll(following context.Context, documents []manifest.Docume
 			r.expiredVerdict = cmp.Or(r.showExpired(step.Earlier.(*framework.Framework)), r.expiredVerdict)
 			continue
 		}
-		// A signal must not leave it unknown whether the work was recorded.
-		w, err := r.start(context.WithoutCancel(r.signals.first), documents[i].Object())
+		w, err := r.start(r.recording(), documents[i].Object())
 		if err != nil {
 			return r.callOff(documents[i].Locate(err))
 		}
 		r.noteStoredFiles(documents[i], w)
 		r.started = append(r.started, w)
-		if len(documents) > 1 && takeup.Expires(w) && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
+		if (len(documents) > 1 || r.served) && takeup.Expires(w) && documents[i].Object().Meta().Name != "" { // A generated name is never taken up.
 			r.keepReceipt(following, w.(*framework.Framework))
 		}
 	}
 	return nil
 }
 
-// follow calls start, which fills in started, and then follows that work to its end or to a signal.
-func (r *runner) follow(documents []manifest.Document, start func(following context.Context) error) error {
+// recording is the context in which work is recorded. One signal must not leave it unknown whether that has happened,
+// but a user who insists need not wait for a server that is away.
+func (r *runner) recording() context.Context {
+	if r.server != nil {
+		return r.signals.insisted
+	}
+	return context.Background()
+}
+
+// follow calls start, which fills in started, and then follows that work to its end or to a signal. The batch is what was asked for.
+func (r *runner) follow(batch []spec.Object, start func(following context.Context) error) error {
 	view := r.newView(r.state.service, r.signals)
 	view.since, view.showsTrials = time.Now(), r.allOutput
 	following, leave := context.WithCancel(context.Background())
@@ -153,17 +164,10 @@ func (r *runner) follow(documents []manifest.Document, start func(following cont
 	r.introduce(view)
 
 	done := make(chan error, 1)
-	go func() {
-		err := view.follow(following)
-		if err == nil && !r.signals.was(errHungUp) {
-			r.noting.Wait()
-			r.state.dir.notes().Discard(objectsOf(documents))
-		}
-		done <- err
-	}()
+	go func() { done <- view.follow(following) }()
 	select {
 	case err := <-done:
-		err = cmp.Or(r.conclude(view, err), r.expiredVerdict)
+		err = cmp.Or(r.conclude(view, batch, err), r.expiredVerdict)
 		if r.unstarted && (err == nil || exitStatus(err) == exitFailed) {
 			return silentExit(exitInterrupted)
 		}
@@ -171,16 +175,14 @@ func (r *runner) follow(documents []manifest.Document, start func(following cont
 	case <-r.signals.first.Done():
 	}
 
-	if r.signals.was(errHungUp) && r.ownsTasks() && len(documents) > 1 {
+	if r.signals.was(errHungUp) && r.ownsTasks() && len(batch) > 1 {
 		r.markHangUp(r.signals.insisted)
 	}
-	if !r.signals.was(errHungUp) || r.ownsTasks() {
-		if r.stopAll() {
-			view.hurry("stopping the tasks; press Ctrl-C again to leave at once")
-		}
+	if (!r.signals.was(errHungUp) || r.ownsTasks()) && r.stopAll() {
+		view.hurry("stopping the tasks; press Ctrl-C again to leave at once")
 		select {
 		case err := <-done:
-			err = cmp.Or(r.conclude(view, err), r.expiredVerdict)
+			err = cmp.Or(r.conclude(view, batch, err), r.expiredVerdict)
 			if exitStatus(err) == exitFailed || err == nil && r.unstarted {
 				return silentExit(exitInterrupted)
 			}
@@ -205,9 +207,12 @@ func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) 
 	case takeup.Finished:
 		return step.Earlier, nil
 	case takeup.Adopt:
-		return step.Earlier, r.state.own.Adopt(ctx, step.Earlier.Meta().Ref())
+		r.markBegun(ctx, w, step.Earlier)
+		return step.Earlier, r.state.driver.Adopt(ctx, step.Earlier.Meta().Ref())
 	}
-	return r.state.own.Start(ctx, w)
+	r.markBegun(ctx, w, nil)
+	started, err := r.state.driver.Start(ctx, w)
+	return started, r.unmarkIfRefused(w, err)
 }
 
 // finishEarlierStops completes what was left while it stopped, so that the new run does not inherit the stop.
@@ -219,7 +224,7 @@ func (r *runner) finishEarlierStops() error {
 		}
 		w := step.Earlier
 		r.notef("%s: waiting for the tasks of its last run to stop", r.nameIn(*w.Meta()))
-		if err := r.state.own.Adopt(ctx, w.Meta().Ref()); err != nil {
+		if err := r.state.driver.Adopt(ctx, w.Meta().Ref()); err != nil {
 			return err
 		}
 		if err := r.awaitEnded(ctx, w); err != nil {
@@ -290,6 +295,9 @@ func (r *runner) opening(adopted bool, what string) string {
 	if r.cluster.isRemote() {
 		where = r.cluster.name
 	}
+	if r.server != nil {
+		where += ", through " + r.server.url
+	}
 	return fmt.Sprintf("%s %s on %s", verb, what, where)
 }
 
@@ -308,7 +316,19 @@ func (r *runner) outputQuery(adopted bool) *framework.LogQuery {
 // stopAll keeps trying, through a full disk say, until every stop is recorded or the user insists on leaving.
 func (r *runner) stopAll() (recorded bool) {
 	reason := context.Cause(r.signals.first).Error()
-	for ctx, warned := r.signals.insisted, false; ; warned = true {
+	var warning sync.Once
+	warn := func(cause string) {
+		warning.Do(func() {
+			r.warnf("the tasks go on until the stop can be recorded; press Ctrl-C again to leave at once: %s", cause)
+		})
+	}
+	slow := time.AfterFunc(time.Second, func() { // A call to a server that is away takes long to fail.
+		if trouble := r.state.trouble(); trouble != "" {
+			warn(trouble)
+		}
+	})
+	defer slow.Stop()
+	for ctx := r.signals.insisted; ; {
 		var failure error
 		for _, w := range r.started {
 			if err := r.state.service.StopWithReason(ctx, w.Meta().Ref(), reason); !errors.Is(err, framework.ErrNotFound) {
@@ -318,8 +338,11 @@ func (r *runner) stopAll() (recorded bool) {
 		if failure == nil {
 			return true
 		}
-		if !warned && ctx.Err() == nil {
-			r.warnf("the tasks go on until the stop can be recorded; press Ctrl-C again to leave at once: %v", failure)
+		if isDenial(failure) {
+			r.warnf("the tasks go on, since they cannot be stopped: %v", failure)
+			return false
+		} else if ctx.Err() == nil {
+			warn(failure.Error())
 		}
 		if pause(ctx, storePollInterval) != nil {
 			return false
@@ -345,18 +368,23 @@ func (r *runner) callOff(cause error) error {
 	return cause
 }
 
-func (r *runner) conclude(v *view, err error) error {
+// conclude gives the verdict, unless err has cut the view short. The notes on the batch stay until the user has had it.
+func (r *runner) conclude(v *view, batch []spec.Object, err error) error {
 	if err != nil {
 		return err
 	}
-	return v.conclude(r.signals.insisted, true)
+	verdict := v.conclude(r.signals.insisted, true)
+	if (verdict == nil || isA[silentExit](verdict)) && !r.signals.was(errHungUp) {
+		r.noting.Wait()
+		r.state.dir.notes().Discard(batch)
+	}
+	return verdict
 }
 
 func (r *runner) sayWhatIsLeft() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
-	server, _ := r.state.frameworks.ServedBy(ctx) // each Framework's own line has any error
-	told := 0
+	server, told := r.state.servedBy(ctx), 0
 	for i, w := range r.started {
 		if told == fewFrameworks {
 			r.notef("and up to %d more; 'substorm list' has them", len(r.started)-i)

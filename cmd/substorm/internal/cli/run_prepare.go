@@ -10,8 +10,8 @@ import (
 	"github.com/substorm-dev/substorm/framework/manifest"
 )
 
-func refuseQueue(f *framework.Framework) error {
-	if f.Spec.Queue == "" {
+func (r *runner) refuseQueue(f *framework.Framework) error {
+	if f.Spec.Queue == "" || r.server != nil {
 		return nil
 	}
 	return &framework.FieldError{Field: "spec.queue", Message: "queues apply only under 'substorm serve --queues'; use 'substorm submit', or name no queue"}
@@ -23,14 +23,30 @@ func (r *runner) prepare(cmd *cobra.Command, documents []manifest.Document) (err
 	if r.cluster, err = r.chosenCluster(); err != nil {
 		return err
 	}
+	if err := r.meetServer(); err != nil {
+		return err
+	}
 	if err := r.planTakeUp(ctx, documents); err != nil {
 		return err
 	}
 	return r.connectToRun(cmd, identitiesOf(documents), func() error { return r.checkAllFit(documents) })
 }
 
+// meetServer has the runner leave the driving to the server, if there is one.
+func (r *runner) meetServer() error {
+	if r.server == nil {
+		return nil
+	}
+	info, err := r.server.info()
+	r.served, r.cluster = true, cluster{name: info.Cluster}
+	return err
+}
+
 // connectToRun gives the state a controller that drives work on the runner's cluster. checkFit is called for the embedded scheduler.
 func (r *runner) connectToRun(cmd *cobra.Command, identities []framework.Aurora, checkFit func() error) (err error) {
+	if r.server != nil {
+		return nil
+	}
 	if err := cmp.Or(r.checkAgentFlags(cmd, r.cluster), checkAccessFlags(cmd, r.cluster)); err != nil {
 		return err
 	}

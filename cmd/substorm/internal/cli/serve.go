@@ -12,37 +12,49 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/substorm-dev/substorm/framework/server"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 	"github.com/substorm-dev/substorm/local"
 )
 
 func (a *app) serveCommand() *cobra.Command {
 	var address, queues string
+	var listen listenFlags
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Drive everything that is submitted to the state directory",
 		Long: `Drive all the work in the state directory that belongs to --cluster or
 to no cluster yet. With no --cluster their tasks run on this machine, and die with this process.
 
-A second serve for the same cluster waits to take over. SIGTERM ends the command
-and leaves tasks on a cluster as they are.`,
+With --listen it also answers an HTTP API, through which those who have a token from
+'substorm token create' use the same commands from any machine. Their specs are read with
+this command's --volume-root, --volume, --secret-root and --ignore-images as defaults.
+
+A second serve for the same cluster waits to take over. SIGTERM lets requests finish,
+ends the command, and leaves tasks on a cluster as they are.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			c, err := a.chosenCluster()
 			if err == nil {
 				err = cmp.Or(a.checkAgentFlags(cmd, c), checkAccessFlags(cmd, c))
 			}
-			if err == nil && c.isRemote() && cmd.Flags().Changed("ignore-images") {
+			if err == nil && c.isRemote() && listen.address == "" && cmd.Flags().Changed("ignore-images") {
 				err = usagef("--ignore-images has no effect on a serve of %s; give it to submit", c.name)
 			}
 			if err != nil {
 				return err
 			}
-			return a.serve(c, address, queues)
+			api, err := a.bindAPI(cmd, listen)
+			if err != nil {
+				return err
+			}
+			return a.serve(c, api, address, queues)
 		},
 	}
 	a.agents.register(cmd)
 	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
 		f.StringVar(&queues, "queues", "", "a `file` of queues, in YuniKorn's format, that must admit every Framework; it is reloaded when it changes")
 		f.StringVar(&address, "metrics-listen", "", "the `host:port` for /healthz, /readyz and /metrics (default none)")
+		listen.define(f)
+		a.defaults.storage.define(f)
 	})
 	return cmd
 }
@@ -51,6 +63,8 @@ and leaves tasks on a cluster as they are.`,
 type daemon struct {
 	*app
 	log *slog.Logger
+	// api is nil without --listen.
+	api *apiListener
 	// address is that of the health checks and the metrics, or empty.
 	address   string
 	queuePath string
@@ -65,6 +79,8 @@ type serving struct {
 	state
 	cluster string
 	log     *slog.Logger
+	// handler answers the API, if there is one.
+	handler *server.Server
 	// misfits counts the Frameworks that the embedded scheduler can never run.
 	misfits      atomic.Int64
 	hasQueueFile bool
@@ -73,8 +89,8 @@ type serving struct {
 	credentials atomic.Pointer[string]
 }
 
-func (a *app) serve(c cluster, address, queues string) (err error) {
-	d := &daemon{app: a, log: a.logger("info"), address: address, queuePath: queues}
+func (a *app) serve(c cluster, api *apiListener, address, queues string) (err error) {
+	d := &daemon{app: a, log: a.logger("info"), api: api, address: address, queuePath: queues}
 	if queues != "" {
 		if d.queues = readQueueFile(queues); d.queues.err != nil {
 			return d.queues.err
@@ -98,6 +114,7 @@ func (a *app) serve(c cluster, address, queues string) (err error) {
 		farewell = "shutting down; tasks die with the embedded scheduler, and will count as lost"
 		err = d.serveEmbedded(signals.first)
 	}
+	d.drain(signals.insisted)
 	if err != nil {
 		return err
 	}
@@ -127,16 +144,36 @@ func (d *daemon) run(ctx context.Context, s *serving, chore func(context.Context
 		interval := max(cmp.Or(d.shared.pollInterval, time.Second), 100*time.Millisecond)
 		background.Go(func() { s.reloadQueues(ctx, d.queuePath, d.queues, interval) })
 	}
-	if earlier := d.current.Swap(s); earlier == nil {
-		if err := d.listen(); err != nil {
-			return err
-		}
-		d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
+	if err := d.answerWith(s); err != nil {
+		return err
 	}
 	background.Go(func() { chore(ctx) })
 	if err := s.own.Serve(ctx); err != nil && ctx.Err() == nil {
 		return err
 	}
+	return nil
+}
+
+// answerWith has a serving answer the daemon's addresses from now on. The one before it finishes its requests, and its streams resume here.
+func (d *daemon) answerWith(s *serving) (err error) {
+	if d.api != nil {
+		if s.handler, err = server.New(server.Config{Service: s.own, Site: d.api.site}); err != nil {
+			return err
+		}
+	}
+	if earlier := d.current.Swap(s); earlier != nil {
+		if d.api != nil {
+			earlier.handler.Drain()
+		}
+		return nil
+	}
+	if err := d.listen(); err != nil {
+		return err
+	}
+	if d.api != nil {
+		d.serveAPI()
+	}
+	d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
 	return nil
 }
 

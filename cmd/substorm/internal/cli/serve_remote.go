@@ -63,13 +63,15 @@ func (d *daemon) serveUntilGreeted(ctx context.Context, r *route, silence error)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = client.Close() }()
-	if err := d.connect(d.state, framework.Config{Client: client, Logger: d.log}); err != nil {
+	d.atExit(client.Close)
+	// It has a state of its own, which stays open, so that it answers the API until its successor does.
+	held := state{dir: d.state.dir, store: d.state.store}
+	if err := d.connect(&held, framework.Config{Client: client, Logger: d.log}); err != nil {
 		return err
 	}
 	ctx, greeted := context.WithCancel(ctx)
 	defer greeted()
-	return d.run(ctx, &serving{state: *d.state, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
+	return d.run(ctx, &serving{state: held, cluster: client.Cluster(), log: d.log}, func(ctx context.Context) {
 		for pause(ctx, greetingPause) == nil {
 			err := r.greet(ctx)
 			if err == nil {

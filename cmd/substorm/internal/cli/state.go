@@ -44,8 +44,11 @@ func (s *sharedFlags) findStateDir() (stateDir, error) {
 	return stateDir(path), err
 }
 
-// state is an open state directory, with the command's one Controller over it.
+// state is an open state directory, with the command's one Controller over it, or else a server.
 type state struct {
+	// server is nil for a state directory. With a server, only dir, service and driver are set besides.
+	server *link
+
 	dir   stateDir
 	store *framework.Store
 	// missing is set if the directory does not exist, and an empty store in memory stands in for it.
@@ -53,13 +56,26 @@ type state struct {
 
 	// service has the verbs for every kind.
 	service framework.API
-	// own is the same Service, with the verbs that drive. It drives nothing until connect has given it a cluster.
+	// driver has the verbs that drive. A state directory's drives nothing until connect has given it a cluster.
+	driver interface {
+		Start(ctx context.Context, object spec.Object) (spec.Object, error)
+		Adopt(ctx context.Context, name string) error
+	}
+	// own is the same Service, for the commands that never go through a server.
 	own *framework.Service
 	// frameworks and experiments are only for what service lacks, which is particular to a kind or to this process.
 	frameworks  *framework.Controller
 	experiments *experiment.Runner
 	// route is the way to the remote cluster that the Controller is connected to, or nil.
 	route *route
+}
+
+// where ends a sentence about what the state has.
+func (st *state) where() string {
+	if st.server != nil {
+		return "at " + st.server.url
+	}
+	return "in " + string(st.dir)
 }
 
 // storePollInterval paces a command that waits for another process's work.
@@ -82,6 +98,10 @@ func (a *app) createState() (*state, error) {
 }
 
 func (a *app) open(create bool) (*state, error) {
+	if a.server != nil {
+		a.state = a.server.state()
+		return a.state, nil
+	}
 	dir, err := a.shared.findStateDir()
 	if err != nil {
 		return nil, err
@@ -102,8 +122,11 @@ func (a *app) open(create bool) (*state, error) {
 }
 
 // connect closes the state's Controller, and gives it one made of config and the shared flags.
-// A command cannot have that one from the start, since it often learns its cluster from the state.
+// A command cannot have that one from the start, since it often learns its cluster from the state. A server has its own.
 func (a *app) connect(st *state, config framework.Config) error {
+	if st.server != nil {
+		return nil
+	}
 	config.Store, config.KeptRuns = st.store, a.runs.kept.int
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
 	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
@@ -123,12 +146,36 @@ func (a *app) connect(st *state, config framework.Config) error {
 		err = errors.Join(st.experiments.Close(), st.frameworks.Close())
 	}
 	st.own, st.frameworks, st.experiments, st.route = withKinds(experiments.Service()), frameworks, experiments, nil
-	st.service = st.own
+	st.service, st.driver = st.own, st.own
 	return err
 }
 
 // stats are those of what this command itself drives.
-func (st *state) stats() framework.Stats { return st.frameworks.Stats() }
+func (st *state) stats() framework.Stats {
+	if st.server != nil {
+		return framework.Stats{}
+	}
+	return st.frameworks.Stats()
+}
+
+// trouble says why this command cannot keep up with the work for now, or is "".
+func (st *state) trouble() string {
+	if cause := st.stats().StoreError; cause != "" {
+		return "paused, because the state cannot be written: " + cause
+	} else if st.server != nil && st.server.failure.Load() != nil {
+		return "waiting for " + st.server.url + ", which does not answer"
+	}
+	return ""
+}
+
+// servedBy names the live serve that drives what this command leaves, or is "".
+func (st *state) servedBy(ctx context.Context) string {
+	if st.server != nil {
+		return st.server.url
+	}
+	name, _ := st.frameworks.ServedBy(ctx) // what the command reads next has any error
+	return name
+}
 
 // wholeOf returns a Framework with its tasks. ref is that of a Framework.
 func wholeOf(ctx context.Context, api framework.API, ref string) (*framework.Framework, error) {
@@ -169,7 +216,7 @@ func (st *state) whereToLook(name string, err error) error {
 	case namesRun:
 		return fmt.Errorf("%w; 'substorm runs %s' shows those that are", err, bare)
 	}
-	return fmt.Errorf("%w in %s; 'substorm list' shows what is there", err, st.dir)
+	return fmt.Errorf("%w %s; 'substorm list' shows what is there", err, st.where())
 }
 
 // checkCluster refuses work that is known to be elsewhere than on a cluster, if that has a name.

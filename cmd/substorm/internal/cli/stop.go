@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -87,6 +88,9 @@ func (a *app) endingCommand(cmd *cobra.Command, record changer, result func(befo
 
 // seeEnded waits for work that has been told to stop, and drives it if nobody else does. gone says that it has been removed.
 func (a *app) seeEnded(ctx context.Context, st *state, o spec.Object, noWait bool) (_ spec.Object, gone bool, err error) {
+	if st.server != nil {
+		return a.awaitServer(ctx, st, o, noWait)
+	}
 	for {
 		o, gone, err = a.awaitEnd(ctx, st, o, func(o spec.Object) bool { return noWait || o.Overview().Controller == "" })
 		if err != nil || gone || hasEnded(o) || o.Overview().Controller != "" {
@@ -102,6 +106,18 @@ func (a *app) seeEnded(ctx context.Context, st *state, o spec.Object, noWait boo
 			return o, false, err
 		}
 	}
+}
+
+// awaitServer is seeEnded for work that only a server can drive.
+func (a *app) awaitServer(ctx context.Context, st *state, o spec.Object, noWait bool) (_ spec.Object, gone bool, _ error) {
+	since, warned := time.Now(), false
+	return a.awaitEnd(ctx, st, o, func(o spec.Object) bool {
+		if !warned && isUndriven(o) && time.Since(since) > a.takeUpTime() {
+			warned = true
+			a.warnf("%s: %s", a.nameIn(*o.Meta()), noController(o.Meta()))
+		}
+		return noWait
+	})
 }
 
 // driveToEnd is seeEnded for work that this command has adopted.
@@ -169,7 +185,7 @@ func (a *app) adopt(ctx context.Context, st *state, o spec.Object) (bool, error)
 	if err := a.connectToEnd(ctx, st, o); err != nil {
 		return false, err
 	}
-	err := st.own.Adopt(ctx, o.Meta().Ref())
+	err := st.driver.Adopt(ctx, o.Meta().Ref())
 	switch framework.ErrorCodeOf(err) {
 	case framework.ErrorAlreadyDriven, framework.ErrorWrongCluster, framework.ErrorNotFound:
 		return false, nil

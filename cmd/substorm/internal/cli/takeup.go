@@ -28,7 +28,7 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 	if err != nil {
 		return err
 	}
-	config := takeup.Config{Controller: st.frameworks, Service: st.own, Notes: st.dir.notes(), Cluster: r.cluster.name}
+	config := takeup.Config{Service: st.service, Notes: st.dir.notes(), Cluster: r.cluster.name, Served: r.served}
 	plan, err := takeup.Decide(ctx, config, objectsOf(documents))
 	if refusal, ok := errors.AsType[*takeup.Refusal](err); ok {
 		return r.explainRefusal(documents[refusal.Index], refusal)
@@ -38,11 +38,11 @@ func (r *runner) planTakeUp(ctx context.Context, documents []manifest.Document) 
 	r.steps = plan.Steps
 	for _, key := range slices.Sorted(maps.Keys(r.steps)) {
 		step := r.steps[key]
-		if isOver := step.Repeats && step.Action == takeup.Finished; step.Earlier != nil && !isOver && r.cluster.name == "" {
+		if isOver := step.Repeats && step.Action == takeup.Finished; step.Earlier != nil && !isOver && r.cluster.name == "" && !r.served {
 			r.cluster = r.clusterOf(st, step.Earlier)
 		}
 	}
-	if r.cluster.name != plan.Cluster {
+	if r.cluster.name != plan.Cluster && !r.served {
 		return r.planTakeUp(ctx, documents) // the state directory knows of a cluster that the work does not remember
 	}
 	for _, d := range documents {
@@ -115,6 +115,30 @@ func (r *runner) keepReceipt(ctx context.Context, f *framework.Framework) {
 			write(final.(*framework.Framework))
 		}
 	})
+}
+
+// markBegun keeps the same command from repeating work that a server finishes after this one has been cut off.
+// taken is the run that is being taken up, if any. A generated name is never taken up.
+func (r *runner) markBegun(ctx context.Context, w, taken spec.Object) {
+	if r.server == nil || w.Meta().Name == "" {
+		return
+	}
+	var before spec.Object
+	if taken == nil {
+		before, _ = r.state.service.Summary(ctx, w.Key()) // The request that follows has any error.
+	}
+	if err := r.state.dir.notes().MarkBegun(w.Key(), before); err != nil && !r.unmarked {
+		r.unmarked = true
+		r.warnf("if this command is cut off, it is safe to repeat only with --request-key: %v", err)
+	}
+}
+
+// unmarkIfRefused returns the error of a request to start some work, and takes back markBegun if nothing can have begun.
+func (r *runner) unmarkIfRefused(w spec.Object, err error) error {
+	if exitStatus(err) == exitUsage && r.server != nil {
+		r.state.dir.notes().Discard([]spec.Object{w})
+	}
+	return err
 }
 
 // markHangUp tells the next run that the stops which follow were not asked for by the user.

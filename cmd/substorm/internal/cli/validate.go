@@ -18,7 +18,7 @@ func (a *app) validateCommand() *cobra.Command {
 	return a.readsSpecs(&cobra.Command{
 		Use: "validate FILE...", Short: "Check spec files and queue files without running or connecting",
 		Long: `Check spec files, and the queue files of 'serve --queues', without running or
-connecting. Each of a file's faults gets a line.
+connecting. Each of a file's faults gets a line. A server is only asked how it reads specs.
 
 What the embedded scheduler could never run is a warning when no cluster is named,
 and an error with --cluster embedded, --agents, --cpus, --memory or --gpus.`,
@@ -63,7 +63,7 @@ func (a *app) validate(cmd *cobra.Command, path string, c cluster) error {
 	}
 	a.showRemarks(documents)
 	a.showDefaults(documents)
-	if misfit != nil && !c.isRemote() {
+	if misfit != nil && !c.isRemote() && a.server == nil {
 		a.warnf("%v", misfit)
 	}
 	for _, d := range documents {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 	"syscall"
 	"time"
@@ -94,7 +96,7 @@ func (v *view) follow(ctx context.Context) error {
 	frames := time.NewTicker(frameInterval)
 	defer frames.Stop()
 	var enough <-chan time.Time
-	for v.watching+v.reading > 0 {
+	for v.watching+v.reading > 0 && !isDenial(v.failure) {
 		if v.watching == 0 && v.hurried && enough == nil {
 			enough = time.After(lastWords)
 		}
@@ -128,8 +130,8 @@ func (v *view) watch(ctx context.Context, n *narrator, feed func(first bool) err
 	v.watching++
 	v.feeds.Go(func() {
 		err := feed(true)
-		for trouble := ""; err != nil && !errors.Is(err, framework.ErrNotFound) && !errors.Is(err, framework.ErrClosed) && ctx.Err() == nil; {
-			if text := err.Error(); text != trouble {
+		for trouble := ""; err != nil && !errors.Is(err, framework.ErrNotFound) && !errors.Is(err, framework.ErrClosed) && !isDenial(err) && ctx.Err() == nil; {
+			if text := err.Error(); text != trouble && !errors.Is(err, framework.ErrServerUnavailable) { // which is a reason to wait
 				trouble = text
 				v.post(ctx, func() { n.say(warning, "cannot read the state, and will try again: "+text) })
 			}
@@ -144,6 +146,11 @@ func (v *view) watch(ctx context.Context, n *narrator, feed func(first bool) err
 	})
 }
 
+// isDenial reports whether a server has turned the user away, which no second try mends.
+func isDenial(err error) bool {
+	return errors.Is(err, framework.ErrUnauthenticated) || errors.Is(err, framework.ErrForbidden)
+}
+
 // linger starts a feed that an interrupted view waits only a moment for.
 func (v *view) linger(ctx context.Context, feed func()) {
 	v.reading++
@@ -156,11 +163,11 @@ func (v *view) linger(ctx context.Context, feed func()) {
 // read starts a feed of a Framework's output.
 func (v *view) read(ctx context.Context, n *narrator, ref string, q framework.LogQuery, show func(framework.LogLine), ended func()) {
 	v.linger(ctx, func() {
-		for line, err := range v.api.Logs(ctx, ref, q) {
+		for line, err := range lastingLogs(ctx, v.api, ref, q) {
 			v.post(ctx, func() {
 				if err == nil {
 					show(line)
-				} else if !n.unreadable && !errors.Is(err, framework.ErrNotFound) {
+				} else if !n.unreadable && !errors.Is(err, framework.ErrNotFound) && !isDenial(err) {
 					n.unreadable = true
 					n.say(warning, fmt.Sprintf("some output cannot be shown: %v%s", err, observerHint(err)))
 				}
@@ -168,6 +175,24 @@ func (v *view) read(ctx context.Context, n *narrator, ref string, q framework.Lo
 		}
 		v.post(ctx, ended)
 	})
+}
+
+// lastingLogs goes on from its last line however long a server is away.
+func lastingLogs(ctx context.Context, api framework.API, ref string, q framework.LogQuery) iter.Seq2[framework.LogLine, error] {
+	return func(yield func(framework.LogLine, error) bool) {
+		for {
+			away := false
+			for line, err := range api.Logs(ctx, ref, q) {
+				q.After = cmp.Or(line.Cursor, q.After)
+				if away = errors.Is(err, framework.ErrServerUnavailable); !away && !yield(line, err) {
+					return
+				}
+			}
+			if !away || pause(ctx, time.Second) != nil {
+				return
+			}
+		}
+	}
 }
 
 // frame brings the console up to date.

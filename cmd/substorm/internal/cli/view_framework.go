@@ -121,7 +121,7 @@ func (w *watched) feedMetrics(ctx context.Context) {
 		if lookErr == nil && o.Finished() && w.since.IsZero() && time.Since(o.Overview().CompletionTime) > metricsPatience {
 			return
 		}
-		if errors.Is(err, framework.ErrNotFound) || errors.Is(err, framework.ErrNoMetrics) || pause(ctx, embeddedPollInterval) != nil {
+		if errors.Is(err, framework.ErrNotFound) || errors.Is(err, framework.ErrNoMetrics) || isDenial(err) || pause(ctx, embeddedPollInterval) != nil {
 			return
 		}
 	}
