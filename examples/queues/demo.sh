@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")"
 
 SUBSTORM_STATE_DIR=$(mktemp -d)
-export SUBSTORM_STATE_DIR
+export SUBSTORM_STATE_DIR SUBSTORM_SERVER=none
 substorm serve --queues queues.yaml --log-level warn &
 serve=$!
 trap 'kill "$serve"; wait "$serve"; rm -rf "$SUBSTORM_STATE_DIR"' EXIT

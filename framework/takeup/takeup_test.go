@@ -1,12 +1,14 @@
 package takeup_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/frameworktest"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/takeup"
 	"github.com/substorm-dev/substorm/local"
@@ -68,6 +70,35 @@ func TestABatchGoesOnWhereItWasLeft(t *testing.T) {
 		if r, ok := errors.AsType[*takeup.Refusal](err); !ok || !errors.Is(err, takeup.ErrChanged) || r.Index != 1 || len(r.Differences) != 1 {
 			t.Errorf("with a changed command: got %#v", err)
 		}
+	})
+}
+
+func TestABatchThatAServerHasFinishedIsNotRepeated(t *testing.T) {
+	frameworktest.Example(func(cluster *frameworktest.Cluster) {
+		cluster.On("w").Sleep(time.Minute)
+		ctx, service, notes := context.Background(), cluster.Controller().Service(), takeup.Notes(t.TempDir())
+		batch := []spec.Object{job("first", "true"), job("unsent", "true")}
+		want := func(when string, action takeup.Action) {
+			plan, err := takeup.Decide(ctx, takeup.Config{Service: service, Notes: notes, Served: true}, batch)
+			if got := plan.Steps["default/first"].Action; err != nil || got != action || plan.Steps["default/unsent"].Action != takeup.Start {
+				t.Errorf("%s: got %+v, %v", when, plan.Steps, err)
+			}
+		}
+		old, err := service.Run(ctx, batch[0])
+		err = errors.Join(err, notes.MarkBegun("default/first", old))
+		want("cut off before the start", takeup.Start)
+		_, startErr := service.Start(ctx, batch[0])
+		if err = errors.Join(err, startErr); err != nil {
+			t.Error(err)
+		}
+		want("while it runs", takeup.Adopt)
+		cluster.Pass(time.Hour)
+		want("once it has finished", takeup.Finished)
+		batch[0] = job("first", "false")
+		want("with another spec", takeup.Start)
+		batch[0] = job("first", "true")
+		notes.Discard(batch)
+		want("once its verdict has been given", takeup.Start)
 	})
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/cli"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func TestMain(m *testing.M) {
@@ -42,7 +43,16 @@ func environment(dir string) []string {
 	}
 }
 
-func TestScripts(t *testing.T) {
+func TestScripts(t *testing.T) { runScripts(t, false) }
+
+// Each script runs a second time, with a server that drives all the work. What is about a state directory,
+// a cluster or the lack of a controller has the condition [!server].
+func TestScriptsThroughAServer(t *testing.T) {
+	slow.Test(t)
+	runScripts(t, true)
+}
+
+func runScripts(t *testing.T, throughServer bool) {
 	t.Parallel()
 	examples, err := filepath.Abs("../../../../examples/specs")
 	if err != nil {
@@ -52,23 +62,27 @@ func TestScripts(t *testing.T) {
 	if testing.Short() {
 		scripts = []string{"testdata/script/quickstart.txtar"}
 	}
+	conditions := map[string]bool{"manifests": os.Getenv("SUBSTORM_TEST_MANIFESTS") != "", "server": throughServer}
 	testscript.Run(t, testscript.Params{
 		Files: scripts, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars, environment(env.WorkDir)...)
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("MANIFESTS", os.Getenv("SUBSTORM_TEST_MANIFESTS"))
+			if throughServer {
+				return setUpServer(env)
+			}
 			return nil
 		},
 		Condition: func(name string) (bool, error) {
-			if name != "manifests" {
-				return false, errors.New("unknown condition")
+			if holds, known := conditions[name]; known {
+				return holds, nil
 			}
-			return os.Getenv("SUBSTORM_TEST_MANIFESTS") != "", nil
+			return false, errors.New("unknown condition")
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "eventually": eventually, "objects": objects, "cluster": startCluster, "deadend": deadEnd, "damage": damage,
-			"active": active,
+			"active": active, "server": restartServer,
 		},
 	})
 }
