@@ -57,8 +57,6 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Retry":          func() error { return errorOf(c.Retry(ctx, name, nil, framework.RetryOptions{})) },
 		"WaitForUpdate":  func() error { return errorOf(c.WaitForUpdate(ctx, name)) },
 		"Trigger":        func() error { return errorOf(c.Service().Trigger(ctx, name)) },
-		"Trials":         func() error { return errorOf(c.Service().Trials(ctx, name)) },
-		"WatchTrials":    func() error { return firstError(c.Service().WatchTrials(ctx, name)) },
 		"CreateToken": func() error {
 			_, _, err := c.Service().CreateToken(ctx, framework.TokenOptions{User: framework.User{Name: "ann"}})
 			return err
@@ -105,7 +103,8 @@ func TestNoVerbLetsOneUserAtAnothersWork(t *testing.T) {
 func TestEveryVerbHasARuleOfAccess(t *testing.T) {
 	// These take no object's name. The first four show only what the caller may read.
 	others := []string{"List", "Watch", "GC", "Queues", "Serve", "ServedBy", "RemoveFences", "FencedClusters", "Service", "With", "Stats", "Close",
-		"Authenticate", "MissingFiles", "PutFile"}
+		// Package service tries these, which concern tokens, uploads and Experiments.
+		"Authenticate", "MissingFiles", "PutFile", "Trials", "WatchTrials"}
 	tried := verbsOnOneObject(t.Context(), nil)
 	for _, typ := range []reflect.Type{reflect.TypeFor[*framework.Controller](), reflect.TypeFor[*framework.Service]()} {
 		for method := range typ.Methods() {

@@ -20,6 +20,9 @@ func (r *reader) readTemplate(outer *Document, path, namespace string, late ...s
 	if written := textAt(root, "metadata.namespace"); written != "" && written != namespace {
 		outer.warnf(path+".metadata.namespace", "is ignored: what is made of a template is in the namespace of its parent")
 	}
+	if !root.Get("metadata.sharedWith").Empty() {
+		outer.warnf(path+".metadata.sharedWith", "is ignored: what is made of a template is shared as its parent is")
+	}
 	// A name that is written stays while the template is read, since a training job can name its own tasks by it.
 	metadata := root.Get("metadata")
 	if metadata.Empty() {

@@ -134,6 +134,9 @@ func (r *reader) decodeTrial(d *Document, values *substitution, t *spec.Trial) e
 		}
 		metadata = withKey(metadata, field[0], scalar(metadata.Line, field[1]))
 	}
+	if !metadata.Get("sharedWith").Empty() {
+		d.warnf("metadata.sharedWith", "is ignored: a trial is shared as its Experiment is")
+	}
 	d.root = withKey(d.root, "metadata", metadata)
 	if err := r.document(d); err != nil {
 		return err

@@ -35,6 +35,17 @@ func TestAGroupHasSharedWorkWithAllItsChildrenUntilThatIsTakenBack(t *testing.T)
 	}
 }
 
+func TestTrialsAreReadOnlyByThoseWhoHaveTheExperiment(t *testing.T) {
+	withTeam(t, nil, func(w *team) {
+		w.submit(w.ann, w.object(anExperiment, "", "vision"))
+		w.must(errorOf(w.Trials(w.bob, "work")))
+		w.want(errorOf(w.Trials(w.eve, "work")), framework.ErrorForbidden)
+		for _, err := range w.WatchTrials(w.eve, "work") {
+			w.want(err, framework.ErrorForbidden)
+		}
+	})
+}
+
 func TestTheRecordKeepsWhoStoppedItFirst(t *testing.T) {
 	for name, shape := range shapes {
 		t.Run(name, func(t *testing.T) {
