@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
@@ -20,6 +21,8 @@ func TestOneImportNamesEveryTypeThatAControllerTakesOrGives(t *testing.T) {
 		source = append(source, content...)
 	}
 	seen := map[reflect.Type]bool{reflect.TypeFor[framework.Store](): true, reflect.TypeFor[framework.Kind](): true} // opaque
+	// Experiments have their types in package spec alone.
+	seen[reflect.TypeFor[spec.Experiment]()], seen[reflect.TypeFor[spec.Trial]()] = true, true
 	var visit func(reflect.Type)
 	visit = func(typ reflect.Type) {
 		if seen[typ] {
