@@ -33,6 +33,8 @@ type narrator struct {
 	// counts are those last printed, by what they count.
 	counts    map[string]string
 	nextCount time.Time
+	// lastDriven is when the wait for a controller began.
+	lastDriven time.Time
 	// unreadable is set once the user has been told that output is missing.
 	unreadable bool
 }
@@ -76,7 +78,12 @@ func (n *narrator) hold(reasons []reason, now time.Time) {
 // holdFor is hold for one object, to whose reasons it adds those that concern its controller.
 func (n *narrator) holdFor(o spec.Object, reasons []reason, now time.Time) {
 	// That nothing drives it is told only once a live serve would have taken it.
-	if isUndriven(o) && !n.isPart && n.state.stats().Frameworks == 0 && now.Sub(o.Meta().CreationTimestamp) > n.takeUpTime() {
+	if n.server == nil {
+		n.lastDriven = o.Meta().CreationTimestamp
+	} else if !isUndriven(o) || n.state.trouble() != "" || n.lastDriven.IsZero() {
+		n.lastDriven = now // A server that restarts answers before it drives.
+	}
+	if isUndriven(o) && !n.isPart && n.state.stats().Frameworks == 0 && now.Sub(n.lastDriven) > n.takeUpTime() {
 		reasons = append(reasons, reason{key: "undriven", text: noController(o.Meta())})
 	}
 	n.hold(append(whyFrozen(o), reasons...), now)

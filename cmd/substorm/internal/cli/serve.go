@@ -107,14 +107,20 @@ func (a *app) serve(c cluster, api *apiListener, address, queues string) (err er
 	if err := sqlstore.Check(signals.first, d.state.store); err != nil && signals.first.Err() == nil {
 		return fmt.Errorf("checking the state: %w", err)
 	}
+	// The work is driven until the last request has been answered.
+	ctx, drained := context.WithCancel(context.Background())
+	defer drained()
+	context.AfterFunc(signals.first, func() {
+		d.drain(signals.insisted)
+		drained()
+	})
 	farewell := "shutting down; tasks go on running"
 	if c.isRemote() {
-		err = d.serveRemote(signals.first, c)
+		err = d.serveRemote(ctx, c)
 	} else {
 		farewell = "shutting down; tasks die with the embedded scheduler, and will count as lost"
-		err = d.serveEmbedded(signals.first)
+		err = d.serveEmbedded(ctx)
 	}
-	d.drain(signals.insisted)
 	if err != nil {
 		return err
 	}

@@ -71,6 +71,7 @@ func (a *app) takeFlags(cmd *cobra.Command) (err error) {
 	if err != nil && (flags.url == "" || token == "") {
 		return err
 	}
+	unnamed := flags.url == ""
 	if flags.url = cmp.Or(flags.url, saved.Current); flags.url == "" {
 		return refuseServerFlags(cmd)
 	}
@@ -80,7 +81,9 @@ func (a *app) takeFlags(cmd *cobra.Command) (err error) {
 	a.shared.cluster = "" // the server has its own
 	credentials := saved.Servers[flags.key()]
 	credentials.Token = cmp.Or(token, credentials.Token)
-	a.server, err = newLink(flags, credentials)
+	if a.server, err = newLink(flags, credentials); err == nil {
+		a.server.unnamed = unnamed
+	}
 	return err
 }
 
@@ -92,6 +95,8 @@ type link struct {
 	*remote.Client
 	url         string
 	credentials login
+	// unnamed is set if the command has named no server, and so has that of the last login.
+	unnamed bool
 	// info asks the server once, and only for the commands that need it.
 	info      func() (remote.Info, error)
 	transport *http.Transport
@@ -159,6 +164,8 @@ func (l *link) hint(err error) string {
 		return fmt.Sprintf("; give a token to 'substorm login %s', or set %s", l.url, tokenVariable)
 	case errors.Is(err, framework.ErrServerUnavailable) && isA[x509.UnknownAuthorityError](failure):
 		return "; for a private authority, give --server-ca"
+	case errors.Is(err, framework.ErrServerUnavailable) && l.unnamed:
+		return "; that is the server of 'substorm login', and --server " + noServer + " does without it"
 	}
 	return ""
 }

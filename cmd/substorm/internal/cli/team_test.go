@@ -172,6 +172,21 @@ func TestARevokedTokenEndsARunAndLeavesItsWork(t *testing.T) {
 	}
 }
 
+func TestATokenGoesInClearOnlyIfToldTo(t *testing.T) {
+	m := newTeam(t)
+	m.listen("--volume-root", "/site")
+	m.env = append(m.env, "HTTP_PROXY="+m.url) // so the server stands in for a host that is not loopback
+	m.login(m.token, "http://substorm.invalid").exits(2).says(`--server-cleartext`)
+	m.login(m.token, "http://substorm.invalid/", "--server-cleartext").exits(0)
+	m.write("pod.yaml", `{apiVersion: batch/v1, kind: Job, metadata: {name: pod}, spec: {template: {spec: {restartPolicy: Never,
+  containers: [{name: main, image: "localhost:1/none", volumeMounts: [{name: d, mountPath: /d}]}],
+  volumes: [{name: d, persistentVolumeClaim: {claimName: data}}]}}}}`)
+	m.start("validate", "pod.yaml", "-o", "json").exits(0).says(`(?s)"role": "tester".*"hostPath": "/site/default/data"`)
+	m.start("submit", "pod.yaml").exits(2).says(`the server's own account`)
+	m.server.kill()
+	m.start("list").exits(3).says(`the server of 'substorm login'`)
+}
+
 func TestSIGTERMLetsARequestFinish(t *testing.T) {
 	m, _ := teamOnCluster(t)
 	body, rest := io.Pipe()
