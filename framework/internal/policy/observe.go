@@ -90,6 +90,7 @@ func (s *step) adopt(t task, seen lineage) bool {
 	s.beginRetry(t)
 	t.assign(s.jobs[was.AuroraJob], was.AuroraInstance)
 	t.AttemptStatus.AuroraTaskID, t.AttemptStatus.StartTime = next.ID, was.StartTime
+	s.setTaskState(t, spec.StateAttemptCreationRequested) // A task that stayed pending would be given another instance.
 	return true
 }
 

@@ -20,6 +20,7 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	if r.w.trace != nil {
 		r.w.logf("%v saves %v: %s", p, r, describe(r.stored))
 	}
+	r.checkPendingHaveNoJob()
 	defer r.checkVersions()
 	defer r.auditArrays()
 	if r.w.restored {
@@ -50,6 +51,17 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	r.checkTimers(before, len(delta.Ended.Tasks) > 0)
 	if status.State == spec.StateCompleted {
 		r.finish()
+	}
+}
+
+// checkPendingHaveNoJob makes sure that a task which is due for a launch has no instance yet, which that launch would orphan.
+func (r *run) checkPendingHaveNoJob() {
+	for _, role := range r.stored.Framework.Status.AttemptStatus.TaskRoleStatuses {
+		for i := range role.TaskStatuses {
+			if t := &role.TaskStatuses[i]; t.State == spec.StateAttemptCreationPending && t.AttemptStatus.AuroraJob != "" {
+				r.w.fail(counting, "%s[%d] of %v is due for a launch, though it is in %s", role.Name, i, r, t.AttemptStatus.AuroraJob)
+			}
+		}
 	}
 }
 

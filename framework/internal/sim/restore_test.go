@@ -140,7 +140,7 @@ func (r *run) checkNotRunYet(j *job) {
 		for _, t := range other.tasks {
 			sameTask := other.FrameworkAttempt == j.FrameworkAttempt && other.TaskRole == j.TaskRole &&
 				t.index() >= j.FirstIndex && t.index() < j.FirstIndex+j.Count
-			succeeded := t.ended() && t.code == spec.CodeSucceeded && t.killingSince.IsZero()
+			succeeded := t.ended() && t.code == spec.CodeSucceeded && t.killingSince.IsZero() && !t.mayBeWrittenOff()
 			// A launch that Aurora refused leaves no trace, so the attempts are numbered alike only where none was.
 			sameAttempt := r.w.comparable && other.TaskAttempt >= j.TaskAttempt
 			if !t.gone && (other.FrameworkAttempt > j.FrameworkAttempt || sameTask && (succeeded && !endless || sameAttempt)) {

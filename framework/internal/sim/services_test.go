@@ -186,7 +186,7 @@ func (r *run) awaitRest() bool {
 		f, q := &r.stored.Framework, r.standing()
 		switch {
 		case f.Status.ObservedGeneration < f.Metadata.Generation:
-		case q.Wants != q.Holds, r.isHeldUpByAFlaw():
+		case q.Wants != q.Holds, r.isHeldUpByAFlaw(), r.awaitsAStoppedRole():
 			return false
 		case !slices.ContainsFunc(f.Status.Updates, func(u spec.UpdateStatus) bool { return u.IsUnderWay() }):
 			return true
@@ -196,6 +196,17 @@ func (r *run) awaitRest() bool {
 		}
 	}
 	return false
+}
+
+// awaitsAStoppedRole reports whether a role with an update under way depends on one whose update has stopped, and so may never launch.
+func (r *run) awaitsAStoppedRole() bool {
+	f := &r.stored.Framework
+	hasStopped := func(d spec.Dependency) bool {
+		return slices.ContainsFunc(f.Status.Updates, func(u spec.UpdateStatus) bool { return u.TaskRole == d.Role && u.State == spec.UpdateStopped })
+	}
+	return slices.ContainsFunc(f.Status.Updates, func(u spec.UpdateStatus) bool {
+		return u.IsUnderWay() && slices.ContainsFunc(f.Spec.TaskRole(u.TaskRole).DependsOn, hasStopped)
+	})
 }
 
 // isHeldUpByAFlaw reports whether tasks may never come up, because they were launched from a bad version with no update to judge them.

@@ -341,10 +341,14 @@ func (j *job) checkServiceLaunch() {
 
 // isKnownSuccess leaves out a task that was written off or pruned, and a replacement of Aurora's that the retry policy may have had no use for.
 func (t *task) isKnownSuccess() bool {
-	timeout, set := t.job.writeOff()
-	writtenOff := set && (!t.partitionedSince.IsZero() || !t.killingSince.IsZero() && t.endSeenAt.Sub(t.killingSince) >= timeout)
 	wanted := t.depth == 0 || t.killingSince.IsZero() && t.ancestor.exit == nil
-	return t.status == realis.StatusFinished && !t.gone && !t.job.unfenced && !writtenOff && wanted
+	return t.status == realis.StatusFinished && !t.gone && !t.job.unfenced && !t.mayBeWrittenOff() && wanted
+}
+
+// mayBeWrittenOff reports whether the spec may have let a controller give up on an ended task before its end was known.
+func (t *task) mayBeWrittenOff() bool {
+	timeout, set := t.job.writeOff()
+	return set && (!t.partitionedSince.IsZero() || !t.killingSince.IsZero() && t.endSeenAt.Sub(t.killingSince) >= timeout)
 }
 
 // checkAtRest holds the tasks that Aurora runs to what the status says of each update, and reports whether one has stopped.
