@@ -70,8 +70,8 @@ var userCases = []testCase{
 		t.OK(t.upload("ann", a, 0))
 		t.OK(t.upload("ann", b, time.Minute))
 		t.OK(t.upload("ann", b, time.Minute))
-		t.Is(t.upload("ann", c, store.UploadsSafeFor), store.ErrUploadsFull)
-		t.OK(t.upload("bob", c, store.UploadsSafeFor))
+		t.Is(t.upload("ann", c, 2*time.Minute), store.ErrUploadsFull)
+		t.OK(t.upload("bob", c, 2*time.Minute))
 
 		missing, err := t.Store.UseUploads(t.Context(), "ann", []string{a.SHA256, c.SHA256}, Epoch.Add(5*time.Minute))
 		t.OK(err)
@@ -80,7 +80,6 @@ var userCases = []testCase{
 		t.OK(t.upload("ann", empty, time.Hour))
 		Equal(t, t.uploaded("ann", a, b, c, empty), []string{"a", "c", "empty"})
 		t.OK(t.upload("ann", d, time.Hour))
-		t.OK(t.upload("ann", File("e", "e"), time.Hour))
-		t.Is(t.upload("ann", File("f", "f"), time.Hour), store.ErrUploadsFull)
+		t.Is(t.upload("ann", File("e", "e"), time.Hour), store.ErrUploadsFull)
 	}},
 }
