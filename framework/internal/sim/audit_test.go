@@ -59,7 +59,7 @@ func (r *run) checkPendingHaveNoJob() {
 	for _, role := range r.stored.Framework.Status.AttemptStatus.TaskRoleStatuses {
 		for i := range role.TaskStatuses {
 			if t := &role.TaskStatuses[i]; t.State == spec.StateAttemptCreationPending && t.AttemptStatus.AuroraJob != "" {
-				r.w.fail(counting, "%s[%d] of %v is due for a launch, though it is in %s", role.Name, i, r, t.AttemptStatus.AuroraJob)
+				r.w.fail(guarantee1, "%s[%d] of %v is due for a launch, though it is in %s", role.Name, i, r, t.AttemptStatus.AuroraJob)
 			}
 		}
 	}
