@@ -40,6 +40,7 @@ func fromFormat1(t *tx) {
 	moveFiles(t, `SELECT framework, sha256, content FROM files`)
 	moveFiles(t, fmt.Sprintf(`SELECT experiment + %d, sha256, content FROM experiment_files`, lastFramework))
 	moveNotes(t)
+	store.ListAll(t)
 	t.exec(`UPDATE counter SET revision = (SELECT coalesce(max(revision), 0) FROM heads)`)
 	for _, table := range []string{
 		"points", "readings", "collecting", "ended_tasks", "ended_attempts", "jobs", "tasks", "files", "statuses", "specs", "frameworks",

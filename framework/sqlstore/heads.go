@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
@@ -19,6 +20,10 @@ func (t *tx) Heads(q rows.Query) (found []rows.Head) {
 		where, values = `key = ? AND NOT removed ORDER BY run`, args{q.Text}
 	case rows.ByLatest:
 		where, values = `latest AND key >= ? AND key <= ? ORDER BY key`, args{q.Text, q.Last}
+		if len(q.Keys) > 0 {
+			keys, _ := json.Marshal(q.Keys) // strings always can be
+			where, values = `latest AND key IN (SELECT value FROM json_each(?)) ORDER BY key`, args{string(keys)}
+		}
 	case rows.ByOwner:
 		where, values = `owner != '' AND owner = ? AND feed_revision > ? ORDER BY feed_revision, id`, args{q.Text, q.After}
 	case rows.ByFeed:

@@ -103,3 +103,9 @@ func (n names) empty() bool { return len(n.list) == 0 && n.pattern == nil }
 func (n names) match(name string) bool {
 	return n.pattern != nil && n.pattern.MatchString(name) || slices.Contains(n.list, name) || slices.Contains(n.list, everyone)
 }
+
+// AdministersAny reports whether a user is an admin of a queue or of any beneath it.
+func AdministersAny(q Queue, user string, groups []string) bool {
+	admins, _ := parseACL(q.AdminACL)
+	return admins.allows(user, groups) || slices.ContainsFunc(q.Queues, func(child Queue) bool { return AdministersAny(child, user, groups) })
+}

@@ -170,6 +170,14 @@ func (m *memory) NextRevision() int64 {
 }
 
 func (m *memory) Heads(q Query) (found []Head) {
+	if len(q.Keys) > 0 {
+		for _, key := range q.Keys {
+			if h, has := m.indexes[ByLatest].get(&Head{Key: key}); has && (q.Limit == 0 || len(found) < q.Limit) {
+				found = append(found, *h)
+			}
+		}
+		return found
+	}
 	first := &Head{UID: q.Text, Key: q.Text, Owner: q.Text, FeedRevision: q.After + 1}
 	last := &Head{UID: q.Text, Key: q.Text, Owner: q.Text, FeedRevision: math.MaxInt64, ID: math.MaxInt64, Run: math.MaxInt, Due: endOfTime}
 	if q.Index == ByLatest {

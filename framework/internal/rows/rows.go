@@ -139,6 +139,8 @@ const (
 type Query struct {
 	Index      Index
 	Text, Last string
+	// Keys, if there are any, narrow ByLatest to those keys. They are in order, and from Text to Last.
+	Keys []string
 	After      int64
 	Limit      int
 }

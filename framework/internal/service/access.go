@@ -52,13 +52,26 @@ func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
 		return a, nil
 	}
 	var err error
-	if a.queues, err = s.config.Store.QueueConfigs(ctx); err != nil {
-		return nil, err
+	a.queues, err = s.queueConfigs(ctx)
+	return a, err
+}
+
+func (s *Service) queueConfigs(ctx context.Context) (map[string]*queue.Config, error) {
+	queues, err := s.config.Store.QueueConfigs(ctx)
+	if own := s.config.Loops.Queues(); own != nil && err == nil {
+		queues[s.config.Cluster] = own
 	}
-	if own := s.config.Loops.Queues(); own != nil {
-		a.queues[s.config.Cluster] = own
+	return queues, err
+}
+
+// readsByHead reports whether the caller may read only their own work and what is shared with them, which a head shows.
+func (a *access) readsByHead() bool {
+	for _, config := range a.queues {
+		if queueing.AdministersAny(config.Root, a.user.Name, a.user.Groups) {
+			return false
+		}
 	}
-	return a, nil
+	return a.named && !a.user.Admin
 }
 
 // authorize is the one place that decides who may do what. Work belongs to the user who submitted it, to the groups that

@@ -37,7 +37,7 @@ func (s *Service) List(ctx context.Context, options ListOptions) (Page, error) {
 		return Page{}, err
 	}
 	stored, err := s.config.Store.List(ctx, store.ListQuery{
-		Namespace: options.Namespace, After: options.Continue, Limit: options.Limit,
+		Namespace: options.Namespace, After: options.Continue, Limit: options.Limit, Conditions: v.conditions(),
 		WantHead: func(h *store.Head) bool { return v.hasHead(h) && (!options.Unfinished || !h.Finished) }, Want: v.has,
 	})
 	if err != nil && !store.IsDamage(err) {
@@ -55,6 +55,8 @@ type view struct {
 	service *Service
 	matcher *matcher
 	access  *access
+	// byHead is the access's readsByHead.
+	byHead bool
 }
 
 func (s *Service) viewOf(ctx context.Context, selector Selector) (*view, error) {
@@ -67,12 +69,25 @@ func (s *Service) viewOf(ctx context.Context, selector Selector) (*view, error) 
 		return nil, err
 	}
 	// A caller who could create nothing can see nothing either.
-	return &view{service: s, matcher: m, access: a}, a.authorize(create, nil, "")
+	return &view{service: s, matcher: m, access: a, byHead: a.readsByHead()}, a.authorize(create, nil, "")
+}
+
+// conditions are met by all that is in the view, so that the store need look at little else.
+func (v *view) conditions() []store.AnyOf {
+	conditions := v.matcher.listedUnder()
+	if v.byHead {
+		readable := store.AnyOf{store.UserTerm(v.access.user.Name)}
+		for _, group := range v.access.user.Groups {
+			readable = append(readable, store.GroupTerm(group))
+		}
+		conditions = append(conditions, readable)
+	}
+	return conditions
 }
 
 // hasHead reports false for an object that cannot be in the view, whatever its rows say.
 func (v *view) hasHead(h *store.Head) bool {
-	mayRead := len(v.access.queues) > 0 || v.access.authorize(read, h, "") == nil
+	mayRead := !v.byHead || h.User == v.access.user.Name || v.access.shares(h)
 	return mayRead && v.service.shows(h) && v.matcher.matchesHead(h)
 }
 

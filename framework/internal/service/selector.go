@@ -40,9 +40,18 @@ type condition struct {
 
 var conditionSyntax = regexp.MustCompile(`^\s*(?:!\s*([^\s,=!()]+)|([^\s,=!()]+)(?:\s*(==?|!=)\s*([^\s,=()]*)|\s+(in|notin)\s*\(([^()]*)\))?)\s*(?:,|$)`)
 
+const (
+	maxLabelSelector = 4096
+	// maxLookups bounds the values of labels that are looked up for one page. The other conditions are only checked.
+	maxLookups = 64
+)
+
 func (s Selector) compile() (*matcher, error) {
 	if s.Kind != "" && kind.New(s.Kind) == nil {
 		return nil, fmt.Errorf("%w: there is no kind %q", ErrInvalid, s.Kind)
+	}
+	if len(s.Labels) > maxLabelSelector {
+		return nil, fmt.Errorf("%w: a label selector may have at most %d bytes", ErrTooLarge, maxLabelSelector)
 	}
 	m := &matcher{Selector: s}
 	for rest := strings.TrimSpace(s.Labels); rest != ""; {
@@ -63,6 +72,27 @@ func (s Selector) compile() (*matcher, error) {
 		m.conditions, rest = append(m.conditions, c), rest[len(found[0]):]
 	}
 	return m, nil
+}
+
+// listedUnder returns what the store can look up of the selector.
+func (m *matcher) listedUnder() (all []store.AnyOf) {
+	add := func(applies bool, term store.Term) {
+		if applies {
+			all = append(all, store.AnyOf{term})
+		}
+	}
+	add(m.Kind != "", store.KindTerm(m.Kind))
+	add(m.Name != "", store.NameTerm(m.Name))
+	add(m.User != "", store.UserTerm(m.User))
+	add(m.Owner != "" || m.TopLevel, store.OwnerTerm(m.Owner))
+	add(m.Unfinished, store.UnfinishedTerm)
+	left := maxLookups
+	for _, c := range m.conditions {
+		if terms := store.HasLabel(c.label, c.values); !c.negated && len(terms) <= left {
+			all, left = append(all, terms), left-len(terms)
+		}
+	}
+	return all
 }
 
 func allows(wanted, got string) bool { return wanted == "" || wanted == got }

@@ -55,6 +55,7 @@ type Service struct {
 	lifetime context.Context
 	drivers  *drivers
 	account  *atomic.Pointer[accountCheck]
+	tail *tail
 }
 
 // Kind is what sets one kind of object apart when it is submitted or driven.
@@ -119,6 +120,7 @@ const (
 // New returns a Service that knows Frameworks.
 func New(config Config) *Service {
 	s := &Service{config: &config, lifetime: config.Loops.Lifetime(), drivers: &drivers{}, account: new(atomic.Pointer[accountCheck])}
+	s.tail = &tail{turn: make(chan struct{}, 1)}
 	s.kinds = map[string]Kind{spec.KindFramework: frameworks{s.config}}
 	return s
 }

@@ -152,11 +152,12 @@ func (s *Service) Authenticate(ctx context.Context, secret string) (context.Cont
 }
 
 func (s *Service) validToken(ctx context.Context, secret string) (store.Token, error) {
+	if secret == "" {
+		return store.Token{}, fmt.Errorf("%w: no token was given", ErrUnauthenticated)
+	}
 	id, sum := identify(secret)
 	token, err := s.config.Store.Token(ctx, id)
 	switch {
-	case secret == "":
-		return token, fmt.Errorf("%w: no token was given", ErrUnauthenticated)
 	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return token, err
 	case err != nil || subtle.ConstantTimeCompare([]byte(sum), []byte(token.SHA256)) != 1:

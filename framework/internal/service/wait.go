@@ -103,6 +103,9 @@ func Follow(ctx context.Context, s *Service, subject Subject, look func() (done 
 	}
 	news, unsubscribe := s.config.Loops.Subscribe(subjects...)
 	defer unsubscribe()
+	if isConfined(ctx) {
+		defer s.config.Loops.Hurry()()
+	}
 	var failingSince time.Time
 	for {
 		done, err := look()

@@ -1,11 +1,13 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
 
+	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -45,6 +47,14 @@ type cursor struct{ revision, id int64 }
 
 func (c cursor) String() string { return fmt.Sprintf("%d.%d", c.revision, c.id) }
 
+// lastWhole returns the last revision that is wholly behind the cursor.
+func (c cursor) lastWhole() int64 {
+	if c.id != 0 {
+		return c.revision - 1
+	}
+	return c.revision
+}
+
 func parseCursor(text string) (c cursor, _ error) {
 	if _, err := fmt.Sscanf(text, "%d.%d", &c.revision, &c.id); err != nil || c.String() != text {
 		return c, fmt.Errorf("%w: %q is not a cursor", ErrInvalid, text)
@@ -75,25 +85,30 @@ func (s *Service) Watch(ctx context.Context, options WatchOptions) iter.Seq2[Cha
 var ErrReaderLeft = errors.New("the reader has stopped")
 
 func (s *Service) watch(ctx context.Context, options WatchOptions, emit func(Change) error) error {
-	if options.After == "" {
-		page, err := s.List(ctx, ListOptions{Selector: options.Selector})
-		if err != nil && !store.IsDamage(err) {
-			return err
-		}
-		for _, object := range page.Objects {
-			if err := emit(Change{Type: ChangeStored, Object: object}); err != nil {
-				return err
-			}
-		}
-		options.After = page.Cursor
+	v, err := s.viewOf(ctx, options.Selector)
+	if err == nil && options.After == "" {
+		options.After, err = s.emitAll(ctx, options.Selector, emit)
+	}
+	if err != nil {
+		return err
 	}
 	at, err := parseCursor(options.After)
 	if err != nil {
 		return err
 	}
+	defer s.tail.join()()
 	caughtUp := false
-	return Follow(ctx, s, Subject{UID: store.AnyObject}, func() (done bool, err error) {
-		if err := s.emitChanges(ctx, options.Selector, &at, emit); err != nil || caughtUp {
+	return Follow(ctx, s, Subject{UID: store.AnyObject}, func() (done bool, _ error) {
+		// The tail may lack what another process has just stored, so the first look is at the store itself.
+		readFeed := s.readChanges
+		if caughtUp {
+			readFeed = s.sharedChanges
+		}
+		feed, err := readFeed(ctx, at.lastWhole())
+		if err == nil {
+			err = v.emitChanges(ctx, feed, &at, emit)
+		}
+		if err != nil || caughtUp {
 			return false, err
 		}
 		caughtUp = true
@@ -101,27 +116,37 @@ func (s *Service) watch(ctx context.Context, options WatchOptions, emit func(Cha
 	})
 }
 
-// emitChanges reports what the feed has after a cursor, and moves the cursor on.
-func (s *Service) emitChanges(ctx context.Context, selector Selector, at *cursor, emit func(Change) error) error {
-	// The rights are read each time, since they can be taken away.
-	v, err := s.viewOf(ctx, selector)
-	if err != nil {
-		return err
+// emitAll reports the objects as they are, a page at a time, and returns the cursor from which to go on.
+func (s *Service) emitAll(ctx context.Context, selector Selector, emit func(Change) error) (after string, _ error) {
+	for options := (ListOptions{Selector: selector, Limit: 250}); ; {
+		page, err := s.List(ctx, options)
+		if err != nil && !store.IsDamage(err) {
+			return "", err
+		}
+		for _, object := range page.Objects {
+			if err := emit(Change{Type: ChangeStored, Object: object}); err != nil {
+				return "", err
+			}
+		}
+		if after, options.Continue = cmp.Or(after, page.Cursor), page.Continue; page.Continue == "" {
+			return after, nil
+		}
 	}
-	from, after := *at, at.revision
-	if from.id != 0 {
-		after--
-	}
-	feed, err := s.config.Store.FeedSince(ctx, after)
-	if err != nil {
-		return err
-	}
-	for _, h := range feed.Heads {
-		reported := h.FeedRevision == from.revision && h.ID <= from.id
-		if reported || !v.hasHead(&h) {
+}
+
+// emitChanges reports what some of the feed has after a cursor, and moves the cursor on.
+func (v *view) emitChanges(ctx context.Context, feed *changes, at *cursor, emit func(Change) error) error {
+	v.access.queues = feed.queues
+	clear(v.access.admin)
+	v.byHead = v.access.readsByHead()
+	from := *at
+	for _, c := range feed.changed {
+		h := &c.head
+		reported := h.FeedRevision <= from.lastWhole() || h.FeedRevision == from.revision && h.ID <= from.id
+		if reported || !v.hasHead(h) {
 			continue
 		}
-		o, err := s.config.Store.Get(ctx, store.Ref{UID: h.UID})
+		o, err := c.load(ctx, v.service)
 		if errors.Is(err, store.ErrNotFound) {
 			return store.ErrExpired
 		} else if err != nil && !store.IsDamage(err) {
@@ -131,20 +156,22 @@ func (s *Service) emitChanges(ctx context.Context, selector Selector, at *cursor
 		if err != nil || !v.has(o) {
 			continue
 		}
-		change := s.changeOf(ctx, o)
-		change.Cursor = at.String()
-		if err := emit(change); err != nil {
+		if err := emit(Change{Type: typeOfChange(o), Object: kind.Of(o.Value).Clone(), Cursor: at.String()}); err != nil {
 			return err
 		}
 	}
-	*at = cursor{revision: feed.Revision}
+	*at = cursor{revision: feed.to}
 	return nil
 }
 
 func (s *Service) changeOf(ctx context.Context, o *store.Object) Change {
 	s.addPlacesInLine(ctx, o.Value)
+	return Change{Type: typeOfChange(o), Object: o.Value}
+}
+
+func typeOfChange(o *store.Object) ChangeType {
 	if o.Head.Removed {
-		return Change{Type: ChangeRemoved, Object: o.Value}
+		return ChangeRemoved
 	}
-	return Change{Type: ChangeStored, Object: o.Value}
+	return ChangeStored
 }

@@ -102,7 +102,9 @@ func (t *tx) putHead(h *Head) {
 	}
 	h.Revision = t.newRevision()
 	t.feed(h)
+	isNew := h.ID == 0
 	t.PutHead(h)
+	t.noteForListing(h, isNew)
 }
 
 // touch records that some of an object's rows have changed.

@@ -14,6 +14,8 @@ const (
 	FileRows rows.Section = 4
 	// EarlierRows each have a record.Earlier, and are indexed by its Generation.
 	EarlierRows rows.Section = 5
+	// TermsRow has the Terms under which the object is among the ListingRows.
+	TermsRow rows.Section = 6
 
 	// TaskRows are the tasks of the current Framework attempt, by TaskRole and index.
 	TaskRows rows.Section = 10
@@ -60,6 +62,8 @@ const (
 	// last use as their ordinal. UploadTallyRows each have an UploadRoom, and are indexed by the uploader.
 	UploadRows      rows.Section = 113
 	UploadTallyRows rows.Section = 114
+	// ListingRows are empty. They are named by a Term and the key of a latest run that has it, and indexed by that run's ID.
+	ListingRows rows.Section = 115
 )
 
 // EndedOrdinal orders the ended attempts of one task index: by Framework attempt, and then by the

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // AnyObject is the subject that has news of every change to an object.
@@ -14,6 +15,7 @@ const AnyObject = "*"
 type news struct {
 	mu        sync.Mutex
 	bySubject map[string][]chan struct{}
+	posts atomic.Int64
 }
 
 // appendSubjects adds the subjects that a change to an object concerns.
@@ -70,7 +72,11 @@ func (s *Store) Relay(ctx context.Context, revision int64) int64 {
 	return revision
 }
 
+// News returns a count that rises before any subscriber is woken, and at each write. A read that began at some count has all the news up to that.
+func (s *Store) News() int64 { return s.news.posts.Load() }
+
 func (n *news) post(subjects ...string) {
+	n.posts.Add(1)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, subject := range subjects {
@@ -79,6 +85,7 @@ func (n *news) post(subjects ...string) {
 }
 
 func (n *news) postToAll() {
+	n.posts.Add(1)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, channels := range n.bySubject {

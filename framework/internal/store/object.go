@@ -210,6 +210,8 @@ type ListQuery struct {
 	Namespace, After string
 	// Limit is the most objects to return, or 0 for no limit.
 	Limit int
+	// Conditions spare the search what does not meet them all. WantHead and Want must refuse that too.
+	Conditions []AnyOf
 	// WantHead and Want, if set, choose among the objects: the first before they are decoded, and the second after.
 	WantHead func(*Head) bool
 	Want     func(*Object) bool
@@ -231,16 +233,15 @@ func (s *Store) List(ctx context.Context, q ListQuery) (Page, error) {
 		// One more for the key that it begins after, and one to tell whether there are more.
 		batch = min(q.Limit, batch) + 2
 	}
-	query := rows.Query{Index: rows.ByLatest, Last: afterEveryKey, Limit: batch}
+	first, last := "", afterEveryKey
 	if q.Namespace != "" {
-		query.Text, query.Last = q.Namespace+"/", q.Namespace+"/"+afterEveryKey
+		first, last = q.Namespace+"/", q.Namespace+"/"+afterEveryKey
 	}
 	var damage error
 	page, err := read(ctx, s, func(t *tx) (Page, error) {
 		page, after := Page{Revision: t.Revision()}, q.After
 		for {
-			query.Text = max(query.Text, after)
-			heads := t.Heads(query)
+			heads, end := t.candidates(q.Conditions, max(first, after), last, batch)
 			for _, h := range heads {
 				if h.Key == after || q.WantHead != nil && !q.WantHead(&h) {
 					continue
@@ -255,10 +256,10 @@ func (s *Store) List(ctx context.Context, q ListQuery) (Page, error) {
 					page.Objects = append(page.Objects, o)
 				}
 			}
-			if len(heads) < batch {
+			if end == last {
 				return page, nil
 			}
-			after = heads[batch-1].Key
+			after = end
 		}
 	})
 	return page, cmp.Or(err, damage)

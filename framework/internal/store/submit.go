@@ -150,6 +150,7 @@ func (t *tx) submit(key string, latest *Object, s *Submission, owner *Head) (*He
 		}
 	}
 	put(t, only(h, SubmittedRow), 0, &record)
+	t.relistings[h.ID].submitted = record.Metadata
 	if err := t.addFiles(h, kind.Of(s.Object).Files, earlier, owner); err != nil {
 		return nil, err
 	}

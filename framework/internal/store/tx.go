@@ -18,6 +18,8 @@ type tx struct {
 	revision int64
 	// subjects are told of the transaction once it has been committed.
 	subjects []string
+	// relistings are by the head's ID.
+	relistings map[int64]*relisting
 	// encodingError fails the transaction.
 	encodingError error
 }
@@ -51,6 +53,9 @@ func (s *Store) write(ctx context.Context, d rows.Durability, body func(*tx) err
 	err := s.db.Write(ctx, d, func(inner rows.Tx) error {
 		t = tx{Tx: inner, db: s.db, soundFiles: &s.soundFiles}
 		err := body(&t)
+		if err == nil {
+			t.relistAll()
+		}
 		return cmp.Or(err, t.encodingError)
 	})
 	if err == nil {
