@@ -8,8 +8,10 @@ import (
 	"io"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // submitManifest plans every document before it submits any, so that one which would be refused keeps out the others.
@@ -69,7 +71,11 @@ func readManifest(site Site, in wire.ManifestInput) ([]manifest.Document, error)
 	if err != nil {
 		return nil, withLines(fmt.Errorf("%w: %w", framework.ErrInvalid, err))
 	}
-	return documents, nil
+	var objects []spec.Object
+	for _, d := range documents {
+		objects = append(objects, d.Object())
+	}
+	return documents, service.CheckBreadth(objects...)
 }
 
 // withLines gives an error all the faults that it has found in a manifest.

@@ -45,6 +45,8 @@ type Server struct {
 	backend wire.Backend
 	mux     *http.ServeMux
 	origins *http.CrossOriginProtection
+	usage   *usage
+	door    *door
 	// open ends when the Server is drained.
 	open  context.Context
 	drain context.CancelFunc
@@ -61,6 +63,7 @@ func New(config Config) (*Server, error) {
 	own := service.ConfigOf(config.Service)
 	config.Logger = cmp.Or(config.Logger, own.Logger)
 	s := &Server{config: config, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+	s.usage, s.door = &usage{limits: config.Limits, byUser: map[string]*used{}}, newDoor()
 	s.open, s.drain = context.WithCancel(context.Background())
 	s.backend = wire.Backend{
 		Service: config.Service, PageSize: config.Limits.PageSize, Manifest: submitManifest,
@@ -96,7 +99,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(wire.VersionHeader, "1")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	s.mux.ServeHTTP(w, r)
+	s.mux.ServeHTTP(withDeadlines(w, r))
 }
 
 // Drain ends every stream and refuses new ones, so that their clients resume elsewhere or later. Other requests go on.
@@ -114,23 +117,23 @@ func (s *Server) handler(route *wire.Route) http.HandlerFunc {
 		call := &wire.Request{Backend: &s.backend, Route: route, Name: strings.Join(parts, "/"), Key: r.Header.Get(wire.KeyHeader)}
 		ctx, err := s.signIn(r, call)
 		if err != nil {
-			fail(w, err)
+			refuse(w, r, err)
 			return
 		}
-		body, release, err := s.admit(w, r, call)
+		admitted, err := s.admit(w, r, call)
 		if err != nil {
-			fail(w, err)
+			refuse(w, r, err)
 			return
 		}
-		defer release()
-		call.Decode = func(into any) error { return decode(route, r.URL.RawQuery, body, into) }
+		defer s.usage.give(admitted.used, admitted.asked)
+		call.Decode = func(into any) error { return decode(route, r.URL.RawQuery, admitted.body, into) }
 		switch route.Form {
 		case wire.Frames:
 			s.serveStream(ctx, w, r, call)
 		case wire.Bytes:
 			serveFile(ctx, w, call)
 		default:
-			serveJSON(ctx, w, call)
+			serveJSON(ctx, w, call, admitted)
 		}
 	}
 }
@@ -146,8 +149,8 @@ func decode(route *wire.Route, query string, body io.Reader, into any) error {
 	return route.Decode(query, body, into)
 }
 
-func serveJSON(ctx context.Context, w http.ResponseWriter, call *wire.Request) {
-	reply, err := call.Route.Serve(ctx, call)
+func serveJSON(ctx context.Context, w http.ResponseWriter, call *wire.Request, admitted *admission) {
+	reply, err := admitted.serve(ctx, call)
 	if err != nil {
 		fail(w, withCause(ctx, err))
 		return
@@ -161,6 +164,14 @@ func withCause(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+// refuse is fail for a request whose body has not been read. Over HTTP/1, keeping the connection would mean waiting for that first.
+func refuse(w http.ResponseWriter, r *http.Request, err error) {
+	if r.ProtoMajor == 1 && (r.ContentLength != 0 || errors.Is(err, framework.ErrUnauthenticated)) {
+		w.Header().Set("Connection", "close")
+	}
+	fail(w, err)
 }
 
 func fail(w http.ResponseWriter, err error) {

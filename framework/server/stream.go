@@ -18,8 +18,6 @@ const (
 	firstBeat = 100 * time.Millisecond
 	// flushDelay lets the frames of a burst go out together.
 	flushDelay = time.Millisecond
-	// writePatience is how long a reader may take nothing before it is cut off. It can then resume.
-	writePatience = time.Minute
 )
 
 var errDraining = fmt.Errorf("the server is shutting down, so %w", framework.ErrClosed)
@@ -106,14 +104,10 @@ func (f *frameWriter) prepare() {
 		f.w.Header().Set("Content-Type", "application/x-ndjson")
 		f.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds the frames back
 	}
-	// A ResponseWriter that has no deadlines works all the same.
-	_ = f.control.SetWriteDeadline(time.Now().Add(writePatience))
 }
 
 func (f *frameWriter) write(frame any) error {
-	if !f.pending {
-		f.prepare()
-	}
+	f.prepare()
 	return f.encoder.Encode(frame)
 }
 

@@ -95,11 +95,15 @@ func simulate(t *testing.T, test func(*world), options ...func(*world)) {
 
 func (w *world) start() {
 	w.controller = w.NewController(w.config)
-	runner := must(experiment.New(experiment.Config{Controller: w.controller, Trial: trialOf}))
-	service := runner.Service().With(pipeline.Kind(), schedule.Kind())
+	service := allKinds(w.controller)
 	go func() { _ = service.Serve(w.ctx) }()
 	w.service, w.serverConfig.Service = service, service
 	w.server.Store(must(server.New(w.serverConfig)))
+}
+
+func allKinds(controller *framework.Controller) *framework.Service {
+	runner := must(experiment.New(experiment.Config{Controller: controller, Trial: trialOf}))
+	return runner.Service().With(pipeline.Kind(), schedule.Kind())
 }
 
 func (w *world) kill() {

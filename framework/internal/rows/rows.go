@@ -140,9 +140,9 @@ type Query struct {
 	Index      Index
 	Text, Last string
 	// Keys, if there are any, narrow ByLatest to those keys. They are in order, and from Text to Last.
-	Keys []string
-	After      int64
-	Limit      int
+	Keys  []string
+	After int64
+	Limit int
 }
 
 // Section tells apart the sorts of row that one object has.

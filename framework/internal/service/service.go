@@ -55,7 +55,7 @@ type Service struct {
 	lifetime context.Context
 	drivers  *drivers
 	account  *atomic.Pointer[accountCheck]
-	tail *tail
+	tail     *tail
 }
 
 // Kind is what sets one kind of object apart when it is submitted or driven.

@@ -150,6 +150,11 @@ func (s *Service) admitGiven(ctx context.Context, object spec.Object) (*Admitted
 	if err := s.checkMaySubmit(ctx); err != nil {
 		return nil, err
 	}
+	if isConfined(ctx) {
+		if err := CheckBreadth(object); err != nil {
+			return nil, err
+		}
+	}
 	if err := s.takeUploads(ctx, object); err != nil {
 		return nil, err
 	}

@@ -191,6 +191,7 @@ func (s *Service) watchToken(ctx context.Context, secret string, expires time.Ti
 			var unsubscribe func()
 			news, unsubscribe = s.config.Loops.Subscribe(store.Revocations)
 			defer unsubscribe()
+			defer s.config.Loops.Hurry()()
 		case <-news:
 		}
 		// A store that fails wakes its subscribers again when it is back.

@@ -103,7 +103,7 @@ func Follow(ctx context.Context, s *Service, subject Subject, look func() (done 
 	}
 	news, unsubscribe := s.config.Loops.Subscribe(subjects...)
 	defer unsubscribe()
-	if isConfined(ctx) {
+	if isConfined(ctx) { // as a server's user is
 		defer s.config.Loops.Hurry()()
 	}
 	var failingSince time.Time

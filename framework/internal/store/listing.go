@@ -121,7 +121,9 @@ func (t *tx) relist(r *relisting) {
 	if slices.Equal(was, next) {
 		return
 	}
-	listed := func(term Term) rows.Key { return rows.Key{Section: ListingRows, Name: string(term) + h.Key, Index: h.ID} }
+	listed := func(term Term) rows.Key {
+		return rows.Key{Section: ListingRows, Name: string(term) + h.Key, Index: h.ID}
+	}
 	for _, term := range was {
 		if !slices.Contains(next, term) {
 			t.Delete(rows.One(listed(term)))

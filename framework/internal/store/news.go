@@ -15,7 +15,7 @@ const AnyObject = "*"
 type news struct {
 	mu        sync.Mutex
 	bySubject map[string][]chan struct{}
-	posts atomic.Int64
+	posts     atomic.Int64
 }
 
 // appendSubjects adds the subjects that a change to an object concerns.

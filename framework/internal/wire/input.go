@@ -115,10 +115,47 @@ func (r *Route) Decode(rawQuery string, body io.Reader, into any) error {
 	if text = bytes.TrimSpace(text); err != nil || len(text) == 0 {
 		return err
 	}
+	if err := checkValues(text); err != nil {
+		return err
+	}
 	if r.BodyType() == nil {
 		return invalid(decodeStrictly(text, &Nothing{}))
 	}
 	return invalid(decodeStrictly(text, value.FieldByName(bodyField).Addr().Interface()))
+}
+
+// Three bytes of JSON can stand for a struct of a thousand, so the values are counted before any is decoded.
+const (
+	maxValues = 500_000
+	maxItems  = 100_000
+)
+
+// checkValues goes by the commas, and leaves it to the decoder to find what is not JSON.
+func checkValues(text []byte) error {
+	var open []byte
+	values, items, quoted := 0, 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[', c == '{', c == ',' && len(open) > 0:
+			if c != ',' {
+				open = append(open, c)
+			}
+			if values++; open[len(open)-1] == '[' {
+				items++
+			}
+		case (c == ']' || c == '}') && len(open) > 0:
+			open = open[:len(open)-1]
+		}
+		if values > maxValues || items > maxItems {
+			return fmt.Errorf("%w: its body may have at most %d values, and %d in lists", service.ErrTooLarge, maxValues, maxItems)
+		}
+	}
+	return nil
 }
 
 func setParam(field reflect.Value, texts []string) error {

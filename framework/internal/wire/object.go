@@ -89,6 +89,9 @@ func (s *Submitted) UnmarshalJSON(data []byte) (err error) {
 // maxNesting is far more than a name has room for, since each child's is longer than its parent's.
 const maxNesting = 32
 
+// maxNestedBytes bounds the work on a template, which is read about as often as the square of its depth.
+const maxNestedBytes = 64 << 20
+
 // readSubmitted reads each template by itself first, since a Template's own reader lets unknown fields pass, and has no bound on its depth.
 func readSubmitted(data []byte, depth int) (spec.Object, error) {
 	type holder struct{ Template json.RawMessage }
@@ -104,6 +107,9 @@ func readSubmitted(data []byte, depth int) (spec.Object, error) {
 	}
 	if depth > maxNesting {
 		return nil, fmt.Errorf("its templates are more than %d deep", maxNesting)
+	}
+	if len(data)*depth*depth > maxNestedBytes {
+		return nil, fmt.Errorf("a template that is %d deep may have at most %d bytes", depth, maxNestedBytes/depth/depth)
 	}
 	for _, h := range append(outline.Spec.Stages, outline.Spec.holder) {
 		if h.Template == nil {
