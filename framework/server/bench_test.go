@@ -207,7 +207,7 @@ func coresUsed(over time.Duration) float64 {
 
 // listen opens a stream on a connection of its own, and sends the time at which each changed object comes.
 func listen(b *testing.B, to *httptest.Server, secret, path string, arrivals chan<- time.Time) {
-	request := must(http.NewRequestWithContext(b.Context(), "GET", to.URL+wire.Prefix+path, nil))
+	request := must(http.NewRequestWithContext(b.Context(), http.MethodGet, to.URL+wire.Prefix+path, nil))
 	request.Header.Set("Authorization", "Bearer "+secret)
 	reply := must(to.Client().Do(request)) //nolint:bodyclose // the reader does
 	go func() {

@@ -63,7 +63,7 @@ const (
 	UploadRows      rows.Section = 113
 	UploadTallyRows rows.Section = 114
 	// ListingRows are empty. They are named by a Term and the key of a latest run that has it, and indexed by that run's ID.
-	ListingRows rows.Section = 115
+	ListingRows rows.Section = 120
 )
 
 // EndedOrdinal orders the ended attempts of one task index: by Framework attempt, and then by the
