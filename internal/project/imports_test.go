@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"realis", "framework/explain", "framework/queue", "framework/training"},
 	{"framework/internal", "local", "realis/kerberos", "realis/jobfile"},
 	{"framework"},
-	{"framework/sqlstore", "framework/experiment", "framework/pipeline", "framework/schedule", "framework/doctor", "framework/takeup", "framework/telemetry", "framework/strays", "framework/report"},
+	{"framework/sqlstore", "framework/pgstore", "framework/experiment", "framework/pipeline", "framework/schedule", "framework/doctor", "framework/takeup", "framework/telemetry", "framework/strays", "framework/report"},
 	{"framework/manifest", "framework/frameworktest", "framework/internal/backuptest"},
 	{"framework/server", "framework/remote"},
 	{"framework/internal/schemagen", "examples", "cluster", "docs"},

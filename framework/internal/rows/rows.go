@@ -21,6 +21,7 @@ var (
 // DB is a database. It is safe for concurrent use, and a durable one for use by several processes.
 type DB interface {
 	// Read runs body on one snapshot. An error from body is returned as it is.
+	// It may leave body in the middle of a call on the Tx, and then run it anew.
 	Read(ctx context.Context, body func(Tx) error) error
 	// Write runs body while nobody else writes, and commits all of its changes or none.
 	// It commits none if body returns an error or panics, and never runs body twice.
