@@ -77,7 +77,7 @@ func (r *reader) batchJob(d *Document) error {
 	}
 
 	d.Framework = &spec.Framework{Metadata: metadata, Spec: spec.FrameworkSpec{
-		RunPolicy: s.runPolicy(), FailureRules: s.failureRules(d), TaskRoles: []spec.TaskRole{role},
+		RunPolicy: s.runPolicy(), FailureRules: s.PodFailurePolicy.failureRules(d), TaskRoles: []spec.TaskRole{role},
 	}}
 	s.apply(d)
 	for _, field := range []string{"activeDeadlineSeconds", "backoffLimit", "backoffRule", "ttlSecondsAfterFinished"} {

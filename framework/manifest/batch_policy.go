@@ -81,12 +81,3 @@ func limitAsJob(p *spec.RunPolicy) {
 	p.BackoffLimit = cmp.Or(p.BackoffLimit, new(byDefault))
 	p.BackoffRule = cmp.Or(p.BackoffRule, spec.BackoffExceeded)
 }
-
-// failureRules have a Job retry even the failures that the fancy policy takes for Permanent.
-// Exit code 210 keeps its meaning unless the Job has its own say on single failures.
-func (s *batchSpec) failureRules(d *Document) []spec.FailureRule {
-	if s.PodFailurePolicy == nil && s.BackoffLimitPerIndex == nil && !s.isWorkQueue() {
-		return []spec.FailureRule{{Message: ".*"}}
-	}
-	return s.PodFailurePolicy.failureRules(d)
-}
