@@ -46,13 +46,14 @@ func (k pipelines) retryStage(ctx context.Context, g *graph, i int, old *spec.Pi
 	if goesOn {
 		status.GoesOnFrom = cmp.Or(was.Ref, was.GoesOnFrom)
 		launch, own, err := admit(ctx, k.service, &g.Metadata, g.child(i), status.GoesOnFrom, old.Metadata.Ref())
-		runs := func(part service.RetryPart) bool { return part.Fate == spec.FateRuns }
+		// A stage that has lost some of its tasks gives other results to those after it, though nothing in it runs.
+		differs := func(part service.RetryPart) bool { return part.Fate == spec.FateRuns || part.Fate == spec.FateRemoved }
 		switch {
 		case err != nil:
 			return nil, err
 		case launch.Follows == "":
 			status.GoesOnFrom = ""
-		case was.State == spec.StageSucceeded && !slices.ContainsFunc(own, runs): // what has changed makes no difference to its results
+		case was.State == spec.StageSucceeded && !slices.ContainsFunc(own, differs): // what has changed makes no difference to its results
 			parts[0].RetryChoice = *policy.ChoiceKept
 		default:
 			return own, nil

@@ -101,6 +101,22 @@ func TestRetryWithAMendedSpec(t *testing.T) {
 	}
 }
 
+func TestRetryRunsWhatFollowsAStageThatHasShrunk(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("c").Do(failFirst(1))
+		w.On("")
+		p := graph(stage("a"), stage("b", "a"), stage("c", "b"))
+		roleOf(p.Spec.Stages[0]).TaskNumber = new(2)
+		w.start(p)
+		w.wantEnd("Failed: a=Succeeded b=Succeeded c=Failed")
+		w.wantRan("a a1 b c")
+		roleOf(p.Spec.Stages[0]).TaskNumber = new(1)
+		w.retry(p, "b, c")
+		w.wantEnd("Succeeded: a=Succeeded b=Succeeded c=Succeeded")
+		w.wantRan("b c")
+	})
+}
+
 func TestRetryKeepsASearchAndReachesIntoANestedPipeline(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.On("trial").Do(preferShortRates)
