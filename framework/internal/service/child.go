@@ -160,6 +160,7 @@ func (s *Service) readFiles(ctx context.Context, uid string, object spec.Object)
 }
 
 // inherit puts into a Framework's spec what its parent has handed down, so that OnSubmit sees it and its tasks' version covers it.
+// The Env stays in the Metadata too, for a retry with a mended spec.
 func inherit(f *spec.Framework) {
 	from := &f.Metadata.Inherited
 	if f.Spec.SharedDir == "" {
@@ -171,7 +172,7 @@ func inherit(f *spec.Framework) {
 			taskspec.Override(&f.Spec.TaskRoles[i].Task, name, value)
 		}
 	}
-	from.SharedDir, from.Env = "", nil
+	from.SharedDir = ""
 }
 
 // WhyFailed describes a finished object that did not succeed, without naming it.

@@ -20,6 +20,7 @@ import (
 
 // Retry begins the next run of a finished name, which keeps what has succeeded and the shared directory, and says what it keeps.
 // The run has the spec of mended, or if that is nil the one that the finished run had, without any stop or suspension.
+// For the child of a Schedule, mended may be that Schedule, which stands for its template.
 //
 // It fails with ErrExists if the latest run has not finished, and with ErrConflict if the name means an earlier run or another
 // run begins first. A run that has succeeded with nothing left to do is not followed by another: the Action is then PlanNoChange.
@@ -146,21 +147,36 @@ func released(object spec.Object) spec.Object {
 	return (&store.Requests{Execution: spec.ExecutionStart, Suspend: new(false)}).Apply(object)
 }
 
+// specFor returns a mended object, or its template if it is the Schedule that has made a run.
+func specFor(run *spec.Metadata, mended spec.Object) spec.Object {
+	s, isSchedule := mended.(*spec.Schedule)
+	if !isSchedule || s.Spec.Template.Object() == nil || s.Key() != run.Namespace+"/"+run.Labels[spec.LabelSchedule] {
+		return mended
+	}
+	template := kind.Of(s.Spec.Template.Object()).Clone()
+	meta := template.Meta()
+	*meta = spec.Metadata{Labels: meta.Labels, Annotations: meta.Annotations, SharedWith: run.SharedWith}
+	return template
+}
+
 // admit returns the new run, before it has inherited anything. OnSubmit judges a stored spec as its owner's.
 func (r *retry) admit(ctx context.Context, earlier *store.Object) (*Admitted, error) {
 	was := earlier.Value.Meta()
 	var object spec.Object
-	switch {
-	case r.mended == nil:
+	switch mended := specFor(was, r.mended); {
+	case mended == nil:
 		object = released(earlier.Value)
-	case kind.Of(r.mended).Name != earlier.Head.Kind:
-		return nil, &spec.FieldError{Field: "kind", Message: fmt.Sprintf("must be %s, like that of the run to retry, not %s", earlier.Head.Kind, kind.Of(r.mended).Name)}
-	case r.mended.Meta().Name != "" && r.mended.Key() != earlier.Head.Key:
-		return nil, &spec.FieldError{Field: "metadata.name", Message: fmt.Sprintf("must be that of the run to retry, not %s", r.mended.Key())}
+	case kind.Of(mended).Name != earlier.Head.Kind:
+		return nil, &spec.FieldError{Field: "kind", Message: fmt.Sprintf("must be %s, like that of the run to retry, not %s", earlier.Head.Kind, kind.Of(mended).Name)}
+	case mended.Meta().Name != "" && mended.Key() != earlier.Head.Key:
+		return nil, &spec.FieldError{Field: "metadata.name", Message: fmt.Sprintf("must be that of the run to retry, not %s", mended.Key())}
 	default:
-		object = kind.Of(r.mended).Clone()
+		object = kind.Of(mended).Clone()
 	}
 	meta := object.Meta()
+	if name := was.Labels[spec.LabelSchedule]; name != "" {
+		meta.Labels = Merged(meta.Labels, map[string]string{spec.LabelSchedule: name})
+	}
 	meta.Name, meta.GenerateName, meta.Namespace, meta.RequestKey = was.Name, was.GenerateName, was.Namespace, r.RequestKey
 	meta.Inherited = was.Inherited
 	meta.Inherited.Firing = ""

@@ -101,7 +101,8 @@ func (r *retrier) read(cmd *cobra.Command, args []string) (err error) {
 	}
 	i := slices.IndexFunc(documents, func(d manifest.Document) bool {
 		given := d.Object().Meta()
-		return d.Key() == meta.Key() || given.Name == "" && given.GenerateName == meta.GenerateName
+		isItsSchedule := d.Schedule != nil && d.Key() == meta.Namespace+"/"+meta.Labels[spec.LabelSchedule]
+		return d.Key() == meta.Key() || isItsSchedule || given.Name == "" && given.GenerateName == meta.GenerateName
 	})
 	if i < 0 {
 		return usagef("%s has no document named %s; if its run was given another name, add --name %s", args[1], r.nameIn(*meta), meta.Name)
@@ -198,6 +199,9 @@ func (r *retrier) meetUnfinished(ctx context.Context) (goesOn bool, _ error) {
 func (r *retrier) checkUnchanged(ctx context.Context) error {
 	if r.mended == nil {
 		return nil
+	}
+	if meta := r.latest.Meta(); meta.Labels[spec.LabelSchedule] != "" { // No file has all that its Schedule gave it.
+		return usagef("%s: run %d has not finished; to go on with it as it is, leave out the FILE", r.nameIn(*meta), meta.Run)
 	}
 	r.mended.Meta().Name = r.latest.Meta().Name // which may have been generated
 	differences, err := r.state.service.Diff(ctx, r.mended)
@@ -309,6 +313,8 @@ func (r *retrier) frameworksToRun(plan *framework.RetryPlan) (frameworks []*fram
 			})
 		}
 		switch o := o.(type) {
+		case *spec.Schedule:
+			visit(o.Spec.Template.Object(), stage)
 		case *spec.Pipeline:
 			for _, s := range o.Spec.Stages {
 				visit(s.Template.Object(), strings.TrimPrefix(stage+"/"+s.Name, "/"))
