@@ -61,12 +61,13 @@ func TestSimulation(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	const mostReports = 10
 	counts, failed := newCounts(), 0
-	// The rarest paths occur only a few times in the usual number of seeds, so a run that lacks one goes on for a while.
+	// The rarest paths occur about once in the usual number of seeds, and any change to the code deals them anew.
+	// So a run that lacks one goes on until it has it, or until that can no longer be chance.
 	lacksAPath := func() bool {
 		return failed == 0 && *seeds >= usualSeeds && !*onlyServices && slices.Contains(slices.Collect(maps.Values(counts)), 0)
 	}
 	var ran uint64
-	for ; (ran < *seeds || ran < 5*usualSeeds && lacksAPath()) && failed < mostReports; ran++ {
+	for ; (ran < *seeds || ran < 25*usualSeeds && lacksAPath()) && failed < mostReports; ran++ {
 		seed := *firstSeed + ran
 		if v := examine(t, seed, options{counts: counts}); v != nil && strings.HasPrefix(v.check, *hunted) {
 			if failed++; *hunted != "" {
