@@ -45,6 +45,8 @@ var jobStories = []jobStory{
 	{"completions wait for a slot", "completions: 4, parallelism: 2, backoffLimit: 0", "0@3 | 1 | 0 | 0", "failed -250; 1 1 0 0"},
 	{"parallelism is 1 by default", "completions: 3, activeDeadlineSeconds: 5400", "0 | 0 | 0", "failed -1004; 1 1 0"},
 	{"every completion runs once", "completions: 4, parallelism: 2", "0 | 1 0 | 0 | 0", "succeeded; 1 2 1 1"},
+	{"no exit code has a meaning of its own", "backoffLimit: 4", "210 200 201 139 0", "succeeded; 5"},
+	{"every exit code counts", "backoffLimit: 2", "210 200 201 0", "failed -250; 3"},
 	{"no completions", "completions: 0", "", "succeeded; "},
 	{"parallelism 0 runs into the deadline", "completions: 1, parallelism: 0, activeDeadlineSeconds: 60", "0", "failed -1004; 0"},
 	{"parallelism 0 without completions", "parallelism: 0, activeDeadlineSeconds: 60", "", "failed -1004; "},
@@ -172,6 +174,24 @@ func TestTheVerdictsOfJobs(t *testing.T) {
 	for _, story := range jobStories {
 		t.Run(story.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { startJob(t, story.fields, oneContainer, story.pods).want(story.want) })
+		})
+	}
+}
+
+func TestARetryThatIsCalledOffIsNotReported(t *testing.T) {
+	for fields, want := range map[string]string{
+		"parallelism: 2": "succeeded; 1 2",
+		indexedPair + "successPolicy: {rules: [{succeededIndexes: '0'}]}": "succeeded; 1 2",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			// The second failure is waiting for its retry when index 0 succeeds.
+			r := startJob(t, fields+", retryPolicy: {minDelaySeconds: 7200, maxDelaySeconds: 7200}", oneContainer, "0@5 | 1 1")
+			r.want(want)
+			f, err := r.Controller().Get(t.Context(), "job")
+			r.must(err)
+			if f.Status.Retries() != 1 || f.Status.RestartCount != 2 {
+				t.Errorf("with %s, %d retries are reported of %d granted; want 1 of 2", fields, f.Status.Retries(), f.Status.RestartCount)
+			}
 		})
 	}
 }

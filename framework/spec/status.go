@@ -51,6 +51,8 @@ type FrameworkStatus struct {
 	RestartCount int `json:"restartCount"`
 	// IgnoredCount is those among them that ActionIgnore has granted, which BackoffLimit leaves out.
 	IgnoredCount int `json:"ignoredCount,omitempty"`
+	// CalledOffCount is those among them that never began, because the task was no longer wanted.
+	CalledOffCount int `json:"calledOffCount,omitempty"`
 	// UnretriedCount is the failures that were not retried, which BackoffLimit adds under BackoffFailures.
 	UnretriedCount int                    `json:"unretriedCount,omitempty"`
 	AttemptStatus  FrameworkAttemptStatus `json:"attemptStatus"`
@@ -262,3 +264,6 @@ type TaskAttempt struct {
 	TaskRoleName       string `json:"taskRoleName"`
 	TaskStatus
 }
+
+// Retries returns how many retries have been made, or are waited for.
+func (s *FrameworkStatus) Retries() int { return s.RestartCount - s.CalledOffCount }

@@ -51,6 +51,9 @@ func (s *step) cancelTask(t task, outcome *spec.CompletionStatus) {
 	s.disown(t)
 	switch {
 	case t.State == spec.StateAttemptCompleted, t.RetryPolicyStatus.OverBackoffLimit:
+		if t.State == spec.StateAttemptCompleted && !runsAgainForFree(t) {
+			s.status.CalledOffCount++
+		}
 		t.RetryPolicyStatus = withoutRetry(t.RetryPolicyStatus)
 		s.touch(t)
 		s.setTaskState(t, spec.StateCompleted)

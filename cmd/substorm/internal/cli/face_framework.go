@@ -16,7 +16,7 @@ func (k frameworkFace) listed(now time.Time) table {
 	f, counts := k.f, totalCounts(k.f)
 	return table{{"NAMESPACE", "NAME", "STATE", "CODE", "RUNNING", "SUCCEEDED", "FAILED", "RETRIES", "AGE", "CONTROLLER", "CLUSTER"}, {
 		f.Metadata.Namespace, f.Metadata.Name, stateCell(f), codeCell(f), strconv.Itoa(counts.Running),
-		fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.RestartCount),
+		fmt.Sprintf("%d/%d", counts.Succeeded, wantedTasks(f)), strconv.Itoa(counts.Failed), strconv.Itoa(f.Status.Retries()),
 		ageCell(f, now), controllerCell(f), f.Metadata.Cluster,
 	}}
 }

@@ -71,7 +71,7 @@ func (v *view) showFailure(headline string, details func() []string) {
 }
 
 func retriesText(f *framework.Framework) string {
-	switch n := f.Status.RestartCount; n {
+	switch n := f.Status.Retries(); n {
 	case 0:
 		return ""
 	case 1:

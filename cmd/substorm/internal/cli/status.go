@@ -172,7 +172,7 @@ func headTable(f *framework.Framework, now time.Time) (rows table) {
 	}
 	rows.addLife(f, now)
 	rows.add("Attempt:", strconv.Itoa(status.AttemptStatus.ID))
-	rows.add("Retries:", strconv.Itoa(status.RestartCount))
+	rows.add("Retries:", strconv.Itoa(status.Retries()))
 	return rows
 }
 
