@@ -155,6 +155,9 @@ func TestWhatARetryKeeps(t *testing.T) {
 	barrier := func(s *framework.FrameworkSpec) { s.Barrier = &framework.Barrier{} }
 	neverKept := doing("a", ".")
 	neverKept.KeepSucceeded = new(false)
+	queue := policy{WorkQueue: true}
+	oneAtATime := ending(doing("q", "..."), queue)
+	oneAtATime.Parallelism = new(1)
 
 	for _, c := range []struct {
 		name         string
@@ -192,6 +195,14 @@ func TestWhatARetryKeeps(t *testing.T) {
 		{name: "a changed server voids its clients' results", roles: served, amend: command(0), want: "s[0]Unfinished w[0]Dependency w[1]Failed"},
 		{name: "a server that has to end runs with all its clients", roles: roles{doing("s", "."), doing("w", ".f", "~s")},
 			want: "s[0]Server w[0]Dependency w[1]Failed"},
+
+		{name: "a work queue that has succeeded stays", roles: roles{oneAtATime, doing("b", "f")}, want: "q[0]Kept q[1-2]NotNeeded b[0]Failed"},
+		{name: "so does one that has lost a worker", roles: roles{ending(doing("q", ".f"), queue), doing("a", "w"), doing("b", "f", "a")},
+			want: "q[0]Kept q[1]NotNeeded a[0]Kept b[0]Failed"},
+		{name: "a work queue that was cut short runs whole", roles: roles{ending(doing("q", ".w"), queue), doing("b", "f")},
+			want: "q[0]Decides q[1]Unfinished b[0]Failed"},
+		{name: "so does one that has failed the run", roles: roles{ending(doing("q", ".f"), policy{WorkQueue: true, MinFailedTaskCount: new(1)})},
+			want: "q[0]Decides q[1]Failed"},
 
 		{name: "a success leaves nothing to do", roles: roles{doing("a", "..")}, want: "a[0-1]Kept NoChange"},
 		{name: "so does that of a gang with a server", roles: roles{doing("s", "s"), ending(doing("w", "."), decides)}, setUp: gang,

@@ -205,10 +205,31 @@ func (h *heir) changeAround(role *spec.TaskRole) *spec.RetryChoice {
 
 // workLeftIn returns why the successes of a work queue may not stand for its other tasks, or nil.
 func (h *heir) workLeftIn(role *spec.TaskRole) *spec.RetryChoice {
-	if !role.FrameworkAttemptCompletionPolicy.WorkQueue || !h.hasWork(role) || h.earlier.Framework.Status.Succeeded() && !h.needed[role.Name] {
+	if !role.FrameworkAttemptCompletionPolicy.WorkQueue || !h.hasWork(role) || h.hasEmptiedItsQueue(role) {
 		return nil
 	}
 	return runs(spec.RetryDecides, "its success would keep the rest of its work queue from running")
+}
+
+// hasEmptiedItsQueue reports whether a work queue that is as it was had succeeded by itself, whatever became of the earlier run.
+func (h *heir) hasEmptiedItsQueue(role *spec.TaskRole) bool {
+	was, policy := &h.earlier.Framework, &role.FrameworkAttemptCompletionPolicy
+	if !h.isDrained(role.Name) || role.Tasks() > tasksIn(&was.Spec, role.Name) || h.isChanged(role) {
+		return false
+	}
+	if was.Status.Succeeded() {
+		return true
+	}
+	attempt := &was.Status.AttemptStatus
+	before := attempt.TaskRole(role.Name)
+	if trigger, most := attempt.CompletionStatus.Trigger, *policy.MinFailedTaskCount; trigger != nil && trigger.TaskRoleName == role.Name ||
+		most >= 1 && before.Counts.Failed >= most {
+		return false
+	}
+	return !slices.ContainsFunc(before.TaskStatuses, func(t spec.TaskStatus) bool {
+		wasCutShort := kindOf(&t) == kindCancelled && t.AttemptStatus.AuroraJob != ""
+		return wasCutShort || isFatal(&t)
+	})
 }
 
 // isWhatTheRetryIsFor reports whether a TaskRole has been changed, or has failed the earlier run by rules that still hold.
@@ -220,6 +241,9 @@ func (h *heir) isWhatTheRetryIsFor(role *spec.TaskRole, results []spec.TaskStatu
 	}
 	if role.Tasks() > tasksIn(&was.Spec, role.Name) || h.isChanged(role) {
 		return true
+	}
+	if h.hasEmptiedItsQueue(role) {
+		return false
 	}
 	hasNewPolicy := func(r spec.TaskRole) bool {
 		before := was.Spec.TaskRole(r.Name)
