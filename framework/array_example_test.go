@@ -33,7 +33,7 @@ func ExampleController_ScaleWith() {
 			if err != nil {
 				log.Fatal(err)
 			}
-			array := explain.ArraysOf(summary)[0]
+			array := explain.ArraysOf(summary, explain.Input{Now: time.Now()})[0]
 			fmt.Printf("%s\nfailed: %v\n", array.Message, array.FailedIndices)
 		}
 

@@ -95,10 +95,20 @@ func TestASummaryHasTheFirstRangesOfFailedTasks(t *testing.T) {
 		w.settle()
 		summary, err := w.Summary(w.ctx, name)
 		w.must(err)
-		array := explain.ArraysOf(summary)[0]
+		array := explain.ArraysOf(summary, explain.Input{Now: time.Now()})[0]
 		w.wantText(array.FailedMessage, "a: failed indexes 5-519,521,523,")
 		w.wantText(array.FailedMessage, ",557 and 71 more")
 		w.wantText(array.Message, "a: 0 of 1000 done, 395 running, 605 failed; about")
+	})
+}
+
+func TestTheEstimateAllowsForAStraggler(t *testing.T) {
+	inRetrial(t, func(r *retrial) {
+		r.must(errorOf(r.Start(r.Context(), capped(job(doing("a", ".w..")), 2))))
+		r.cluster.Pass(30 * time.Minute)
+		summary, err := r.Summary(r.Context(), name)
+		r.must(err)
+		r.want(explain.ArraysOf(summary, explain.Input{Now: time.Now()})[0].Message, "a: 3 of 4 done, 1 running; about 30m left")
 	})
 }
 

@@ -25,7 +25,8 @@ type Array struct {
 	Stopped  int `json:"stopped"`
 	// FailedIndices has the first [spec.MaxFailedRanges] ranges.
 	FailedIndices spec.IndexRanges `json:"failedIndices,omitempty"`
-	// SecondsLeft is an estimate from the mean time of the finished tasks. It is 0 until one has finished, and while the array cannot go on.
+	// SecondsLeft is an estimate from the mean time of the finished tasks, and from any that has run for far longer.
+	// It is 0 until one has finished, and while the array cannot go on.
 	SecondsLeft int `json:"secondsLeft,omitempty"`
 	// Message has the counts and the estimate. FailedMessage names the failed tasks, if there are any.
 	Message       string `json:"message"`
@@ -40,7 +41,7 @@ const (
 )
 
 // ArraysOf needs only a summary.
-func ArraysOf(object spec.Object) (arrays []Array) {
+func ArraysOf(object spec.Object, in Input) (arrays []Array) {
 	f, isFramework := object.(*spec.Framework)
 	if !isFramework {
 		return nil
@@ -48,13 +49,13 @@ func ArraysOf(object spec.Object) (arrays []Array) {
 	for i := range f.Spec.TaskRoles {
 		role := &f.Spec.TaskRoles[i]
 		if status := f.Status.AttemptStatus.TaskRole(role.Name); role.Parallelism != nil && status != nil && status.Array != nil {
-			arrays = append(arrays, arrayOf(f, role, status))
+			arrays = append(arrays, arrayOf(f, role, status, in.Now))
 		}
 	}
 	return arrays
 }
 
-func arrayOf(f *spec.Framework, role *spec.TaskRole, status *spec.TaskRoleStatus) Array {
+func arrayOf(f *spec.Framework, role *spec.TaskRole, status *spec.TaskRoleStatus, now time.Time) Array {
 	n, unlaunched := status.Counts, status.Array.Waiting
 	a := Array{
 		TaskRole: role.Name, Tasks: n.Total(), Parallelism: *role.Parallelism, FailedIndices: status.Array.FailedIndices,
@@ -67,6 +68,9 @@ func arrayOf(f *spec.Framework, role *spec.TaskRole, status *spec.TaskRoleStatus
 	}
 	if PhaseOf(f) == Running && f.Status.Controller != "" && f.Status.Paused == "" {
 		a.SecondsLeft = a.secondsLeft(slots, status.Array.MeanSeconds)
+	}
+	if a.SecondsLeft > 0 {
+		a.SecondsLeft = max(a.SecondsLeft, stragglerSeconds(status.Array, now))
 	}
 	a.Message, a.FailedMessage = a.describe(), a.describeFailed()
 	return a
@@ -82,6 +86,14 @@ func (a *Array) secondsLeft(slots int, mean float64) int {
 		rounds = 1 + float64(a.Waiting)/float64(slots)
 	}
 	return int(math.Ceil(rounds * (mean + refillSeconds)))
+}
+
+// stragglerSeconds takes a task that has run for more than twice the mean to need as long again. It returns 0 if there is none.
+func stragglerSeconds(array *spec.ArrayStatus, now time.Time) int {
+	if ran := now.Sub(array.OldestStartTime).Seconds(); !array.OldestStartTime.IsZero() && ran > 2*array.MeanSeconds {
+		return int(ran)
+	}
+	return 0
 }
 
 func (a *Array) describe() string {

@@ -50,7 +50,7 @@ type Input struct {
 func Of(object spec.Object, in Input) Explanation {
 	return Explanation{
 		Phase: PhaseOf(object), Waits: WaitsOf(object, in), Failure: FailureOf(object, in), Outdated: OutdatedOf(object),
-		Updates: UpdatesOf(object), Arrays: ArraysOf(object), StopReason: StopReasonOf(object), StoppedBy: StoppedByOf(object),
+		Updates: UpdatesOf(object), Arrays: ArraysOf(object, in), StopReason: StopReasonOf(object), StoppedBy: StoppedByOf(object),
 	}
 }
 

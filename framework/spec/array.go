@@ -3,6 +3,7 @@ package spec
 import (
 	"strconv"
 	"strings"
+	"time"
 )
 
 // AtOnce returns the most tasks of the TaskRole that are active at the same time.
@@ -35,6 +36,8 @@ type ArrayStatus struct {
 	FailedIndices IndexRanges `json:"failedIndices,omitempty"`
 	// MeanSeconds is how long the finished tasks took from their launch to their end. It is 0 until one has finished.
 	MeanSeconds float64 `json:"meanSeconds,omitempty"`
+	// OldestStartTime is when the task was launched that has been running for longest.
+	OldestStartTime time.Time `json:"oldestStartTime,omitzero"`
 }
 
 // IndexRange is the indices from First to Last, both included.

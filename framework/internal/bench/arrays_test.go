@@ -144,7 +144,7 @@ func refill(t *testing.T, times []time.Duration, parallelism int) refilling {
 			return refilling{idealTime(times, parallelism).Seconds() / time.Since(begun).Seconds(), float64(secondsLeft) / time.Since(halfway).Seconds(), jobs}
 		}
 		if halfway.IsZero() && countsOf(f).Succeeded >= len(times)/2 {
-			halfway, secondsLeft = time.Now(), explain.ArraysOf(f)[0].SecondsLeft
+			halfway, secondsLeft = time.Now(), explain.ArraysOf(f, explain.Input{Now: time.Now()})[0].SecondsLeft
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/async"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -64,6 +65,9 @@ func (s *step) countArray(role *spec.TaskRoleStatus) {
 	role.Array = &spec.ArrayStatus{
 		Waiting: s.group(role, kindUnlaunched).size, AdmittedSlots: role.Array.AdmittedSlots,
 		FailedIndices: p.failed, MeanSeconds: p.meanTime().Seconds(),
+	}
+	for t := range s.group(role, kindRunning).all {
+		role.Array.OldestStartTime = async.Sooner(role.Array.OldestStartTime, t.AttemptStatus.StartTime)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
@@ -14,14 +15,14 @@ const fewSandboxes = 256
 
 // arrayLines are clean lines on how far each array has come.
 func arrayLines(f *framework.Framework) (lines []string) {
-	for _, array := range explain.ArraysOf(f) {
+	for _, array := range explain.ArraysOf(f, explain.Input{Now: time.Now()}) {
 		lines = append(lines, cleanLine(array.Message))
 	}
 	return append(lines, failedIndexLines(f)...)
 }
 
 func failedIndexLines(f *framework.Framework) (lines []string) {
-	for _, array := range explain.ArraysOf(f) {
+	for _, array := range explain.ArraysOf(f, explain.Input{Now: time.Now()}) {
 		if array.FailedMessage != "" {
 			lines = append(lines, cleanLine(array.FailedMessage))
 		}
@@ -35,7 +36,7 @@ func progressTexts(f *framework.Framework) map[string]string {
 	for _, role := range f.Status.AttemptStatus.TaskRoleStatuses {
 		texts[role.Name] = countsText(role.Counts)
 	}
-	for _, array := range explain.ArraysOf(f) {
+	for _, array := range explain.ArraysOf(f, explain.Input{Now: time.Now()}) {
 		texts[array.TaskRole] = strings.TrimPrefix(array.Message, array.TaskRole+": ")
 	}
 	return texts

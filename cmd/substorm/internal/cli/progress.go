@@ -54,8 +54,8 @@ func (n *narrator) say(t tone, text string) { n.console.note(t, n.name+": "+text
 
 // sayCounts prints counts unless they are as last printed. Callers wait for nextCount.
 func (n *narrator) sayCounts(label, text string, now time.Time) {
-	if text != n.counts[label] {
-		n.counts[label], n.nextCount = text, now.Add(countInterval)
+	if counts, _, _ := strings.Cut(text, "; about "); counts != n.counts[label] { // an estimate alone is no news
+		n.counts[label], n.nextCount = counts, now.Add(countInterval)
 		n.say(plain, label+text)
 	}
 }
