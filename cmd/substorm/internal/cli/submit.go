@@ -49,9 +49,10 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 	// A document that would be refused for what has its name keeps the whole file from being recorded.
 	before, repeats := make([]spec.Object, len(documents)), make([]bool, len(documents))
 	for i, d := range documents {
-		before[i], err = st.service.Summary(ctx, d.Key())
-		if unlessGone(err) != nil {
-			return err
+		if d.Object().Meta().Name != "" { // A generated name is free.
+			if before[i], err = st.service.Summary(ctx, d.Key()); unlessGone(err) != nil {
+				return err
+			}
 		}
 		if repeats[i], err = st.check(ctx, d.Object(), before[i] != nil, create); err != nil {
 			return d.Locate(err)
@@ -185,20 +186,23 @@ func (st *state) await(ctx context.Context, o spec.Object, patience time.Duratio
 // showRecorded ends a command that has recorded requests: it warns if no controller is there to carry them out.
 func (a *app) showRecorded(ctx context.Context, st *state, recorded ...spec.Object) error {
 	var undriven []spec.Object
+	served := map[string]bool{} // the clusters whose serve has been seen to take up new work
 	for _, w := range recorded {
-		patience := a.takeUpTime()
+		patience, cluster := a.takeUpTime(), w.Meta().Cluster
 		if len(undriven) > 0 {
 			patience = 0
 		}
-		w, err := st.await(ctx, w, patience, func(w spec.Object) bool { return !isUndriven(w) })
-		if err == nil {
-			err = a.showObject(ctx, st, w)
+		if !served[cluster] {
+			now, err := st.await(ctx, w, patience, func(w spec.Object) bool { return !isUndriven(w) })
+			if err != nil {
+				return err
+			}
+			if served[cluster] = isUndriven(w) && now.Overview().Controller != ""; isUndriven(now) {
+				undriven = append(undriven, now)
+			}
 		}
-		if err != nil {
+		if err := a.showObject(ctx, st, w); err != nil {
 			return err
-		}
-		if isUndriven(w) {
-			undriven = append(undriven, w)
 		}
 	}
 	if len(undriven) > 0 {
