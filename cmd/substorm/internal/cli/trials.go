@@ -129,8 +129,6 @@ func bestLines(e *spec.Experiment, trials []spec.Trial) []string {
 	return lines
 }
 
-func trialKey(e *spec.Experiment, t *spec.Trial) string { return e.Metadata.Namespace + "/" + t.Name }
-
 // unfinishedTrials returns a copy of those that wait or run.
 func unfinishedTrials(trials []spec.Trial) (unfinished []spec.Trial) {
 	for i := range trials {
