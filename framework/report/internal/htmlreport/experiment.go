@@ -39,7 +39,7 @@ func (e Experiment) Write(w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		p.Sections = []section{s.progress(), curves, s.parameters(), s.table()}
+		p.Sections = []section{s.progress(), curves, s.importance(), s.parameters(), s.table()}
 	}
 	return p.write(w)
 }
