@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"reflect"
 	"slices"
@@ -86,8 +87,8 @@ func afresh(old *spec.Experiment, field string) []service.RetryPart {
 // doSameWork reports whether two Experiments ask the same of a trial, but for where and with how much it runs.
 func (r *Runner) doSameWork(a, b *spec.Experiment, t spec.Trial) bool {
 	type work struct {
-		digest string
-		tasks  int
+		digest, needs string
+		tasks         int
 	}
 	workOf := func(e *spec.Experiment) (map[string]work, *spec.Metrics) {
 		f, err := r.frameworkOf(e, t)
@@ -97,7 +98,7 @@ func (r *Runner) doSameWork(a, b *spec.Experiment, t spec.Trial) bool {
 		f.SetDefaults()
 		roles := map[string]work{}
 		for _, role := range f.Spec.TaskRoles {
-			roles[role.Name] = work{policy.WorkDigest(&f.Spec, role.Name), role.Tasks()}
+			roles[role.Name] = work{policy.WorkDigest(&f.Spec, role.Name), fmt.Sprint(role.DependsOn), role.Tasks()}
 		}
 		return roles, f.Spec.Metrics
 	}

@@ -25,6 +25,7 @@ func TestARetryRunsAgainTheTrialsWithNoResult(t *testing.T) {
 		{"as it is", nil, "Kept {4 5}, Runs {1 1}, Runs {2 2}, Runs {3 3}", "123"},
 		{"more memory", func(s *spec.ExperimentSpec) { s.TrialTemplate.Defaults.Env["MEMORY"] = "more" }, "Kept {4 5}, Runs {1 1}, Runs {2 2}, Runs {3 3}", "123"},
 		{"other work", func(s *spec.ExperimentSpec) { s.TrialTemplate.Defaults.Env["COMMAND"] = "other" }, "Runs {1 1}, Runs {2 2}, Runs {3 3}, Runs {4 5}", "12345"},
+		{"a new dependency", func(s *spec.ExperimentSpec) { s.TrialTemplate.Defaults.Env["AFTER"] = "prepare" }, "Runs {1 1}, Runs {2 2}, Runs {3 3}, Runs {4 5}", "12345"},
 		{"another search", func(s *spec.ExperimentSpec) { s.Parameters[0].FeasibleSpace.Max = "2" }, "Removed {1 5}", "12"},
 		{"a goal that is met", func(s *spec.ExperimentSpec) { s.Objective.Goal = new(4.0) }, "Kept {4 5}, NotNeeded {1 3}", ""},
 	} {
@@ -102,7 +103,11 @@ func gridRunner(t *testing.T, cluster *frameworktest.Cluster, mended *bool) *exp
 		}
 		task := spec.Task{Command: spec.Shell(env["COMMAND"]), Env: map[string]string{"X": x}}
 		task.Resources.Memory = spec.Bytes(64+len(env["MEMORY"])) * spec.MiB
-		return &spec.Framework{Spec: spec.FrameworkSpec{TaskRoles: []spec.TaskRole{{Name: "train", Task: task}}}}, nil
+		roles := []spec.TaskRole{{Name: "train", Task: task}, {Name: "prepare", TaskNumber: new(0), Task: spec.Task{Command: spec.Exec("prepare")}}}
+		if role := env["AFTER"]; role != "" {
+			roles[0].DependsOn = []spec.Dependency{{Role: role, State: spec.DependencySucceeded}}
+		}
+		return &spec.Framework{Spec: spec.FrameworkSpec{TaskRoles: roles}}, nil
 	}})
 	if err != nil {
 		t.Fatal(err)
