@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"runtime/pprof"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/pgstore"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 	"github.com/substorm-dev/substorm/internal/testkit/cputime"
 	"github.com/substorm-dev/substorm/realis"
@@ -82,7 +84,7 @@ func (o *order) carryOut(ctx context.Context) error {
 		_, err := client.PollTasks(ctx, activeTasks)
 		return errors.Join(err, report())
 	}
-	state, err := sqlstore.Open(o.State)
+	state, err := openState(ctx, o.State)
 	if err != nil {
 		return err
 	}
@@ -101,6 +103,13 @@ func (o *order) carryOut(ctx context.Context) error {
 		err = o.run(ctx, c, report)
 	}
 	return errors.Join(err, report(), c.Close(), state.Close())
+}
+
+func openState(ctx context.Context, pathOrURL string) (*framework.Store, error) {
+	if filepath.IsAbs(pathOrURL) {
+		return sqlstore.Open(pathOrURL)
+	}
+	return pgstore.Open(ctx, pathOrURL)
 }
 
 // run starts the Frameworks and waits for each. It reports once all their tasks are running.

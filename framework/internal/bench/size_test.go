@@ -28,16 +28,23 @@ type launched struct {
 }
 
 func launch(b *testing.B, frameworks, tasksEach int) *launched {
-	l := &launched{cluster: cluster{TB: b}, state: filepath.Join(b.TempDir(), "state.db")}
+	return launchOn(b, filepath.Join(b.TempDir(), "state.db"), frameworks, tasksEach)
+}
+
+func launchOn(b *testing.B, state string, frameworks, tasksEach int) *launched {
+	l := &launched{cluster: cluster{TB: b}, state: state}
 	l.scheduler, l.client = localtest.New(b, roomy)
 	l.controller = l.start(order{State: l.state, Frameworks: frameworks, TasksEach: tasksEach})
 	l.controller.next()
 	return l
 }
 
-// wholeLife fails one task in a hundred, lets the others and then the retries finish, and returns what the controller used.
 func wholeLife(b *testing.B, frameworks, tasksEach int) usage {
-	l := launch(b, frameworks, tasksEach)
+	return launch(b, frameworks, tasksEach).finish()
+}
+
+// finish fails one task in a hundred, lets the others and then the retries finish, and returns what the controller used.
+func (l *launched) finish() usage {
 	tasks := l.tasks(activeTasks)
 	for i := range tasks {
 		status := realis.StatusFinished
@@ -53,7 +60,7 @@ func wholeLife(b *testing.B, frameworks, tasksEach int) usage {
 		}
 	}
 	used := l.controller.last()
-	must(b, l.scheduler.Close())
+	must(l, l.scheduler.Close())
 	return used
 }
 
