@@ -31,6 +31,13 @@ func (l *link) queryHeads(q rows.Query, into *[]rows.Head) {
 		where, values = `key = $2 AND NOT removed ORDER BY run`, append(values, text)
 	case rows.ByLatest:
 		where, values = `latest AND key >= $2 AND key <= $3 ORDER BY key`, append(values, text, []byte(q.Last))
+		if len(q.Keys) > 0 {
+			var keys [][]byte
+			for _, key := range q.Keys {
+				keys = append(keys, []byte(key))
+			}
+			where, values = `latest AND key = ANY ($2::bytea[]) ORDER BY key`, args{q.Limit, keys}
+		}
 	case rows.ByOwner:
 		where, values = `owner != '' AND owner = $2 AND feed_revision > $3 ORDER BY feed_revision, id`, append(values, text, q.After)
 	case rows.ByFeed:

@@ -58,3 +58,5 @@ func TestSeveralProcessesGiveTheSameRowsAsMemory(t *testing.T) {
 		})
 	}
 }
+
+func databaseIn(s *storetest.T) *database { return s.Store.DB().(*database) }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -77,6 +78,17 @@ func (t *tx) holder(name string) claim {
 		return claim{}
 	}
 	return c
+}
+
+// AnyHolder describes some live Session that has a claim, within a transaction of a database, or returns "".
+func AnyHolder(db rows.DB, inner rows.Tx) string {
+	t := &tx{Tx: inner, db: db}
+	for _, key := range t.keys(rows.All(0, ClaimRows)) {
+		if c := t.holder(key.Name); c.Session != "" {
+			return cmp.Or(c.Description, "session "+c.Session)
+		}
+	}
+	return ""
 }
 
 // Holder describes the live Session that has claimed a name, or returns "".

@@ -83,6 +83,7 @@ func (e *exercise) look() {
 		q := rows.Query{Index: index, Text: fmt.Sprint(e.IntN(4)), Last: fmt.Sprint(e.IntN(4)), After: e.Int64N(4), Limit: e.IntN(3)}
 		e.note(q, e.tx.Heads(q))
 	}
+	e.note(e.tx.Heads(rows.Query{Index: rows.ByLatest, Text: "0", Last: "3", Keys: []string{"0", "2", "3"}, Limit: e.IntN(3)}))
 	for range 4 {
 		span := e.span().Take(pick(e, 0, 0, 1, 3))
 		e.tx.Scan(span, func(row rows.Row) { e.note(span, row) })
