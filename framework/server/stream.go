@@ -83,18 +83,23 @@ type frameWriter struct {
 	control *http.ResponseController
 	encoder *json.Encoder
 
-	mu    sync.Mutex
+	// turn is no Mutex, since fake time would stand still while somebody waited for that.
+	turn  chan struct{}
 	timer *time.Timer
 	// pending says that there is something to flush.
 	begun, pending, closed bool
 }
 
 func newFrameWriter(w http.ResponseWriter) *frameWriter {
-	f := &frameWriter{w: w, control: http.NewResponseController(w), encoder: newEncoder(w)}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f := &frameWriter{w: w, control: http.NewResponseController(w), encoder: newEncoder(w), turn: make(chan struct{}, 1)}
+	defer f.lock()()
 	f.timer = time.AfterFunc(firstBeat, f.beat)
 	return f
+}
+
+func (f *frameWriter) lock() (unlock func()) {
+	f.turn <- struct{}{}
+	return func() { <-f.turn }
 }
 
 // prepare comes before each write.
@@ -112,8 +117,7 @@ func (f *frameWriter) write(frame any) error {
 }
 
 func (f *frameWriter) send(frame any) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.lock()()
 	err := f.write(frame)
 	if !f.pending {
 		f.pending = true
@@ -124,8 +128,7 @@ func (f *frameWriter) send(frame any) error {
 
 // beat needs no errors, since a write that fails ends the request's context.
 func (f *frameWriter) beat() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.lock()()
 	if f.closed {
 		return
 	}
@@ -139,8 +142,7 @@ func (f *frameWriter) beat() {
 
 // close leaves the ResponseWriter to the caller, and reports whether the reply has begun.
 func (f *frameWriter) close() (begun bool) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	defer f.lock()()
 	f.closed = true
 	f.timer.Stop()
 	return f.begun

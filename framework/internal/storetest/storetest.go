@@ -21,7 +21,7 @@ import (
 func Run(t *testing.T, open func(*testing.T) *store.Store) {
 	for _, group := range [][]testCase{
 		submitCases, runCases, fileCases, saveCases, historyCases, removalCases,
-		sharingCases, fencingCases, feedCases, metricsCases, parentCases, userCases,
+		sharingCases, fencingCases, feedCases, listingCases, metricsCases, parentCases, userCases,
 	} {
 		for _, c := range group {
 			t.Run(c.name, func(t *testing.T) { c.run(Use(t, open(t))) })
