@@ -28,7 +28,7 @@ type Limits struct {
 	RequestsPerMinute, ChangesPerMinute int
 	// Streams is how many streams, waits and downloads a user may have open, and Calls how many other requests. The defaults are 4,000 and 256.
 	Streams, Calls int
-	// HeldBytes bounds the bodies of those requests together, uploads included, though one alone may pass it. The default is 256 MiB.
+	// HeldBytes bounds their bodies, and their large replies that have yet to be read, together. One alone may pass it. The default is 256 MiB.
 	HeldBytes int64
 }
 
@@ -51,7 +51,7 @@ const (
 // costly are the routes for which a few bytes can mean much work. Each user's take turns.
 var costly = []*wire.Route{
 	wire.Submit.Route, wire.Manifest.Route, wire.Check.Route, wire.Diff.Route, wire.MakePlan.Route, wire.Retry.Route,
-	wire.Get.Route, wire.List.Route, wire.History.Route, wire.GC.Route,
+	wire.Get.Route, wire.List.Route, wire.History.Route, wire.GC.Route, wire.Report.Route,
 }
 
 // admit holds a call to the limits, after its user has signed in and before any of its work is done.
@@ -87,7 +87,7 @@ type admission struct {
 	asked demand
 }
 
-// serve does a verb whose reply is JSON. A costly one has a turn only between reading and replying, so a slow peer holds none.
+// serve does a verb. A costly one takes its turn once its body has come. Only a report, which is sent as it is made, keeps it while the peer reads.
 func (a *admission) serve(ctx context.Context, call *wire.Request) (any, error) {
 	if !slices.Contains(costly, call.Route) {
 		return call.Route.Serve(ctx, call)
@@ -103,6 +103,26 @@ func (a *admission) serve(ctx context.Context, call *wire.Request) (any, error) 
 	defer a.used.turns.Release(1)
 	return call.Route.Serve(ctx, call)
 }
+
+// heldWriter counts a large value against its user for as long as its reader takes. One that has no room is cut off, and can be asked for again.
+type heldWriter struct {
+	http.ResponseWriter
+	usage *usage
+	used  *used
+}
+
+func (w heldWriter) Write(p []byte) (int, error) {
+	if size := int64(len(p)); size > piece {
+		if !w.usage.hold(w.used, size) {
+			return 0, framework.ErrTooMany
+		}
+		defer w.usage.hold(w.used, -size)
+	}
+	return w.ResponseWriter.Write(p)
+}
+
+// Unwrap lets an http.ResponseController flush.
+func (w heldWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func tooLarge(limit int64) error {
 	return fmt.Errorf("%w: its body may have at most %v", framework.ErrTooLarge, spec.Bytes(limit))

@@ -14,6 +14,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/server"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
 func limitedTo(limits server.Limits) func(*world) {
@@ -137,6 +138,24 @@ func TestAStalledReaderHoldsUpNobodyAndIsCutOff(t *testing.T) {
 	}
 }
 
+func TestUnreadRepliesCannotPileUp(t *testing.T) {
+	simulate(t, func(w *world) {
+		adas, _ := w.token(ada)
+		wide := yearly("wide")
+		wide.Metadata.Annotations = map[string]string{"note": strings.Repeat("x", 200_000)}
+		must(w.service.Submit(framework.WithConfinedUser(w.ctx, ada), wide))
+		unread := w.open(adas, "GET", wire.Prefix+"/objects/default/wide", "")
+		time.AfterFunc(5*time.Second, func() { _ = unread.Body.Close() })
+		must(w.client(root).Get(w.ctx, "wide"))
+
+		start := time.Now()
+		must(w.client(ada).Get(w.ctx, "wide"))
+		if waited := time.Since(start); waited < 5*time.Second || waited > 10*time.Second {
+			t.Errorf("the second reply came after %v, and there was room for it after 5s", waited)
+		}
+	}, limitedTo(server.Limits{HeldBytes: 300_000}))
+}
+
 func TestASmallRequestCannotAskForMuch(t *testing.T) {
 	simulate(t, func(w *world) {
 		adas, _ := w.token(ada)
@@ -170,6 +189,7 @@ func TestASmallRequestCannotAskForMuch(t *testing.T) {
 }
 
 func TestWatchersSeeEveryChangeWhateverTheirPace(t *testing.T) {
+	slow.Test(t)
 	simulate(t, func(w *world) {
 		const objects = 300
 		ctx, cancel := context.WithCancel(framework.WithConfinedUser(w.ctx, ada))

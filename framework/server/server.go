@@ -126,14 +126,15 @@ func (s *Server) handler(route *wire.Route) http.HandlerFunc {
 			return
 		}
 		defer s.usage.give(admitted.used, admitted.asked)
+		held := heldWriter{w, s.usage, admitted.used}
 		call.Decode = func(into any) error { return decode(route, r.URL.RawQuery, admitted.body, into) }
 		switch route.Form {
 		case wire.Frames:
-			s.serveStream(ctx, w, r, call)
+			s.serveStream(ctx, held, r, call)
 		case wire.Bytes:
-			serveFile(ctx, w, call)
+			serveFile(ctx, w, call, admitted)
 		default:
-			serveJSON(ctx, w, call, admitted)
+			serveJSON(ctx, held, call, admitted)
 		}
 	}
 }
@@ -197,11 +198,11 @@ func newEncoder(w io.Writer) *json.Encoder {
 }
 
 // serveFile has no way to send an error after the first byte, so it then breaks the connection.
-func serveFile(ctx context.Context, w http.ResponseWriter, call *wire.Request) {
+func serveFile(ctx context.Context, w http.ResponseWriter, call *wire.Request, admitted *admission) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	file := &startedWriter{Writer: w}
 	call.File = file
-	switch _, err := call.Route.Serve(ctx, call); {
+	switch _, err := admitted.serve(ctx, call); {
 	case err != nil && file.started:
 		panic(http.ErrAbortHandler)
 	case err != nil:

@@ -63,8 +63,8 @@ func (u *usage) take(user string, d demand) (*used, error) {
 		return nil, fmt.Errorf("a user may have %d streams, waits and downloads open", limits.Streams)
 	case !d.isStream && has.calls >= limits.Calls:
 		return nil, fmt.Errorf("a user may have %d requests under way", limits.Calls)
-	case d.bytes > 0 && has.bytes > 0 && has.bytes+d.bytes > limits.HeldBytes:
-		return nil, fmt.Errorf("the requests that a user has under way may have %v in their bodies", spec.Bytes(limits.HeldBytes))
+	case d.bytes > 0 && !has.roomFor(d.bytes, limits):
+		return nil, fmt.Errorf("the requests that a user has under way may hold %v", spec.Bytes(limits.HeldBytes))
 	}
 	if has.requests = requests; d.isChange {
 		has.changes = changes
@@ -77,6 +77,21 @@ func (u *usage) give(has *used, d demand) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	has.count(d, -1)
+}
+
+func (has *used) roomFor(bytes int64, limits *Limits) bool {
+	return has.bytes == 0 || has.bytes+bytes <= limits.HeldBytes
+}
+
+// hold counts some bytes of a reply, if there is room for them. A negative number gives them back.
+func (u *usage) hold(has *used, bytes int64) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	fits := bytes < 0 || has.roomFor(bytes, &u.limits)
+	if fits {
+		has.bytes += bytes
+	}
+	return fits
 }
 
 func (has *used) count(d demand, n int) {
