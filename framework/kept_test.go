@@ -121,6 +121,18 @@ func TestAFrameworkThatRepeatsAfterSuccessKeepsNothing(t *testing.T) {
 	})
 }
 
+func TestATaskThatRepeatsAfterSuccessIsNotKept(t *testing.T) {
+	simulate(t, func(w *world) {
+		server := role("server", 1)
+		server.KeepSucceeded = new(true)
+		server.Task.RetryPolicy = framework.RetryPolicy{MaxRetryCount: framework.RetryAlways, MinDelaySeconds: new(3600.0), MaxDelaySeconds: new(3600.0)}
+		w.start(job(server, role("client", 1)))
+		w.exit("server", 0, 0)
+		w.suspendAndResume(func() {})
+		w.wantTasks("server", "Running")
+	})
+}
+
 func TestADecidingRoleCannotKeepItsSuccess(t *testing.T) {
 	chief := deciding(role("chief", 1), framework.FirstTask)
 	chief.KeepSucceeded = new(true)

@@ -84,9 +84,10 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 			continue
 		}
 		now.WorkDigest = before.WorkDigest
+		endless := role.Task.RetryPolicy.MaxRetryCount == spec.RetryAlways // Such a task has only been cut off between two runs.
 		for index := range min(len(before.TaskStatuses), len(now.TaskStatuses)) {
 			result := before.TaskStatuses[index]
-			stands := kindOf(&result) == kindSucceeded || isInterruption(previous.CompletionStatus) && s.holdsFailure(role, &result)
+			stands := kindOf(&result) == kindSucceeded && !endless || isInterruption(previous.CompletionStatus) && s.holdsFailure(role, &result)
 			if !stands || !keeps && !isInherited(&result) {
 				continue
 			}
