@@ -58,7 +58,8 @@ type Config struct {
 	RuntimeEnv map[string]string
 	// Advertise is the host, or host:port, at which tasks reach this process to download
 	// their files and pass the barrier. It defaults to this machine's address on the way to the scheduler.
-	// The Controller listens only while it drives a Framework that needs it.
+	// The Controller listens only while it drives a Framework that needs it. Replicas on a shared Store
+	// all give one host:port that leads to any of them, and each then listens for as long as it serves.
 	Advertise string
 	// Listen, if set, opens the listener for those tasks in place of [net.ListenConfig.Listen].
 	// Without it none is opened for an embedded scheduler with InMemory and Simulate, whose tasks never call.
@@ -119,6 +120,8 @@ type Controller struct {
 type Stats struct {
 	// Serving is set while Serve drives the cluster's Frameworks, and Standby while it waits to take over.
 	Serving, Standby bool
+	// SharedStore says that the Store is one that several machines can share, so that claims are leases.
+	SharedStore bool
 	// Frameworks is how many are being driven.
 	Frameworks int
 

@@ -27,11 +27,11 @@ func (m Monitor) stats() framework.Stats {
 	return stats
 }
 
-// Live answers 200 unless the store is failing. It does so for a standby, and during an outage of the cluster,
-// since a restart would help neither.
+// Live answers 200 unless a store on this machine is failing. It does so for a standby, and during an outage
+// of the cluster or of a shared store, since a restart would help none of those.
 func (m Monitor) Live(w http.ResponseWriter, _ *http.Request) {
 	stats := m.stats()
-	writeHealth(w, stats, stats.StoreError == "")
+	writeHealth(w, stats, stats.StoreError == "" || stats.SharedStore)
 }
 
 // Ready answers 200 while the Controller's Serve drives the cluster, the store works and the scheduler answers.

@@ -59,6 +59,8 @@ type Server struct {
 	// Arrive has it stored that a task has asked, which it does only once it is ready to start.
 	// It returns false if this process does not drive the Framework.
 	Arrive func(key, uid, taskID string) bool
+	// Post, if set, passes that on to the process which does.
+	Post func(context.Context, store.Arrival) error
 	// MaxHeld is how many requests may be held. Any more are answered at once.
 	MaxHeld int
 
@@ -124,6 +126,11 @@ func (s *Server) await(ctx context.Context, r request, hold time.Duration) answe
 			a = v.answer(r)
 			if !announced && v.awaits(r.taskID) {
 				announced = s.Arrive(v.framework.Key(), r.uid, r.taskID)
+				if !announced && s.Post != nil {
+					m := v.live[r.taskID]
+					announced = s.Post(ctx, store.Arrival{UID: r.uid, TaskRole: m.Role.Name, Index: m.Index, AuroraTaskID: r.taskID}) == nil
+					hold = min(hold, firstHold) // the driver can miss it, as in a takeover
+				}
 				if !announced && a.isWait() {
 					return say(http.StatusServiceUnavailable, "this controller no longer drives the Framework")
 				}

@@ -226,7 +226,10 @@ func (d *driver) fence(job string) write {
 	template, owner := translate.Fence(d.freshness.JobKey(job)), d.record.Framework.Metadata
 	return write{job: job, send: func() (*policy.Result, error) {
 		due := e.Now().Add(policy.LateWrite)
-		if err := d.noteFence(template.Key, due); err != nil { // this checks the claim too
+		if err := d.noteFence(template.Key, due); err != nil {
+			return nil, err
+		}
+		if err := d.checkClaim(); err != nil {
 			return nil, err
 		}
 		template.Task.Metadata = translate.FenceLabels(&owner, due)

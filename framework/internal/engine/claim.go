@@ -98,16 +98,18 @@ func (d *driver) claim(before, prepare func() error, done func(error)) {
 	d.callStore(func() func() {
 		var err, loadErr error
 		var r *record.Record
+		mayHold := false
 		if before != nil {
 			err = before()
 		}
 		if err == nil {
 			err = e.Session.Claim(e.ctx, d.key)
+			mayHold = err == nil || e.IsStoreShared && !errors.Is(err, store.ErrClaimed) // the answer to its commit may have been lost
 		}
-		if err != nil {
+		if !mayHold {
 			return func() { done(err) }
 		}
-		if prepare != nil {
+		if err == nil && prepare != nil {
 			err = prepare()
 		}
 		if err == nil {

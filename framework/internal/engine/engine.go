@@ -46,6 +46,7 @@ type Store interface {
 	Load(ctx context.Context, uid string) (*store.Snapshot, error)
 	History(ctx context.Context, uid string, filter store.TaskFilter) (spec.History, error)
 	Earlier(ctx context.Context, uid string) ([]record.Earlier, error)
+	Arrivals(ctx context.Context, uid string) ([]string, error)
 	Expire(ctx context.Context, now time.Time) (next time.Time, err error)
 	DueFences(ctx context.Context, cluster string, now time.Time) ([]store.Fence, error)
 	RemoveFence(ctx context.Context, fence store.Fence) error
@@ -53,6 +54,8 @@ type Store interface {
 
 // Session is the part of a store.Session that an Engine uses. Each of its writes needs a claim.
 type Session interface {
+	// HasLapsed does not block.
+	HasLapsed() bool
 	Claim(ctx context.Context, name string) error
 	Check(ctx context.Context, name string) error
 	Release(ctx context.Context, name string) error
@@ -62,7 +65,7 @@ type Session interface {
 	PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error
 }
 
-// Config is all that an Engine touches. Only Scheduler, Finder, ReadActivity, Listen, Classify, Leading, Queues, QueueEvent, Retention and Limits may be zero.
+// Config is all that an Engine touches. Only Scheduler, Finder, IsStoreShared, ReadActivity, Listen, Classify, Leading, Queues, QueueEvent, Retention and Limits may be zero.
 type Config struct {
 	Cluster     Cluster
 	ClusterName string
@@ -71,6 +74,8 @@ type Config struct {
 	Store     Store
 	Session   Session
 	Finder    *poll.Finder
+	// IsStoreShared is what store.Store.IsShared says.
+	IsStoreShared bool
 
 	Now   func() time.Time
 	Spawn async.Spawn
@@ -124,6 +129,8 @@ type Engine struct {
 	alarms      alarms
 	// unreleased has the keys whose claims the store has failed to release.
 	unreleased map[string]bool
+	// hasLapsed is set from when the Session's lease is seen to have run out until it has a new one.
+	hasLapsed bool
 
 	poller *poll.Poller
 	sync   syncState
@@ -176,6 +183,7 @@ func (e *Engine) Pass() (next time.Time) {
 	}
 
 	// 1. Ask the store what has been submitted or changed, and whether this controller leads.
+	e.checkLease()
 	e.syncIfDue(now)
 
 	// 2. Step the Frameworks whose time has come, and those whose turn it is to write.

@@ -144,7 +144,7 @@ func (e *Engine) stepDown() {
 	}
 	l.leading, l.unserved, l.admitter = false, nil, nil
 	l.publisher.Forget()
-	e.Stats.update(func(s *Counts) { s.Serving = false })
+	e.Stats.update(func(s *Counts) { s.Serving, s.Standby = false, l.serving })
 	e.Leading(false)
 }
 

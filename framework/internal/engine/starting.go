@@ -30,6 +30,22 @@ func (e *Engine) Arrive(key, uid, taskID string) bool {
 	return true
 }
 
+// fetchArrivals takes in the tasks that have asked the barrier of another controller. One that is missed asks again.
+func (d *driver) fetchArrivals() {
+	e, b := d.engine, d.record.Framework.Status.AttemptStatus.Barrier
+	if b == nil || b.Missing+b.Preparing == 0 || !e.IsStoreShared {
+		return
+	}
+	d.callStore(func() func() {
+		ids, _ := e.Store.Arrivals(e.ctx, d.uid) // the next sync reports a store that fails
+		return func() {
+			for _, id := range ids {
+				e.Arrive(d.key, d.uid, id)
+			}
+		}
+	})
+}
+
 // peeks is what is known of the tasks that are slow to start.
 type peeks struct {
 	busy bool

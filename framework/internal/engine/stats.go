@@ -13,7 +13,7 @@ import (
 
 // Counts converts to framework.Stats, which documents it.
 type Counts struct {
-	Serving, Standby                     bool
+	Serving, Standby, SharedStore        bool
 	Frameworks                           int
 	Polls, PollErrors                    int64
 	PollTime                             time.Duration

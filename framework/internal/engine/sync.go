@@ -141,6 +141,8 @@ func (d *driver) noteChange(h *store.Head) {
 		d.unload(d.engine.Now())
 	case h.Generation > d.record.Framework.Metadata.Generation:
 		d.refresh()
+	default:
+		d.fetchArrivals()
 	}
 }
 
@@ -159,6 +161,15 @@ func (e *Engine) doubtUnlisted(heads []store.Head) {
 	}
 	if admitter := e.leader.admitter; admitter != nil {
 		admitter.DoubtAll()
+	}
+}
+
+// checkLease lets go of everything as soon as the lease has run out, even if the store cannot be asked.
+func (e *Engine) checkLease() {
+	knew := e.hasLapsed
+	if e.hasLapsed = e.Session.HasLapsed(); e.hasLapsed && !knew {
+		e.Logger.WarnContext(e.ctx, "the lease has run out, so this controller changes nothing until it has a new one")
+		e.loseClaims()
 	}
 }
 

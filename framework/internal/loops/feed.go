@@ -72,6 +72,7 @@ func (l *Loops) readFeed() (stop func()) {
 	reader.Go(func() {
 		// The first reading wakes everybody, since they may have looked before it.
 		for revision := int64(-1); ctx.Err() == nil; {
+			commit := l.config.Store.NextCommit()
 			revision = l.config.Store.Relay(ctx, revision)
 			interval := l.config.PollInterval
 			// A store that fails wakes everybody at each reading, and so is not hurried.
@@ -80,6 +81,8 @@ func (l *Loops) readFeed() (stop func()) {
 			}
 			select {
 			case <-sooner:
+			case <-commit:
+				pause(ctx, commitsEvery/4) // so that one reading serves a burst of commits
 			case <-l.config.Pace.After(interval):
 			case <-ctx.Done():
 			}

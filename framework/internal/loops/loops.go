@@ -97,6 +97,8 @@ type running struct {
 	parents   *parents
 	// leadership has the latest word from the engine on whether this is the controller that serves the cluster.
 	leadership chan bool
+	// stopFollowing ends followCommits.
+	stopFollowing context.CancelFunc
 }
 
 // New makes no request.
@@ -114,10 +116,13 @@ func New(config Config) (*Loops, error) {
 	l.queues.Store(config.Queues)
 	l.events.deliver, l.events.logger = config.OnQueueEvent, config.Logger
 	l.events.ctx = async.NewCarrier(l.lifetime, l.lifetime)
-	if config.Ephemeral {
+	switch now := time.Now().Round(0).UTC(); {
+	case config.Ephemeral:
 		l.scheduler = uuid.NewString()
-	} else {
-		l.finder = poll.NewFinder(time.Now().Round(0).UTC())
+	case config.Store.IsShared():
+		l.finder = poll.NewFinder(now.Add(poll.MostSkew)) // work is dated by the clock of whoever submitted it
+	default:
+		l.finder = poll.NewFinder(now)
 	}
 	return l, nil
 }
@@ -128,6 +133,7 @@ func (l *Loops) Lifetime() context.Context { return l.lifetime }
 // Stats returns the engine's counters and its present troubles.
 func (l *Loops) Stats() engine.Counts {
 	stats := l.stats.Read()
+	stats.SharedStore = l.config.Store.IsShared()
 	if trouble := l.probe.trouble.Load(); trouble != nil {
 		stats.ClusterError = cmp.Or(stats.ClusterError, *trouble)
 	}
@@ -229,7 +235,8 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 	run := &running{session: session, parents: newParents(description), leadership: make(chan bool, 1)}
 	run.engine = engine.StartLoop(engine.Config{
 		Cluster: config.Client, ClusterName: config.Cluster, Scheduler: l.scheduler, Store: config.Store, Session: session,
-		Finder: l.finder, Translate: l.translate, ReadReport: l.readReport, ReadExit: l.readExit, ReadActivity: l.readActivity, Listen: l.tasks.Listen,
+		IsStoreShared: config.Store.IsShared(),
+		Finder:        l.finder, Translate: l.translate, ReadReport: l.readReport, ReadExit: l.readExit, ReadActivity: l.readActivity, Listen: l.tasks.Listen,
 		Leading: run.noteLeadership, Queues: l.queues.Load(), QueueEvent: l.events.send, Classify: config.Classify,
 		PollInterval: config.PollInterval, Retention: config.SchedulerRetention, Logger: config.Logger, Stats: &l.stats,
 	}, config.Pace)
@@ -237,6 +244,9 @@ func (l *Loops) start(ctx context.Context) (*running, error) {
 		Client: config.Client, Store: config.Store, Session: session, Subscribe: l.Subscribe,
 		PollInterval: config.PollInterval, Pace: config.Pace, Logger: config.Logger,
 	})
+	following, stop := context.WithCancel(l.lifetime)
+	run.stopFollowing = stop
+	l.users.Go(func() { l.followCommits(following) })
 	return run, nil
 }
 
@@ -252,6 +262,7 @@ func (l *Loops) release(ctx context.Context, run *running) {
 	if !last {
 		return
 	}
+	run.stopFollowing()
 	run.engine.Close()
 	if err := errors.Join(run.session.Close(), run.parents.close()); err != nil {
 		l.config.Logger.WarnContext(ctx, "closing the store's session", "error", err)

@@ -33,29 +33,45 @@ func (l *Loops) Serve(ctx context.Context, kinds map[string]parent.Kind) error {
 
 	l.probe.begin()
 	probing.Go(func() { l.probe.run(ctx, &l.config, l.Stats) })
-	run.engine.Do(func(e *engine.Engine) { e.Serve(true) })
-	for run.awaitLeadership(ctx, true) {
-		l.lead(ctx, run, kinds)
+	if l.isReplica() {
+		stopListening, err := l.tasks.ListenAsReplica(ctx)
+		if err != nil {
+			return err
+		}
+		defer stopListening()
+	}
+	if err = l.checkName(ctx); err == nil && ctx.Err() == nil {
+		run.engine.Do(func(e *engine.Engine) { e.Serve(true) })
+	}
+	for err == nil && run.awaitLeadership(ctx, true) {
+		err = l.lead(ctx, run, kinds)
 	}
 	run.engine.StopServing()
 	if l.lifetime.Err() != nil {
 		return ErrClosed
 	}
-	return nil
+	return err
 }
 
 // lead runs what only the leader does besides the engine, until ctx ends or the leadership is lost.
-func (l *Loops) lead(ctx context.Context, run *running, kinds map[string]parent.Kind) {
+func (l *Loops) lead(ctx context.Context, run *running, kinds map[string]parent.Kind) (err error) {
 	var others sync.WaitGroup
-	defer others.Wait()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	others.Go(func() {
+		// Two spellings can both have passed the first check, before either had a leader.
+		if err = l.checkName(ctx); err != nil {
+			cancel()
+		}
+	})
 	others.Go(func() { run.collector.Serve(ctx, l.config.Cluster) })
 	others.Go(func() { l.expireUploads(ctx) })
 	if len(kinds) > 0 {
 		others.Go(func() { l.serveParents(ctx, run, kinds) })
 	}
 	run.awaitLeadership(ctx, false)
+	cancel()
+	others.Wait()
+	return err
 }
 
 func (l *Loops) expireUploads(ctx context.Context) {

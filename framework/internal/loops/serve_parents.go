@@ -208,6 +208,9 @@ func (s *parentServer) takeUp(ctx context.Context, h *store.Head, sleepsIn *stor
 	if sleepsIn != nil {
 		return s.newLoop(sleepsIn, h, s.kinds[h.Kind]), nil
 	}
+	if s.run.session.HasLapsed() { // the engine is about to step down
+		return nil, store.ErrClaimLost
+	}
 	if holder, err := s.config.Store.Holder(ctx, h.Key); holder != "" || err != nil {
 		return nil, cmp.Or(err, store.ErrClaimed)
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/internal/leasetest"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/service"
@@ -18,6 +19,9 @@ type controller struct {
 	rows.DB
 	w    *world
 	name string
+	// link is nil unless claims are leases. It is cut until the turn cutUntil.
+	link     *leasetest.Link
+	cutUntil int
 
 	store *store.Store
 	kinds map[string]parent.Kind
@@ -45,6 +49,10 @@ type controller struct {
 
 func (w *world) newController(number int) *controller {
 	c := &controller{DB: w.db, w: w, number: number, name: fmt.Sprint("controller ", number), released: map[string]chan struct{}{}}
+	if w.leases {
+		c.link = w.db.NewLink()
+		c.DB = c.link
+	}
 	c.store = store.New(c)
 	w.quietly(func() {
 		c.kinds = service.Parents(w.serviceOn(c.store))
@@ -211,9 +219,18 @@ func (c *controller) Write(ctx context.Context, d rows.Durability, body func(row
 		w.note(failedBefore)
 		return rows.ErrUnavailable
 	}
-	if err := c.DB.Write(ctx, d, body); err != nil || w.quiet {
+	if !w.quiet && w.leases && w.chance(w.faultRate) {
+		return c.writeLate(ctx, d, body)
+	}
+	var before int64
+	err := c.DB.Write(ctx, d, func(tx rows.Tx) error {
+		before = tx.Revision()
+		return body(tx)
+	})
+	if err != nil || w.quiet {
 		return err
 	}
+	c.checkDriver(before)
 	w.audit()
 	switch {
 	case w.chance(w.faultRate):
@@ -234,8 +251,11 @@ func (c *controller) BeginSession(ctx context.Context) (string, error) {
 
 // beforeCall is where a driver is overtaken by the rest of the world, or meets a fault.
 func (c *controller) beforeCall() error {
+	if !c.isDead {
+		c.mayFallSilent()
+	}
 	switch w := c.w; {
-	case c.isDead:
+	case c.isDead, !w.quiet && w.turns < c.cutUntil:
 		return rows.ErrUnavailable
 	case w.quiet || !w.chance(2*w.faultRate):
 	case w.chance(0.5):
@@ -255,10 +275,14 @@ func (c *controller) beforeCall() error {
 	return nil
 }
 
-// crash ends the sessions. The pass under way runs on, but nothing that it does reaches the store.
+// crash ends the sessions, or lets their leases run out. The pass under way runs on, but nothing that it does reaches the store.
 func (c *controller) crash(path string) error {
 	c.w.note(path)
 	c.isDead = true
-	c.w.must(errors.Join(c.session.Close(), c.engine.Close()))
+	if c.link != nil {
+		c.lapse()
+	} else {
+		c.w.must(errors.Join(c.session.Close(), c.engine.Close()))
+	}
 	return rows.ErrUnavailable
 }

@@ -68,7 +68,7 @@ func TestSimulation(t *testing.T) {
 			t.Fatalf("seed %d violates %v\nreplay: go test ./framework/internal/parent -run TestSimulation -seed %d", seed, v, seed)
 		}
 	}
-	for _, path := range slices.Concat(paths, schedulePaths, pipelinePaths) {
+	for _, path := range slices.Concat(paths, leasePaths, schedulePaths, pipelinePaths) {
 		if counts[path] == 0 && count >= usualSeeds {
 			t.Errorf("in %d seeds, this never happened: %s", count, path)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/leasetest"
 	"github.com/substorm-dev/substorm/framework/internal/parent"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -102,7 +103,7 @@ type world struct {
 	rand *rand.Rand
 
 	// db, store and user never fail.
-	db    rows.DB
+	db    *leasetest.DB
 	store *store.Store
 	user  *framework.Service
 	// server is the session of an engine that serves the store. It drives the children only if served is set.
@@ -123,6 +124,11 @@ type world struct {
 	// disturbed says that the user has done something which changes the results.
 	disturbed bool
 
+	// leases is set where claims are leases. turns counts those that have begun.
+	leases   bool
+	turns    int
+	expiries []expiry
+
 	witness
 }
 
@@ -132,7 +138,7 @@ func newWorld(t *testing.T, seed uint64, o options) *world {
 	uuid.SetRand(rand.NewChaCha8(key))
 	t.Cleanup(func() { uuid.SetRand(nil) })
 
-	w := &world{options: o, t: t, ctx: t.Context(), rand: rand.New(rand.NewPCG(seed, 0)), db: rows.NewMemory(), witness: newWitness()}
+	w := &world{options: o, t: t, ctx: t.Context(), rand: rand.New(rand.NewPCG(seed, 0)), db: &leasetest.DB{DB: rows.NewMemory()}, witness: newWitness()}
 	w.store = store.New(w.db)
 	w.subject = pick(w, kinds...)(w)
 	w.user = w.serviceOn(w.store)
@@ -140,6 +146,7 @@ func newWorld(t *testing.T, seed uint64, o options) *world {
 	w.served = w.chance(0.4)
 	if !o.calm {
 		w.faultRate, w.meddling = pick(w, 0.01, 0.04, 0.12), pick(w, 0, 0.02, 0.06)
+		w.leases = w.chance(0.5)
 		w.dawdling = pick(w, 0, 0.6, 0.8)
 	}
 	for i := range w.controllers {
@@ -157,6 +164,7 @@ func (w *world) run() {
 	}
 	w.tracef("the faults end")
 	w.faultRate, w.meddling, w.dawdling = 0, 0, 0
+	w.db.Land()
 	w.settle()
 	if w.violation == nil && w.chance(0.7) {
 		w.quietly(func() { w.submit(false) }) // which continues a run that was stopped
@@ -179,6 +187,7 @@ func (w *world) settle() {
 
 // turn lets one party act.
 func (w *world) turn() {
+	w.expireLeases()
 	switch n := w.rand.IntN(20); {
 	case w.chance(w.meddling):
 		w.quietly(w.meddle)
@@ -200,6 +209,7 @@ func (w *world) turn() {
 
 // quietly runs an action to its end with no fault, and then checks the store.
 func (w *world) quietly(action func()) {
+	w.db.Land()
 	w.quiet = true
 	action()
 	w.quiet = false

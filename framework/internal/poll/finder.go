@@ -40,6 +40,9 @@ type Trace struct {
 	Active bool
 }
 
+// MostSkew is how far apart the clocks of the machines that share a store may be.
+const MostSkew = 10 * time.Second
+
 // NewFinder returns the Finder of a process that began to use its store at a given time.
 func NewFinder(since time.Time) *Finder { return &Finder{since: since, roles: map[string]Traces{}} }
 

@@ -25,7 +25,7 @@ type DB interface {
 	Read(ctx context.Context, body func(Tx) error) error
 	// Write runs body while nobody else writes, and commits all of its changes or none.
 	// It commits none if body returns an error or panics, and never runs body twice.
-	// After an ErrUnavailable the changes may have been committed all the same.
+	// After a failure of the commit they may be committed all the same, but never after a later Write's body has begun.
 	Write(ctx context.Context, d Durability, body func(Tx) error) error
 	// Unmarshal decodes the JSON of a row, as encoding/json would. A database that
 	// links large libraries anyway can afford a faster decoder.
@@ -36,7 +36,8 @@ type DB interface {
 	BeginSession(ctx context.Context) (id string, err error)
 	EndSession(id string) error
 	// LeaseLeft returns for how much longer a session that this DB began is sure to be alive unless it is ended, by
-	// this process's monotonic clock. It makes no request. At zero or less the session is in doubt: it is dead, or may yet be renewed.
+	// this process's monotonic clock. It makes no request. Once it is zero or less it stays so, and the session
+	// is renewed no more. A database without leases returns Forever for any id, and one with them never does.
 	LeaseLeft(id string) time.Duration
 
 	// NextCommit returns a channel that is closed when another process has next committed a new revision or ended

@@ -34,13 +34,21 @@ func (p *process) mayLoseClaims() {
 }
 
 func (p *process) loseClaims() {
-	w := p.w
-	w.logf("%v loses its claims", p)
-	check(w.store.DB().EndSession(p.session.ID()))
+	check(p.w.db.EndSession(p.session.ID()))
+	p.noteLoss()
+}
+
+func (p *process) voidClaims() {
 	for name := range p.claims {
 		p.claims[name] = false
 	}
 	p.hasLostClaims = true
+}
+
+func (p *process) noteLoss() {
+	w := p.w
+	w.logf("%v loses its claims", p)
+	p.voidClaims()
 	if w.now.Before(p.pausedUntil) {
 		w.note(lostWhilePaused)
 	}
@@ -70,6 +78,13 @@ func (p *process) expectToStepDown() {
 func (p *process) noteLook(name string, err error) {
 	if k := p.w.current; k != nil && err == nil {
 		k.lookedAt = name
+	}
+	switch {
+	case !p.session.HasLapsed():
+	case err == nil:
+		p.w.fail(guarantee5, "%v takes its claim on %s for good, and its lease has run out", p, name)
+	case p.claims[name]:
+		p.w.note(lookRefused)
 	}
 }
 

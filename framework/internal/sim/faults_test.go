@@ -78,6 +78,10 @@ const (
 	userCaps
 	// Only the seeds that are picked for it have this.
 	userRetries
+	// Only replicas have these.
+	cutOff
+	commitLate
+	clocksSkewed
 	faultCount
 
 	firstTelling = taskLost
@@ -145,6 +149,9 @@ var faults = [faultCount]struct {
 	queuesReloaded:     {"queues are reloaded", 0.05},
 	storeRestored:      {"store restored from a backup", 0.15},
 	claimsLost:         {"controller loses its claims", 0.05},
+	cutOff:             {"controller is cut off from the store", 0.05},
+	commitLate:         {"commit lands after it has reported a failure", 0.08},
+	clocksSkewed:       {"controller's clock is skewed", 1},
 	storeSlow:          {"slow store call", 0.05},
 	programSlow:        {"program is slow to classify", 0.5},
 	programFails:       {"program gives no answer", 0.3},
@@ -181,6 +188,7 @@ func (w *world) makeMischief() {
 		return
 	}
 	w.after(w.rng.span(ms, 4*second), w.makeMischief)
+	w.db.Land() // the checks of the user's changes take them for one step
 	w.meddle()
 	w.mayRestore()
 	if !slices.ContainsFunc(w.runs, func(r *run) bool { return !r.over }) {
@@ -233,6 +241,8 @@ func (w *world) harmProcess(p *process) {
 		p.pause()
 	case w.hit(claimsLost):
 		p.loseClaims()
+	case w.hit(cutOff):
+		p.cutOff()
 	case w.hit(shutdown):
 		p.shutDown()
 	case w.hit(secondRun):

@@ -122,7 +122,7 @@ func (j *job) writeOff() (timeout time.Duration, set bool) {
 // excused reports whether the guarantees' conditions let an active task be left behind.
 func (t *task) excused() bool {
 	w := t.job.run.w
-	if timeout, set := t.job.writeOff(); set && t.status == realis.StatusKilling && w.now.Sub(t.killingSince) >= timeout {
+	if timeout, set := t.job.writeOff(); set && t.status == realis.StatusKilling && w.now.Sub(t.killingSince) >= timeout-w.skewBetween() {
 		w.note(dyingWrittenOff)
 		return true
 	}
@@ -238,7 +238,7 @@ func (j *job) checkFence(p *process) {
 }
 
 func (j *job) checkUnfence() {
-	if w := j.run.w; w.now.Sub(j.storedAt) < fenceLife {
+	if w := j.run.w; w.now.Sub(j.storedAt) < fenceLife-w.skewBetween() {
 		w.fail(guarantee3, "the fence of %s is removed after only %v", j.Name, w.now.Sub(j.storedAt))
 	}
 }

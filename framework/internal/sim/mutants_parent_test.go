@@ -3,6 +3,14 @@ package sim
 // parentMutants are for the simulation in package parent. Each names the beginning of one of its checks.
 var parentMutants = []mutant{
 	{
+		"parent: the store takes a step from a controller whose lease has run out", "only the holder of the claim", "store/session.go",
+		"if t.holder(name).Session != s.ID() {", "if !t.hasRows(rows.One(claimKey(name))) {",
+	},
+	{
+		"parent: a claim outlives its lease", "it converges", "store/session.go",
+		" || !t.Alive(c.Session) {", " {",
+	},
+	{
 		"parent: a failed step is taken for stored", "no child or result is lost", "parent/driver.go",
 		"		d.loaded = false\n", "		d.loaded = d.loaded && errors.Is(err, store.ErrUnavailable)\n",
 	},

@@ -40,7 +40,7 @@ func (m mutant) apply(t *testing.T) (path string, edited []byte) {
 
 // CI builds only a share of the mutants for each commit. Without this, a change could outdate one of the others unseen.
 func TestEveryMutantStillApplies(t *testing.T) {
-	for _, m := range slices.Concat(mutants, arrayMutants, retryMutants, parentMutants) {
+	for _, m := range slices.Concat(mutants, arrayMutants, retryMutants, leaseMutants, parentMutants) {
 		m.apply(t)
 	}
 }
@@ -49,7 +49,7 @@ func TestMutantsAreCaught(t *testing.T) {
 	if !*withMutants {
 		t.Skip("it needs -mutants")
 	}
-	all, begun := slices.Concat(mutants, arrayMutants, retryMutants, parentMutants), time.Now()
+	all, begun := slices.Concat(mutants, arrayMutants, retryMutants, leaseMutants, parentMutants), time.Now()
 	for i := range all {
 		m := all[(*firstMutant+i)%len(all)]
 		t.Run(m.name, func(t *testing.T) {

@@ -47,6 +47,8 @@ type plan struct {
 	slowTasks bool
 	// services is set in a world whose Frameworks stay up and are updated.
 	services bool
+	// leases is set where the controllers are replicas on several machines.
+	leases bool
 }
 
 const longestTTL = 20 * second
@@ -97,6 +99,7 @@ func newPlan(seed uint64) plan {
 	p.pickBatches(newDice(seed, 170))
 	p.pickRetries(newDice(seed, 171))
 	p.pickTimeLimits(newDice(seed, 60))
+	p.pickLeases(newDice(seed, 190))
 	// Some faults mean little without another.
 	if slices.ContainsFunc(p.workloads, func(l *workload) bool { return l.framework.Spec.Barrier != nil }) && d.oneIn(2) {
 		p.rates[slowPlacement] = 2 * faults[slowPlacement].chance

@@ -39,6 +39,7 @@ type process struct {
 	born, claimedAt time.Time
 
 	answered func(error)
+	replica
 
 	dead, leaving bool
 	// released must all be closed before a leaving process exits.
@@ -51,15 +52,16 @@ func (p *process) String() string { return p.name }
 func (w *world) newProcess(kind string) *process {
 	w.started++
 	p := &process{w: w, name: fmt.Sprint(kind, w.started), scheduler: w.cluster, claims: map[string]bool{}, born: w.now}
-	session, err := w.store.Open(background, p.name)
+	view := p.openStore()
+	session, err := view.Open(background, p.name)
 	if err != nil {
 		panic(err)
 	}
 	p.session = session
 	config := engine.Config{
 		Cluster: client{p}, ClusterName: clusterName,
-		Store: faultyStore{w.store, p}, Session: faultySession{session, p},
-		Now: func() time.Time { return w.now }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
+		Store: faultyStore{view, p}, Session: faultySession{session, p}, IsStoreShared: w.leases,
+		Now: func() time.Time { return w.now.Add(p.skew) }, Spawn: p.spawn, Translate: p.translate, ReadReport: p.readReport, ReadExit: p.readExit,
 		PollInterval: w.poll, Retention: w.retention, Limits: w.limits, Classify: p.classifier(),
 		Leading: func(leading bool) { p.leading = leading },
 		Logger:  slog.New(slog.DiscardHandler), Stats: new(engine.Stats),
@@ -68,7 +70,7 @@ func (w *world) newProcess(kind string) *process {
 		w.note(faults[ephemeralScheduler].name)
 		p.scheduler, config.Scheduler = w.newScheduler(), p.name
 	} else {
-		config.Finder = poll.NewFinder(w.now)
+		config.Finder = poll.NewFinder(w.now.Add(p.skew + w.skewBetween()))
 	}
 	if w.queues != nil && kind == "serve" {
 		config.Queues = w.queueConfig()
@@ -157,7 +159,7 @@ func (p *process) turn(do func()) {
 			return
 		}
 		do()
-		if next := p.engine.Pass(); !next.Equal(p.alarm) {
+		if next := p.engine.Pass().Add(-p.skew); !next.Equal(p.alarm) {
 			p.alarm = next
 			p.w.at(next, func() {
 				if p.alarm.Equal(next) {
@@ -208,6 +210,8 @@ func (p *process) mayStumble(scale float64) {
 	case p.dead:
 	case w.hitAt(crashAtRequest, scale):
 		p.crash()
+	case w.hitAt(cutOff, scale):
+		p.cutOff()
 	case w.hitAt(claimsLost, scale):
 		p.loseClaims()
 		if w.rng.oneIn(2) {
@@ -222,10 +226,14 @@ func (p *process) mayStumble(scale float64) {
 	}
 }
 
-func (p *process) pause() { p.pausedUntil = later(p.pausedUntil, p.w.window(second, time.Minute)) }
+func (p *process) pause() {
+	p.pausedUntil = later(p.pausedUntil, p.w.window(second, time.Minute))
+	p.fallSilent(p.pausedUntil)
+}
 
 func (p *process) crash() {
 	p.w.trouble(0)
+	p.hasCrashed = true
 	p.exit()
 }
 
@@ -246,8 +254,10 @@ func (p *process) exit() {
 	w.logf("%v ends", p)
 	p.dead = true
 	w.processes = slices.DeleteFunc(w.processes, func(other *process) bool { return other == p })
-	if err := p.session.Close(); err != nil {
-		panic(err)
+	if w.leases {
+		p.endLease()
+	} else {
+		check(p.session.Close())
 	}
 	if w.cluster == nil {
 		p.scheduler.die()

@@ -10,6 +10,7 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/substorm-dev/substorm/framework/internal/engine"
+	"github.com/substorm-dev/substorm/framework/internal/leasetest"
 	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -21,8 +22,6 @@ import (
 type quickDB struct{ rows.DB }
 
 func (quickDB) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
-
-func newStore() *store.Store { return store.New(quickDB{rows.NewMemory()}) }
 
 // auditDB is for the checks, which never change what they read. It decodes each submitted spec only once.
 type auditDB struct {
@@ -55,7 +54,8 @@ func (db auditDB) Unmarshal(data []byte, into any) error {
 
 // useNewStore gives the world an empty store.
 func (w *world) useNewStore() {
-	w.store = newStore()
+	w.db = &leasetest.DB{DB: quickDB{rows.NewMemory()}}
+	w.store = store.New(w.db)
 	w.audited = store.New(auditDB{w.store.DB(), map[string]reflect.Value{}})
 }
 
@@ -149,13 +149,22 @@ type faultySession struct {
 func (s faultySession) Claim(ctx context.Context, name string) error {
 	s.p.mayDawdle(name)
 	defer s.p.mayDawdle(name)
-	err := s.p.storeTrouble(false)
+	id, err := s.p.session.ID(), s.p.storeTrouble(false)
 	if err == nil {
 		err = s.Session.Claim(ctx, name)
 	}
+	if s.p.session.ID() != id { // it has ended the session whose lease had run out
+		s.p.voidClaims()
+	}
 	if err == nil {
 		s.p.claims[name], s.p.claimedAt = true, s.p.w.now
+		if name == serveClaim {
+			s.p.w.terms++
+		}
 		s.p.mayLoseClaims()
+	}
+	if err == nil && s.p.w.leases {
+		err = s.p.storeTrouble(false)
 	}
 	return err
 }
@@ -184,9 +193,7 @@ func (s faultySession) Bind(ctx context.Context, key, cluster string) (h *store.
 }
 
 func (s faultySession) AddFence(ctx context.Context, key string, fence store.Fence) error {
-	err := s.p.guardedWrite(key, func() error { return s.Session.AddFence(ctx, key, fence) })
-	s.p.noteLook(key, err)
-	return err
+	return s.p.guardedWrite(key, func() error { return s.Session.AddFence(ctx, key, fence) })
 }
 
 func (s faultySession) PublishQueues(ctx context.Context, cluster string, config *queue.Config, root queue.Status) error {
@@ -201,8 +208,11 @@ func (s faultySession) PublishQueues(ctx context.Context, cluster string, config
 
 func (s faultySession) Release(ctx context.Context, name string) error {
 	err := s.p.guardedWrite(name, func() error {
-		delete(s.p.claims, name)
-		return s.Session.Release(ctx, name)
+		err := s.Session.Release(ctx, name)
+		if err == nil {
+			delete(s.p.claims, name)
+		}
+		return err
 	})
 	if s.p.claims[name] && !s.p.dead {
 		s.p.w.note(releaseFails)
@@ -237,7 +247,20 @@ func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *re
 	if _, claimed := p.claims[r.key]; !claimed {
 		w.fail(guarantee5, "%v tries to save %v, which it has not claimed", p, r)
 	}
-	if err := s.Session.Save(ctx, saved, delta, otherClaims...); err != nil {
+	save := func() error { return s.Session.Save(ctx, saved, delta, otherClaims...) }
+	audit := func() { w.asOf(decided, func() { r.audit(p, saved, delta) }) }
+	if w.hit(commitLate) {
+		isOnItsWay, err := p.saveLate(save, func() {
+			audit()
+			r.saves--
+		})
+		if isOnItsWay {
+			r.saves++
+			r.checkDriver(p)
+		}
+		return err
+	}
+	if err := save(); err != nil {
 		if errors.Is(err, store.ErrClaimLost) {
 			w.note(saveFenced)
 		}
@@ -246,7 +269,7 @@ func (s faultySession) Save(ctx context.Context, saved *record.Record, delta *re
 		return err
 	}
 	r.checkDriver(p)
-	w.asOf(decided, func() { r.audit(p, saved, delta) })
+	audit()
 	if stumbles(saveFailsLate) {
 		return store.ErrUnavailable
 	}

@@ -58,6 +58,7 @@ func (w *world) put(f *spec.Framework) (*spec.Framework, error) {
 func (w *world) submit(l *workload, incarnation int) {
 	submitted := false
 	submit := func() error {
+		w.db.Land()
 		w.setClock()
 		f, err := w.put(l.framework)
 		if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/leasetest"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
 
@@ -52,6 +53,7 @@ type world struct {
 	// restored is set once the store has been replaced with a backup.
 	restored bool
 
+	db         *leasetest.DB
 	store      *store.Store
 	audited    *store.Store // the same rows, as the checks read them
 	user       *framework.Controller
@@ -59,6 +61,7 @@ type world struct {
 	schedulers []*scheduler
 	processes  []*process // the live ones
 	started    int
+	terms      int // how often the cluster has been claimed
 	starting   int // the runs that have yet to submit their Frameworks
 	runs       []*run
 	jobs       map[string]*job
@@ -124,6 +127,7 @@ func (w *world) live() {
 	w.makeMischief()
 
 	w.runUntil(w.calm)
+	w.db.Land()
 	for w.starting > 0 && w.violation == nil {
 		if !w.next(w.calm.Add(convergeWithin)) {
 			w.fail(convergence, "a run has not submitted its Framework")
@@ -181,6 +185,9 @@ func (w *world) close() {
 }
 
 func (w *world) fail(check, format string, args ...any) {
+	if w.has(clocksSkewed) && slices.Contains(checksOfTime, check) {
+		return
+	}
 	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) && (!w.services || slices.Contains(checksOfServices, check)) {
 		w.violation = &violation{check, fmt.Sprintf(format, args...), w.now.Sub(w.epoch)}
 		w.logf("VIOLATION of %v", w.violation)

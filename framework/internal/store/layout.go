@@ -29,6 +29,8 @@ const (
 	ReadingRows rows.Section = 14
 	// PointRows each have a run of points. They are named by PointsName, and indexed by the last step in them.
 	PointRows rows.Section = 15
+	// ArrivalRows each have an Aurora task's id, and are by TaskRole and index.
+	ArrivalRows rows.Section = 16
 
 	// EntryRows are what a parent remembers of each of its children, indexed by a number of its own choice.
 	EntryRows rows.Section = 20
@@ -62,6 +64,8 @@ const (
 	// last use as their ordinal. UploadTallyRows each have an UploadRoom, and are indexed by the uploader.
 	UploadRows      rows.Section = 113
 	UploadTallyRows rows.Section = 114
+	// ClusterRows each have the name of a cluster, and are by what its scheduler calls itself.
+	ClusterRows rows.Section = 115
 	// ListingRows are empty. They are named by a Term and the key of a latest run that has it, and indexed by that run's ID.
 	ListingRows rows.Section = 120
 )

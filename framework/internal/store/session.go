@@ -12,7 +12,7 @@ import (
 // Session is one controller's hold on a store. It is safe for concurrent use.
 //
 // Its claims end when it is closed or its process dies. They can also be lost at any moment, if the
-// database gives up on it. Every write that needs a claim checks it in the same transaction, and fails with
+// database gives up on it or its lease runs out. Every write that needs a claim checks it in the same transaction, and fails with
 // ErrClaimLost. A Session that has lost its claims can take new ones, but none comes back by itself.
 type Session struct {
 	store       *Store
@@ -109,7 +109,7 @@ func (s *Session) Claim(ctx context.Context, name string) error {
 	id, alive := s.ID(), true
 	take := func(t *tx) error {
 		holder := t.holder(name)
-		alive = t.Alive(id)
+		alive = t.Alive(id) && s.store.db.LeaseLeft(id) > 0
 		switch {
 		case !alive:
 			return ErrClaimLost
@@ -140,17 +140,24 @@ func (s *Session) renew(ctx context.Context, dead string) (string, error) {
 		return "", ErrClosed
 	}
 	// The database is not called with mu held, since a transaction may be waiting for mu.
+	// The old session ends first, or its claims would pass for another controller's.
+	if err := s.store.db.EndSession(dead); err != nil {
+		return "", err
+	}
 	fresh, err := s.store.db.BeginSession(ctx)
 	if err != nil {
 		return "", err
 	}
-	unused := fresh
 	s.mu.Lock()
 	if s.id == dead && !s.closed {
-		s.id, unused = fresh, dead
+		s.id = fresh
 	}
+	id := s.id
 	s.mu.Unlock()
-	return s.ID(), s.store.db.EndSession(unused)
+	if id != fresh {
+		err = s.store.db.EndSession(fresh)
+	}
+	return id, err
 }
 
 // check returns ErrClaimLost unless the Session has the claim, which nobody can then take before t ends.
@@ -161,14 +168,21 @@ func (s *Session) check(t *tx, name string) error {
 	return nil
 }
 
-// Check returns ErrClaimLost unless the Session has a claim.
+// Check returns ErrClaimLost unless the Session has a claim. The store's answer may be old when it comes, so the lease has the last word.
 func (s *Session) Check(ctx context.Context, name string) error {
+	id := s.ID()
 	_, err := read(ctx, s.store, func(t *tx) (struct{}, error) { return struct{}{}, s.check(t, name) })
+	if s.store.db.LeaseLeft(id) <= 0 {
+		return ErrClaimLost
+	}
 	return err
 }
 
 // Release gives up a name, and is no error if this Session does not have it.
 func (s *Session) Release(ctx context.Context, name string) error {
+	if s.HasLapsed() { // its claims end by themselves, and the database may well be away
+		return nil
+	}
 	return s.store.write(ctx, rows.SurvivesCrash, func(t *tx) error {
 		if s.check(t, name) == nil {
 			t.Delete(rows.One(claimKey(name)))

@@ -18,8 +18,9 @@ import (
 
 // Store is safe for concurrent use. Several processes may each have one on the same durable database.
 type Store struct {
-	db   rows.DB
-	news news
+	db     rows.DB
+	news   news
+	doubts doubts
 	// soundFiles has the SHA-256 of each large file that this process has written or read through, and has not
 	// since found damaged. The next object that brings such a file does not have it read again.
 	soundFiles sync.Map

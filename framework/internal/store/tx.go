@@ -27,6 +27,9 @@ type tx struct {
 // read returns what body makes of one snapshot.
 func read[T any](ctx context.Context, s *Store, body func(*tx) (T, error)) (T, error) {
 	var result, none T
+	if err := s.settle(ctx); err != nil {
+		return none, err
+	}
 	err := s.db.Read(ctx, func(inner rows.Tx) (err error) {
 		result, err = body(&tx{Tx: inner, db: s.db, soundFiles: &s.soundFiles})
 		return err
@@ -50,16 +53,21 @@ func readObject[T any](ctx context.Context, s *Store, ref Ref, body func(*tx, *H
 
 func (s *Store) write(ctx context.Context, d rows.Durability, body func(*tx) error) error {
 	var t tx
+	committing := false
 	err := s.db.Write(ctx, d, func(inner rows.Tx) error {
 		t = tx{Tx: inner, db: s.db, soundFiles: &s.soundFiles}
 		err := body(&t)
 		if err == nil {
 			t.relistAll()
 		}
-		return cmp.Or(err, t.encodingError)
+		err = cmp.Or(err, t.encodingError)
+		committing = err == nil
+		return err
 	})
 	if err == nil {
 		s.news.post(t.subjects...)
+	} else if committing && s.IsShared() {
+		s.doubts.raised.Add(1)
 	}
 	return err
 }

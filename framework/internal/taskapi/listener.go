@@ -107,6 +107,16 @@ func (s *Server) Listen(ctx context.Context, previous string) (endpoint string, 
 	return endpoint, func() { s.close(l) }, nil
 }
 
+// ListenAsReplica answers for the Frameworks of any controller, until release is called. That needs one address that leads to them all.
+func (s *Server) ListenAsReplica(ctx context.Context) (release func(), err error) {
+	if s.advertised.host == "" || s.advertised.port == "" {
+		s.config.Logger.WarnContext(ctx, "no host and port are advertised for all replicas, so a takeover fails the tasks that have yet to download their files or pass the barrier")
+		return func() {}, nil
+	}
+	_, release, err = s.Listen(ctx, "")
+	return release, err
+}
+
 // hasNoCallers reports whether the scheduler is a simulation in memory. A socket would
 // then serve nobody, and would stall the fake time of testing/synctest.
 func (s *Server) hasNoCallers(ctx context.Context) bool {
@@ -153,7 +163,9 @@ func (s *Server) open(ctx context.Context, want address) (*listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, want.port, _ = net.SplitHostPort(socket.Addr().String())
+	if s.advertised.port == "" { // an advertised one may be forwarded to another
+		_, want.port, _ = net.SplitHostPort(socket.Addr().String())
+	}
 	l := &listener{address: want, users: 1, server: s.newServer()}
 	go func() { _ = l.server.Serve(socket) }() // it ends when close closes the server
 	s.listeners = append(s.listeners, l)
@@ -163,12 +175,16 @@ func (s *Server) open(ctx context.Context, want address) (*listener, error) {
 func (s *Server) newServer() *http.Server {
 	connections, mux := barrier.MaxConnections(), http.NewServeMux()
 	mux.Handle(FilesPath, FileHandler(s.config.Store.OpenFile, s.framework))
-	mux.Handle(barrier.Path, &barrier.Server{
+	gate := &barrier.Server{
 		Store: s.config.Store, Subscribe: s.config.Subscribe, PollInterval: s.config.PollInterval, Arrive: s.config.Arrive,
 		SandboxURL: func(host, taskID string) string { return s.config.Client.Sandbox(host, taskID).URL() },
 		// Those who wait leave room for those who may pass.
 		MaxHeld: connections * 3 / 4,
-	})
+	}
+	if s.config.Store.IsShared() {
+		gate.Post = s.config.Store.PostArrival
+	}
+	mux.Handle(barrier.Path, gate)
 	server := barrier.NewHTTPServer(s.guard.protect(mux), connections)
 	server.ConnContext = owner.ConnContext
 	server.ErrorLog = slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelDebug)

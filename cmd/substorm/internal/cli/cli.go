@@ -30,6 +30,8 @@ type app struct {
 
 	// idleCheckInterval is set by a serve that answers health checks.
 	idleCheckInterval time.Duration
+	// taskListen is the --task-listen of serve.
+	taskListen string
 
 	// started is set once the arguments have been accepted; an error before then is one of usage.
 	started bool

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,9 @@ ends the command, and leaves tasks on a cluster as they are.`,
 			if err == nil && c.isRemote() && listen.address == "" && cmd.Flags().Changed("ignore-images") {
 				err = usagef("--ignore-images has no effect on a serve of %s; give it to submit", c.name)
 			}
+			if err == nil {
+				err = a.checkTaskListen()
+			}
 			if err != nil {
 				return err
 			}
@@ -53,10 +57,29 @@ ends the command, and leaves tasks on a cluster as they are.`,
 	addWithVariables(cmd.Flags(), func(f *pflag.FlagSet) {
 		f.StringVar(&queues, "queues", "", "a `file` of queues, in YuniKorn's format, that must admit every Framework; it is reloaded when it changes")
 		f.StringVar(&address, "metrics-listen", "", "the `host:port` for /healthz, /readyz and /metrics (default none)")
+		f.StringVar(&a.taskListen, "task-listen", "", "the `host:port` to which --advertise is forwarded (default the advertised port)")
 		listen.define(f)
 		a.defaults.storage.define(f)
 	})
 	return cmd
+}
+
+func (a *app) checkTaskListen() error {
+	if a.taskListen == "" {
+		return nil
+	}
+	if _, port, _ := net.SplitHostPort(a.taskListen); port == "" {
+		return usagef("--task-listen must be host:port, not %q", a.taskListen)
+	}
+	if host, port, _ := net.SplitHostPort(a.shared.advertise); host == "" || port == "" {
+		return usagef("--task-listen needs --advertise with the host:port that is forwarded to it")
+	}
+	return nil
+}
+
+// listenForTasks is Config.Listen for --task-listen.
+func (a *app) listenForTasks(ctx context.Context, network, _ string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(ctx, network, a.taskListen)
 }
 
 // daemon is one 'substorm serve'.

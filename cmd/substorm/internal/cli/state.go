@@ -131,6 +131,9 @@ func (a *app) connect(st *state, config framework.Config) error {
 	config.PollInterval = cmp.Or(a.shared.pollInterval, config.PollInterval)
 	config.Advertise, config.SchedulerRetention = a.shared.advertise, a.shared.retention
 	config.IdleCheckInterval = a.idleCheckInterval
+	if a.taskListen != "" {
+		config.Listen = a.listenForTasks
+	}
 	config.Logger = cmp.Or(config.Logger, a.logger(""))
 	frameworks, err := framework.New(config)
 	if err != nil {
