@@ -24,7 +24,7 @@ var harmless = strings.Fields(`
 	metadata.selfLink metadata.uid metadata.resourceVersion metadata.generation metadata.creationTimestamp
 	metadata.deletionTimestamp metadata.deletionGracePeriodSeconds metadata.ownerReferences metadata.finalizers metadata.managedFields
 	metadata.clusterName metadata.initializers metadata.user metadata.groups metadata.cluster metadata.suspendedGeneration metadata.run metadata.owner
-	metadata.restarts metadata.retryOf metadata.inherited
+	metadata.restarts metadata.retryOf metadata.inherited metadata.roles
 	template.metadata.name template.metadata.generateName template.metadata.namespace
 
 	spec.affinity spec.topologySpreadConstraints spec.schedulerName spec.workloadRef spec.schedulingGroup spec.evictionResponders template.spec.priority spec.priorityClassName spec.preemptionPolicy
