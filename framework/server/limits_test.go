@@ -125,9 +125,10 @@ func TestAStalledReaderHoldsUpNobodyAndIsCutOff(t *testing.T) {
 			w.answers(adas, "GET "+path, "", 429)
 
 			api := w.client(root)
-			page := must(api.List(w.ctx, framework.ListOptions{Selector: framework.Selector{Name: "none"}}))
+			next := framework.Selector{Name: "next"}
+			page := must(api.List(w.ctx, framework.ListOptions{Selector: next}))
 			must(api.Submit(w.ctx, yearly("next")))
-			for change, err := range api.Watch(w.ctx, framework.WatchOptions{After: page.Cursor}) {
+			for change, err := range api.Watch(w.ctx, framework.WatchOptions{Selector: next, After: page.Cursor}) {
 				w.equal(must(change, err).Object.Meta().Name, "next")
 				break
 			}
