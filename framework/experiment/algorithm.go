@@ -8,7 +8,6 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/substorm-dev/substorm/framework/experiment/internal/search"
 	"github.com/substorm-dev/substorm/framework/internal/space"
@@ -33,6 +32,7 @@ type Request struct {
 	// Number is that of the trial to be made, from 1.
 	Number int
 	// Results are the trials that have an Objective, in the order in which they finished.
+	// That of a trial which was stopped early comes from fewer steps than the others'.
 	Results []spec.Trial
 	// Failures are the trials that have none by their own fault, by number. A model that
 	// leaves them out takes their parameters for unexplored, and goes back to them.
@@ -53,18 +53,24 @@ var (
 // If it goes by more results than next.FinishedBefore, it raises that.
 type suggester func(ctx context.Context, e *spec.Experiment, trials []spec.Trial, next *spec.Trial) ([]spec.ParameterAssignment, error)
 
-// suggester returns the Experiment's algorithm, or why there is none, as a *spec.FieldError.
-// The default seed follows from the UID of the Experiment's first run.
+// suggester returns what chooses all of an Experiment's trials, or why nothing can, as a *spec.FieldError.
 func (r *Runner) suggester(e *spec.Experiment, firstUID string) (suggester, error) {
+	algorithm, err := r.algorithm(e, firstUID)
+	if err != nil {
+		return nil, err
+	}
+	initial, err := initialTrials(&e.Spec)
+	return algorithm.after(initial), err
+}
+
+// algorithm returns the one that an Experiment names. The default seed follows from the UID of the Experiment's first run.
+func (r *Runner) algorithm(e *spec.Experiment, firstUID string) (suggester, error) {
 	name := e.Spec.Algorithm.AlgorithmName
 	if own := r.config.Algorithms[name]; own != nil {
 		return own.suggest, nil
 	}
 	if names := search.Names(); len(r.config.Algorithms) > 0 && !slices.Contains(names, name) {
-		names = slices.Concat(names, slices.Sorted(maps.Keys(r.config.Algorithms)))
-		return nil, &spec.FieldError{
-			Field: "spec.algorithm.algorithmName", Message: fmt.Sprintf("there is no algorithm %q; there are %s", name, strings.Join(names, ", ")),
-		}
+		return nil, search.Unsupported(name, slices.Concat(names, slices.Sorted(maps.Keys(r.config.Algorithms))))
 	}
 	seed := fnv.New64a()
 	seed.Write([]byte(firstUID))
@@ -104,7 +110,7 @@ func (a Algorithm) suggest(ctx context.Context, e *spec.Experiment, trials []spe
 
 func cloneTrial(t spec.Trial) spec.Trial {
 	t.ParameterAssignments, t.Observation.Metrics = slices.Clone(t.ParameterAssignments), slices.Clone(t.Observation.Metrics)
-	t.Observation.AtBest = maps.Clone(t.Observation.AtBest)
+	t.Observation.AtBest, t.Rungs = maps.Clone(t.Observation.AtBest), slices.Clone(t.Rungs)
 	return t
 }
 

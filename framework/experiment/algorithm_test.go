@@ -149,7 +149,8 @@ func TestWhatCannotRunIsRefused(t *testing.T) {
 		}{
 			{func(e *spec.Experiment) { e.Spec.Algorithm.AlgorithmName = "hyperband" }, "spec.algorithm.algorithmName", "tpe, own"},
 			{func(e *spec.Experiment) { e.Spec.MaxTrialCount = new(0) }, "spec.maxTrialCount", "not 0"},
-			{stopping("asha", "eta", "3"), "spec.earlyStopping.algorithmName", "the only one is medianstop"},
+			{stopping("patience", "eta", "3"), "spec.earlyStopping.algorithmName", "the rules are asha and medianstop"},
+			{stopping("asha", "eta", "1"), "spec.earlyStopping.algorithmSettings[0].value", "from 2"},
 			{stopping("medianstop", "start", "3"), "spec.earlyStopping.algorithmSettings[0].name", "start_step"},
 			{stopping("medianstop", "start_step", "0"), "spec.earlyStopping.algorithmSettings[0].value", "from 1"},
 			{stopping("medianstop", "min_trials_required", "2.5"), "spec.earlyStopping.algorithmSettings[0].value", "whole number"},

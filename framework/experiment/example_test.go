@@ -75,6 +75,30 @@ func Example() {
 	// Output: 3 trials; the best has [{x 3}] and a loss of 0
 }
 
+// The search begins with the settings that are in use today, and ends when no combination is left.
+func Example_initialTrials() {
+	frameworktest.Example(func(cluster *frameworktest.Cluster) {
+		cluster.On("train").Do(func(p *frameworktest.Process) { p.Print("loss=" + p.Env["X"]) })
+		e := overX("bayesianoptimization")
+		e.Spec.InitialTrials = []map[string]string{{"x": "4"}}
+
+		runner, err := experiment.New(experiment.Config{Controller: cluster.Controller(), Trial: parabola})
+		if err != nil {
+			log.Fatal(err)
+		}
+		final, err := runner.Run(context.Background(), e)
+		if err != nil {
+			log.Fatal(err)
+		}
+		trials, err := runner.Trials(context.Background(), "parabola")
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println("first", trials[0].ParameterAssignments, "of", len(trials), "and best", final.Status.CurrentOptimalTrial.ParameterAssignments)
+	})
+	// Output: first [{x 4}] of 3 and best [{x 2}]
+}
+
 func ExampleAlgorithm() {
 	controller, shutDown := embedded()
 	defer shutDown()

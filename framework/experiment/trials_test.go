@@ -3,6 +3,7 @@ package experiment_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -225,6 +226,89 @@ func TestTheMedianRuleStopsAPoorTrial(t *testing.T) {
 		w.pass(10 * time.Second)
 		w.want("Running best 1", "Succeeded=0.5 Succeeded=3 Succeeded=300 EarlyStopped=4.1 Running")
 		w.wantAurora(5, 1)
+	})
+}
+
+func TestASHAStopsATrialAtTheRungWhereItFallsBehind(t *testing.T) {
+	simulate(t, func(w *world) {
+		e := search(1, 4)
+		e.Spec.EarlyStopping = &spec.Algorithm{AlgorithmName: "asha"}
+		w.start(e)
+		// Twelve steps put the rungs at 2, 6 and 18.
+		w.succeed(1, "9", "8", "7", "6", "5", "4", "3", "2", "1", "1", "1", "1")
+		w.restart()
+		w.must(w.Adopt(w.ctx, name))
+
+		w.print(w.taskID(2), "20")
+		w.pass(10 * time.Second)
+		w.want("Running best 1", "Succeeded=1 Running")
+		w.print(w.taskID(2), "8.5", "7.5")
+		w.pass(10 * time.Second)
+		w.wantText(w.nth(2).Message, "loss at step 2, 8.5, is behind that of 1 of the last 2 trials")
+
+		w.print(w.taskID(3), "7", "NaN", "6")
+		w.pass(10 * time.Second)
+		w.restart()
+		w.must(w.Adopt(w.ctx, name))
+		w.want("Running best 1", "Succeeded=1 EarlyStopped=7.5 Running")
+		w.print(w.taskID(3), "6", "6", "5")
+		w.pass(10 * time.Second)
+		w.wantText(fmt.Sprint(w.nth(1).Rungs, w.nth(2).Rungs, w.nth(3).Rungs), "[8 4] [8.5] [7 5]")
+
+		w.print(w.taskID(4), "7", "7", "4", "4", "4", "4", "0.5")
+		w.pass(10 * time.Second)
+		w.succeed(4)
+		w.want("Succeeded MaxTrialsReached best 4", "Succeeded=1 EarlyStopped=7.5 EarlyStopped=5 Succeeded=0.5")
+	})
+}
+
+func TestASHASparesATrialThatIsNearlyDone(t *testing.T) {
+	simulate(t, func(w *world) {
+		e := search(1, 2)
+		e.Spec.EarlyStopping = &spec.Algorithm{AlgorithmName: "asha"}
+		w.start(e)
+		w.succeed(1, "1")
+		w.print(w.taskID(2), "2")
+		w.pass(10 * time.Second)
+		w.want("Running MaxTrialsReached best 1", "Succeeded=1 Running")
+	})
+}
+
+func TestInitialTrialsComeFirstAndAreNotRepeated(t *testing.T) {
+	for _, algorithm := range []string{"grid", "random", "sobol", "tpe", "bayesianoptimization"} {
+		simulate(t, func(w *world) {
+			e := search(9, 9)
+			e.Spec.Algorithm.AlgorithmName, e.Spec.Parameters[0].FeasibleSpace.Max = algorithm, "4"
+			e.Spec.InitialTrials = []map[string]string{{"x": "+03"}, {"x": "1"}}
+			w.start(e)
+			got := ""
+			for _, trial := range w.trials() {
+				got += trial.Assignment("x")
+				w.succeed(trial.Number, "1")
+			}
+			if got != "3124" && got != "3142" || w.get().Status.TrialsPlanned != 4 {
+				w.Errorf("%s tries %s, of %d planned", algorithm, got, w.get().Status.TrialsPlanned)
+			}
+			w.want("Succeeded SuggestionEndReached best 1", "Succeeded=1 Succeeded=1 Succeeded=1 Succeeded=1")
+		})
+	}
+}
+
+func TestInitialTrialsMustLieInTheSpace(t *testing.T) {
+	simulate(t, func(w *world) {
+		for _, c := range []struct {
+			second      map[string]string
+			field, text string
+		}{
+			{map[string]string{"x": "100"}, "spec.initialTrials[1].x", "outside"},
+			{map[string]string{"y": "1"}, "spec.initialTrials[1]", `"y" is not one of spec.parameters`},
+			{nil, "spec.initialTrials[1]", "has no value for x"},
+			{map[string]string{"x": "01"}, "spec.initialTrials[1]", "the same values as initialTrials[0]"},
+		} {
+			e := search(1, 1)
+			e.Spec.InitialTrials = []map[string]string{{"x": "1"}, c.second}
+			w.wantFault(w.Validate(e), c.field, c.text)
+		}
 	})
 }
 

@@ -19,7 +19,7 @@ func (r *rules) view(ctx context.Context, t *decide.Trial, child *store.Object) 
 		return v, nil
 	}
 	v.Framework, v.Removed = child.Framework(), child.Head.Removed
-	if !decide.NeedsMetrics(t, v.Framework) {
+	if !r.state.NeedsMetrics(t, v.Framework) {
 		return v, nil
 	}
 	v.Died, err = r.died(ctx, v.Framework)
@@ -47,8 +47,8 @@ func (r *rules) view(ctx context.Context, t *decide.Trial, child *store.Object) 
 		if err != nil {
 			return v, err
 		}
-		v.Reports = append(v.Reports, point.Value)
-		if len(v.Reports) == n {
+		v.Reports = append(v.Reports, point)
+		if point.Step >= n {
 			break
 		}
 	}

@@ -120,7 +120,7 @@ func (r *reader) keepOptions(d *Document, e *spec.Experiment) {
 // checkKatibFields deals with the fields of Katib's that an Experiment does not keep.
 func checkKatibFields(d *Document) error {
 	for _, field := range [][2]string{
-		{"spec.nasConfig", "there is no architecture search; describe the choices as parameters"},
+		{"spec.nasConfig", "there is no architecture search; describe the choices as parameters, and use bayesianoptimization"},
 		{templatePath + ".configMap", "write the template in trialSpec"},
 		{collectorPath + ".collector.customCollector", "the collectors are StdOut and File"},
 		{collectorPath + ".source.httpGet", "the collectors are StdOut and File"},

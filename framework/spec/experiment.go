@@ -47,6 +47,8 @@ type ExperimentSpec struct {
 	Objective  Objective   `json:"objective"`
 	Algorithm  Algorithm   `json:"algorithm"`
 	Parameters []Parameter `json:"parameters"`
+	// InitialTrials are tried first, in order. Each has a value for every Parameter, by its name.
+	InitialTrials []map[string]string `json:"initialTrials,omitempty"`
 	// EarlyStopping, if set, names the rule that stops unpromising trials.
 	EarlyStopping *Algorithm `json:"earlyStopping,omitempty"`
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 )
 
-const maxParallelTrials = 10_000
+const maxParallelTrials, maxInitialTrials = 10_000, 1000
 
 var (
 	// The length is Katib's, and leaves room for a trial's suffix.
@@ -21,7 +21,7 @@ var (
 )
 
 // Validate returns the first thing wrong with the Experiment as a *FieldError, or nil. Fields that have a default
-// may be unset. The algorithms' names and settings, and what is inside the TrialSpec, are for their users to check.
+// may be unset. The algorithms' names and settings, the InitialTrials' values, and what is inside the TrialSpec, are for their users to check.
 func (e *Experiment) Validate() error { return firstOf(e.Faults()) }
 
 // Faults returns the things of which Validate gives the first, up to a hundred.
@@ -40,6 +40,7 @@ func (e *Experiment) Faults() []*FieldError {
 		c.algorithm("spec.earlyStopping", s.EarlyStopping)
 	}
 	c.parameters("spec.parameters", s.Parameters)
+	c.require(len(s.InitialTrials) <= maxInitialTrials, "spec.initialTrials", "has %d trials; the limit is %d", len(s.InitialTrials), maxInitialTrials)
 	c.between("spec.parallelTrialCount", s.ParallelTrialCount, 1, maxParallelTrials)
 	c.between("spec.maxTrialCount", s.MaxTrialCount, 1, math.MaxInt32)
 	c.between("spec.maxFailedTrialCount", s.MaxFailedTrialCount, 0, math.MaxInt32)
@@ -161,6 +162,7 @@ func (e *Experiment) UpdateFaults(old *Experiment) []*FieldError {
 	fixed("spec.objective", sameJSON(was.Objective, now.Objective))
 	fixed("spec.algorithm", sameJSON(was.Algorithm, now.Algorithm))
 	fixed("spec.parameters", sameJSON(was.Parameters, now.Parameters))
+	fixed("spec.initialTrials", len(was.InitialTrials)+len(now.InitialTrials) == 0 || sameJSON(was.InitialTrials, now.InitialTrials))
 	fixed("spec.earlyStopping", sameJSON(was.EarlyStopping, now.EarlyStopping))
 	fixed("spec.metricsCollectorSpec", sameJSON(was.MetricsCollectorSpec, now.MetricsCollectorSpec))
 	fixed("spec.trialTemplate.files", sameJSON(TrialTemplate{Files: was.TrialTemplate.Files}, TrialTemplate{Files: now.TrialTemplate.Files}))

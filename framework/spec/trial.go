@@ -28,7 +28,7 @@ type ExperimentStatus struct {
 	TrialMetricsUnavailable int `json:"trialMetricsUnavailable"`
 	TrialsEarlyStopped      int `json:"trialsEarlyStopped"`
 	TrialsKilled            int `json:"trialsKilled"`
-	// TrialsPlanned is how many there will be by maxTrialCount or a grid's size, or 0 if neither bounds them.
+	// TrialsPlanned is how many there will be by maxTrialCount or the size of a finite space, or 0 if neither bounds them.
 	TrialsPlanned int `json:"trialsPlanned,omitempty"`
 
 	// Queue is where a trial was last placed. Its admins may change the Experiment.
@@ -110,11 +110,13 @@ type Trial struct {
 	// The algorithms steer away from the parameters of every other failure.
 	Blameless bool `json:"blameless,omitempty"`
 	// Objective is the value that stands for the trial. It is finite, and only one that has succeeded or was stopped early can have it.
-	Objective      MetricValue `json:"objective,omitempty"`
-	Observation    Observation `json:"observation,omitzero"`
-	CreationTime   time.Time   `json:"creationTime,omitzero"`
-	StartTime      time.Time   `json:"startTime,omitzero"`
-	CompletionTime time.Time   `json:"completionTime,omitzero"`
+	Objective   MetricValue `json:"objective,omitempty"`
+	Observation Observation `json:"observation,omitzero"`
+	// Rungs has the objective as it stood at each step at which the early stopping rule asha compared the trial with others.
+	Rungs          []MetricValue `json:"rungs,omitempty"`
+	CreationTime   time.Time     `json:"creationTime,omitzero"`
+	StartTime      time.Time     `json:"startTime,omitzero"`
+	CompletionTime time.Time     `json:"completionTime,omitzero"`
 	// FinishedBefore is how many of the first trials to finish the algorithm went by for this one.
 	// FinishOrder is its own place among them, from 1. With the two a search can be replayed.
 	// A trial that its own Experiment has killed has no place yet.

@@ -95,6 +95,19 @@ func (a *Axis) Count() (int, bool) {
 	return int(a.count.Int64()), true
 }
 
+// Combinations returns the size of a space. It is math.MaxInt for one that is larger, or has a continuous parameter.
+func Combinations(axes []Axis) int {
+	n := 1
+	for i := range axes {
+		count, stepped := axes[i].Count()
+		if !stepped || n > math.MaxInt/count {
+			return math.MaxInt
+		}
+		n *= count
+	}
+	return n
+}
+
 // Span returns the distance between the bounds, or between their logarithms.
 func (a *Axis) Span() float64 {
 	if a.log {
@@ -183,6 +196,38 @@ func (a *Axis) Position(value string) (float64, bool) {
 	}
 	offset := number - a.from
 	return (a.position(offset) + a.position(offset+a.stride)) / 2, true
+}
+
+// Snap returns about the Position of the value At a position, in far less time.
+func (a *Axis) Snap(position float64) float64 {
+	position = min(max(position, 0), 1)
+	if n := float64(len(a.list)); n > 0 {
+		return (min(math.Floor(position*n), n-1) + 0.5) / n
+	}
+	if a.step == nil {
+		return position
+	}
+	offset := min(math.Floor(a.offset(position)/a.stride)*a.stride, a.width-a.stride)
+	return (a.position(offset) + a.position(offset+a.stride)) / 2
+}
+
+// Spell returns a value that the parameter [Holds] as At would write it, so that equal numbers are equal text.
+func (a *Axis) Spell(value string) string {
+	if a.list != nil {
+		return value
+	}
+	number := new(big.Rat)
+	if whole, ok := new(big.Int).SetString(value, 10); ok {
+		number.SetInt(whole)
+	} else {
+		x, _ := strconv.ParseFloat(value, 64)
+		number = exact(strconv.FormatFloat(x, 'e', -1, 64))
+	}
+	if a.step == nil {
+		return decimal(number)
+	}
+	steps := number.Quo(number.Sub(number, a.low), a.step)
+	return a.stepped(exact(steps.FloatString(0)).Num())
 }
 
 func (a *Axis) position(offset float64) float64 {

@@ -16,7 +16,7 @@ func (s *State) AtBestStep(t *Trial, v View, points Points) (map[string]spec.Met
 	if attempt == nil || v.Metrics.State != spec.MetricsCollected || len(objective.AdditionalMetricNames) == 0 {
 		return nil, nil
 	}
-	lead := s.objectiveIn(attempt)
+	lead := s.objectiveIn(attempt.Metrics)
 	best := spec.MetricPoint{Step: lead.Count}
 	if objective.Strategy(lead.Name) != spec.StrategyLatest {
 		var err error

@@ -39,6 +39,8 @@ func newGame(tb testing.TB, seed uint64) *game {
 		e.Spec.EarlyStopping = &spec.Algorithm{AlgorithmName: "medianstop", AlgorithmSettings: []spec.AlgorithmSetting{
 			{Name: "start_step", Value: "1"}, {Name: "min_trials_required", Value: "1"},
 		}}
+	} else if seed%2 == 0 {
+		e.Spec.EarlyStopping = &spec.Algorithm{AlgorithmName: "asha", AlgorithmSettings: []spec.AlgorithmSetting{{Name: "start_step", Value: "1"}}}
 	}
 	g.change()
 	return g
@@ -78,6 +80,13 @@ func (g *game) check(ok bool, format string, about ...any) {
 	}
 }
 
+func reportsOf(values ...spec.MetricValue) (reports []spec.MetricPoint) {
+	for i, value := range values {
+		reports = append(reports, spec.MetricPoint{Step: i + 1, Value: value})
+	}
+	return reports
+}
+
 // move lets a trial's Framework go a step further.
 func (g *game) move(t *Trial) {
 	v := g.views[t.Number]
@@ -99,7 +108,7 @@ func (g *game) move(t *Trial) {
 		status.State, status.AttemptStatus.RunTime = spec.StateAttemptRunning, g.now
 		if value := spec.MetricValue(append([]string{"NaN", "-Inf", "+Inf", ""}, slices.Repeat([]string{fmt.Sprint(g.IntN(20))}, 16)...)[roll-1]); value != "" {
 			v.Metrics.Attempts = []spec.AttemptMetrics{{Metrics: []spec.Metric{{Name: "loss", Min: value, Max: value, Latest: value, Count: 1}}}}
-			v.Reports = []spec.MetricValue{value}
+			v.Reports = reportsOf(value)
 		}
 	case roll < 4:
 		complete(1, spec.TypeFailed)
@@ -245,12 +254,12 @@ func TestTheThresholdIsTheMedianOfTheAverages(t *testing.T) {
 		{[]spec.MetricValue{"4", "inf"}, 4},
 		{[]spec.MetricValue{"-1"}, 3},
 	} {
-		m.add(*average(c.reports))
+		m.add(*average(reportsOf(c.reports...)))
 		if got := m.threshold(); (got == nil) != (i == 0) || got != nil && *got != c.want {
 			t.Errorf("with the averages %v the threshold is not %v", m.averages, c.want)
 		}
 	}
-	if average([]spec.MetricValue{"NaN"}) != nil {
+	if average(reportsOf("NaN")) != nil {
 		t.Error("NaN alone has an average")
 	}
 }

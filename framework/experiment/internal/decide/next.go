@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework/experiment/internal/search"
 	"github.com/substorm-dev/substorm/framework/internal/space"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -60,6 +61,7 @@ func (s *step) owed() *Trial {
 
 func restarted(t spec.Trial) spec.Trial {
 	t.State, t.Message, t.StartTime, t.CompletionTime = spec.TrialPending, "", time.Time{}, time.Time{}
+	t.Rungs = nil
 	return t
 }
 
@@ -156,16 +158,8 @@ func (s *step) planned() int {
 }
 
 func combinations(s *spec.ExperimentSpec) int {
-	if s.Algorithm.AlgorithmName != "grid" {
-		return math.MaxInt
+	if !slices.Contains(search.Names(), s.Algorithm.AlgorithmName) {
+		return math.MaxInt // the user's own may repeat itself
 	}
-	n := 1
-	for _, axis := range space.Axes(s.Parameters) {
-		count, stepped := axis.Count()
-		if !stepped || n > math.MaxInt/count {
-			return math.MaxInt
-		}
-		n *= count
-	}
-	return n
+	return space.Combinations(space.Axes(s.Parameters))
 }

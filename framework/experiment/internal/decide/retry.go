@@ -71,6 +71,7 @@ func (s *step) recount(choices []*spec.RetryChoice) {
 			s.finish(t, t.State, t.Message)
 		} else {
 			t.Objective, t.Observation, t.Average, t.Blameless, t.FinishOrder, t.Withdrawn = "", spec.Observation{}, nil, false, 0, true
+			t.Rungs = nil
 			s.finish(t, spec.TrialKilled, "a retry has withdrawn it, since "+choice.Message)
 		}
 	}

@@ -21,10 +21,10 @@ type State struct {
 	Trials     []Trial
 	Unfinished []int
 
-	median medianRule
+	stoppingRules
 	// withdrawn lists the numbers of the withdrawn trials, in order.
 	withdrawn []int
-	// combinations is the size of a grid, and math.MaxInt for any other search.
+	// combinations is the size of the space, or math.MaxInt if the search cannot use it up.
 	combinations int
 	// askAfter is how many trials must have finished before the algorithm is asked again.
 	askAfter int
@@ -35,7 +35,7 @@ func New(e *spec.Experiment, memo Memo, trials []Trial) *State {
 	s := &State{Experiment: e, Memo: memo, Trials: trials}
 	s.Experiment.Status.Controller = ""
 	s.combinations = combinations(&e.Spec)
-	s.median, _ = newMedianRule(e.Spec.EarlyStopping)
+	s.stoppingRules, _ = newStoppingRules(e.Spec.EarlyStopping)
 	for i := range trials {
 		if t := &trials[i]; !t.State.Finished() {
 			s.Unfinished = append(s.Unfinished, t.Number)
@@ -55,9 +55,9 @@ type View struct {
 	Removed   bool
 	// Died says that it has failed, and that tasks of its last attempt died with a controller that ran them itself.
 	Died bool
-	// Metrics is set if NeedsMetrics says so, and Reports has as many of the objective's first values as NeedsReports says.
+	// Metrics is set if NeedsMetrics says so, and Reports has the objective's values up to the step that NeedsReports gives.
 	Metrics *spec.MetricsStatus
-	Reports []spec.MetricValue
+	Reports []spec.MetricPoint
 	// AtBest is what [State.AtBestStep] gives.
 	AtBest map[string]spec.MetricValue
 }
@@ -138,9 +138,9 @@ func (s *State) Step(in Input) (out Output) {
 // update notes whether change does anything to an unfinished trial. All else in one changes only with its State.
 func (s *step) update(number int, change func(*Trial)) {
 	t := &s.Trials[number-1]
-	state, started, stopping, threshold := t.State, t.StartTime, t.Stopping, t.Threshold
+	state, started, stopping, threshold, rungs := t.State, t.StartTime, t.Stopping, t.Threshold, len(t.Rungs)
 	change(t)
-	if t.State != state || !t.StartTime.Equal(started) || t.Stopping != stopping || t.Threshold != threshold {
+	if t.State != state || !t.StartTime.Equal(started) || t.Stopping != stopping || t.Threshold != threshold || len(t.Rungs) != rungs {
 		s.changed = append(s.changed, number)
 	}
 }

@@ -22,6 +22,8 @@ type Memo struct {
 	// FinishOrder is the last that a trial was given, and ReopenedAt what that was when a finished Experiment last went on.
 	FinishOrder int `json:"finishOrder,omitempty"`
 	ReopenedAt  int `json:"reopenedAt,omitempty"`
+	// FirstRung is the step of asha's first rung, once the first trial to succeed has set it.
+	FirstRung int `json:"firstRung,omitempty"`
 }
 
 // FirstRun identifies the run in which an Experiment's search began. The names of its trials and its default seed follow from it.

@@ -10,18 +10,21 @@ import (
 )
 
 // NeedsMetrics reports whether a step would look at the metrics of a trial's Framework.
-func NeedsMetrics(t *Trial, f *spec.Framework) bool {
-	return f.Status.State == spec.StateCompleted || t.Threshold != nil
+func (s *State) NeedsMetrics(t *Trial, f *spec.Framework) bool {
+	return f.Status.State == spec.StateCompleted || t.Threshold != nil || s.rungStep(len(t.Rungs)) < math.MaxInt
 }
 
-// NeedsReports returns how many of the objective's first values a step would look at, and the Aurora task whose they are.
+// NeedsReports returns up to which step the objective's values would be looked at, and the Aurora task whose they are.
 func (s *State) NeedsReports(t *Trial, v View) (n int, auroraTaskID string) {
 	attempt := v.attempt()
-	if s.median.startStep == 0 || attempt == nil {
+	if attempt == nil {
 		return 0, ""
 	}
-	count := s.objectiveIn(attempt).Count
-	if t.Threshold != nil && count >= s.median.startStep || v.Framework.Status.Succeeded() {
+	count, succeeded := s.objectiveIn(attempt.Metrics).Count, v.Framework.Status.Succeeded()
+	switch {
+	case s.halving.factor > 0 && (succeeded || t.Stopping == "" && count >= s.rungStep(len(t.Rungs))):
+		return count, attempt.AuroraTaskID
+	case t.Threshold != nil && count >= s.median.startStep || succeeded:
 		return min(count, s.median.startStep), attempt.AuroraTaskID
 	}
 	return 0, ""
@@ -39,8 +42,8 @@ func (v View) attempt() *spec.AttemptMetrics {
 	return last
 }
 
-func (s *State) objectiveIn(attempt *spec.AttemptMetrics) spec.Metric {
-	for _, m := range attempt.Metrics {
+func (s *State) objectiveIn(metrics []spec.Metric) spec.Metric {
+	for _, m := range metrics {
 		if m.Name == s.Experiment.Spec.Objective.ObjectiveMetricName {
 			return m
 		}
@@ -72,6 +75,7 @@ func (s *step) observe(t *Trial, v View) {
 	default:
 		t.State = spec.TrialRunning
 		s.judge(t, v.Reports)
+		s.climb(t, v.Reports, true)
 	}
 }
 
@@ -100,7 +104,10 @@ func (s *step) complete(t *Trial, v View) {
 			s.finish(t, spec.TrialMetricsUnavailable, lack)
 			return
 		}
-		t.Average = average(v.Reports)
+		if s.median.startStep > 0 {
+			t.Average = average(v.Reports)
+		}
+		s.climb(t, v.Reports, false)
 		s.finish(t, spec.TrialSucceeded, v.Framework.Status.AttemptStatus.Reservations())
 	}
 }
@@ -140,7 +147,7 @@ func (s *step) takeResult(t *Trial, v View) (lack string) {
 		return "its primary task did not run"
 	}
 	t.Observation = spec.Observation{Metrics: attempt.Metrics, AtBest: v.AtBest}
-	metric := s.objectiveIn(attempt)
+	metric := s.objectiveIn(attempt.Metrics)
 	if metric.Count == 0 {
 		return fmt.Sprintf("it reported no %s%s", name, prefixed(": ", attempt.Message))
 	}

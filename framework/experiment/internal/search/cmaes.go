@@ -43,7 +43,8 @@ func newCMAES(p *problem, s *settings) algorithm {
 }
 
 func (e *evolution) suggest(trials []spec.Trial) ([]string, error) {
-	r, err := e.catchUp(trials)
+	rng, ranked := e.stream(len(trials)), e.rank(trials)
+	r, err := e.catchUp(trials, ranked)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,6 @@ func (e *evolution) suggest(trials []spec.Trial) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	rng, ranked := e.stream(len(trials)), e.rank(trials)
 	rng.Uint64() // is the optimizer's seed
 	models := map[int]model{}
 	for i := range e.axes {
@@ -107,13 +107,13 @@ type outcome struct {
 }
 
 // catchUp takes the optimizer through every start and result of the trials, in the order in which they happened.
-func (e *evolution) catchUp(trials []spec.Trial) (*replay, error) {
+func (e *evolution) catchUp(trials []spec.Trial, ranked []result) (*replay, error) {
 	var outcomes []outcome
+	for _, r := range ranked {
+		outcomes = append(outcomes, outcome{r.Number - 1, r.FinishOrder, r.loss})
+	}
 	wave := 0
 	for i := range trials {
-		if loss, ok := e.loss(&trials[i]); ok {
-			outcomes = append(outcomes, outcome{i, trials[i].FinishOrder, loss})
-		}
 		if trials[i].FinishedBefore == 0 {
 			wave++
 		}

@@ -10,7 +10,7 @@ import (
 // A model that is not told of failures takes their parameters for unexplored, and so goes back to them.
 // Every model-based search therefore follows the two rules of this file:
 //
-//  1. A trial that has failed by its own fault is worse than any result. See loss.
+//  1. A trial that has failed by its own fault is worse than any result. See rank.
 //  2. A candidate that lies among such trials is likely to be drawn again. See safely.
 
 // HasFailed reports whether a trial has ended with no objective by its own fault.
@@ -19,24 +19,8 @@ func HasFailed(t *spec.Trial) bool {
 	return !t.Blameless && (t.State == spec.TrialFailed || t.State == spec.TrialMetricsUnavailable || diverged)
 }
 
-// failed is the loss of a trial that has failed by its own fault. A model that needs
-// finite losses should put the worst of the others in its place.
+// failed is the loss of a trial that has failed by its own fault.
 var failed = math.Inf(1)
-
-// loss returns a trial's objective, signed so that less is better, and whether there is anything to learn from the trial.
-func (p *problem) loss(t *spec.Trial) (float64, bool) {
-	if t.FinishOrder > p.known {
-		return 0, false
-	}
-	if HasFailed(t) {
-		return failed, true
-	}
-	value, ok := t.Objective.Float()
-	if p.objective.Type == spec.Maximize {
-		value = -value
-	}
-	return value, ok && !math.IsNaN(value)
-}
 
 // draws bounds the candidates for one trial.
 const draws = 30
@@ -47,7 +31,7 @@ func (p *problem) safely(ranked []result, rng *rand.Rand, draw func(refused int)
 	if len(ranked) == 0 || ranked[len(ranked)-1].loss != failed {
 		return draw(0)
 	}
-	h := p.newHazards(ranked)
+	h := p.newHazards(ranked, 1)
 	var safest []string
 	fewest := math.MaxInt
 	for refused := range draws {
@@ -74,16 +58,22 @@ func (p *problem) place(value func(axis int) string) place {
 	return at
 }
 
+func (p *problem) placeOf(t *spec.Trial) place {
+	return p.place(func(i int) string { return p.value(t, i) })
+}
+
 // hazards says where trials have failed, and where they have not.
 type hazards struct {
 	*problem
 	failures, successes []place
+	// caution is how many times further off than a success a failure may lie and still count as nearer.
+	caution float64
 }
 
-func (p *problem) newHazards(ranked []result) *hazards {
-	h := &hazards{problem: p}
+func (p *problem) newHazards(ranked []result, caution float64) *hazards {
+	h := &hazards{problem: p, caution: caution}
 	for _, r := range ranked {
-		at := p.place(func(i int) string { return p.value(r.Trial, i) })
+		at := p.placeOf(r.Trial)
 		if r.loss == failed {
 			h.failures = append(h.failures, at)
 		} else {
@@ -118,7 +108,7 @@ func (h *hazards) nearerThanSuccess(at place, fromAxis, toAxis int) (n int) {
 	const reach = 0.4
 	nearest := reach * reach * float64(toAxis-fromAxis)
 	for _, success := range h.successes {
-		nearest = min(nearest, distance(success))
+		nearest = min(nearest, h.caution*h.caution*distance(success))
 	}
 	for _, failure := range h.failures {
 		if distance(failure) < nearest {

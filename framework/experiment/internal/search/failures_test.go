@@ -51,9 +51,9 @@ var minefields = []minefield{
 }
 
 // survey returns the mean number of failures of a search, and the median of its best loss.
-func survey(t *testing.T, r run) (failures, best float64) {
+func survey(t *testing.T, r run, seeds int) (failures, best float64) {
 	var bests []float64
-	for seed := range *seeds {
+	for seed := range seeds {
 		r.seed, best = uint64(seed), math.Inf(1)
 		for _, trial := range r.do(t) {
 			if value, ok := trial.Objective.Float(); ok {
@@ -65,7 +65,7 @@ func survey(t *testing.T, r run) (failures, best float64) {
 		bests = append(bests, best)
 	}
 	slices.Sort(bests)
-	return failures / float64(*seeds), bests[len(bests)/2]
+	return failures / float64(seeds), bests[len(bests)/2]
 }
 
 func (m minefield) run(algorithm string) run {
@@ -80,10 +80,10 @@ func (m minefield) run(algorithm string) run {
 func TestModelsSteerAwayFromFailures(t *testing.T) {
 	slow.Test(t)
 	for _, m := range minefields {
-		byChance, bestByChance := survey(t, m.run("random"))
+		byChance, bestByChance := survey(t, m.run("random"), *seeds)
 		t.Logf("%-20s %-6s %5.1f fail, best %.3g", m.name, "random", byChance, bestByChance)
 		for _, algorithm := range []string{"tpe", "cmaes"} {
-			failures, best := survey(t, m.run(algorithm))
+			failures, best := survey(t, m.run(algorithm), *seeds)
 			t.Logf("%-20s %-6s %5.1f fail, best %.3g", m.name, algorithm, failures, best)
 			if failures > 0.75*byChance || best > bestByChance {
 				t.Errorf("where %s fails, %s does not clearly beat random search", m.name, algorithm)
@@ -92,11 +92,26 @@ func TestModelsSteerAwayFromFailures(t *testing.T) {
 	}
 }
 
+// Its searches are slow, so they are half as long and a fifth as many.
+func TestBayesianSearchSteersAwayFromFailures(t *testing.T) {
+	slow.Test(t)
+	for _, m := range minefields {
+		random, bayesian := m.run("random"), m.run("bayesianoptimization")
+		random.trials, bayesian.trials = *budget/2, *budget/2
+		byChance, bestByChance := survey(t, random, *seeds)
+		failures, best := survey(t, bayesian, max(1, *seeds/5))
+		t.Logf("%-20s %5.1f fail, best %.3g; by chance %5.1f and %.3g", m.name, failures, best, byChance, bestByChance)
+		if failures > 0.8*byChance || best > bestByChance {
+			t.Errorf("where %s fails, it does not clearly beat random search", m.name)
+		}
+	}
+}
+
 func TestFailuresThatStrikeAtRandomDoNotMislead(t *testing.T) {
 	slow.Test(t)
 	for _, failure := range []spec.MetricValue{lostAgent, ""} {
 		flaky := func(algorithm string) run {
-			r, luck := functions[0].run(algorithm, 0, *budget, *parallel), rand.New(rand.NewPCG(3, 4))
+			r, luck := tunedOn[0].run(algorithm, 0, *budget, *parallel), rand.New(rand.NewPCG(3, 4))
 			r.objective = func(x []float64) spec.MetricValue {
 				if luck.IntN(5) == 0 {
 					return failure
@@ -105,9 +120,9 @@ func TestFailuresThatStrikeAtRandomDoNotMislead(t *testing.T) {
 			}
 			return r
 		}
-		_, byChance := survey(t, flaky("random"))
-		for _, algorithm := range []string{"tpe", "cmaes"} {
-			_, best := survey(t, flaky(algorithm))
+		_, byChance := survey(t, flaky("random"), *seeds)
+		for algorithm, seeds := range map[string]int{"tpe": *seeds, "cmaes": *seeds, "bayesianoptimization": max(1, *seeds/5)} {
+			_, best := survey(t, flaky(algorithm), seeds)
 			t.Logf("one in five %-6q %-6s best %.3g, by chance %.3g", failure, algorithm, best, byChance)
 			if best > 0.5*byChance {
 				t.Errorf("%s is misled", algorithm)

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -24,7 +25,26 @@ var ErrExhausted = errors.New("every combination of the parameters has been trie
 type algorithm func(trials []spec.Trial) ([]string, error)
 
 var algorithms = map[string]func(*problem, *settings) algorithm{
-	"random": newRandom, "grid": newGrid, "tpe": newTPE, "cmaes": newCMAES,
+	"random": newRandom, "grid": newGrid, "tpe": newTPE, "cmaes": newCMAES, "sobol": newSobol, "bayesianoptimization": newBayesian,
+}
+
+const noArchitectures = "there is no architecture search; describe the choices as parameters, and use bayesianoptimization"
+
+// nearest says what to use in place of Katib's other algorithms.
+var nearest = map[string]string{
+	"hyperband":        "the nearest is random with earlyStopping.algorithmName: asha",
+	"pbt":              "the nearest is bayesianoptimization with earlyStopping.algorithmName: asha, though no trial starts from another's checkpoint",
+	"multivariate-tpe": "the nearest is tpe",
+	"enas":             noArchitectures, "darts": noArchitectures,
+}
+
+// Unsupported returns the *spec.FieldError for an algorithm that is not among names.
+func Unsupported(name string, names []string) error {
+	message := fmt.Sprintf("%q is not supported; ", name)
+	if hint := nearest[name]; hint != "" {
+		message += hint + "; "
+	}
+	return &spec.FieldError{Field: "spec.algorithm.algorithmName", Message: message + "the algorithms are " + strings.Join(names, ", ")}
 }
 
 // Names lists the algorithms.
@@ -41,6 +61,9 @@ type problem struct {
 	axes      []space.Axis
 	objective spec.Objective
 	seed      uint64
+	// combinations is the size of the space, and given the number of trials that the spec names itself.
+	combinations, given int
+	tried               tried
 	// known is how many of the first trials to finish count for the suggestion that is being made.
 	known int
 }
@@ -57,14 +80,13 @@ func New(s *spec.ExperimentSpec, defaultSeed uint64) (*Search, error) {
 	}
 	build, ok := algorithms[s.Algorithm.AlgorithmName]
 	if !ok {
-		return nil, &spec.FieldError{
-			Field:   "spec.algorithm.algorithmName",
-			Message: fmt.Sprintf("%q is not supported; the algorithms are %s", s.Algorithm.AlgorithmName, strings.Join(Names(), ", ")),
-		}
+		return nil, Unsupported(s.Algorithm.AlgorithmName, Names())
 	}
+	initial := len(s.InitialTrials)
 	s = &part.Clone().Spec
 	given := &settings{Algorithm: s.Algorithm}
 	search := &Search{problem: problem{axes: space.Axes(s.Parameters), objective: s.Objective, seed: given.seed(defaultSeed)}}
+	search.combinations, search.given = space.Combinations(search.axes), initial
 	search.next = build(&search.problem, given)
 	if err := given.finish(); err != nil {
 		return nil, err
@@ -73,10 +95,14 @@ func New(s *spec.ExperimentSpec, defaultSeed uint64) (*Search, error) {
 }
 
 // Suggest returns the values of trial number len(trials)+1, or ErrExhausted. trials are all the earlier ones, in order of number.
-// It learns only from those whose FinishOrder is at most finishedBefore.
+// It learns only from those whose FinishOrder is at most finishedBefore, and repeats none of them.
 func (s *Search) Suggest(trials []spec.Trial, finishedBefore int) ([]spec.ParameterAssignment, error) {
 	s.known = finishedBefore
+	s.remember(trials)
 	values, err := s.next(trials)
+	if err == nil && s.tried.has(values) {
+		values, err = s.untriedNear(values, s.stream(math.MinInt+1+len(trials)))
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +135,14 @@ func (p *problem) value(t *spec.Trial, i int) string {
 }
 
 func newRandom(p *problem, _ *settings) algorithm {
-	return func(trials []spec.Trial) ([]string, error) { return p.draw(p.stream(len(trials))), nil }
+	return func(trials []spec.Trial) ([]string, error) {
+		rng := p.stream(len(trials))
+		values := p.draw(rng)
+		for try := 0; try < retries && p.tried.has(values); try++ {
+			values = p.draw(rng)
+		}
+		return values, nil
+	}
 }
 
 // draw takes each value from its parameter's distribution.
@@ -121,22 +154,11 @@ func (p *problem) draw(rng *rand.Rand) []string {
 	return values
 }
 
-// newGrid reads a trial's number as an odometer whose last wheel turns fastest.
 func newGrid(p *problem, s *settings) algorithm {
 	for i := range p.axes {
 		if _, ok := p.axes[i].Count(); !ok {
 			s.failf(fmt.Sprintf("spec.parameters[%d].feasibleSpace.step", i), "is missing; grid needs a step for a double parameter")
 		}
 	}
-	return func(trials []spec.Trial) ([]string, error) {
-		values, rest := make([]string, len(p.axes)), len(trials)
-		for i := len(p.axes) - 1; i >= 0; i-- {
-			count, _ := p.axes[i].Count()
-			values[i], rest = p.axes[i].Nth(rest%count), rest/count
-		}
-		if rest > 0 {
-			return nil, ErrExhausted
-		}
-		return values, nil
-	}
+	return func(trials []spec.Trial) ([]string, error) { return p.untriedFrom(max(0, len(trials)-p.given)) }
 }

@@ -3,6 +3,7 @@ package search
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -137,9 +138,12 @@ func mixed(algorithm string) run {
 }
 
 func TestASearchDependsOnlyOnSeedAndResults(t *testing.T) {
-	for _, algorithm := range []string{"random", "tpe", "cmaes"} {
+	for _, algorithm := range []string{"random", "sobol", "tpe", "cmaes", "bayesianoptimization"} {
 		t.Run(algorithm, func(t *testing.T) {
 			r := mixed(algorithm)
+			if algorithm == "bayesianoptimization" {
+				r.trials = 22
+			}
 			want := assigned(r.do(t))
 			for name, before := range map[string]func(*Search, []spec.Trial) *Search{
 				"a restart before each trial": func(*Search, []spec.Trial) *Search { return newSearch(t, r.spec, r.seed) },
@@ -172,9 +176,9 @@ func TestASearchDependsOnlyOnSeedAndResults(t *testing.T) {
 }
 
 func TestMaximisingMirrorsMinimising(t *testing.T) {
-	for _, algorithm := range []string{"tpe", "cmaes"} {
+	for _, algorithm := range []string{"tpe", "cmaes", "bayesianoptimization"} {
 		r := mixed(algorithm)
-		r.objective = metric(sphere)
+		r.objective, r.trials = metric(sphere), 30
 		want := assigned(r.do(t))
 		r.spec.Objective.Type, r.objective = spec.Maximize, metric(func(x []float64) float64 { return -sphere(x) })
 		if diff := cmp.Diff(want, assigned(r.do(t))); diff != "" {
@@ -207,8 +211,11 @@ func TestTrialsThatWereLostOrKilledTeachNothing(t *testing.T) {
 func TestEachSettingChangesTheSearch(t *testing.T) {
 	for _, algorithm := range []string{
 		"tpe gamma=0.9", "tpe prior_weight=20", "tpe n_EI_candidates=3", "tpe n_ei_candidates=3", "tpe n_startup_trials=2", "cmaes sigma=0.1",
+		"bayesianoptimization n_initial_points=0", "bayesianoptimization acq_func=PI", "bayesianoptimization acq_func=LCB", "bayesianoptimization acq_optimizer=sampling",
 	} {
-		if slices.Equal(assigned(mixed(strings.Fields(algorithm)[0]).do(t)), assigned(mixed(algorithm).do(t))) {
+		plain, set := mixed(strings.Fields(algorithm)[0]), mixed(algorithm)
+		plain.trials, set.trials = 25, 25
+		if slices.Equal(assigned(plain.do(t)), assigned(set.do(t))) {
 			t.Errorf("%s changes nothing", algorithm)
 		}
 	}
@@ -219,7 +226,7 @@ func TestCMAESGoesOnAfterItHasConverged(t *testing.T) {
 	seen := map[string]string{}
 	for _, strategy := range []string{"none", "ipop", "bipop"} {
 		r := run{
-			spec:   experiment("cmaes restart_strategy="+strategy, whole("a", "0", "8"), whole("b", "0", "8")),
+			spec:   experiment("cmaes restart_strategy="+strategy, whole("a", "0", "800"), whole("b", "0", "800")),
 			trials: 700, parallel: 1, objective: func([]float64) spec.MetricValue { return "0" },
 		}
 		trials := r.do(t)
@@ -258,7 +265,7 @@ func TestAwkwardObjectivesBreakNoAlgorithm(t *testing.T) {
 		"best in a corner": metric(func(x []float64) float64 { return x[0] + x[1] }),
 		"infinite":         func(x []float64) spec.MetricValue { return []spec.MetricValue{"Inf", "-Inf", "1e308"}[int(x[1])%3] },
 	} {
-		for algorithm, trials := range map[string]int{"tpe": 60, "cmaes": 600} {
+		for algorithm, trials := range map[string]int{"tpe": 60, "cmaes": 600, "bayesianoptimization": 30} {
 			r := run{spec: experiment(algorithm, double("x", "0", "1e-9"), whole("n", "0", "4")), trials: trials, parallel: 2, objective: objective}
 			for _, trial := range r.do(t) {
 				if x := numbers(trial.ParameterAssignments); !(x[0] >= 0 && x[0] <= 1e-9 && x[1] >= 0 && x[1] <= 4) {
@@ -269,10 +276,77 @@ func TestAwkwardObjectivesBreakNoAlgorithm(t *testing.T) {
 	}
 }
 
-func TestTPESeldomRepeatsATrial(t *testing.T) {
-	r := run{spec: experiment("tpe", whole("a", "0", "9"), list("b", "0", "1", "2", "3", "4")), trials: 35, parallel: 3, objective: metric(sphere)}
-	if distinct := len(slices.Compact(slices.Sorted(slices.Values(assigned(r.do(t)))))); distinct != r.trials {
-		t.Errorf("%d of %d trials differ, in a space of 50", distinct, r.trials)
+func TestNoAlgorithmRepeatsATrialAndEachUsesUpAFiniteSpace(t *testing.T) {
+	rate := logarithmic("rate", "0.1", "0.5")
+	rate.FeasibleSpace.Step = "0.2"
+	for _, algorithm := range Names() {
+		s := experiment(algorithm, whole("a", "0", "4"), rate, list("b", "0", "1"), double("fixed", "2", "2"))
+		trials := run{spec: s, trials: 30, parallel: 3, objective: mixed(algorithm).objective}.do(t)
+		if distinct := len(slices.Compact(slices.Sorted(slices.Values(assigned(trials))))); distinct != 30 {
+			t.Errorf("%s: %d of 30 trials differ", algorithm, distinct)
+		}
+		if _, err := newSearch(t, s, 0).Suggest(trials, 30); !errors.Is(err, ErrExhausted) {
+			t.Errorf("%s, after the last combination: %v", algorithm, err)
+		}
+
+		// The first release could repeat itself.
+		last := trials[29].ParameterAssignments
+		trials[29].ParameterAssignments = trials[0].ParameterAssignments
+		if got, err := newSearch(t, s, 0).Suggest(trials, 30); !slices.Equal(got, last) {
+			t.Errorf("%s gives %v, %v, and only %v is left", algorithm, got, err, last)
+		}
+	}
+}
+
+func TestSobolPutsOneTrialInEachPartOfEachRange(t *testing.T) {
+	const parts = 32
+	trials := run{spec: experiment("sobol", box(6, "0", "32")...), seed: 3, trials: parts, parallel: 3, objective: metric(sphere)}.do(t)
+	for axis := range 6 {
+		filled := map[int]bool{}
+		for _, trial := range trials {
+			filled[int(numbers(trial.ParameterAssignments)[axis])] = true
+		}
+		if len(filled) != parts {
+			t.Errorf("%d of the %d parts of axis %d have a trial", len(filled), parts, axis)
+		}
+	}
+}
+
+func TestBayesianTrialsThatStartTogetherSpreadOut(t *testing.T) {
+	s := experiment("bayesianoptimization", unitSquare...)
+	trials := run{spec: s, trials: 10, parallel: 1, objective: metric(func(x []float64) float64 { return math.Sin(9*x[0]) * math.Cos(7*x[1]) })}.do(t)
+	search := newSearch(t, s, 0)
+	for range 5 {
+		next, err := search.Suggest(trials, 10)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, running := range trials[10:] {
+			if distanceFrom(numbers(running.ParameterAssignments)...)(numbers(next)) < 0.02*0.02 {
+				t.Errorf("%v is next to %v, which still runs", next, running.ParameterAssignments)
+			}
+		}
+		trials = append(trials, spec.Trial{Number: len(trials) + 1, ParameterAssignments: next})
+	}
+}
+
+func TestATrialThatWasStoppedRanksByItsRungAndBehindTheBest(t *testing.T) {
+	trials := []spec.Trial{
+		{State: spec.TrialEarlyStopped, Objective: "0", Rungs: []spec.MetricValue{"19"}},
+		{State: spec.TrialEarlyStopped, Objective: "7", Rungs: []spec.MetricValue{"10", "7"}},
+		{State: spec.TrialSucceeded, Objective: "1", Rungs: []spec.MetricValue{"11", "5"}},
+		{State: spec.TrialSucceeded, Objective: "4", Rungs: []spec.MetricValue{"12", "6"}},
+		{State: spec.TrialEarlyStopped, Objective: "2", Rungs: []spec.MetricValue{"NaN"}},
+	}
+	for i := range trials {
+		trials[i].Number, trials[i].FinishOrder = i+1, i+1
+	}
+	p, got := problem{objective: spec.Objective{Type: spec.Minimize}, known: len(trials)}, ""
+	for _, r := range p.rank(trials) {
+		got += fmt.Sprint(r.Number, "=", r.loss, " ")
+	}
+	if want := "3=1 2=3 4=4 1=10 5=+Inf "; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 
@@ -298,16 +372,20 @@ func TestGrid(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	x, y := double("x", "0", "1"), double("y", "0", "1")
 	for want, s := range map[string]*spec.ExperimentSpec{
-		`algorithmName: "hyperband" is not supported; the algorithms are cmaes, grid, random, tpe`: experiment("hyperband", x),
-		`algorithmSettings[1].name: "sigma" is not a setting of random; it has random_state`:       experiment("random random_state=1 sigma=1", x),
-		`algorithmSettings[0].value: random_state must be a whole number, 0 or more, not "-1"`:     experiment("random random_state=-1", x),
-		`gamma must be a number above 0 and below 1, not "NaN"`:                                    experiment("tpe gamma=NaN", x),
-		`n_EI_candidates must be a whole number from 1 to 10000, not "0"`:                          experiment("tpe n_EI_candidates=0", x),
-		`algorithmSettings[1].name: n_EI_candidates is given twice`:                                experiment("tpe n_EI_candidates=1 n_ei_candidates=2", x),
-		`restart_strategy must be one of none, ipop, bipop, not "often"`:                           experiment("cmaes restart_strategy=often", x, y),
-		`algorithmName: cmaes needs at least two`:                                                  experiment("cmaes", x, whole("n", "3", "3"), list("c", "a", "b")),
-		`spec.parameters[1].feasibleSpace.step: is missing; grid needs`:                            experiment("grid", list("c", "a"), y),
-		`spec.parameters[0].feasibleSpace.min: "a" is not a number`:                                experiment("random", double("x", "a", "1")),
+		`"anneal" is not supported; the algorithms are bayesianoptimization, cmaes, grid, random, sobol, tpe`: experiment("anneal", x),
+		`"hyperband" is not supported; the nearest is random with earlyStopping.algorithmName: asha`:          experiment("hyperband", x),
+		`"pbt" is not supported; the nearest is bayesianoptimization with`:                                    experiment("pbt", x),
+		`"darts" is not supported; there is no architecture search`:                                           experiment("darts", x),
+		`base_estimator must be GP, not "RF"`:                                                                 experiment("bayesianoptimization base_estimator=RF", x),
+		`algorithmSettings[1].name: "sigma" is not a setting of random; it has random_state`:                  experiment("random random_state=1 sigma=1", x),
+		`algorithmSettings[0].value: random_state must be a whole number, 0 or more, not "-1"`:                experiment("random random_state=-1", x),
+		`gamma must be a number above 0 and below 1, not "NaN"`:                                               experiment("tpe gamma=NaN", x),
+		`n_EI_candidates must be a whole number from 1 to 10000, not "0"`:                                     experiment("tpe n_EI_candidates=0", x),
+		`algorithmSettings[1].name: n_EI_candidates is given twice`:                                           experiment("tpe n_EI_candidates=1 n_ei_candidates=2", x),
+		`restart_strategy must be one of none, ipop, bipop, not "often"`:                                      experiment("cmaes restart_strategy=often", x, y),
+		`algorithmName: cmaes needs at least two`:                                                             experiment("cmaes", x, whole("n", "3", "3"), list("c", "a", "b")),
+		`spec.parameters[1].feasibleSpace.step: is missing; grid needs`:                                       experiment("grid", list("c", "a"), y),
+		`spec.parameters[0].feasibleSpace.min: "a" is not a number`:                                           experiment("random", double("x", "a", "1")),
 	} {
 		_, err := New(s, 0)
 		if _, ok := errors.AsType[*spec.FieldError](err); !ok || !strings.Contains(err.Error(), want) {
@@ -316,13 +394,13 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-// BenchmarkSuggest times one suggestion over ten parameters after 3,000 trials, in a running search and just after a restart.
+// BenchmarkSuggest times one suggestion over ten parameters after 1,000 trials, in a running search and just after a restart.
 func BenchmarkSuggest(b *testing.B) {
-	for _, algorithm := range []string{"random", "tpe", "cmaes"} {
-		f := function{"sphere", 10, "-5", "5", sphere}
-		r := f.run(algorithm, 1, 3000, 3)
-		if algorithm == "tpe" {
-			r = f.run("random", 1, 3000, 3)
+	for _, algorithm := range []string{"random", "sobol", "tpe", "cmaes", "bayesianoptimization"} {
+		f := function{parameters: box(10, "-5", "5"), at: sphere}
+		r := f.run(algorithm, 1, 1000, 3)
+		if algorithm == "tpe" || algorithm == "bayesianoptimization" {
+			r = f.run("random", 1, 1000, 3)
 		}
 		trials, s := r.do(b), f.run(algorithm, 1, 0, 0).spec
 		for _, when := range []string{"running", "restarted"} {

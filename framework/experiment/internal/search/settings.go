@@ -72,7 +72,11 @@ func (s *settings) positive(name string, value, limit float64) float64 {
 // choice reads one of some words, of which the first is the default.
 func (s *settings) choice(name string, words ...string) string {
 	chosen := words[0]
-	s.read(name, "one of "+strings.Join(words, ", "), func(text string) bool {
+	wanted := chosen
+	if len(words) > 1 {
+		wanted = "one of " + strings.Join(words, ", ")
+	}
+	s.read(name, wanted, func(text string) bool {
 		chosen = text
 		return slices.Contains(words, text)
 	})

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -45,6 +44,9 @@ const retries = 30
 
 func (t *parzen) suggest(trials []spec.Trial) ([]string, error) {
 	rng, ranked := t.stream(len(trials)), t.rank(trials)
+	if telling := withoutNearMisses(ranked); len(telling) >= t.startup {
+		ranked = telling
+	}
 	models := make([]model, len(t.axes))
 	for i := range models {
 		models[i] = t.fit(ranked, i)
@@ -56,52 +58,12 @@ func (t *parzen) suggest(trials []spec.Trial) ([]string, error) {
 				// With fewer candidates, the choice strays further.
 				values[i] = t.axes[i].At(m.choose(rng, max(1, t.candidates>>(refused+try))))
 			}
-			if !t.repeats(trials, values) {
+			if !t.tried.has(values) {
 				break
 			}
 		}
 		return values
 	}), nil
-}
-
-func (p *problem) repeats(trials []spec.Trial, values []string) bool {
-	for j := range trials {
-		i := 0
-		for i < len(values) && p.value(&trials[j], i) == values[i] {
-			i++
-		}
-		if i == len(values) {
-			return true
-		}
-	}
-	return false
-}
-
-type result struct {
-	*spec.Trial
-	loss float64
-}
-
-// rank returns the trials from which there is something to learn, best first.
-func (p *problem) rank(trials []spec.Trial) []result {
-	ranked := make([]result, 0, len(trials))
-	for i := range trials {
-		if loss, ok := p.loss(&trials[i]); ok {
-			ranked = append(ranked, result{&trials[i], loss})
-		}
-	}
-	slices.SortFunc(ranked, func(a, b result) int {
-		switch {
-		case a.loss != b.loss:
-			return cmp.Compare(a.loss, b.loss)
-		case p.objective.Better(a.Objective, b.Objective):
-			return -1
-		case p.objective.Better(b.Objective, a.Objective):
-			return 1
-		}
-		return cmp.Compare(a.Number, b.Number)
-	})
-	return ranked
 }
 
 // model is what is believed of one axis. The zero value knows nothing.
