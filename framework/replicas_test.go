@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -156,6 +157,35 @@ func TestAReplicaRefusesAnotherSpellingOfAClusterThatIsInUse(t *testing.T) {
 		if moved := w.replica(db); !moved.Stats().Serving {
 			t.Errorf("a cluster that is idle cannot move: %+v", moved.Stats())
 		}
+	})
+}
+
+// unanswered is a database that can lose the answer to a commit.
+type unanswered struct {
+	rows.DB
+	losesNext atomic.Bool
+}
+
+func (db *unanswered) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
+	if err := db.DB.Write(ctx, d, body); err != nil || !db.losesNext.Swap(false) {
+		return err
+	}
+	return rows.ErrUnavailable
+}
+
+func TestAClaimWhoseAnswerIsLostIsGivenUp(t *testing.T) {
+	simulate(t, func(w *world) {
+		db, config := &unanswered{DB: w.useSharedStore().NewLink()}, w.config
+		config.Store = store.Wrap(store.New(db))
+		unlucky, other := w.controller(config), job(role("a", 1))
+		other.Metadata.Name = "other"
+		_, err := unlucky.Start(w.ctx, other) // which keeps its session alive
+		w.must(err)
+		w.submit(job(role("a", 1)))
+
+		db.losesNext.Store(true)
+		w.wantError(unlucky.Adopt(w.ctx, name), framework.ErrStoreUnavailable)
+		w.must(w.Adopt(w.ctx, name))
 	})
 }
 

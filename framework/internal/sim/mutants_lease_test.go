@@ -27,10 +27,6 @@ var leaseMutants = []mutant{
 		"s.doubts.raised.Add(1)", "_ = committing",
 	},
 	{
-		"leases: a claim whose answer was lost is kept", convergence, "engine/claim.go",
-		" || e.IsStoreShared && !errors.Is(err, store.ErrClaimed)", "",
-	},
-	{
 		"leases: a standby asks too seldom", takenOverInTime, "engine/leader.go",
 		"	case l.serving:\n", "	case l.serving && e.Now().Second()%30 > 3:\n	case l.serving:\n",
 	},
