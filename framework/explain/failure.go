@@ -79,8 +79,10 @@ func (e experimentTeller) failure(in Input) (failure Failure) {
 func culprit(attempt *spec.FrameworkAttemptStatus) *FailedTask {
 	if outcome := attempt.CompletionStatus; outcome.Failed() && outcome.Trigger != nil {
 		role, index := attempt.TaskRole(outcome.Trigger.TaskRoleName), outcome.Trigger.TaskIndex
-		if role != nil && index < len(role.TaskStatuses) && role.TaskStatuses[index].AttemptStatus.CompletionStatus.Failed() {
-			return failedTask(attempt, role.Name, &role.TaskStatuses[index])
+		for i := 0; role != nil && i < len(role.TaskStatuses); i++ { // only some of them may have been read
+			if t := &role.TaskStatuses[i]; t.Index == index && t.AttemptStatus.CompletionStatus.Failed() {
+				return failedTask(attempt, role.Name, t)
+			}
 		}
 	}
 	var first *spec.TaskStatus

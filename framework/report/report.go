@@ -10,8 +10,8 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
-	"github.com/substorm-dev/substorm/framework/report/internal/export"
-	"github.com/substorm-dev/substorm/framework/report/internal/htmlreport"
+	"github.com/substorm-dev/substorm/framework/internal/export"
+	"github.com/substorm-dev/substorm/framework/internal/htmlreport"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -102,35 +102,10 @@ func readPipeline(ctx context.Context, api framework.API, p *spec.Pipeline) writ
 
 func readExperiment(ctx context.Context, api framework.API, e *spec.Experiment) (writers, error) {
 	trials, err := api.Trials(ctx, e.Metadata.Ref())
-	in := framework.GatherTrials(ctx, api, e, trials)
-	page := htmlreport.Experiment{
-		Experiment: e, Trials: trials, Now: in.Now,
-		Points: func(t *spec.Trial, metric string) htmlreport.Points {
-			if _, err := framework.TrialFramework(ctx, api, e, t); err != nil {
-				return func(yield func(spec.MetricPoint, error) bool) { yield(spec.MetricPoint{}, err) }
-			}
-			return api.MetricPoints(ctx, t.FrameworkRef, "", metric)
-		},
-		LastOutput: func(t *spec.Trial) string {
-			f, _ := in.ReadTrial(t)
-			return lastOutput(f)
-		},
-	}
+	page := htmlreport.ExperimentOf(ctx, api, e, trials)
 	return writers{
 		HTML: page.Write,
 		CSV:  func(w io.Writer) error { return export.TrialsCSV(w, &e.Spec, trials) },
 		JSON: func(w io.Writer) error { return textfmt.WriteJSON(w, trials) },
 	}, err
-}
-
-// lastOutput returns the end of what a Framework's failed task has printed. f may be nil.
-func lastOutput(f *spec.Framework) string {
-	if f == nil {
-		return ""
-	}
-	failure := explain.FailureOf(f, explain.Input{})
-	if failure == nil || failure.Task == nil || failure.Task.Outcome.Exit == nil {
-		return ""
-	}
-	return failure.Task.Outcome.Exit.LogTail
 }

@@ -32,6 +32,8 @@ type Config struct {
 	// Site says how manifests are read, here and by the clients that ask.
 	Site   Site
 	Limits Limits
+	// Dashboard, if set, answers every path outside the API. Package dashboard has one, to which you must give the same Authenticate.
+	Dashboard http.Handler
 	// Logger gets a line for each change, with who asked. It defaults to the Service's.
 	Logger *slog.Logger
 }
@@ -80,6 +82,9 @@ func New(config Config) (*Server, error) {
 		err := fmt.Errorf("%w: the API has no such method and path; /openapi.json lists those that it has", framework.ErrInvalid)
 		writeJSON(w, http.StatusNotFound, wire.Failure{Error: wire.ErrorOf(err)})
 	})
+	if config.Dashboard != nil {
+		s.mux.Handle("/", config.Dashboard)
+	}
 	return s, nil
 }
 

@@ -32,22 +32,7 @@ func (s *Service) List(ctx context.Context, options ListOptions) (Page, error) {
 	if options.Limit < 0 {
 		return Page{}, fmt.Errorf("%w: the limit is %d, and must not be negative", ErrInvalid, options.Limit)
 	}
-	v, err := s.viewOf(ctx, options.Selector)
-	if err != nil {
-		return Page{}, err
-	}
-	stored, err := s.config.Store.List(ctx, store.ListQuery{
-		Namespace: options.Namespace, After: options.Continue, Limit: options.Limit, Conditions: v.conditions(),
-		WantHead: func(h *store.Head) bool { return v.hasHead(h) && (!options.Unfinished || !h.Finished) }, Want: v.has,
-	})
-	if err != nil && !store.IsDamage(err) {
-		return Page{}, err
-	}
-	page := Page{Objects: s.summaries(ctx, stored.Objects), Cursor: cursor{revision: stored.Revision}.String()}
-	if stored.More {
-		page.Continue = stored.Objects[len(stored.Objects)-1].Head.Key
-	}
-	return page, v.access.ownDamage(err)
+	return ListSome(ctx, s, Search{ListOptions: options})
 }
 
 // view is what one caller sees through one Selector.

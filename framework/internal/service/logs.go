@@ -114,7 +114,7 @@ func (s *Service) Fetch(ctx context.Context, name string, task TaskSelector, pat
 }
 
 func (s *Service) sandboxOf(ctx context.Context, name string, task TaskSelector) (realis.Sandbox, error) {
-	f, _, err := s.snapshot(ctx, name)
+	f, err := s.snapshotFor(ctx, name, task)
 	if err == nil {
 		err = s.checkReadable(f)
 	}

@@ -54,7 +54,13 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 	var watchErr error
 	watcher.Go(func() {
 		defer close(events)
-		watchErr = s.events(ctx, name, func(e Event) bool { return send(ctx, events, e) && q.Follow })
+		if q.Follow {
+			watchErr = s.events(ctx, name, func(e Event) bool { return send(ctx, events, e) })
+		} else if f, err := s.snapshotFor(ctx, name, q.TaskSelector); err != nil {
+			watchErr = err
+		} else {
+			events <- Event{Type: EventSnapshot, Framework: f}
+		}
 	})
 	snapshot, ok := <-events
 	if !ok {

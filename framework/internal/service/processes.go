@@ -77,7 +77,7 @@ func (s *Service) Processes(ctx context.Context, name string, tasks TaskSelector
 }
 
 func (s *Service) processes(ctx context.Context, name string, tasks TaskSelector) ([]TaskProcesses, error) {
-	f, _, err := s.snapshot(ctx, name)
+	f, err := s.snapshotFor(ctx, name, tasks)
 	if err != nil {
 		return nil, err
 	}

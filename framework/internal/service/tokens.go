@@ -104,6 +104,7 @@ func (s *Service) Tokens(ctx context.Context) ([]Token, error) {
 		return nil, err
 	}
 	stored, err := s.config.Store.Tokens(ctx)
+	stored = slices.DeleteFunc(stored, func(t store.Token) bool { return t.Use == useLink || t.Parent != "" })
 	tokens := make([]Token, len(stored))
 	for i := range stored {
 		tokens[i] = tokenOf(stored[i])
@@ -137,21 +138,27 @@ func (s *Service) RevokeToken(ctx context.Context, id string) error {
 //
 // The token is watched until ctx ends, so give it the context of one request.
 func (s *Service) Authenticate(ctx context.Context, secret string) (context.Context, Token, error) {
-	stored, err := s.validToken(ctx, secret)
+	return s.authenticate(ctx, secret, "")
+}
+
+func (s *Service) authenticate(ctx context.Context, secret, use string) (context.Context, Token, error) {
+	stored, err := s.validToken(ctx, secret, use)
 	if err != nil {
 		return nil, Token{}, err
 	}
 	token := tokenOf(stored)
 	ctx, end := context.WithCancelCause(WithConfinedUser(ctx, token.User))
 	go func() {
-		if err := s.watchToken(ctx, secret, token.Expires); err != nil {
+		if err := s.watchToken(ctx, secret, use, token.Expires); err != nil {
 			end(err)
 		}
 	}()
 	return ctx, token, nil
 }
 
-func (s *Service) validToken(ctx context.Context, secret string) (store.Token, error) {
+var errUnknownToken = fmt.Errorf("%w: the token is unknown, or has been revoked", ErrUnauthenticated)
+
+func (s *Service) validToken(ctx context.Context, secret, use string) (store.Token, error) {
 	if secret == "" {
 		return store.Token{}, fmt.Errorf("%w: no token was given", ErrUnauthenticated)
 	}
@@ -160,8 +167,8 @@ func (s *Service) validToken(ctx context.Context, secret string) (store.Token, e
 	switch {
 	case err != nil && !errors.Is(err, store.ErrNotFound):
 		return token, err
-	case err != nil || subtle.ConstantTimeCompare([]byte(sum), []byte(token.SHA256)) != 1:
-		return token, fmt.Errorf("%w: the token is unknown, or has been revoked", ErrUnauthenticated)
+	case err != nil || token.Use != use || subtle.ConstantTimeCompare([]byte(sum), []byte(token.SHA256)) != 1:
+		return token, errUnknownToken
 	case !token.Expires.IsZero() && !now().Before(token.Expires):
 		return token, expiredAt(token.Expires)
 	}
@@ -173,7 +180,7 @@ func expiredAt(when time.Time) error {
 }
 
 // watchToken returns why a token has stopped working, or nil once that no longer matters. It reads the store only when there is news.
-func (s *Service) watchToken(ctx context.Context, secret string, expires time.Time) error {
+func (s *Service) watchToken(ctx context.Context, secret, use string, expires time.Time) error {
 	var expiry <-chan time.Time
 	if !expires.IsZero() {
 		expiry = time.After(time.Until(expires))
@@ -195,7 +202,7 @@ func (s *Service) watchToken(ctx context.Context, secret string, expires time.Ti
 		case <-news:
 		}
 		// A store that fails wakes its subscribers again when it is back.
-		if _, err := s.validToken(ctx, secret); errors.Is(err, ErrUnauthenticated) {
+		if _, err := s.validToken(ctx, secret, use); errors.Is(err, ErrUnauthenticated) {
 			return err
 		}
 	}

@@ -210,6 +210,8 @@ type ListQuery struct {
 	Namespace, After string
 	// Limit is the most objects to return, or 0 for no limit.
 	Limit int
+	// Effort, if positive, is about the most heads to look at.
+	Effort int
 	// Conditions spare the search what does not meet them all. WantHead and Want must refuse that too.
 	Conditions []AnyOf
 	// WantHead and Want, if set, choose among the objects: the first before they are decoded, and the second after.
@@ -222,6 +224,8 @@ type Page struct {
 	// Objects are ordered by key. More is set if there may be others after the last.
 	Objects []*Object
 	More    bool
+	// GaveUpAfter is the last key that was looked at, if the Effort has run out.
+	GaveUpAfter string
 	// Revision is where the feed stood when they were read.
 	Revision int64
 }
@@ -240,7 +244,11 @@ func (s *Store) List(ctx context.Context, q ListQuery) (Page, error) {
 	var damage error
 	page, err := read(ctx, s, func(t *tx) (Page, error) {
 		page, after := Page{Revision: t.Revision()}, q.After
-		for {
+		for looked := 0; ; looked += batch {
+			if q.Effort > 0 && looked >= q.Effort {
+				page.GaveUpAfter = after
+				return page, nil
+			}
 			heads, end := t.candidates(q.Conditions, max(first, after), last, batch)
 			for _, h := range heads {
 				if h.Key == after || q.WantHead != nil && !q.WantHead(&h) {

@@ -246,6 +246,7 @@ func (r *retrier) begin(cmd *cobra.Command, plan *framework.RetryPlan) error {
 		return err
 	}
 	r.sayf("%s submitted", r.nameIn(*w.Meta()))
+	r.showLink(r.state, w)
 	verdict := r.reportRejections(ctx, r.state, ofKind[*framework.Framework]([]spec.Object{w}))
 	return cmp.Or(r.showRecorded(ctx, r.state, w), verdict)
 }

@@ -261,6 +261,9 @@ func (r *runner) introduce(v *view) {
 		if m, inCrowd := w.Meta(), crowded && isFramework; inCrowd && m.GenerateName != "" || !inCrowd && m.Run > 1 && len(m.RetryOf) == 0 {
 			r.sayf("%s: this is run %d", r.nameIn(*m), m.Run)
 		}
+		if !crowded || !isFramework {
+			r.showLink(r.state, w)
+		}
 		switch {
 		case crowded && isFramework:
 		case r.hasFinished(w):

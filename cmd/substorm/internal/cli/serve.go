@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/substorm-dev/substorm/framework/dashboard"
 	"github.com/substorm-dev/substorm/framework/server"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 	"github.com/substorm-dev/substorm/local"
@@ -27,8 +28,9 @@ func (a *app) serveCommand() *cobra.Command {
 to no cluster yet. With no --cluster their tasks run on this machine, and die with this process.
 
 With --listen it also answers an HTTP API, through which those who have a token from
-'substorm token create' use the same commands from any machine. Their specs are read with
-this command's --volume-root, --volume, --secret-root and --ignore-images as defaults.
+'substorm token create' use the same commands from any machine, or a dashboard in a browser.
+Their specs are read with this command's --volume-root, --volume, --secret-root and
+--ignore-images as defaults.
 
 A second serve for the same cluster waits to take over. SIGTERM lets requests finish,
 ends the command, and leaves tasks on a cluster as they are.`,
@@ -102,8 +104,9 @@ type serving struct {
 	state
 	cluster string
 	log     *slog.Logger
-	// handler answers the API, if there is one.
+	// handler answers the API, if there is one, and leaves the other paths to pages.
 	handler *server.Server
+	pages   *dashboard.Dashboard
 	// misfits counts the Frameworks that the embedded scheduler can never run.
 	misfits      atomic.Int64
 	hasQueueFile bool
@@ -186,7 +189,10 @@ func (d *daemon) run(ctx context.Context, s *serving, chore func(context.Context
 // answerWith has a serving answer the daemon's addresses from now on. The one before it finishes its requests, and its streams resume here.
 func (d *daemon) answerWith(s *serving) (err error) {
 	if d.api != nil {
-		if s.handler, err = server.New(server.Config{Service: s.own, Site: d.api.site}); err != nil {
+		if s.pages, err = dashboard.New(dashboard.Config{Service: s.own}); err != nil {
+			return err
+		}
+		if s.handler, err = server.New(server.Config{Service: s.own, Site: d.api.site, Dashboard: s.pages}); err != nil {
 			return err
 		}
 	}

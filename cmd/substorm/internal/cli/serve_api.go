@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os/user"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/server"
 )
@@ -38,6 +40,8 @@ type apiListener struct {
 	socket net.Listener
 	http   *http.Server
 	site   server.Site
+	// local is set if only this machine can reach it.
+	local bool
 }
 
 // bindAPI returns nil if there is to be no API. Connections wait until the daemon has something to answer them with.
@@ -66,7 +70,8 @@ func (a *app) bindAPI(cmd *cobra.Command, l listenFlags) (*apiListener, error) {
 	}
 	log := a.logger("info")
 	api := &apiListener{
-		site: server.Site{IgnoreImages: a.agents.ignoreImages, VolumeRoot: options.VolumeRoot, Volumes: options.Volumes, SecretRoot: options.SecretRoot},
+		local: address.IP.IsLoopback() && !l.behindProxy,
+		site:  server.Site{IgnoreImages: a.agents.ignoreImages, VolumeRoot: options.VolumeRoot, Volumes: options.Volumes, SecretRoot: options.SecretRoot},
 		// A WriteTimeout would cut streams short, so the handler bounds each write instead.
 		http: &http.Server{
 			ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 256 << 10,
@@ -101,7 +106,24 @@ func (d *daemon) serveAPI() {
 			d.log.Error("the API is no longer served", "error", err)
 		}
 	}()
-	d.log.Info("serving the API", "url", scheme+"://"+d.api.socket.Addr().String())
+	url := scheme + "://" + d.api.socket.Addr().String()
+	d.log.Info("serving the API", "url", url)
+	if d.api.local {
+		d.offerSignIn(url)
+	}
+}
+
+// offerSignIn makes this command's own user an admin of the dashboard, since they hold the state anyway.
+func (d *daemon) offerSignIn(url string) {
+	me, err := user.Current()
+	if err == nil {
+		url, err = d.current.Load().pages.SignInLink(context.Background(), url, framework.User{Name: me.Username, Admin: true})
+	}
+	if err != nil {
+		d.log.Warn("there is no link to the dashboard, so sign in with a token", "error", err)
+		return
+	}
+	d.log.Info("open the dashboard with this link, which works once", "link", url)
 }
 
 // drain takes no new request, ends the streams so that their clients resume, and waits for the other requests.

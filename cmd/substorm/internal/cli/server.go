@@ -21,7 +21,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/dashboard"
 	"github.com/substorm-dev/substorm/framework/remote"
+	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfile"
 )
 
@@ -168,6 +170,13 @@ func (l *link) hint(err error) string {
 		return "; that is the server of 'substorm login', and --server " + noServer + " does without it"
 	}
 	return ""
+}
+
+// showLink gives the address of a run's page, if the command goes through a server.
+func (a *app) showLink(st *state, o spec.Object) {
+	if st.server != nil {
+		a.notef("%s is at %s", a.nameIn(*o.Meta()), dashboard.Link(st.server.url, o))
+	}
 }
 
 // state has for its directory one in the user's cache, which is only for a run's notes.

@@ -44,6 +44,7 @@ func (a *app) statusCommand() *cobra.Command {
 				a.warnIfStale(w)
 				return a.showObject(ctx, st, w)
 			}
+			defer a.showLink(st, w)
 			return faceOf(w).showStatus(ctx, a, st, allTasks || allTrials)
 		},
 	})

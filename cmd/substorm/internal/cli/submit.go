@@ -75,6 +75,7 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 		}
 		a.noteStoredFiles(d, submitted[i])
 		a.saySubmitted(before[i], submitted[i])
+		a.showLink(st, submitted[i])
 	}
 	verdict := a.reportRejections(ctx, st, ofKind[*framework.Framework](submitted))
 	return cmp.Or(a.showRecorded(ctx, st, submitted...), verdict)

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/report/internal/export"
+	"github.com/substorm-dev/substorm/framework/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -62,10 +62,14 @@ func sample(trials []*spec.Trial, most int) []*spec.Trial {
 func (s *study) curves() (section, error) {
 	out := section{ID: "curves", Title: "Learning curves"}
 	started := slices.DeleteFunc(slices.Concat(s.ranked, s.unranked), func(t *spec.Trial) bool { return t.State == spec.TrialPending })
-	chosen := sample(started, mostCurves)
+	most, buckets := mostCurves, trialBuckets
+	if s.Live != nil {
+		most, buckets = mostCurves/2, max(2, 24/min(mostCurveMetrics, len(export.MetricNames(s.objective))))*2
+	}
+	chosen := sample(started, most)
 	if len(chosen) < len(started) {
 		out.Notes = append(out.Notes, fmt.Sprintf("Of %d trials, these are the first %d in the ranking and %d spread evenly over the rest.",
-			len(started), mostCurves/3, mostCurves-mostCurves/3))
+			len(started), most/3, most-most/3))
 	}
 	metrics := export.MetricNames(s.objective)
 	if len(metrics) > mostCurveMetrics {
@@ -77,7 +81,7 @@ func (s *study) curves() (section, error) {
 		var all []series
 		var kinds []legendEntry
 		for _, t := range slices.Backward(chosen) {
-			switch c, err := readCurve(s.Points(t, metric), trialBuckets); {
+			switch c, err := readCurve(s.Points(t, metric), buckets); {
 			case errors.Is(err, framework.ErrNotFound): // The points have gone with the trial's Framework.
 				removed[t] = true
 			case err != nil:

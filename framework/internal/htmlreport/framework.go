@@ -24,27 +24,40 @@ type Framework struct {
 	Metrics *spec.MetricsStatus
 	Points  func(auroraTaskID, metric string) Points
 	Now     time.Time
+	Live    *Live
 }
 
 // Write writes nothing if the points cannot be read.
 func (f Framework) Write(w io.Writer) error {
+	p, err := f.Page()
+	if err != nil {
+		return err
+	}
+	return p.write(w)
+}
+
+// Page reads the points, and returns the page.
+func (f Framework) Page() (*Page, error) {
 	p := newPage(spec.KindFramework, f.Framework.Metadata, f.Now)
 	why := explain.Of(f.Framework, explain.Input{Now: f.Now.UTC()})
+	if f.Live != nil {
+		why = f.Live.Why
+	}
 	p.Description, p.Verdict, p.Facts, p.Cards = long(f.Framework.Spec.Description), f.verdict(why), f.facts(), f.cards(why.Failure)
-	p.warn(f.Framework, why)
+	p.warn(why, f.Live)
 	attempts, listed := f.table()
 	p.Sections = []section{f.timeline(listed)}
 	if f.Metrics != nil {
 		metrics, err := f.metrics()
 		if err != nil {
-			return err
+			return nil, err
 		}
 		p.Sections = append(p.Sections, metrics)
 	}
 	if len(f.Attempts) > 0 {
 		p.Sections = append(p.Sections, attempts)
 	}
-	return p.write(w)
+	return p, nil
 }
 
 func (f Framework) verdict(why explain.Explanation) verdict {
@@ -88,7 +101,9 @@ func (f Framework) facts() (facts []fact) {
 	for i := range f.Attempts {
 		counts[lookOf(&f.Attempts[i].AttemptStatus)]++
 	}
-	addFact(&facts, "Task attempts", countsText(attemptLooks, counts))
+	if !f.isPartial() {
+		addFact(&facts, "Task attempts", countsText(attemptLooks, counts))
+	}
 	if status.AttemptStatus.ID > 0 {
 		addFact(&facts, "Framework attempts", strconv.Itoa(status.AttemptStatus.ID+1))
 	}
@@ -101,6 +116,8 @@ func (f Framework) facts() (facts []fact) {
 	addTimes(&facts, f.start(), status.CompletionTime, f.Now)
 	return facts
 }
+
+func (f Framework) isPartial() bool { return f.Live != nil && f.Live.Partial }
 
 // start is that of the first attempt. The status's own moves when the Framework is resumed.
 func (f Framework) start() time.Time {
@@ -130,6 +147,10 @@ func (f Framework) cards(failure *explain.Failure) (cards []card) {
 		}
 	}
 	switch {
+	case f.isPartial() && deciding != nil:
+		cards = append(cards, f.failureCard("Deciding failure", deciding))
+	case f.isPartial() && first != nil:
+		cards = append(cards, f.failureCard("First failure among the tasks listed", first))
 	case deciding != nil && deciding != first:
 		cards = append(cards, f.failureCard("Deciding failure", deciding), f.failureCard("First failure", first))
 	case first != nil && f.Framework.Status.Succeeded():
@@ -145,6 +166,7 @@ func (f Framework) cards(failure *explain.Failure) (cards []card) {
 func (f Framework) failureCard(title string, t *spec.TaskAttempt) card {
 	a := &t.AttemptStatus
 	c := card{Class: lookOf(a).Class, Title: title, Headline: f.attemptName(t), Text: long(a.CompletionStatus.Diagnostics)}
+	c.Link, c.More = f.Live.task(t), "All its output, and its files"
 	addFact(&c.Facts, "Ended with", codeText(a.CompletionStatus))
 	addFact(&c.Facts, "At", moment(a.CompletionTime))
 	addFact(&c.Facts, "Ran for", between(a.RunTime, a.CompletionTime))
@@ -212,7 +234,7 @@ func (f Framework) cells(t *spec.TaskAttempt) []cell {
 		code.Text, code.Tip = strconv.Itoa(c.Code), short(c.Phrase)
 	}
 	return []cell{
-		{Text: taskName(t), Tip: long(a.AuroraTaskID)}, {Class: "number", Text: f.attemptNumber(t.FrameworkAttemptID, a.ID)},
+		{Text: taskName(t), Tip: long(a.AuroraTaskID), Link: f.Live.task(t)}, {Class: "number", Text: f.attemptNumber(t.FrameworkAttemptID, a.ID)},
 		lookOf(a).cell(), code, {Text: short(a.Host)},
 		{Class: "number", Text: between(a.StartTime, cmp.Or(a.RunTime, end))}, {Class: "number", Text: between(a.RunTime, end)},
 		{Class: "prose", Text: long(details(a))},

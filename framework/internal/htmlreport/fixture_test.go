@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/substorm-dev/substorm/framework/report/internal/export"
+	"github.com/substorm-dev/substorm/framework/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 

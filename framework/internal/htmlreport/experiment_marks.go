@@ -85,8 +85,12 @@ func (s *study) scatter(xName string, x, y axis, xOf func(*spec.Trial) float64, 
 			c.Marks = append(c.Marks, m)
 		}
 	}
-	if all := len(c.Marks); all > mostMarks {
-		c.Marks = thinMarks(c.Marks, mostMarks)
+	most := mostMarks
+	if s.Live != nil {
+		most = max(20, mostMarks/2/(1+len(s.spec.Parameters)))
+	}
+	if all := len(c.Marks); all > most {
+		c.Marks = thinMarks(c.Marks, most)
 		c.Notes = append(c.Notes, fmt.Sprintf("%d of %d trials are drawn. Each of the others lies next to one of these.", len(c.Marks), all))
 	}
 	return c

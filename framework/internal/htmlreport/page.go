@@ -1,5 +1,5 @@
 // Package htmlreport draws a Framework, an Experiment or a Pipeline as one HTML file. The file has no
-// script and refers to nothing outside itself, and its policy forbids both.
+// script and refers to nothing outside itself, and its policy forbids both. The dashboard draws its pages from the same parts.
 package htmlreport
 
 import (
@@ -26,7 +26,7 @@ var (
 	//go:embed style.css
 	styleSource string
 
-	pageTemplate = sync.OnceValue(func() *template.Template { return template.Must(template.New("").Parse(pageSource)) })
+	pageTemplate = sync.OnceValue(Templates)
 )
 
 // IsReport reports whether r begins as a file of this package does.
@@ -35,8 +35,8 @@ func IsReport(r io.Reader) bool {
 	return err == nil && bytes.Contains(head, []byte(`<meta name="generator" content="substorm report">`))
 }
 
-// page is a report as the template draws it. Text from outside has been through short, long or block.
-type page struct {
+// Page is a report as the template draws it. Text from outside has been through short, long or block.
+type Page struct {
 	Kind, Name, Description, Written string
 	Verdict                          verdict
 	Warnings                         []string
@@ -54,7 +54,10 @@ type verdict struct {
 type card struct {
 	Class, Title, Headline, Text string
 	Facts                        []fact
+	Lines                        []string
 	Output                       string
+	// Link leads to more about it, under the words More.
+	Link, More string
 }
 
 type fact struct{ Name, Value string }
@@ -65,6 +68,7 @@ type section struct {
 	Legend    []legendEntry
 	Charts    []*chart
 	Timeline  *timeline
+	Graph     *graph
 	Table     *table
 }
 
@@ -78,7 +82,11 @@ type row struct {
 	Cells     []cell
 }
 
-type cell struct{ Class, Glyph, Text, Tip string }
+type cell struct {
+	Class, Glyph, Text, Tip, Link string
+	// Sorted is the direction of the column by which a table is ordered, and order a number to sort by in place of the Text.
+	Sorted, order string
+}
 
 func (t *table) dropEmptyLastColumn() {
 	last := len(t.Header) - 1
@@ -91,8 +99,8 @@ func (t *table) dropEmptyLastColumn() {
 	}
 }
 
-func newPage(kind string, m spec.Metadata, now time.Time) *page {
-	return &page{Kind: kind, Name: long((&spec.Framework{Metadata: m}).Key()), Written: moment(now)}
+func newPage(kind string, m spec.Metadata, now time.Time) *Page {
+	return &Page{Kind: kind, Name: long((&spec.Framework{Metadata: m}).Key()), Written: moment(now)}
 }
 
 // addFact leaves out one with no value.
@@ -111,10 +119,16 @@ func addTimes(to *[]fact, start, end, now time.Time) {
 	}
 }
 
+const mostWaits = 10
+
 // warn tells what the verdict alone would hide.
-func (p *page) warn(object spec.Object, why explain.Explanation) {
-	const mostWaits = 10
-	if !object.Finished() {
+func (p *Page) warn(why explain.Explanation, live *Live) {
+	switch {
+	case live != nil:
+		why = live.Why
+		p.explainLive(why)
+		why.Waits = nil
+	case !slices.Contains([]explain.Phase{explain.Succeeded, explain.Failed, explain.Stopped}, why.Phase):
 		p.Warnings = append(p.Warnings, "This is a snapshot of unfinished work.")
 	}
 	for _, wait := range why.Waits[:min(len(why.Waits), mostWaits)] {
@@ -125,13 +139,13 @@ func (p *page) warn(object spec.Object, why explain.Explanation) {
 	}
 }
 
-func (p *page) write(w io.Writer) error {
+func (p *Page) write(w io.Writer) error {
 	// A browser hashes the style as it has parsed it, which is with no carriage returns.
 	style := strings.ReplaceAll(styleSource, "\r", "")
 	sum := sha256.Sum256([]byte(style))
 	out := bufio.NewWriter(w)
 	err := pageTemplate().Execute(out, struct {
-		*page
+		*Page
 		Style     template.CSS
 		StyleHash string
 	}{p, template.CSS(style), base64.StdEncoding.EncodeToString(sum[:])})

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/explain"
-	"github.com/substorm-dev/substorm/framework/report/internal/export"
+	"github.com/substorm-dev/substorm/framework/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -18,6 +18,7 @@ type Pipeline struct {
 	Stages   []export.Stage
 	Why      explain.Explanation
 	Now      time.Time
+	Live     *Live
 }
 
 var (
@@ -29,13 +30,20 @@ var (
 )
 
 // Write writes the page.
-func (r Pipeline) Write(w io.Writer) error {
-	p, status := newPage(spec.KindPipeline, r.Pipeline.Metadata, r.Now), &r.Pipeline.Status
+func (r Pipeline) Write(w io.Writer) error { return r.Page().write(w) }
+
+func stagesText(p *spec.Pipeline) string {
 	counts := map[look]int{}
-	for _, stage := range r.Stages {
+	for _, stage := range export.Stages(p) {
 		counts[stageLooks[stage.State]]++
 	}
-	text := countsText([]look{succeeded, failed, stopped, skipped, running, waiting}, counts)
+	return countsText([]look{succeeded, failed, stopped, skipped, running, waiting}, counts)
+}
+
+// Page returns the page.
+func (r Pipeline) Page() *Page {
+	p, status := newPage(spec.KindPipeline, r.Pipeline.Metadata, r.Now), &r.Pipeline.Status
+	text := stagesText(r.Pipeline)
 	p.Verdict = verdict{lookOfPhase(r.Why.Phase), cmp.Or(long(status.Message), "Stages: "+text+".")}
 	addFact(&p.Facts, "Stages", text)
 	addFact(&p.Facts, "Shared directory", long(r.Pipeline.Spec.SharedDir))
@@ -43,9 +51,9 @@ func (r Pipeline) Write(w io.Writer) error {
 	addFact(&p.Facts, "Stopped by", long(explain.StoppedByOf(r.Pipeline)))
 	addFact(&p.Facts, "Stop reason", long(explain.StopReasonOf(r.Pipeline)))
 	addTimes(&p.Facts, status.StartTime, status.CompletionTime, r.Now)
-	p.warn(r.Pipeline, r.Why)
-	p.Cards, p.Sections = r.cards(), []section{r.timeline(), r.table()}
-	return p.write(w)
+	p.Cards, p.Sections = r.cards(), []section{r.graph(), r.timeline(), r.table()}
+	p.warn(r.Why, r.Live)
+	return p
 }
 
 func (r Pipeline) cards() []card {
@@ -55,6 +63,7 @@ func (r Pipeline) cards() []card {
 	}
 	outer, _, _ := strings.Cut(failure.Stage, "/")
 	c := card{Class: failed.Class, Title: "First failed stage", Headline: failure.Stage, Text: long(r.Pipeline.Status.Stage(outer).Message)}
+	c.Link, c.More = r.Live.run(r.Pipeline.Status.Stage(outer).Ref), "Open this stage"
 	if task := failure.Task; task != nil {
 		c.Text = long(task.Message)
 		if exit := task.Outcome.Exit; exit != nil {
@@ -100,11 +109,15 @@ func (r Pipeline) table() section {
 			details = append(details, best.Name+"="+best.Value)
 		}
 		t.Rows = append(t.Rows, row{ID: fmt.Sprint("stage-", i), Cells: []cell{
-			{Text: stage.Name}, stageLooks[stage.State].cell(), {Text: stage.Kind}, {Text: long(strings.Join(stage.DependsOn, ", "))},
+			{Text: stage.Name, Link: r.Live.run(stage.Ref)}, stageLooks[stage.State].cell(), {Text: stage.Kind}, {Text: long(strings.Join(stage.DependsOn, ", "))},
 			{Text: moment(stage.StartTime)}, {Text: between(stage.StartTime, cmp.Or(stage.CompletionTime, r.Now))},
-			{Text: long(strings.TrimSpace(strings.Join(details, " ")))},
+			{Class: "prose", Text: long(strings.TrimSpace(strings.Join(details, " ")))},
 		}})
 	}
 	t.dropEmptyLastColumn()
-	return section{ID: "stages", Title: "Stages", Notes: []string{"Each stage has a report of its own, which --stage chooses."}, Table: t}
+	out := section{ID: "stages", Title: "Stages", Table: t}
+	if r.Live == nil {
+		out.Notes = []string{"Each stage has a report of its own, which --stage chooses."}
+	}
+	return out
 }

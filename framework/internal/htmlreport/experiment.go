@@ -2,6 +2,7 @@ package htmlreport
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"math"
@@ -10,8 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
-	"github.com/substorm-dev/substorm/framework/report/internal/export"
+	"github.com/substorm-dev/substorm/framework/internal/export"
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/internal/textfmt"
 )
@@ -26,22 +28,63 @@ type Experiment struct {
 	// LastOutput returns the end of what a failed trial printed, if that is known.
 	LastOutput func(t *spec.Trial) string
 	Now        time.Time
+	Live       *Live
+}
+
+// ExperimentOf reads the rest through api when the page is drawn, so ctx must last until then.
+func ExperimentOf(ctx context.Context, api framework.API, e *spec.Experiment, trials []spec.Trial) Experiment {
+	in := framework.GatherTrials(ctx, api, e, trials)
+	return Experiment{
+		Experiment: e, Trials: trials, Now: in.Now,
+		Points: func(t *spec.Trial, metric string) Points {
+			if _, err := framework.TrialFramework(ctx, api, e, t); err != nil {
+				return func(yield func(spec.MetricPoint, error) bool) { yield(spec.MetricPoint{}, err) }
+			}
+			return api.MetricPoints(ctx, t.FrameworkRef, "", metric)
+		},
+		LastOutput: func(t *spec.Trial) string {
+			f, _ := in.ReadTrial(t)
+			return lastOutput(f)
+		},
+	}
+}
+
+// lastOutput returns the end of what a Framework's failed task has printed. f may be nil.
+func lastOutput(f *spec.Framework) string {
+	if f == nil {
+		return ""
+	}
+	failure := explain.FailureOf(f, explain.Input{})
+	if failure == nil || failure.Task == nil || failure.Task.Outcome.Exit == nil {
+		return ""
+	}
+	return failure.Task.Outcome.Exit.LogTail
 }
 
 // Write writes nothing if the points cannot be read.
 func (e Experiment) Write(w io.Writer) error {
+	p, err := e.Page()
+	if err != nil {
+		return err
+	}
+	return p.write(w)
+}
+
+// Page reads the points, and returns the page.
+func (e Experiment) Page() (*Page, error) {
 	s := newStudy(e)
 	p := newPage(spec.KindExperiment, e.Experiment.Metadata, e.Now)
 	p.Verdict, p.Facts, p.Cards = s.verdict(), s.facts(), s.cards()
-	p.warn(e.Experiment, explain.Of(e.Experiment, explain.Input{Now: e.Now.UTC()}))
+	p.warn(explain.Of(e.Experiment, explain.Input{Now: e.Now.UTC()}), e.Live)
 	if len(e.Trials) > 0 {
 		curves, err := s.curves()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		p.Sections = []section{s.progress(), curves, s.importance(), s.parameters(), s.table()}
+		trials := s.table() // It comes first, since the marks lead to its rows.
+		p.Sections = []section{s.progress(), curves, s.importance(), s.parameters(), trials}
 	}
-	return p.write(w)
+	return p, nil
 }
 
 // study is an Experiment with its trials in order of merit.
@@ -180,6 +223,7 @@ func (s *study) cards() (cards []card) {
 		cards = append(cards, card{
 			Class: failed.Class, Title: "First failure", Headline: trialName(first), Facts: assignments(first),
 			Text: long(cmp.Or(first.Message, string(first.State))), Output: block(s.LastOutput(first)),
+			Link: s.Live.run(first.FrameworkRef), More: "Open this trial",
 		})
 	}
 	if len(s.ranked) == 0 {
@@ -189,6 +233,7 @@ func (s *study) cards() (cards []card) {
 	c := card{
 		Class: "best", Title: "Best trial", Facts: assignments(best), Text: trialName(best),
 		Headline: short(s.objective.ObjectiveMetricName) + " = " + short(string(best.Objective)),
+		Link:     s.Live.run(best.FrameworkRef), More: "Open this trial",
 	}
 	if !s.status.Finished() {
 		c.Title += " so far"
@@ -214,17 +259,35 @@ func (s *study) table() section {
 	}
 	t.Header = append(t.Header, cell{Class: "number", Text: "Ran"}, cell{Text: "Message"})
 	for i, trial := range slices.Concat(s.ranked, s.unranked) {
-		if s.listed[trial] {
+		if s.listed[trial] || s.Live != nil {
 			t.Rows = append(t.Rows, s.row(trial, i, metrics[1:]))
 		}
 	}
 	t.dropEmptyLastColumn()
 	out := section{ID: "trials", Title: "Trials", Table: t}
-	if len(t.Rows) < len(s.Trials) {
+	if s.Live != nil {
+		s.sortAndCut(&out)
+	} else if len(t.Rows) < len(s.Trials) {
 		out.Notes = []string{fmt.Sprintf("Listed are %d of %s: the best, and the first with no result. The CSV and JSON exports have all.",
 			len(t.Rows), textfmt.Count(len(s.Trials), "trial"))}
 	}
 	return out
+}
+
+// sortAndCut leaves in the table of all the trials those that come first in the order that was asked for.
+func (s *study) sortAndCut(out *section) {
+	t := out.Table
+	t.sortBy(cmp.Or(s.Live.Sort, 1))
+	if most := s.Live.most(mostRows) * 6 / len(t.Header); len(t.Rows) > most {
+		t.Rows, out.Notes = t.Rows[:most], []string{fmt.Sprintf("Listed are the first %d of %d trials in this order.", most, len(s.Trials))}
+	}
+	kept := map[string]bool{}
+	for _, r := range t.Rows {
+		kept[r.ID] = true
+	}
+	for i := range s.Trials {
+		s.listed[&s.Trials[i]] = kept[rowID(&s.Trials[i])]
+	}
 }
 
 // strategyOf names the one of a metric's values that stands for a trial.
@@ -240,7 +303,8 @@ func (s *study) strategyOf(name string) string {
 
 func (s *study) row(t *spec.Trial, place int, otherMetrics []string) row {
 	r := row{ID: rowID(t), Cells: []cell{
-		{Class: "number"}, {Class: "number", Text: strconv.Itoa(t.Number), Tip: short(t.Name)}, trialLooks[t.State].cell(), {Class: "number", Text: short(string(t.Objective))},
+		{Class: "number"}, {Class: "number", Text: strconv.Itoa(t.Number), Tip: short(t.Name), Link: s.Live.run(t.FrameworkRef)},
+		trialLooks[t.State].cell(), {Class: "number", Text: short(string(t.Objective))},
 	}}
 	if hasResult(t) {
 		r.Cells[0].Text = strconv.Itoa(place + 1)
@@ -254,12 +318,13 @@ func (s *study) row(t *spec.Trial, place int, otherMetrics []string) row {
 	for _, name := range otherMetrics {
 		r.Cells = append(r.Cells, numberCell(string(s.objective.Observed(t.Observation, name))))
 	}
-	took := between(t.StartTime, cmp.Or(t.CompletionTime, s.Now))
+	end := cmp.Or(t.CompletionTime, s.Now)
+	took := cell{Class: "number", Text: between(t.StartTime, end), order: strconv.FormatInt(int64(end.Sub(t.StartTime)), 10)}
 	message := cell{Class: "prose", Text: long(t.Message)}
 	if hasResult(t) { // it says why the trial was stopped early, which is not worth a taller row
 		message.Class, message.Tip = "aside", message.Text
 	}
-	r.Cells = append(r.Cells, cell{Class: "number", Text: took}, message)
+	r.Cells = append(r.Cells, took, message)
 	return r
 }
 

@@ -67,6 +67,14 @@ func curveNames(attempts []spec.AttemptMetrics) (names []string) {
 	return slices.Compact(names)
 }
 
+// buckets shares out among the curves of a live page the points that it has room for.
+func (f Framework) buckets(curves int) int {
+	if f.Live == nil {
+		return attemptBuckets
+	}
+	return min(attemptBuckets, max(4, 600/curves)*2)
+}
+
 func (f Framework) series(attempts []spec.AttemptMetrics, metric string) (all []series, _ error) {
 	for i, a := range attempts {
 		s := series{class: "early", name: "attempt " + f.attemptNumber(a.FrameworkAttemptID, a.TaskAttemptID)}
@@ -74,7 +82,7 @@ func (f Framework) series(attempts []spec.AttemptMetrics, metric string) (all []
 			s.class = "result"
 		}
 		var err error
-		if s.curve, err = readCurve(f.Points(a.AuroraTaskID, metric), attemptBuckets); err != nil {
+		if s.curve, err = readCurve(f.Points(a.AuroraTaskID, metric), f.buckets(len(attempts)*len(curveNames(attempts)))); err != nil {
 			return nil, fmt.Errorf("reading %s of %s: %w", metric, s.name, err)
 		}
 		if s.count > 0 {
@@ -98,9 +106,9 @@ func (f Framework) addMetricsTable(to *section, attempts []spec.AttemptMetrics) 
 			}})
 		}
 	}
-	if len(t.Rows) > mostRows {
-		to.Notes = append(to.Notes, fmt.Sprintf("The table has the first %d of %d rows.", mostRows, len(t.Rows)))
-		t.Rows = t.Rows[:mostRows]
+	if most := f.Live.most(mostRows); len(t.Rows) > most {
+		to.Notes = append(to.Notes, fmt.Sprintf("The table has the first %d of %d rows.", most, len(t.Rows)))
+		t.Rows = t.Rows[:most]
 	}
 	to.Table = t
 }
