@@ -63,7 +63,7 @@ func New(config Config) (*Dashboard, error) {
 	d.mux.Handle("GET "+run+"/file", d.signedIn(sendFile))
 	d.mux.HandleFunc("GET /assets/{name}", serveAsset)
 	if config.Authenticate == nil {
-		d.mux.Handle("GET /sign-in", d.open(signInByLink))
+		d.mux.Handle("GET /sign-in", d.open(showSignIn))
 		d.mux.Handle("POST /sign-in", d.open(signIn))
 		d.mux.Handle("POST /sign-out", d.open(signOut))
 	}
@@ -142,7 +142,7 @@ func (d *Dashboard) inTurn(page func(*visit) error) func(*visit) error {
 // name is that of the run in the address, as the Service takes it.
 func (v *visit) name() string {
 	name := v.r.PathValue("namespace") + "/" + v.r.PathValue("name")
-	if run := v.Query.Get("run"); run != "" {
+	if run := v.Query.Get("run"); run != "" && !strings.Contains(name, "@") {
 		name += "#" + run
 	}
 	return name
@@ -157,3 +157,6 @@ func (v *visit) goTo(address string) error {
 	v.w.WriteHeader(http.StatusSeeOther)
 	return nil
 }
+
+// IsRead reports whether the request asks for a page, and not for a change.
+func (v *visit) IsRead() bool { return v.r.Method != http.MethodPost }

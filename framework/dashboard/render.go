@@ -34,7 +34,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"since":  func(t time.Time) string { return between(t, time.Time{}) },
 		"took":   between,
 		"lower":  strings.ToLower,
-		"queue":  queueOf,
+		"queue":  func(o spec.Object) string { return strings.TrimPrefix(queueOf(o), "root.") },
 	}).ParseFS(files, "templates/*"))
 })
 
@@ -83,7 +83,7 @@ func (v *visit) fail(err error) {
 	} else {
 		err = v.render(status, frame{
 			Template: "problem", Title: cmp.Or(problems[status], "That did not work"), Data: sentence(err.Error()),
-			Live: v.r.Method == http.MethodGet && status >= http.StatusInternalServerError,
+			Live: v.IsRead() && status >= http.StatusInternalServerError,
 		})
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -87,16 +88,16 @@ func signIn(v *visit) error {
 	return v.admit(secret, token, next)
 }
 
-func signInByLink(v *visit) error {
-	if v.r.URL.RawQuery == "" || v.r.Method == http.MethodHead {
-		return v.goTo(v.Root)
+// showSignIn shows the form, unless the query is the secret of a link.
+func showSignIn(v *visit) error {
+	if v.r.URL.RawQuery == "" || v.Query.Has("next") || v.r.Method == http.MethodHead {
+		return v.render(http.StatusOK, signInForm(v.Query.Get("next"), ""))
 	}
 	secret, token, err := service.SignInByLink(v.ctx, v.service, v.r.URL.RawQuery)
-	if !errors.Is(err, framework.ErrUnauthenticated) {
-		if err != nil {
-			return err
-		}
+	if err == nil {
 		return v.admit(secret, token, v.Root)
+	} else if !errors.Is(err, framework.ErrUnauthenticated) {
+		return err
 	}
 	if _, _, err := service.AuthenticateBrowser(v.ctx, v.service, v.cookie()); err == nil {
 		return v.goTo(v.Root)
@@ -118,13 +119,19 @@ func signOut(v *visit) error {
 	return v.goTo(v.Root)
 }
 
-// askToSignIn shows the form at the address that was asked for, to which it then leads.
+func signInForm(next, problem string) frame {
+	return frame{Template: "sign-in", Title: "Sign in", Data: struct{ Next, Problem string }{next, problem}}
+}
+
+// askToSignIn leads a browser to the form, and from there back to the address that it asked for. Anything else gets a 401.
 func (v *visit) askToSignIn(cause error) error {
-	form := struct{ Next, Problem string }{Next: v.r.URL.RequestURI()}
+	next, problem := v.r.URL.RequestURI(), ""
 	if v.r.URL.Path == "/sign-in" {
-		form.Next, form.Problem = v.r.PostFormValue("next"), sentence(strings.TrimPrefix(cause.Error(), framework.ErrUnauthenticated.Error()+": "))
+		next, problem = v.r.PostFormValue("next"), sentence(strings.TrimPrefix(cause.Error(), framework.ErrUnauthenticated.Error()+": "))
+	} else if strings.Contains(v.r.Header.Get("Accept"), "text/html") {
+		return v.goTo(v.Root + "sign-in?next=" + url.QueryEscape(next))
 	}
 	v.User = framework.User{}
 	v.w.Header().Set("WWW-Authenticate", "Bearer")
-	return v.render(http.StatusUnauthorized, frame{Template: "sign-in", Title: "Sign in", Data: form})
+	return v.render(http.StatusUnauthorized, signInForm(next, problem))
 }

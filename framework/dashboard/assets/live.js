@@ -24,7 +24,7 @@ async function repeat(step, firstWait) {
 async function get(address) {
   const reply = await fetch(address, {signal: AbortSignal.timeout(60000)});
   if (reply.status === 401) location.reload();
-  if (reply.status >= 500 || reply.status === 401 || reply.status === 429) throw new Error(reply.statusText);
+  if (reply.status > 500 || reply.status === 401 || reply.status === 429) throw new Error(reply.statusText);
   return reply;
 }
 

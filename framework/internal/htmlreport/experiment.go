@@ -277,7 +277,7 @@ func (s *study) table() section {
 // sortAndCut leaves in the table of all the trials those that come first in the order that was asked for.
 func (s *study) sortAndCut(out *section) {
 	t := out.Table
-	t.sortBy(cmp.Or(s.Live.Sort, 1))
+	t.sortBy(cmp.Or(s.Live.Sort, 1), s.Live.Run(s.Experiment.Experiment.Metadata.Ref()))
 	if most := s.Live.most(mostRows) * 6 / len(t.Header); len(t.Rows) > most {
 		t.Rows, out.Notes = t.Rows[:most], []string{fmt.Sprintf("Listed are the first %d of %d trials in this order.", most, len(s.Trials))}
 	}

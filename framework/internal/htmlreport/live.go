@@ -67,7 +67,12 @@ func Gist(object spec.Object, in explain.Input) string {
 		return textfmt.OneLine(waits[0].Message)
 	}
 	if failure := explain.FailureOf(object, in); failure != nil && failure.Fatal {
-		return textfmt.OneLine(cmp.Or(failure.Cause, failure.Trigger))
+		cause := textfmt.OneLine(failure.Cause)
+		if f, ok := object.(*spec.Framework); ok && failure.Trigger != "" {
+			trigger := f.Status.AttemptStatus.CompletionStatus.Trigger
+			return because(textfmt.TaskName(trigger.TaskRoleName, trigger.TaskIndex), cause)
+		}
+		return cause
 	}
 	switch o := object.(type) {
 	case *spec.Framework:
@@ -87,7 +92,7 @@ func Gist(object spec.Object, in explain.Input) string {
 // explainLive puts first what the work waits for.
 func (p *Page) explainLive(why explain.Explanation) {
 	if len(why.Waits) > 0 {
-		c := card{Class: "waits", Title: "Why it waits", Headline: long(why.Waits[0].Detail)}
+		c := card{Class: "waits", Title: "Why it waits"}
 		for _, wait := range why.Waits[:min(len(why.Waits), mostWaits)] {
 			c.Lines = append(c.Lines, long(wait.Message))
 		}
@@ -102,13 +107,13 @@ func (p *Page) explainLive(why explain.Explanation) {
 	}
 }
 
-// sortBy makes the headers links, and orders the rows by the column that Live.Sort names. Empty cells come last either way.
-func (t *table) sortBy(choice int) {
+// sortBy makes the headers links to the page, and orders the rows by the column that Live.Sort names. Empty cells come last either way.
+func (t *table) sortBy(choice int, page string) {
 	for i := range t.Header {
 		h := &t.Header[i]
-		switch h.Link = fmt.Sprintf("?sort=%d#trials", i+1); choice {
+		switch h.Link = fmt.Sprintf("%s?sort=%d#trials", page, i+1); choice {
 		case i + 1:
-			h.Link, h.Sorted = fmt.Sprintf("?sort=%d#trials", -choice), "ascending"
+			h.Link, h.Sorted = fmt.Sprintf("%s?sort=%d#trials", page, -choice), "ascending"
 		case -i - 1:
 			h.Sorted = "descending"
 		}
