@@ -100,8 +100,11 @@ func TestARunIsSuspendedResumedAndStopped(t *testing.T) {
 func TestALargeRunShowsTheTaskToBlame(t *testing.T) {
 	simulate(t, func(w *world) {
 		w.On("shard").Index(40).Print("bad shard").Sleep(time.Minute).Exit(2)
-		w.On("shard").Forever()
+		w.On("shard").Index(30).Forever()
+		w.On("shard").Exit(0)
 		w.submit(ada, job("shards", "shard", 41))
+		w.Pass(30 * time.Second)
+		w.signedIn(ada).get("/runs/default/shards").has(200, "shard[0] 0 ✓ Succeeded", "shard[30] 0 ► Running").lacks("shard[29]")
 		w.Pass(5 * time.Minute)
 		page := w.signedIn(ada).get("/runs/default/shards").has(200, "Deciding failure shard[40]", "bad shard", "Of 41 tasks").lacks("shard[32]")
 		page.follow("shard").follow("Next").has(200, "Listed are shard[32] to shard[40]", "Previous").lacks("shard[31]")

@@ -150,17 +150,24 @@ func (v *visit) listed(f *spec.Framework, failure *explain.Failure, part *tasksP
 		}
 		return append(ranges, service.TaskRange{TaskRole: role.Name, First: from, Last: to - 1})
 	}
-	if total > listedTasks {
-		part.Note = fmt.Sprintf("Of %d tasks, the first of each role are listed, and some that have failed. Choose a role to see the others.", total)
+	if total <= listedTasks {
+		return append(ranges, firstTasks(f, listedTasks)...)
 	}
+	part.Note = fmt.Sprintf("Of %d tasks, some that have failed or are under way are listed, and the first of each role. Choose a role to see the others.", total)
+	failed := tasksWhere(f, listedFailures, func(a *spec.TaskAttemptStatus) bool { return explain.EndingOf(a.CompletionStatus).IsFailure() })
+	active := tasksWhere(f, listedTasks/2, func(a *spec.TaskAttemptStatus) bool { return a.CompletionStatus == nil && !a.StartTime.IsZero() })
+	return slices.Concat(ranges, failed, active, firstTasks(f, listedTasks/2))
+}
+
+func tasksWhere(f *spec.Framework, most int, want func(*spec.TaskAttemptStatus) bool) (ranges []service.TaskRange) {
 	for _, role := range f.Status.AttemptStatus.TaskRoleStatuses {
-		for i := 0; i < len(role.TaskStatuses) && len(ranges) < listedFailures; i++ {
-			if t := &role.TaskStatuses[i]; explain.EndingOf(t.AttemptStatus.CompletionStatus).IsFailure() {
+		for i := 0; i < len(role.TaskStatuses) && len(ranges) < most; i++ {
+			if t := &role.TaskStatuses[i]; want(&t.AttemptStatus) {
 				ranges = append(ranges, oneTask(role.Name, t.Index))
 			}
 		}
 	}
-	return append(ranges, firstTasks(f, listedTasks)...)
+	return ranges
 }
 
 // latest keeps as many of each task's last attempts as make up listedAttempts. They are ordered by task.

@@ -2,6 +2,7 @@ package htmlreport
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -126,6 +127,32 @@ func TestThousandsOfTrials(t *testing.T) {
 	page.says(t, "loss = 0.5 Trial 1501", "tune-2501: Succeeded loss = 7", "of 3000 trials are drawn", "the first 20 in the ranking", "Listed are 1000 of 3000 trials")
 	if len(page) > 1<<20 || page.count("<tr id") != mostRows {
 		t.Errorf("the page has %d bytes and %d rows", len(page), page.count("<tr id"))
+	}
+}
+
+func TestALivePageOfManyTrialsIsSmall(t *testing.T) {
+	results := make([]string, 1000)
+	for i := range results {
+		results[i] = fmt.Sprint(1 + float64(i*37%1000)/7)
+	}
+	e := experimentOf(results...)
+	for i := range e.Trials {
+		e.Trials[i].FrameworkRef = "default/tune-6yk3idlx@36022dfe-a308-4a68-badf-45746787a153"
+	}
+	e.Points = func(*spec.Trial, string) Points {
+		return func(yield func(spec.MetricPoint, error) bool) {
+			for step := 1; step <= 700; step++ {
+				if !yield(spec.MetricPoint{Step: step, Value: words(float64(step * 37 % 101))}, nil) {
+					return
+				}
+			}
+		}
+	}
+	e.Live = &Live{Run: func(ref string) string { return "../../runs/" + ref }, Sort: -2}
+	page := draw(t, e)
+	page.says(t, "of 1000 trials in this order")
+	if len(page) > 190_000 || page.count(`<tr id="trial-1000"`) != 1 || page.count(`href="#trial-1"`) != 0 {
+		t.Errorf("the page has %d bytes, or not the last trials", len(page))
 	}
 }
 
