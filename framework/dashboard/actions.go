@@ -70,6 +70,6 @@ func act(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	v.log.Info("changed in the dashboard", "verb", verb, "name", name)
+	v.log.InfoContext(v.ctx, "changed in the dashboard", "verb", verb, "name", name)
 	return v.goTo(next)
 }

@@ -106,7 +106,7 @@ func showSignIn(v *visit) error {
 }
 
 func (v *visit) admit(secret string, token framework.Token, next string) error {
-	v.log.Info("a browser has signed in", "user", token.User.Name, "tokenID", token.ID)
+	v.log.InfoContext(v.ctx, "a browser has signed in", "user", token.User.Name, "tokenID", token.ID)
 	v.setCookie(secret, token.Expires.Sub(token.Created))
 	return v.goTo(next)
 }

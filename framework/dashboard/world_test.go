@@ -145,7 +145,10 @@ func (v visitor) request(method, address, form string, headers ...string) reply 
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 	}
-	got := must(v.client.Do(r))
+	got, err := v.client.Do(r)
+	if err != nil {
+		v.Fatal(err)
+	}
 	defer func() { _ = got.Body.Close() }()
 	return reply{v, got.Request.URL, got.StatusCode, got.Header, string(must(io.ReadAll(got.Body)))}
 }
