@@ -22,8 +22,9 @@ type Format string
 const (
 	// HTML is a page with the verdict, charts and tables.
 	HTML Format = "html"
-	// CSV and JSON have a row for each task attempt of a Framework, each trial of an Experiment or each stage of a Pipeline.
-	CSV  Format = "csv"
+	// CSV has a row for each task attempt of a Framework, each trial of an Experiment or each stage of a Pipeline.
+	CSV Format = "csv"
+	// JSON has the same rows.
 	JSON Format = "json"
 )
 
