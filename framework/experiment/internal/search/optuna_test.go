@@ -124,7 +124,9 @@ func TestBesideOptuna(t *testing.T) {
 			for _, column := range columns {
 				fmt.Fprintf(&table, " %.3g |", column.median(trials))
 			}
-			if trials == *budget {
+			if trials == *budget && needed > trials {
+				fmt.Fprintf(&table, " over %d", trials)
+			} else if trials == *budget {
 				fmt.Fprintf(&table, " %d", needed)
 			}
 			table.WriteString(" |\n")
