@@ -24,8 +24,11 @@ const (
 
 var onlyReplicas = flag.Bool("replicas", false, "give leases to every seed that can have them")
 
-// checksOfTime compare a controller's times with the true ones, so a seed whose clocks are skewed passes over them.
-var checksOfTime = []string{timers, quiet, floorHolds, badIsHarmless}
+// checksUnderSkew are those that hold with skewed clocks. The others compare a controller's times with the true ones.
+var checksUnderSkew = []string{
+	guarantee1, guarantee2, guarantee3, guarantee4, guarantee5, storedFirst, ranTwice, sameVerdict,
+	withinMax, withinCap, versions, takenOverInTime, fencesRemoved, convergence, "no panic",
+}
 
 var (
 	lapsesInPause    = path("leases: one runs out in a pause")

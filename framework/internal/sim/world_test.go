@@ -185,7 +185,7 @@ func (w *world) close() {
 }
 
 func (w *world) fail(check, format string, args ...any) {
-	if w.has(clocksSkewed) && slices.Contains(checksOfTime, check) {
+	if w.has(clocksSkewed) && !slices.Contains(checksUnderSkew, check) {
 		return
 	}
 	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) && (!w.services || slices.Contains(checksOfServices, check)) {
