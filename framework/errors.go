@@ -44,7 +44,7 @@ var (
 	ErrSeveralTasks = service.ErrSeveralTasks
 	// ErrNoMetrics means that a Framework does not ask for its metrics to be collected.
 	ErrNoMetrics = service.ErrNoMetrics
-	// ErrStoreUnavailable means that the Store's file or disk has failed.
+	// ErrStoreUnavailable means that the Store's file, disk or database server has failed.
 	ErrStoreUnavailable = store.ErrUnavailable
 	// ErrServerUnavailable means that a remote.Client has had no answer from its server. A change may have been made all the same.
 	ErrServerUnavailable = service.ErrServerUnavailable

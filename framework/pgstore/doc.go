@@ -4,4 +4,6 @@
 // The store makes its own tables, whose names begin with substorm_, in the first schema of the
 // connection's search_path. A controller's claims are a lease of ten seconds by the database's clock, which
 // the store renews in the background. Changes arrive by LISTEN and NOTIFY, and by polling where a pooler drops those.
+//
+// See docs/postgres.md.
 package pgstore

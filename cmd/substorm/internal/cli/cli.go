@@ -104,7 +104,7 @@ func (a *app) rootCommand() *cobra.Command {
 			a.takesStage(a.stopCommand()), a.takesStage(a.suspendCommand()), a.takesStage(a.resumeCommand()), a.takesStage(a.scaleCommand()),
 			a.takesStage(a.restartCommand()), a.rollbackCommand(), a.triggerCommand(), a.deleteCommand(),
 		}},
-		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand()}},
+		{"Keep the state", []*cobra.Command{a.gcCommand(), a.backupCommand(), a.copyStateCommand()}},
 		{"Use a server", []*cobra.Command{a.loginCommand(), a.logoutCommand()}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.localCommand(), a.doctorCommand()}},
 	} {

@@ -31,8 +31,8 @@ var idleFlags = []struct {
 	{[]string{"runtime-env", "advertise", "scheduler-retention"}, []string{"submit", "plan"}, "since it is a setting of the controller; give it to serve"},
 	{[]string{"container-runtime", "runtime-env", "advertise", "scheduler-retention"}, []string{"aurora"}, "which drives no Framework"},
 	{[]string{"runtime-env"}, []string{"render"}, "since it is a setting of the controller; give it to run or serve"},
-	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup", "token"}, "which is not limited to a namespace"},
-	{[]string{"cluster"}, []string{"gc", "backup", "runs", "token"}, "which is not limited to a cluster"},
+	{[]string{"namespace"}, []string{"serve", "local", "queues", "doctor", "backup", "copy-state", "token"}, "which is not limited to a namespace"},
+	{[]string{"cluster"}, []string{"gc", "backup", "copy-state", "runs", "token"}, "which is not limited to a cluster"},
 	{[]string{"server", "server-ca", "server-cleartext"}, neverThroughServer, "which never goes through a server"},
 	{slices.Concat(clusterFlags, controllerFlags, []string{"namespace", "container-runtime"}), []string{"login", "logout"}, "which only keeps how to reach a server; see --server-ca"},
 	{[]string{"cluster"}, []string{"local"}, "which is a cluster itself; --listen sets its address"},
@@ -40,13 +40,13 @@ var idleFlags = []struct {
 }
 
 var (
-	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup", "token"}
+	launchNothing = []string{"list", "status", "wait", "logs", "fetch", "report", "queues", "stop", "suspend", "resume", "scale", "restart", "rollback", "trigger", "delete", "runs", "gc", "backup", "copy-state", "token"}
 	tlsFlags      = []string{"tls-ca", "tls-cert", "tls-key", "tls-insecure"}
 	// accessFlags say how to reach a cluster, and clusterFlags also which.
 	accessFlags        = append([]string{"username", "password-file", "kerberos-keytab", "kerberos-principal", "observer-port", "proxy"}, tlsFlags...)
 	clusterFlags       = append([]string{"cluster"}, accessFlags...)
-	controllerFlags    = []string{"state-dir", "poll-interval", "scheduler-retention", "advertise", "runtime-env"}
-	neverThroughServer = []string{"aurora", "doctor", "token", "backup", "serve", "local"}
+	controllerFlags    = []string{"state-dir", "store", "poll-interval", "scheduler-retention", "advertise", "runtime-env"}
+	neverThroughServer = []string{"aurora", "doctor", "token", "backup", "copy-state", "serve", "local"}
 )
 
 // firstTyped returns the first of some flags that is on the command line, or "".

@@ -25,6 +25,7 @@ type sharedFlags struct {
 	insecure     bool
 	proxy        string
 	stateDir     string
+	store        string
 	pollInterval time.Duration
 	retention    time.Duration
 	advertise    string
@@ -57,6 +58,7 @@ func (s *sharedFlags) register(root *cobra.Command) {
 		f.BoolVar(&s.insecure, "tls-insecure", false, "accept any server's certificate")
 		f.StringVar(&s.proxy, "proxy", "", "the `URL` of a proxy for schedulers and observers, which over plain http can read the credentials")
 		f.StringVar(&s.stateDir, "state-dir", "", "the `directory` for state and local sandboxes (default $XDG_STATE_HOME/substorm or ~/.local/state/substorm)")
+		f.StringVar(&s.store, "store", "", "the `URL` of a PostgreSQL database that holds the state, in place of the state directory's own")
 		f.DurationVar(&s.pollInterval, "poll-interval", 0, "the time between looks at the scheduler (default 1s, and less for the embedded one)")
 		f.DurationVar(&s.retention, "scheduler-retention", 0, "how long the scheduler keeps an ended job; it must be given if that is under the default (default 30s)")
 		f.StringVar(&s.advertise, "advertise", "", "the `host[:port]` at which tasks reach this process")

@@ -132,6 +132,9 @@ The copy has specs, files, results and metrics, but no sandboxes or shared direc
 To restore it, end every process that uses the state directory, move state.db* out of
 that, and copy the backup to state.db in it.`,
 		RunE: func(_ *cobra.Command, args []string) error {
+			if a.shared.store != "" {
+				return usagef("backup copies a state directory's database; for the PostgreSQL of --store, use pg_dump")
+			}
 			st, err := a.openState()
 			if err != nil {
 				return err

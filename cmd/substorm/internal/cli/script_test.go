@@ -20,6 +20,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/substorm-dev/substorm/cmd/substorm/internal/cli"
+	"github.com/substorm-dev/substorm/internal/testkit/pgtest"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
@@ -43,22 +44,28 @@ func environment(dir string) []string {
 	}
 }
 
-func TestScripts(t *testing.T) { runScripts(t, false) }
+func TestScripts(t *testing.T) { runScripts(t, false, "testdata/script/*.txtar", nil) }
+
+func TestScriptsOnPostgres(t *testing.T) {
+	slow.Test(t)
+	pgtest.URL(t) // which skips the test where there is none
+	runScripts(t, false, "testdata/postgres/*.txtar", func(env *testscript.Env) { env.Setenv("SUBSTORM_STORE", pgtest.URL(t)) })
+}
 
 // Each script runs a second time, with a server that drives all the work. What is about a state directory,
 // a cluster or the lack of a controller has the condition [!server].
 func TestScriptsThroughAServer(t *testing.T) {
 	slow.Test(t)
-	runScripts(t, true)
+	runScripts(t, true, "testdata/script/*.txtar", nil)
 }
 
-func runScripts(t *testing.T, throughServer bool) {
+func runScripts(t *testing.T, throughServer bool, pattern string, setUp func(*testscript.Env)) {
 	t.Parallel()
 	examples, err := filepath.Abs("../../../../examples/specs")
 	if err != nil {
 		t.Fatal(err)
 	}
-	scripts, _ := filepath.Glob("testdata/script/*.txtar")
+	scripts, _ := filepath.Glob(pattern)
 	if testing.Short() {
 		scripts = []string{"testdata/script/quickstart.txtar"}
 	}
@@ -69,6 +76,9 @@ func runScripts(t *testing.T, throughServer bool) {
 			env.Vars = append(env.Vars, environment(env.WorkDir)...)
 			env.Setenv("EXAMPLES", examples)
 			env.Setenv("MANIFESTS", os.Getenv("SUBSTORM_TEST_MANIFESTS"))
+			if setUp != nil {
+				setUp(env)
+			}
 			if throughServer {
 				return setUpServer(env)
 			}

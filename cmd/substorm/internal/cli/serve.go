@@ -130,7 +130,10 @@ func (a *app) serve(c cluster, api *apiListener, address, queues string) (err er
 	if _, err = a.createState(); err != nil {
 		return err
 	}
-	if err := sqlstore.Check(signals.first, d.state.store); err != nil && signals.first.Err() == nil {
+	if d.state.postgres == "" {
+		err = sqlstore.Check(signals.first, d.state.store)
+	}
+	if err != nil && signals.first.Err() == nil {
 		return fmt.Errorf("checking the state: %w", err)
 	}
 	// The work is driven until the last request has been answered.
@@ -208,7 +211,7 @@ func (d *daemon) answerWith(s *serving) (err error) {
 	if d.api != nil {
 		d.serveAPI()
 	}
-	d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "version", version())
+	d.log.Info("started", "cluster", s.cluster, "stateDir", string(d.state.dir), "store", cmp.Or(d.state.postgres, "sqlite"), "version", version())
 	return nil
 }
 

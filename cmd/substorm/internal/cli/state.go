@@ -51,6 +51,8 @@ type state struct {
 
 	dir   stateDir
 	store *framework.Store
+	// postgres names the database of --store without its password. It is "" for the directory's own.
+	postgres string
 	// missing is set if the directory does not exist, and an empty store in memory stands in for it.
 	missing bool
 
@@ -75,7 +77,7 @@ func (st *state) where() string {
 	if st.server != nil {
 		return "at " + st.server.url
 	}
-	return "in " + string(st.dir)
+	return "in " + cmp.Or(st.postgres, string(st.dir))
 }
 
 // storePollInterval paces a command that waits for another process's work.
@@ -91,10 +93,14 @@ func (a *app) openState() (*state, error) {
 
 // createState opens the state directory, and makes it if need be.
 func (a *app) createState() (*state, error) {
-	if a.state != nil && !a.state.missing {
-		return a.state, nil
+	st, err := a.state, error(nil)
+	if st == nil || st.missing {
+		st, err = a.open(true)
 	}
-	return a.open(true)
+	if err == nil && st.postgres != "" {
+		err = os.MkdirAll(string(st.dir), 0o700)
+	}
+	return st, err
 }
 
 func (a *app) open(create bool) (*state, error) {
@@ -106,11 +112,16 @@ func (a *app) open(create bool) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = os.Stat(dir.database())
-	st := &state{dir: dir, missing: !create && errors.Is(err, fs.ErrNotExist)}
-	if st.missing {
-		st.store = framework.NewMemoryStore()
-	} else if st.store, err = sqlstore.Open(dir.database()); err != nil {
+	st := &state{dir: dir}
+	switch _, err = os.Stat(dir.database()); {
+	case a.shared.store != "":
+		err = st.openPostgres(a.shared.store)
+	case !create && errors.Is(err, fs.ErrNotExist):
+		st.store, st.missing, err = framework.NewMemoryStore(), true, nil
+	default:
+		st.store, err = sqlstore.Open(dir.database())
+	}
+	if err != nil {
 		return nil, fmt.Errorf("opening the state: %w", err)
 	}
 	a.atExit(st.store.Close)
