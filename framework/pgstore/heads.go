@@ -15,8 +15,12 @@ const (
 		ON CONFLICT (id) DO UPDATE SET (` + headFields + `) = (` + headValues + `)`
 )
 
+func (l *link) changeHead(sql string, values ...any) {
+	l.queued = append(l.queued, statement{sql: sql, values: values, onlyHeads: true})
+}
+
 func (l *link) putHead(h *rows.Head) {
-	l.exec(putHead, h.ID, []byte(h.UID), []byte(h.Kind), []byte(h.Key), h.Run, h.LastRun, h.Latest, []byte(h.Owner), []byte(h.User),
+	l.changeHead(putHead, h.ID, []byte(h.UID), []byte(h.Kind), []byte(h.Key), h.Run, h.LastRun, h.Latest, []byte(h.Owner), []byte(h.User),
 		[]byte(h.SharedWith), []byte(h.Cluster), h.Generation, h.Revision, h.FeedRevision,
 		h.Finished, h.Removed, h.Collecting, h.Awaited, timeText(h.Expires), timeText(h.Due))
 }

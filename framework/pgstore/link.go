@@ -38,6 +38,8 @@ type statement struct {
 	columns args
 	visit   func()
 	row     *rows.Row
+	// onlyHeads is set if the statement changes a head and no row, so that the rows before it may be stored after it.
+	onlyHeads bool
 }
 
 func connect(ctx context.Context, pool *pgxpool.Pool) (*link, error) {

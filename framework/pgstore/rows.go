@@ -18,10 +18,10 @@ func joinPuts(queued []statement) (joined []statement) {
 	for i, s := range queued {
 		if s.row == nil {
 			joined = append(joined, s)
-			continue
+		} else {
+			run[s.row.Key] = s.row
 		}
-		run[s.row.Key] = s.row
-		if i+1 < len(queued) && queued[i+1].row != nil {
+		if len(run) == 0 || i+1 < len(queued) && (queued[i+1].row != nil || queued[i+1].onlyHeads) {
 			continue
 		}
 		var objects, sections, indexes, ordinals, revisions []int64

@@ -139,7 +139,7 @@ func (t *tx) PutRevisions(h *rows.Head) {
 	if head := *h; t.mirrored {
 		t.edit(func(c cache) { c.PutRevisions(&head) })
 	}
-	t.link.exec(`UPDATE substorm_heads SET revision = $2, feed_revision = $3 WHERE id = $1`, h.ID, h.Revision, h.FeedRevision)
+	t.link.changeHead(`UPDATE substorm_heads SET revision = $2, feed_revision = $3 WHERE id = $1`, h.ID, h.Revision, h.FeedRevision)
 	t.wrote(rows.One(rows.Key{Object: h.ID}))
 }
 

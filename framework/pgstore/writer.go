@@ -14,6 +14,9 @@ const (
 	// A group ends at so many bodies, or after so long.
 	largestGroup = 48
 	longestGroup = 20 * time.Millisecond
+	// dally is how long a group that has queued up behind a commit waits for a caller of that commit to come
+	// back. One that writes again and again, as a loop of submissions does, would otherwise miss every second commit.
+	dally = 500 * time.Microsecond
 	// linger is how long the lock is kept for a write that has yet to come.
 	linger = 5 * time.Millisecond
 	// notifyEvery paces the notifications of a busy writer. The last commit is always followed by one.
@@ -119,7 +122,9 @@ func (w *writer) run() {
 		}
 		select {
 		case r := <-w.requests:
-			w.serve(r)
+			for behind := []*request{r}; len(behind) > 0; {
+				behind = w.serve(behind)
+			}
 		case <-idle:
 			w.unlock()
 		case <-w.db.ctx.Done():
@@ -128,48 +133,63 @@ func (w *writer) run() {
 	}
 }
 
-// next returns a request that is waiting, or nil.
-func (w *writer) next() *request {
-	select {
-	case r := <-w.requests:
-		return r
-	default:
-		return nil
+// waiting adds the requests that are waiting to a list.
+func (w *writer) waiting(list []*request) []*request {
+	for {
+		select {
+		case r := <-w.requests:
+			list = append(list, r)
+		default:
+			return list
+		}
 	}
 }
 
-// serve commits a request, with those that are waiting behind it.
-func (w *writer) serve(r *request) {
+// serve commits the first of some requests as a group, and returns those that are behind it.
+func (w *writer) serve(queue []*request) (behind []*request) {
 	if err := w.lock(); err != nil {
-		for ; r != nil; r = w.next() {
+		for _, r := range w.waiting(queue) {
 			r.done <- err
 		}
-		return
+		return nil
 	}
 	w.group.changes, w.group.changed, w.group.edits = newChanges(), false, nil
 	var group []*request
-	for began := time.Now(); r != nil; r = w.next() {
+	for began := time.Now(); len(queue) > 0; {
+		r := queue[0]
 		select {
 		case r.turn <- struct{}{}:
 			<-r.ran
 			group = append(group, r)
 		case <-r.ctx.Done():
 		}
+		queue = w.waiting(queue[1:])
 		if len(group) == largestGroup || time.Since(began) > longestGroup || w.link.err != nil {
 			break
 		}
 	}
 	stillLocked, err := w.commit()
+	queue = w.waiting(queue)
 	for _, r := range group {
 		r.done <- err
 	}
 	if !stillLocked {
 		w.unlock()
+	} else if len(queue) > 0 && len(queue) < largestGroup {
+		select {
+		case r := <-w.requests:
+			queue = append(queue, r)
+		case <-time.After(dally):
+		}
 	}
+	return queue
 }
 
 func (w *writer) lock() (err error) {
 	m := &w.db.mirror
+	if err := w.db.ctx.Err(); err != nil {
+		return err
+	}
 	if w.link != nil && time.Since(w.link.spoke) > frozenAfter/5 { // The process has been paused, and the state is old.
 		w.unlock()
 	}
