@@ -172,7 +172,7 @@ func (s *Session) check(t *tx, name string) error {
 func (s *Session) Check(ctx context.Context, name string) error {
 	id := s.ID()
 	_, err := read(ctx, s.store, func(t *tx) (struct{}, error) { return struct{}{}, s.check(t, name) })
-	if s.store.db.LeaseLeft(id) <= 0 {
+	if s.store.db.LeaseLeft(id) <= 0 && !s.store.closed.Load() {
 		return ErrClaimLost
 	}
 	return err
@@ -180,7 +180,7 @@ func (s *Session) Check(ctx context.Context, name string) error {
 
 // Release gives up a name, and is no error if this Session does not have it.
 func (s *Session) Release(ctx context.Context, name string) error {
-	if s.HasLapsed() { // its claims end by themselves, and the database may well be away
+	if s.HasLapsed() && !s.store.closed.Load() { // its claims end by themselves, and the database may well be away
 		return nil
 	}
 	return s.store.write(ctx, rows.SurvivesCrash, func(t *tx) error {

@@ -12,6 +12,7 @@ package store
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
@@ -21,6 +22,7 @@ type Store struct {
 	db     rows.DB
 	news   news
 	doubts doubts
+	closed atomic.Bool
 	// soundFiles has the SHA-256 of each large file that this process has written or read through, and has not
 	// since found damaged. The next object that brings such a file does not have it read again.
 	soundFiles sync.Map
@@ -39,7 +41,10 @@ func (s *Store) DB() rows.DB { return s.db }
 func (s *Store) Compact(ctx context.Context) error { return s.db.Compact(ctx) }
 
 // Close releases the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	s.closed.Store(true)
+	return s.db.Close()
+}
 
 // Handle is the opaque store that users hold.
 type Handle struct{ store *Store }
