@@ -3,6 +3,7 @@ package pgstore
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestAnUpgradeShutsOutTheOlderProgram(t *testing.T) {
 	must(t, older.Put(storetest.Framework("a")))
 	present := migrations // which no store reads while it is idle
 	upgrade := func(statements string) error {
-		migrations = append(present[:len(present):len(present)], statements)
+		migrations = slices.Concat(present, []string{statements})
 		defer func() { migrations = present }()
 		return migrate(t.Context(), databaseIn(older).pool)
 	}

@@ -155,7 +155,10 @@ func (k *keeper) attend(ctx context.Context) {
 	defer func() { _ = conn.Close(soon) }()
 	_, _ = conn.Exec(soon, `LISTEN `+channel) // A pooler may refuse it, and then there is only polling.
 	k.announce()
-	for k.renew(ctx, conn) == nil && k.listen(ctx, conn) == nil {
+	for k.renew(ctx, conn) == nil {
+		if k.listen(ctx, conn) != nil {
+			return
+		}
 	}
 }
 
