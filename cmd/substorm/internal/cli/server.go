@@ -90,7 +90,9 @@ func (a *app) takeFlags(cmd *cobra.Command) (err error) {
 }
 
 // choosesLocal reports whether the flags or their variables ask for the state directory, and so set a login aside.
-func (s *sharedFlags) choosesLocal() bool { return s.stateDir != "" || s.store != "" || s.cluster != "" }
+func (s *sharedFlags) choosesLocal() bool {
+	return s.stateDir != "" || s.store != "" || s.cluster != ""
+}
 
 // link is the way to a server.
 type link struct {
