@@ -17,7 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
-var seeds = flag.Int("seeds", 1, "the `number` of searches over simulated learning curves")
+var seeds = flag.Int("seeds", 3, "the `number` of searches over simulated learning curves")
 
 func square(x float64) float64 { return x * x }
 
