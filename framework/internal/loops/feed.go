@@ -75,8 +75,8 @@ func (l *Loops) readFeed() (stop func()) {
 			commit := l.config.Store.NextCommit()
 			revision = l.config.Store.Relay(ctx, revision)
 			interval := l.config.PollInterval
-			// A store that fails wakes everybody at each reading, and so is not hurried.
-			if l.feed.hurried.Load() > 0 && revision >= 0 {
+			// A store that fails wakes everybody at each reading, and so is not hurried. Nor is one that tells of its commits.
+			if l.feed.hurried.Load() > 0 && revision >= 0 && commit == nil {
 				interval = min(interval, hurriedInterval)
 			}
 			select {
