@@ -279,7 +279,10 @@ func (r *run) checkLasting(before *record.Record) {
 				continue // until its attempt starts, a change to the spec can have it run again
 			}
 			if b == nil || b.Generation != a.Generation {
-				if !r.scaledAway(slotKey{role.Name, i, a.Generation}) {
+				// A task that its work queue has called off is wanted again if the queue's success is scaled away.
+				outcome := a.AttemptStatus.CompletionStatus
+				calledOff := b != nil && outcome != nil && outcome.Code == spec.CodeAttemptCompleted && was.AttemptStatus.CompletionStatus == nil
+				if !calledOff && !r.scaledAway(slotKey{role.Name, i, a.Generation}) {
 					r.w.fail(guarantee4, "%s[%d] of %v is gone, and was not scaled away", role.Name, i, r)
 				}
 			} else if fell(a.RetryPolicyStatus, b.RetryPolicyStatus) || a.State == spec.StateCompleted && b.State != a.State ||

@@ -187,13 +187,17 @@ func (c client) job(key realis.JobKey) *job {
 
 func (c client) CreateJob(ctx context.Context, config realis.Job) error {
 	j := c.job(config.Key)
+	var labels []realis.Label
 	for _, key := range slices.Sorted(maps.Keys(config.Task.Metadata)) {
-		j.metadata = append(j.metadata, realis.Label{Key: key, Value: config.Task.Metadata[key]})
+		labels = append(labels, realis.Label{Key: key, Value: config.Task.Metadata[key]})
 	}
 	return c.send(ctx, &request{
 		method: "createJob", job: j, write: true,
 		check: func() { j.checkLaunch(c.process) },
-		apply: func(reply func(error)) { c.scheduler.createJob(j, reply) },
+		apply: func(reply func(error)) {
+			j.metadata = labels
+			c.scheduler.createJob(j, reply)
+		},
 	})
 }
 

@@ -164,7 +164,7 @@ func (r *run) checkTimers(before *record.Record, someEnded bool) {
 		generation := r.stored.Framework.Metadata.Generation
 		if slices.ContainsFunc(r.grounds(r.finals), isCertain) {
 			r.expect("the verdict", r.decidedBy(w.now), func() bool {
-				return r.decided() || r.mayBeFinishing() || r.attempt > attempt || r.stored.Framework.Metadata.Generation > generation
+				return r.decided() || r.mayBeFinishing() || r.held() || r.attempt > attempt || r.stored.Framework.Metadata.Generation > generation
 			})
 		}
 	}
