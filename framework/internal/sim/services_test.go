@@ -169,7 +169,7 @@ func (w *world) settleServices() {
 				roles = append(roles, role.Name)
 			}
 			r.update("", roles...)
-			if w.note(mended); r.awaitRest() && r.checkAtRest() {
+			if w.note(mended); r.awaitRest() && r.checkAtRest() && !r.hasStoppedWithoutPolicy() {
 				w.fail(updateEnds, "a good version does not get %v out of its stopped update: %s", r, describe(r.stored))
 			}
 		}
@@ -196,6 +196,14 @@ func (r *run) awaitRest() bool {
 		}
 	}
 	return false
+}
+
+// hasStoppedWithoutPolicy reports whether an update has stopped in a role whose tasks a new version does not replace.
+func (r *run) hasStoppedWithoutPolicy() bool {
+	f := &r.stored.Framework
+	return slices.ContainsFunc(f.Status.Updates, func(u spec.UpdateStatus) bool {
+		return u.State == spec.UpdateStopped && f.Spec.UpdatePolicyOf(f.Spec.TaskRole(u.TaskRole)) == nil
+	})
 }
 
 // awaitsAStoppedRole reports whether a role with an update under way depends on one whose update has stopped, and so may never launch.
