@@ -53,10 +53,14 @@ func TestScriptsOnPostgres(t *testing.T) {
 }
 
 // Each script runs a second time, with a server that drives all the work. What is about a state directory,
-// a cluster or the lack of a controller has the condition [!server].
+// a cluster or the lack of a controller has the condition [!server]. That is costly, so unless it is asked for, only the quick start does.
 func TestScriptsThroughAServer(t *testing.T) {
 	slow.Test(t)
-	runScripts(t, true, "testdata/script/*.txtar", nil)
+	pattern := "testdata/script/quickstart.txtar"
+	if os.Getenv("SUBSTORM_TEST_SERVER_SCRIPTS") == "1" {
+		pattern = "testdata/script/*.txtar"
+	}
+	runScripts(t, true, pattern, nil)
 }
 
 func runScripts(t *testing.T, throughServer bool, pattern string, setUp func(*testscript.Env)) {
