@@ -32,10 +32,13 @@ type Config struct {
 	// AllowCleartext lets the Token go by http to a host that is not loopback.
 	AllowCleartext bool
 	// Patience is how long a call keeps trying a server that has gone away. The default is 2 minutes.
+	// One that says nothing for as long, and for at least 45 s, has gone away too.
 	// A server to which the Client has never connected is tried only once.
 	Patience time.Duration
 	// StopTimeout is how long a cancelled Run waits for its tasks to end. The default is 3 minutes.
 	StopTimeout time.Duration
+	// KeptRuns is that of framework.Config, for the objects that this Client submits or retries. SubmitManifest does not use it.
+	KeptRuns int
 }
 
 // ErrCleartext means that a token would cross a network unencrypted. Config.AllowCleartext permits that.
@@ -48,6 +51,7 @@ type Client struct {
 	// token is a function, so that printing the Client does not show it.
 	token                 func() string
 	patience, stopTimeout time.Duration
+	keptRuns              int
 	// reached is set once a connection has been made.
 	reached atomic.Bool
 }
@@ -80,12 +84,12 @@ func New(config Config) (*Client, error) {
 		return nil, errors.New("the token has a space, or another character that no token has")
 	case config.Token != "" && base.Scheme == "http" && !config.AllowCleartext && !isLoopback(base.Hostname()):
 		return nil, fmt.Errorf("%w to %s, which is not loopback; use https", ErrCleartext, base.Host)
-	case config.Patience < 0 || config.StopTimeout < 0:
-		return nil, errors.New("the Patience and the StopTimeout must not be negative")
+	case config.Patience < 0 || config.StopTimeout < 0 || config.KeptRuns < 0:
+		return nil, errors.New("the Patience, the StopTimeout and KeptRuns must not be negative")
 	}
 	c := &Client{
 		url: strings.TrimRight(base.String(), "/"), http: *cmp.Or(config.HTTPClient, http.DefaultClient), token: func() string { return config.Token },
-		patience: cmp.Or(config.Patience, 2*time.Minute), stopTimeout: cmp.Or(config.StopTimeout, 3*time.Minute),
+		patience: cmp.Or(config.Patience, 2*time.Minute), stopTimeout: cmp.Or(config.StopTimeout, 3*time.Minute), keptRuns: config.KeptRuns,
 	}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c, nil

@@ -103,7 +103,7 @@ func (c *Client) send(ctx context.Context, r *request) (*http.Response, error) {
 	if len(body) > 0 {
 		out.Header.Set("Content-Type", contentType)
 	}
-	reply, err := c.http.Do(out)
+	reply, err := c.do(out, c.silenceOf(route))
 	if err != nil && !c.reached.Load() && neverConnected(err) {
 		return nil, settled(c.lost(err))
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
@@ -93,27 +94,39 @@ func (c *Client) WatchTrials(ctx context.Context, name string) iter.Seq2[framewo
 
 // Logs reads the output of a Framework's tasks. After a *framework.LogError it goes on with the other tasks.
 func (c *Client) Logs(ctx context.Context, name string, q framework.LogQuery) iter.Seq2[framework.LogLine, error] {
-	// It takes cursors to resume, whether or not the caller wants them.
-	noCursors := q.NoCursors
-	q.NoCursors = false
+	// It takes cursors to resume. If the caller wants none, one for many lines is enough.
+	in := wire.LogsInput{LogQuery: q, Joined: q.NoCursors}
+	in.NoCursors = false
 	return sequence(func(yield func(framework.LogLine, error) bool) error {
 		// An error has no cursor, so a resumed stream may tell of it again.
 		told, toldBeforeBreak := map[string]bool{}, map[string]bool{}
-		return follow(ctx, c, wire.Logs, name, q, func(a arrival[wire.LogLine]) bool {
+		return follow(ctx, c, wire.Logs, name, in, func(a arrival[wire.LogLine]) bool {
 			if a.first {
 				maps.Copy(toldBeforeBreak, told)
 			}
-			if noCursors {
+			if q.NoCursors {
 				a.cursor = ""
 			}
 			line, err := a.item.Value(a.cursor)
 			if err == nil {
-				return yield(line, nil)
+				return yieldEach(line, yield)
 			}
 			told[err.Error()] = true
 			return toldBeforeBreak[err.Error()] || yield(line, err)
 		})
 	})
+}
+
+// yieldEach takes apart lines that have come as one.
+func yieldEach(joined framework.LogLine, yield func(framework.LogLine, error) bool) bool {
+	for line, more := joined, true; more; {
+		line.Text, joined.Text, more = strings.Cut(joined.Text, "\n")
+		line.Partial = joined.Partial && !more
+		if !yield(line, nil) {
+			return false
+		}
+	}
+	return true
 }
 
 // WatchEndpoints gives a Framework's healthy tasks as a first change, and then each change to them.

@@ -5,14 +5,10 @@ import (
 	"context"
 	"io"
 	"iter"
-	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 )
-
-// maxSilence is how long a stream may send nothing before its connection is taken for dead.
-const maxSilence = 3 * wire.Heartbeat
 
 // arrival is one item of a stream.
 type arrival[Item any] struct {
@@ -31,11 +27,7 @@ func follow[In, Item any](ctx context.Context, c *Client, verb wire.Stream[In, I
 	}
 	resuming := false
 	return c.persist(ctx, func() (gotThrough bool, _ error) {
-		connection, hangUp := context.WithCancel(ctx)
-		defer hangUp()
-		silence := time.AfterFunc(maxSilence, hangUp)
-		defer silence.Stop()
-		reply, err := c.send(connection, r)
+		reply, err := c.send(ctx, r)
 		if resuming && framework.ErrorCodeOf(err) == framework.ErrorStoreUnavailable {
 			return false, &passing{error: err}
 		} else if err != nil {
@@ -43,7 +35,7 @@ func follow[In, Item any](ctx context.Context, c *Client, verb wire.Stream[In, I
 		}
 		defer func() { _ = reply.Body.Close() }()
 		r.name, resuming = cmp.Or(reply.Header.Get(wire.RefHeader), r.name), true
-		return true, readFrames(c, listener{reply.Body, silence}, func(a arrival[Item]) bool {
+		return true, readFrames(c, reply.Body, func(a arrival[Item]) bool {
 			if a.cursor != "" {
 				r.query.Set("after", a.cursor)
 			}
@@ -76,18 +68,6 @@ func readFrames[Item any](c *Client, body io.Reader, take func(arrival[Item]) bo
 			return whyLeft()
 		}
 	}
-}
-
-// listener runs a timer only while it waits for the server, so that a slow reader is not taken for a dead connection.
-type listener struct {
-	body    io.Reader
-	silence *time.Timer
-}
-
-func (l listener) Read(p []byte) (int, error) {
-	l.silence.Reset(maxSilence)
-	defer l.silence.Stop()
-	return l.body.Read(p)
 }
 
 // sequence makes an iterator of a function that yields values and returns the error that ends them, if any.

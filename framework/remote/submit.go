@@ -38,6 +38,7 @@ func (c *Client) submit(ctx context.Context, object spec.Object, in wire.SubmitI
 	if in.Body, err = c.upload(ctx, object); err != nil {
 		return nil, err
 	}
+	in.KeptRuns = c.keptRuns
 	stored, err := call(ctx, c, wire.Submit, "", in)
 	return stored.Value, err
 }
@@ -82,7 +83,8 @@ func (c *Client) Retry(ctx context.Context, name string, mended spec.Object, opt
 	if err != nil {
 		return nil, err
 	}
-	return call(ctx, c, wire.Retry, name, wire.RetryInput{DryRun: options.DryRun, RequestKey: options.RequestKey, PlannedAgainst: options.PlannedAgainst, Body: body})
+	in := wire.RetryInput{DryRun: options.DryRun, RequestKey: options.RequestKey, PlannedAgainst: options.PlannedAgainst, KeptRuns: c.keptRuns, Body: body}
+	return call(ctx, c, wire.Retry, name, in)
 }
 
 // upload gives the server the files that it lacks, and returns a copy of the object that names them by their sums. The object may be nil.
@@ -145,7 +147,7 @@ func (c *Client) Run(ctx context.Context, object spec.Object) (spec.Object, erro
 	// A submission that is under way is seen through, or there would be no run to stop.
 	submitting, cancel := outlive(ctx, lastWords)
 	defer cancel()
-	started, err := call(submitting, c, wire.Submit, "", wire.SubmitInput{TakeUp: true, Body: body})
+	started, err := call(submitting, c, wire.Submit, "", wire.SubmitInput{TakeUp: true, KeptRuns: c.keptRuns, Body: body})
 	if err != nil && submitting.Err() != nil {
 		return nil, fmt.Errorf("%w, and the server has not said whether the submission was stored", ctx.Err())
 	} else if err != nil {

@@ -174,6 +174,7 @@ func (c *Client) Queues(ctx context.Context) ([]framework.QueueTree, error) {
 }
 
 // SetQueues replaces the queues' configuration in the server that answers, until that is restarted. It is for admins.
+// A server that is not the controller which serves the cluster refuses with framework.ErrConflict.
 func (c *Client) SetQueues(ctx context.Context, config queue.Config) error {
 	return errorOf(call(ctx, c, wire.SetQueues, "", wire.Body[*queue.Config]{Body: &config}))
 }

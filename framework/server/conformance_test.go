@@ -365,3 +365,58 @@ func TestQueuesGoByTheCaller(t *testing.T) {
 		w.equal(rejection.Queue, "root.default")
 	}, func(w *world) { w.config.Queues = queuesFor("bob") })
 }
+
+func TestUnsharingEndsTheStreamsThatFollowARun(t *testing.T) {
+	conform(t, func(ctx context.Context, w *world, api framework.API, as way) {
+		w.On("worker").Print("shared").Sleep(3 * moment).Print("private").Forever()
+		f := workers("job", 1)
+		f.Metadata.SharedWith = []string{"vision"}
+		must(api.Submit(ctx, f))
+		bobs, colleague := as(w, framework.User{Name: "bob", Groups: []string{"vision"}})
+		bobs, cancel := context.WithTimeout(bobs, 5*moment)
+		defer cancel()
+		lines := collecting(colleague.Logs(bobs, "job", framework.LogQuery{Follow: true}))
+		streams := []func() (any, error){
+			background(func() (any, error) { return lines() }),
+			background(func() (any, error) { return colleague.Wait(bobs, "job") }),
+			background(func() (any, error) { return collect(colleague.Track(bobs, "job")) }),
+			background(func() (any, error) { return collect(colleague.Events(bobs, "job")) }),
+		}
+		owners := background(func() (spec.Object, error) { return api.Wait(ctx, "job") })
+		w.Pass(2 * moment)
+		must(api.Submit(ctx, workers("job", 1)))
+		for _, stream := range streams {
+			w.fails(errOf(stream()), framework.ErrForbidden, framework.ErrorForbidden)
+		}
+		seen, _ := lines()
+		w.equal(len(seen), 1)
+		w.ok(api.Stop(ctx, "job"))
+		w.fails(errOf(owners()), framework.ErrFailed, framework.ErrorFailed)
+	})
+}
+
+func TestTheNamesOfFiringsAreKeptForThoseWhoHaveTheSchedule(t *testing.T) {
+	conform(t, func(ctx context.Context, w *world, api framework.API, as way) {
+		w.On("worker").Optional().Forever()
+		bobs, other := as(w, bob)
+		must(other.Submit(bobs, workers("yearly-1000000000", 1)))
+		next := must(api.Submit(ctx, yearly("yearly"))).(*spec.Schedule).FiringAt(time.Date(2040, 6, 1, 0, 0, 0, 0, time.UTC), false).Name
+		w.fails(errOf(other.Submit(bobs, workers(next, 1))), framework.ErrForbidden, framework.ErrorForbidden)
+		for _, free := range []string{"yearly-1000000000", "yearly-2", "other-1000000000"} {
+			must(other.Submit(bobs, workers(free, 2)))
+		}
+		must(api.Submit(ctx, workers(next, 1)))
+	})
+}
+
+func TestLinesWithNoCursorsAreOtherwiseTheSame(t *testing.T) {
+	conform(t, func(ctx context.Context, w *world, api framework.API, _ way) {
+		w.On("worker").Print("\none\n\n\xff\n" + strings.Repeat("long", 80_000) + "\nlast\n")
+		must(api.Submit(ctx, workers("job", 1)))
+		must(api.Wait(ctx, "job"))
+		query := framework.LogQuery{NoCursors: true, MarkEnds: true}
+		lines := must(collect(api.Logs(ctx, "job", query)))
+		w.equal(lines, must(collect(w.service.Logs(w.ctx, "job", query))))
+		w.equal(slices.ContainsFunc(lines, func(line framework.LogLine) bool { return line.Partial }), true)
+	})
+}

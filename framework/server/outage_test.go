@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/frameworktest"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
+	"github.com/substorm-dev/substorm/framework/queue"
 	"github.com/substorm-dev/substorm/framework/remote"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -234,5 +236,44 @@ func TestAFileIsUploadedOnce(t *testing.T) {
 			must(api.Submit(w.ctx, s))
 		}
 		w.equal(uploads.Load(), int32(1))
+	})
+}
+
+func TestACallGivesUpASilentServerAndItsRepeatHappensOnce(t *testing.T) {
+	simulate(t, func(w *world) {
+		var frozen atomic.Int32
+		api := w.clientOver(ada, roundTripper(func(r *http.Request) (*http.Response, error) {
+			reply := must(w.http.Transport.RoundTrip(r))
+			left := frozen.Add(-1)
+			if left < 0 {
+				return reply, nil
+			}
+			w.ok(reply.Body.Close())
+			if reply.Body = (hung{r.Context()}); left%2 == 0 {
+				return reply, nil
+			}
+			<-r.Context().Done()
+			return nil, context.Cause(r.Context())
+		}))
+		ctx, cancel := context.WithTimeout(w.ctx, time.Hour)
+		defer cancel()
+		w.On("worker").Print("done")
+		frozen.Store(1)
+		w.equal(must(api.Submit(ctx, workers("job", 1))).Meta().Run, 1)
+		frozen.Store(100)
+		w.fails(errOf(api.Get(ctx, "job")), framework.ErrServerUnavailable, framework.ErrorServerUnavailable)
+		w.fails(api.Report(ctx, "job", "json", io.Discard), framework.ErrServerUnavailable, framework.ErrorServerUnavailable)
+	})
+}
+
+func TestAServerThatDoesNotRunTheQueuesRefusesToReplaceThem(t *testing.T) {
+	simulate(t, func(w *world) {
+		admin, config := w.client(root), queue.Config{Root: queue.Queue{SubmitACL: "*"}}
+		w.Pass(moment)
+		w.ok(admin.SetQueues(w.ctx, config))
+		w.start()
+		w.Pass(moment)
+		w.fails(admin.SetQueues(w.ctx, config), framework.ErrConflict, framework.ErrorConflict)
+		w.ok(w.service.SetQueues(w.ctx, config))
 	})
 }

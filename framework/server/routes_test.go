@@ -383,3 +383,30 @@ func TestAFunctionCanTakeThePlaceOfTokens(t *testing.T) {
 		}
 	})
 }
+
+func TestATokenInPlaceOfANameIsNeitherLoggedNorRepeated(t *testing.T) {
+	simulate(t, func(w *world) {
+		secret, _ := w.token(ada)
+		said := fmt.Sprint(w.client(ada).Stop(w.ctx, secret+strings.Repeat("x", 2000)))
+		w.contains(w.log.String(), "change refused")
+		w.equal([]bool{strings.Contains(said+w.log.String(), secret), len(w.log.String()) > 1000}, []bool{false, false})
+	})
+}
+
+func TestAClientSaysHowManyRunsAreKept(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("worker").Exit(1)
+		secret, _ := w.token(ada)
+		keeping := func(runs int) *remote.Client {
+			return must(remote.New(remote.Config{URL: address, Token: secret, HTTPClient: w.http, KeptRuns: runs}))
+		}
+		for _, runs := range []int{2, 0, 0} {
+			w.fails(errOf(keeping(runs).Run(w.ctx, workers("job", 1))), framework.ErrFailed, framework.ErrorFailed)
+		}
+		w.equal(len(must(w.service.Runs(w.ctx, "job"))), 2)
+		must(keeping(1).Retry(w.ctx, "job", nil, framework.RetryOptions{}))
+		w.equal(len(must(w.service.Runs(w.ctx, "job"))), 1)
+		status, _ := w.request(secret, http.MethodPost, wire.Prefix+"/objects?keptRuns=-1", documentOf(workers("other", 1)))
+		w.equal(status, http.StatusBadRequest)
+	})
+}

@@ -183,3 +183,25 @@ func Find(ctx context.Context, s *Service, name string) (*store.Object, error) {
 	o, _, err := s.find(ctx, read, name)
 	return o, err
 }
+
+// whileReadable returns a look that fails once the caller may no longer read an object, as when it has been unshared.
+func (s *Service) whileReadable(ctx context.Context, uid string, look func() (bool, error)) func() (bool, error) {
+	caller := callerOf(ctx)
+	// Neither a context's user nor a run's owner ever changes.
+	forGood := caller.user.Admin
+	return func() (bool, error) {
+		if forGood {
+			return look()
+		}
+		h, err := s.config.Store.Head(ctx, store.Ref{UID: uid})
+		if err != nil {
+			return false, err
+		}
+		if forGood = h.User == caller.user.Name; !forGood && !caller.shares(h) {
+			if _, err := Find(ctx, s, h.Key+"@"+uid); err != nil {
+				return false, err
+			}
+		}
+		return look()
+	}
+}

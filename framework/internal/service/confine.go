@@ -2,7 +2,9 @@ package service
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -121,6 +123,28 @@ func (s *Service) checkMaySubmit(ctx context.Context) error {
 		return fmt.Errorf("%w: tasks here run as the server's own account, so only %q and admins may submit", ErrForbidden, processUser().Name)
 	}
 	return err
+}
+
+// firingKey has the key of a Schedule and a time. The names of triggered firings, stages and trials cannot be foreseen.
+var firingKey = regexp.MustCompile(`^(.+)-\d{10}$`)
+
+// checkNotReserved keeps a confined user from taking a name that a firing of somebody else's Schedule may need.
+func (s *Service) checkNotReserved(ctx context.Context, key string) error {
+	match := firingKey.FindStringSubmatch(key)
+	if match == nil {
+		return nil
+	}
+	if _, err := s.config.Store.Head(ctx, store.Ref{Key: key}); !errors.Is(err, store.ErrNotFound) {
+		return err // A name that is taken goes by the rights to its object.
+	}
+	switch _, _, err := Only(s, spec.KindSchedule).find(ctx, change, match[1]); {
+	case errors.Is(err, ErrForbidden):
+		return fmt.Errorf("the name is kept for a firing of the Schedule %s: %w", match[1], err)
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	default:
+		return err
+	}
 }
 
 // accountCheck is a scheduler's last answer to RunsAsOwnAccount.

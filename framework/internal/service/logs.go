@@ -94,8 +94,13 @@ func (e *LogError) Unwrap() error { return e.Err }
 // megabytes of output, and looks at no more than 128 running tasks a second. Output
 // stays in the sandboxes, so a slow reader loses none.
 func (s *Service) Logs(ctx context.Context, name string, q LogQuery) iter.Seq2[LogLine, error] {
+	return ReadLogs(ctx, s, name, q, false)
+}
+
+// ReadLogs is Logs that can give the lines which are read together as one, with newlines between them and the last one's Partial and Cursor.
+func ReadLogs(ctx context.Context, s *Service, name string, q LogQuery, joined bool) iter.Seq2[LogLine, error] {
 	return func(yield func(LogLine, error) bool) {
-		if err := s.logs(ctx, name, q, yield); err != nil && !errors.Is(err, ErrReaderLeft) {
+		if err := s.logs(ctx, name, q, joined, yield); err != nil && !errors.Is(err, ErrReaderLeft) {
 			yield(LogLine{}, About(s, name, err))
 		}
 	}

@@ -33,6 +33,8 @@ type logReading struct {
 	client   *realis.Client
 	yield    func(LogLine, error) bool
 	interval time.Duration
+	// joined has each chunk yielded as one LogLine.
+	joined bool
 
 	// sources are the attempts with more to read, in the order of their next visits.
 	sources []*logSource
@@ -44,11 +46,16 @@ type logReading struct {
 	hosts hostHealth
 }
 
-func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(LogLine, error) bool) error {
+func (s *Service) logs(ctx context.Context, name string, q LogQuery, joined bool, yield func(LogLine, error) bool) (err error) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer func() {
+		if cause := context.Cause(ctx); errors.Is(cause, ErrForbidden) && errors.Is(err, context.Canceled) {
+			err = cause
+		}
+		cancel(nil)
+	}()
 
 	events := make(chan Event, 1024)
 	var watchErr error
@@ -61,6 +68,9 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 		} else {
 			events <- Event{Type: EventSnapshot, Framework: f}
 		}
+		if errors.Is(watchErr, ErrForbidden) { // so there is no last look at the output
+			cancel(watchErr)
+		}
 	})
 	snapshot, ok := <-events
 	if !ok {
@@ -71,6 +81,7 @@ func (s *Service) logs(ctx context.Context, name string, q LogQuery, yield func(
 		return err
 	}
 
+	r.joined = joined
 	tick := s.config.Pace.After(r.interval)
 	for looks := len(r.sources); ; {
 		if err := r.visit(ctx, r.due(looks)); err != nil {
@@ -287,7 +298,11 @@ func (r *logReading) yieldLines(s *logSource, c logChunk) bool {
 	}
 	cursorAt, offset := r.mark.Lines(s.key, c.at, c.stream), &c.at.Offsets[c.stream]
 	line := LogLine{LogOrigin: s.LogOrigin, Process: c.at.Process, Stream: logStreams[c.stream]}
-	for data := range bytes.Lines(c.data) {
+	pieces := bytes.Lines(c.data)
+	if r.joined {
+		pieces = slices.Chunk(c.data, max(1, len(c.data)))
+	}
+	for data := range pieces {
 		*offset += int64(len(data))
 		text, whole := bytes.CutSuffix(data, []byte("\n"))
 		line.Text, line.Partial = string(text), !whole

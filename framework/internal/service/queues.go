@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
@@ -78,8 +79,23 @@ func (s *Service) SetQueues(ctx context.Context, config queue.Config) error {
 	if err != nil {
 		return err
 	}
+	if err := s.checkRunsQueues(ctx); err != nil {
+		return err
+	}
 	s.config.Loops.SetQueues(own)
 	return nil
+}
+
+// checkRunsQueues keeps a server's user, who cannot choose the process that answers, from a change that would have no effect.
+func (s *Service) checkRunsQueues(ctx context.Context) error {
+	if !isConfined(ctx) || s.config.Loops.Stats().Serving {
+		return nil
+	}
+	holder, err := s.config.Store.Holder(ctx, store.ServeClaim(s.config.Cluster))
+	if err == nil && holder != "" {
+		err = fmt.Errorf("%w: the queues are those of another controller (%s); ask that one, or change the configuration that each starts with", ErrConflict, holder)
+	}
+	return err
 }
 
 // OwnQueues returns a validated copy, or nil for nil.

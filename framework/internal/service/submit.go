@@ -151,7 +151,7 @@ func (s *Service) admitGiven(ctx context.Context, object spec.Object) (*Admitted
 		return nil, err
 	}
 	if isConfined(ctx) {
-		if err := CheckBreadth(object); err != nil {
+		if err := cmp.Or(CheckBreadth(object), s.checkNotReserved(ctx, object.Key())); err != nil {
 			return nil, err
 		}
 	}
@@ -177,6 +177,10 @@ func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, erro
 	if err := caller.authorize(create, nil, ""); err != nil {
 		return nil, err
 	}
+	keptRuns, _ := ctx.Value(keptRunsKey{}).(int)
+	if keptRuns < 0 {
+		return nil, fmt.Errorf("%w: the number of runs to keep must not be negative", ErrInvalid)
+	}
 	admitted, err := k.Admit(ctx, object)
 	if err != nil {
 		return nil, err
@@ -187,8 +191,15 @@ func Admit(ctx context.Context, s *Service, object spec.Object) (*Admitted, erro
 		UID: uuid.NewString(), Generation: 1, User: caller.user.Name, Groups: slices.Clone(caller.user.Groups),
 		SharedWith: meta.SharedWith, Roles: rolesOf(ctx), Cluster: s.config.Cluster, CreationTimestamp: now(), Inherited: meta.Inherited,
 	}
-	admitted.Digest, admitted.KeptRuns = Digest(admitted.Object), s.config.KeptRuns
+	admitted.Digest, admitted.KeptRuns = Digest(admitted.Object), cmp.Or(keptRuns, s.config.KeptRuns)
 	return admitted, nil
+}
+
+type keptRunsKey struct{}
+
+// WithKeptRuns returns a context whose submissions have a number in place of Config.KeptRuns, unless it is 0.
+func WithKeptRuns(ctx context.Context, number int) context.Context {
+	return context.WithValue(ctx, keptRunsKey{}, number)
 }
 
 func (s *Service) kindNamed(name string) (Kind, error) {

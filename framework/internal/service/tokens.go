@@ -47,6 +47,11 @@ const (
 
 var tokenID = regexp.MustCompile(`^[0-9a-f]{12}$`)
 
+var secretText = regexp.MustCompile(secretPrefix + `[a-z2-7]{26}`)
+
+// HideTokens is for text that repeats a request, which may have a token in the wrong place.
+func HideTokens(text string) string { return secretText.ReplaceAllString(text, "(a token)") }
+
 // identify returns a secret's SHA-256, and the ID that follows from it. A secret has 130 random bits, so a slow hash would add nothing.
 func identify(secret string) (id, sum string) {
 	sum = fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))

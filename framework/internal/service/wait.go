@@ -106,6 +106,9 @@ func Follow(ctx context.Context, s *Service, subject Subject, look func() (done 
 	if isConfined(ctx) { // as a server's user is
 		defer s.config.Loops.Hurry()()
 	}
+	if isConfined(ctx) && subject.UID != store.AnyObject {
+		look = s.whileReadable(ctx, subject.UID, look)
+	}
 	var failingSince time.Time
 	for {
 		done, err := look()

@@ -81,7 +81,7 @@ func ErrorOf(err error) *Error {
 	if ready, ok := errors.AsType[*Error](err); ok || err == nil {
 		return ready
 	}
-	e := &Error{Code: service.CodeOf(err), Message: err.Error(), Details: map[string]json.RawMessage{}}
+	e := &Error{Code: service.CodeOf(err), Message: service.HideTokens(err.Error()), Details: map[string]json.RawMessage{}}
 	for name, cause := range causes {
 		if errors.Is(err, cause) {
 			e.Causes = append(e.Causes, name)

@@ -5,6 +5,7 @@ package wire
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"iter"
 	"log/slog"
@@ -111,7 +112,7 @@ type Backend struct {
 
 // LogChange writes the one line that each change gets, whether it is made or refused.
 func (r *Request) LogChange(ctx context.Context, name string, err error, attrs ...any) {
-	attrs = append(attrs, "verb", r.Route.ID, "name", name)
+	attrs = append(attrs, "verb", r.Route.ID, "name", fmt.Sprintf("%.300s", service.HideTokens(name))) // A refused name can be any text.
 	if err != nil {
 		r.Logger.InfoContext(ctx, "change refused", append(attrs, "code", service.CodeOf(err))...)
 		return

@@ -40,9 +40,10 @@ type Site struct {
 
 // SubmitInput is an object and what is to become of an unfinished run of its name.
 type SubmitInput struct {
-	Create bool `doc:"Refuse to change an unfinished run of the name."`
-	TakeUp bool `doc:"If the spec is the one that was submitted last, leave any scaling or suspension in force."`
-	Body   Submitted
+	Create   bool `doc:"Refuse to change an unfinished run of the name."`
+	TakeUp   bool `doc:"If the spec is the one that was submitted last, leave any scaling or suspension in force."`
+	KeptRuns int  `doc:"How many runs of the name are kept from now on, the latest included."`
+	Body     Submitted
 }
 
 // PlanInput is an object to plan.
@@ -85,6 +86,7 @@ type RetryInput struct {
 	DryRun         bool
 	RequestKey     string
 	PlannedAgainst string
+	KeptRuns       int `doc:"How many runs of the name are kept from now on, the latest included."`
 	Body           Submitted
 }
 
@@ -178,6 +180,12 @@ func (l *LogLine) Value(cursor string) (service.LogLine, error) {
 	line := l.LogLine
 	line.Text, line.Cursor = cmp.Or(string(l.Bytes), line.Text), cursor
 	return line, nil
+}
+
+// LogsInput says what output to read, and in how many items.
+type LogsInput struct {
+	service.LogQuery
+	Joined bool `doc:"Let an item have many lines, with newlines between them, which is much faster. Its partial and its cursor are the last line's."`
 }
 
 // FetchInput names a file in one task's sandbox.

@@ -65,7 +65,7 @@ var (
 			if !in.DryRun && (in.Body.Value == nil || in.Body.Value.Meta().RequestKey == "") {
 				options.RequestKey = cmp.Or(in.RequestKey, r.Key)
 			}
-			return r.Service.Retry(ctx, r.Name, in.Body.Value, options)
+			return r.Service.Retry(service.WithKeptRuns(ctx, in.KeptRuns), r.Name, in.Body.Value, options)
 		})
 	MissingFiles = call("missingFiles", "POST /files/missing", AnyUser, "Say which of some SHA-256 sums the user has yet to upload",
 		func(ctx context.Context, r *Request, in Body[[]string]) ([]string, error) {
@@ -81,7 +81,7 @@ var (
 func (r *Request) Submit(ctx context.Context, in SubmitInput, key string) (stored Object, err error) {
 	given := in.Body.Value
 	given.Meta().RequestKey = cmp.Or(given.Meta().RequestKey, key)
-	switch {
+	switch ctx := service.WithKeptRuns(ctx, in.KeptRuns); {
 	case in.Create:
 		stored.Value, err = r.Service.Create(ctx, given)
 	case in.TakeUp:
@@ -231,8 +231,8 @@ func inBody[In, Item any](s Stream[In, Item]) Stream[In, Item] {
 	return s
 }
 
-func logs(ctx context.Context, r *Request, in service.LogQuery, emit emitter[LogLine]) error {
-	for line, err := range r.Service.Logs(ctx, r.Name, in) {
+func logs(ctx context.Context, r *Request, in LogsInput, emit emitter[LogLine]) error {
+	for line, err := range service.ReadLogs(ctx, r.Service, r.Name, in.LogQuery, in.Joined) {
 		item, cursor := logLineOf(line)
 		if unread, ok := errors.AsType[*service.LogError](err); ok && ctx.Err() == nil {
 			item.LogOrigin, item.Error = unread.LogOrigin, ErrorOf(unread.Err)

@@ -83,7 +83,7 @@ func refuseIdleFlags(cmd *cobra.Command) error {
 
 // refuseThroughServer refuses the flags that only a holder of the state could honour.
 func refuseThroughServer(cmd *cobra.Command) error {
-	idle := firstTyped(cmd, slices.Concat(clusterFlags, controllerFlags, []string{"kept-runs", "unknown"})...)
+	idle := firstTyped(cmd, slices.Concat(clusterFlags, controllerFlags, []string{"unknown"})...)
 	if cmd.Name() == "run" || cmd.Name() == "retry" { // The others check a spec against the sizes.
 		idle = cmp.Or(idle, sizeFlagGiven(cmd))
 	}

@@ -97,13 +97,13 @@ Commands on work then go through that server, unless they are given another --se
 			}
 			flags := &a.shared.server
 			credentials := saved.Servers[flags.key()]
-			if _, err := newLink(flags, credentials); err != nil { // before anybody types a token
+			if _, err := a.newLink(credentials); err != nil { // before anybody types a token
 				return err
 			}
 			if credentials.Token, err = a.askForToken(); err != nil {
 				return err
 			}
-			if a.server, err = newLink(flags, credentials); err != nil {
+			if a.server, err = a.newLink(credentials); err != nil {
 				return err
 			}
 			info, err := a.server.info()

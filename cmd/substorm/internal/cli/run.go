@@ -211,7 +211,11 @@ func (r *runner) start(ctx context.Context, w spec.Object) (spec.Object, error) 
 		return step.Earlier, r.state.driver.Adopt(ctx, step.Earlier.Meta().Ref())
 	}
 	r.markBegun(ctx, w, nil)
-	started, err := r.state.driver.Start(ctx, w)
+	start := r.state.driver.Start
+	if r.server != nil && r.steps[w.Key()].Earlier == nil { // No claim guards a run that another command has begun since the plan.
+		start = r.server.Create
+	}
+	started, err := start(ctx, w)
 	return started, r.unmarkIfRefused(w, err)
 }
 

@@ -83,7 +83,7 @@ func (a *app) takeFlags(cmd *cobra.Command) (err error) {
 	a.shared.cluster = "" // the server has its own
 	credentials := saved.Servers[flags.key()]
 	credentials.Token = cmp.Or(token, credentials.Token)
-	if a.server, err = newLink(flags, credentials); err == nil {
+	if a.server, err = a.newLink(credentials); err == nil {
 		a.server.unnamed = unnamed
 	}
 	return err
@@ -109,7 +109,8 @@ type link struct {
 }
 
 // newLink adds what the flags say to some credentials. It makes no request.
-func newLink(flags *serverFlags, credentials login) (_ *link, err error) {
+func (a *app) newLink(credentials login) (_ *link, err error) {
+	flags := &a.shared.server
 	credentials.Cleartext = credentials.Cleartext || flags.cleartext
 	if flags.ca != "" {
 		data, err := os.ReadFile(flags.ca)
@@ -121,7 +122,7 @@ func newLink(flags *serverFlags, credentials login) (_ *link, err error) {
 		}
 	}
 	l := &link{url: flags.key(), credentials: credentials, transport: http.DefaultTransport.(*http.Transport).Clone()}
-	l.transport.MaxIdleConnsPerHost, l.transport.ResponseHeaderTimeout = 16, 5*time.Minute
+	l.transport.MaxIdleConnsPerHost = 16
 	l.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
 	if credentials.CA != "" || flags.ca != "" {
 		l.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
@@ -130,7 +131,8 @@ func newLink(flags *serverFlags, credentials login) (_ *link, err error) {
 		}
 	}
 	l.Client, err = remote.New(remote.Config{
-		URL: l.url, Token: credentials.Token, AllowCleartext: credentials.Cleartext, HTTPClient: &http.Client{Transport: l}, Patience: serverPatience,
+		URL: l.url, Token: credentials.Token, AllowCleartext: credentials.Cleartext, HTTPClient: &http.Client{Transport: l},
+		Patience: serverPatience, KeptRuns: a.runs.kept.int,
 	})
 	if errors.Is(err, remote.ErrCleartext) {
 		return nil, usagef("%w, or --server-cleartext on a network that you trust", err)
@@ -145,7 +147,7 @@ func newLink(flags *serverFlags, credentials login) (_ *link, err error) {
 func (l *link) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, err := l.transport.RoundTrip(r)
 	switch {
-	case r.Context().Err() != nil:
+	case r.Context().Err() != nil && !errors.Is(context.Cause(r.Context()), framework.ErrServerUnavailable): // the command has left, and not given up
 	case err != nil:
 		l.failure.Store(&err)
 	case reply.StatusCode == http.StatusBadGateway:

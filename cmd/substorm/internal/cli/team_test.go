@@ -12,12 +12,15 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -156,6 +159,31 @@ func TestARunThatIsCutOffFromItsServerIsNotRepeated(t *testing.T) {
 	// Once its verdict has been given, the same command is a new run.
 	m.start("run", file).exits(1).says(`this is run 3`)
 	m.wantStarts(3)
+}
+
+func TestARunLeavesAloneOneThatHasBegunSinceItsPlan(t *testing.T) {
+	m, _ := teamOnCluster(t)
+	target, err := url.Parse(m.url)
+	m.must(err)
+	arrived, goOn := make(chan bool, 1), make(chan bool)
+	proxy := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		if r.SetURL(target); r.In.Method == http.MethodPost && r.In.URL.Path == "/api/v1/objects" {
+			arrived <- true
+			<-goOn
+		}
+	}})
+	defer proxy.Close()
+	letGo := sync.OnceFunc(func() { close(goOn) })
+	defer letGo()
+	file := m.spec("job", 1, untilReleased)
+	late := m.start("run", file, "--env", "A=b", "--server", proxy.URL)
+	if !await(func() bool { return len(arrived) > 0 }) {
+		t.Fatal("it has submitted nothing")
+	}
+	m.start("submit", file).exits(0)
+	letGo()
+	late.exits(2).says(`run 1 has not finished`)
+	m.start("submit", file).exits(0).says(`job is unchanged`)
 }
 
 func TestARevokedTokenEndsARunAndLeavesItsWork(t *testing.T) {
