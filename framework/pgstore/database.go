@@ -31,6 +31,8 @@ type database struct {
 	mirror mirror
 	// catchingUp is set while an empty write brings the mirror up to date, and for a rest afterwards.
 	catchingUp atomic.Bool
+	// hasFailed is set by each call that the database fails, until the keeper has found that it works again.
+	hasFailed atomic.Bool
 
 	// looking is held while the state is read, and guards lastLook.
 	looking  chan struct{}
@@ -154,6 +156,7 @@ func (db *database) explain(ctx context.Context, err error) error {
 	case db.ctx.Err() != nil:
 		return rows.ErrClosed
 	}
+	db.hasFailed.Store(true)
 	// A timeout of the driver's must not pass for the end of the caller's context, so err is not wrapped.
 	return fmt.Errorf("%w %s: %s", rows.ErrUnavailable, db.name, err.Error())
 }

@@ -193,6 +193,35 @@ func TestALeaseThatHasRunOutIsNeverRenewed(t *testing.T) {
 	storetest.Equal(t, other.Holder("b"), "")
 }
 
+func TestAProcessThatCannotUseTheStoreStopsRenewing(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	url := pgtest.URL(t)
+	s := openAt(t, url)
+	id, keeper := s.Session("leader", "a").ID(), &databaseIn(s).keeper
+	conn, err := pgx.Connect(t.Context(), url)
+	must(t, err)
+	defer func() { must(t, conn.Close(t.Context())) }()
+	renews := func() bool {
+		before := time.Now()
+		must(t, keeper.renew(t.Context(), conn))
+		keeper.mu.Lock()
+		defer keeper.mu.Unlock()
+		return keeper.renewed[id].After(before)
+	}
+
+	pgtest.Exec(t, url, `UPDATE substorm_format SET format = format + 1`)
+	s.Is(writeTo(s, increment), store.ErrUnavailable)
+	storetest.Equal(t, []bool{renews(), renews()}, []bool{false, false})
+	pgtest.Exec(t, url, `UPDATE substorm_format SET format = format - 1`)
+	eventually(t, func() error {
+		if !renews() {
+			return errors.New("there has been no renewal")
+		}
+		return nil
+	})
+}
+
 func TestAFrozenWriterIsEnded(t *testing.T) {
 	slow.Test(t)
 	t.Parallel()

@@ -164,7 +164,7 @@ func (k *keeper) attend(ctx context.Context) {
 
 func (k *keeper) renew(ctx context.Context, conn *pgx.Conn) error {
 	ids, sent := slices.DeleteFunc(k.sessions(), func(id string) bool { return k.db.LeaseLeft(id) == 0 }), time.Now()
-	if len(ids) == 0 {
+	if len(ids) == 0 || !k.canUseStore(ctx) {
 		return ctx.Err()
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*renewEvery)
@@ -189,6 +189,19 @@ func (k *keeper) renew(ctx context.Context, conn *pgx.Conn) error {
 		}
 	}
 	return nil
+}
+
+// canUseStore keeps a process from holding its claims for ever on the keeper's connection alone,
+// as when new connections are refused, or a newer program has upgraded the tables.
+func (k *keeper) canUseStore(ctx context.Context) bool {
+	if !k.db.hasFailed.Load() {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, renewEvery)
+	defer cancel()
+	_, err := k.db.look(ctx, time.Now())
+	k.db.hasFailed.Store(err != nil)
+	return err == nil
 }
 
 // listen passes notifications on until the next renewal is due.
