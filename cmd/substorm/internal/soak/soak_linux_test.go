@@ -4,8 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -28,10 +26,7 @@ func TestSoak(t *testing.T) {
 	if *duration <= 0 {
 		t.Skip("it needs -soak DURATION")
 	}
-	binary := filepath.Join(t.TempDir(), "substorm")
-	if out, err := exec.Command("go", "build", "-o", binary, "../..").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary := build(t)
 	var all sync.WaitGroup // t.Parallel would run no more at once than there are cores
 	for _, k := range []kind{withProcesses, simulated, embedded} {
 		all.Go(func() { t.Run(string(k), func(t *testing.T) { soak(newWorld(t, binary, k)) }) })

@@ -36,10 +36,8 @@ const (
 
 // world is one serve and all that it talks to, on loopback and in one directory.
 type world struct {
-	*testing.T
-	kind        kind
-	binary, dir string
-	variables   []string
+	site
+	kind kind
 
 	serve   *exec.Cmd
 	metrics string // the URL
@@ -57,35 +55,14 @@ type world struct {
 }
 
 func newWorld(t *testing.T, binary string, k kind) *world {
-	dir, err := filepath.EvalSymlinks(t.TempDir())
-	w := &world{T: t, kind: k, binary: binary, dir: dir, random: rand.New(rand.NewPCG(1, 2)), struck: map[string]int{}}
-	w.must(err)
-	w.must(os.CopyFS(w.dir, os.DirFS("testdata")))
-	w.must(os.WriteFile(w.path("payload"), []byte(strings.Repeat("too large to travel in the job\n", 1000)), 0o600))
-	w.variables = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "TMPDIR=" + w.dir, "AURORA_CONFIG_ROOT=" + w.dir,
-		"SUBSTORM_STATE_DIR=" + w.path("state"), "SUBSTORM_POLL_INTERVAL=250ms", "SUBSTORM_ADVERTISE=127.0.0.1",
-	}
+	w := &world{site: newSite(t, binary, "testdata"), kind: k, random: rand.New(rand.NewPCG(1, 2)), struck: map[string]int{}}
+	w.variables = append(w.variables, "SUBSTORM_STATE_DIR="+w.path("state"), "SUBSTORM_POLL_INTERVAL=250ms", "SUBSTORM_ADVERTISE=127.0.0.1")
 	if k != embedded {
 		w.startScheduler()
 	}
 	w.startServe()
 	w.openState()
 	return w
-}
-
-func (w *world) must(err error) {
-	if w.Helper(); err != nil {
-		w.Fatal(err)
-	}
-}
-
-func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
-
-func (w *world) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, w.binary, args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = w.dir, w.variables, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	return cmd
 }
 
 func (w *world) startScheduler() {
@@ -153,11 +130,7 @@ func (w *world) startServe() {
 	}))
 }
 
-func (w *world) log() string {
-	log, err := os.ReadFile(w.path("serve.log"))
-	w.must(err)
-	return string(log)
-}
+func (w *world) log() string { return w.read("serve.log") }
 
 func (w *world) openState() {
 	store, err := sqlstore.Open(w.path("state/state.db"))
