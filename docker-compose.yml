@@ -4,6 +4,7 @@
 #   docker compose up --detach --wait
 #   docker compose run --rm tests
 #
+# With "--profile servers" it also has PostgreSQL and two servers. See docs/replicas.md.
 # docker-compose.apptainer.yml adds a container runtime to the agents.
 #
 # The scheduler and the agents give their addresses on the bridge as their host names.
@@ -49,6 +50,36 @@ x-agent-environment: &agent-environment
   MESOS_SYSTEMD_ENABLE_SUPPORT: "false"
   MESOS_RESOURCES: cpus:16;mem:32768;disk:65536;ports:[11000-11999]
   MESOS_EXECUTOR_REGISTRATION_TIMEOUT: 3mins
+
+x-server: &server
+  profiles: [servers]
+  image: ${SUBSTORM_GO_IMAGE:-golang:1.26-bookworm}
+  restart: unless-stopped
+  # Requests get 20 s to finish.
+  stop_grace_period: 30s
+  working_dir: /substorm
+  command:
+    - sh
+    - -c
+    - >-
+      go install ./cmd/substorm &&
+      exec substorm serve --listen :8443 --behind-proxy --metrics-listen :9090 --advertise 192.168.133.6:7000
+  environment:
+    SUBSTORM_CLUSTER: zk://192.168.133.2:2181/aurora/scheduler
+    SUBSTORM_STORE: postgres://substorm:substorm@192.168.133.5/substorm?sslmode=disable
+    GOBIN: /usr/local/bin
+    GOCACHE: /go/cache
+    GOFLAGS: -buildvcs=false
+  volumes:
+    - .:/substorm:ro
+    - go:/go
+  healthcheck:
+    <<: *patience
+    start_period: 10m
+    test: [CMD, curl, -fsS, "http://127.0.0.1:9090/healthz"]
+  depends_on:
+    postgres: {condition: service_healthy}
+    scheduler: {condition: service_healthy}
 
 services:
   zookeeper:
@@ -146,6 +177,46 @@ services:
     depends_on:
       scheduler: {condition: service_healthy}
 
+  postgres:
+    profiles: [servers]
+    image: ${SUBSTORM_POSTGRES_IMAGE:-postgres:15-bookworm}
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: substorm
+      POSTGRES_PASSWORD: substorm
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    networks:
+      cluster: {ipv4_address: 192.168.133.5}
+    healthcheck:
+      <<: *patience
+      # While it sets itself up, it answers only on its Unix socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=substorm]
+
+  server-1:
+    <<: *server
+    networks:
+      cluster: {ipv4_address: 192.168.133.21}
+
+  server-2:
+    <<: *server
+    networks:
+      cluster: {ipv4_address: 192.168.133.22}
+
+  # The one address of the servers, for users and for tasks.
+  balancer:
+    profiles: [servers]
+    image: ${SUBSTORM_HAPROXY_IMAGE:-haproxy:2.8}
+    restart: unless-stopped
+    environment:
+      REPLICA_1: 192.168.133.21
+      REPLICA_2: 192.168.133.22
+    volumes:
+      - ./cluster/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+    networks:
+      cluster: {ipv4_address: 192.168.133.6}
+    ports: ["127.0.0.1:8443:8443"]
+
 networks:
   cluster:
     ipam:
@@ -156,3 +227,4 @@ networks:
 
 volumes:
   go:
+  postgres:

@@ -36,6 +36,7 @@ type service struct {
 	Ports       []string
 	Volumes     []string
 	Entrypoint  []string
+	Command     []string
 	Privileged  bool
 	SecurityOpt []string `yaml:"security_opt"`
 	Devices     []string
@@ -111,6 +112,31 @@ func TestServicesNameThemselvesAndZooKeeperByAddress(t *testing.T) {
 	} {
 		if got := services[c.service].Environment[c.variable]; !slices.Contains(strings.Fields(got), c.word) {
 			t.Errorf("%s has %s=%q, without %q", c.service, c.variable, got, c.word)
+		}
+	}
+}
+
+func TestTheServersShareTheDatabaseAndTheBalancer(t *testing.T) {
+	services, balancing := readCompose(t, composePath).Services, read(t, "haproxy.cfg")
+	balancer, database := services["balancer"], services["postgres"]
+	store := fmt.Sprintf("postgres://%s:%s@%s/", database.Environment["POSTGRES_USER"], database.Environment["POSTGRES_PASSWORD"], database.address())
+	for _, n := range []string{"1", "2"} {
+		server := services["server-"+n]
+		command := strings.Join(server.Command, " ")
+		for _, c := range []struct{ text, want string }{
+			{server.Environment["SUBSTORM_STORE"], store},
+			{server.Environment["SUBSTORM_CLUSTER"], services["tests"].Environment["SUBSTORM_CLUSTER"]},
+			{balancer.Environment["REPLICA_"+n], server.address().String()},
+			{command, fmt.Sprintf("--advertise %s:7000", balancer.address())},
+			{command, "--listen :8443"},
+			{command, "--metrics-listen :9090"},
+			{balancing, `"${REPLICA_` + n + `}:7000"`},
+			{balancing, `"${REPLICA_` + n + `}:8443"`},
+			{balancing, "check port 9090"},
+		} {
+			if !strings.Contains(c.text, c.want) {
+				t.Errorf("server-%s needs %q in %q", n, c.want, c.text)
+			}
 		}
 	}
 }

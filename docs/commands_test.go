@@ -72,7 +72,7 @@ func run(t *testing.T, bin, script string, files map[string]string) {
 }
 
 var (
-	invocation = regexp.MustCompile(`(?m)(?:^|[\s(]|\./cmd/)substorm (aurora [a-z]+ [a-z-]+|[a-z]+)([^#|&;)\n]*)`)
+	invocation = regexp.MustCompile(`(?m)(?:^|[\s(]|\./cmd/)substorm (aurora [a-z]+ [a-z-]+|token [a-z]+|[a-z]+)([^#|&;)\n]*)`)
 	ownPath    = regexp.MustCompile(`(?:^|\s)(?:\./|(?:examples|\.ci)/)[\w./-]*`)
 )
 
