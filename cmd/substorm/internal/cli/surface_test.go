@@ -39,7 +39,11 @@ func TestTheSurfaceIsListed(t *testing.T) {
 		cmd.LocalFlags().VisitAll(add)
 		cmd.InheritedFlags().VisitAll(add)
 		for _, group := range cmd.Commands() {
-			for _, sub := range group.Commands() {
+			subs := group.Commands()
+			if cmd.Name() == "token" { // whose commands are in no group
+				subs = append(subs, group)
+			}
+			for _, sub := range subs {
 				name := strings.TrimPrefix(sub.CommandPath(), "substorm ")
 				lines = append(lines, "command "+name)
 				sub.LocalFlags().VisitAll(func(f *pflag.Flag) { lines = append(lines, fmt.Sprintf("flag %s --%s", name, f.Name)) })
