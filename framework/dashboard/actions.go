@@ -5,6 +5,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
+	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -12,7 +13,7 @@ import (
 type action struct{ Verb, Loss string }
 
 // actionsOn returns the buttons that make sense for a run. Whether its reader may use them is for the Service to say.
-func actionsOn(o spec.Object, isLatest bool) (actions []action) {
+func actionsOn(o spec.Object, isLatest, isPart bool) (actions []action) {
 	add := func(applies bool, verb, loss string) {
 		if applies {
 			actions = append(actions, action{verb, loss})
@@ -34,7 +35,7 @@ func actionsOn(o spec.Object, isLatest bool) (actions []action) {
 		add(active && !paused, "Suspend", "Its tasks are killed, and start again when it is resumed. What they have not saved is lost.")
 		add(active && paused, "Resume", "")
 	}
-	add(o.Finished() && phase != explain.Succeeded && isLatest && !isSchedule && o.Meta().Owner == "", "Retry", "")
+	add(o.Finished() && phase != explain.Succeeded && isLatest && !isSchedule && !isPart, "Retry", "")
 	add(active, "Stop", "It ends for good, and its tasks are killed. What they have not saved is lost.")
 	loss := "The record of this run is removed."
 	if isLatest {
@@ -42,6 +43,15 @@ func actionsOn(o spec.Object, isLatest bool) (actions []action) {
 	}
 	add(phase != explain.Deleting, "Delete", loss+" This cannot be undone.")
 	return actions
+}
+
+// isPart reports whether a run is a trial or a stage, which is retried only with its parent. A Schedule's firing is whole in itself.
+func (v *visit) isPart(o spec.Object) bool {
+	if o.Meta().Owner == "" {
+		return false
+	}
+	owner, err := service.Find(v.ctx, v.service, o.Meta().Owner)
+	return err != nil || owner.Head.Kind != spec.KindSchedule
 }
 
 // act does what a button asks. Its address names the very run that was shown, so it never touches a later one.
@@ -56,7 +66,8 @@ func act(v *visit) (err error) {
 	case "resume":
 		err = v.service.Resume(v.ctx, name)
 	case "trigger":
-		_, err = v.service.Trigger(v.ctx, name)
+		// It is the one verb whose repeat would do more, and a browser may send a form again.
+		_, _, err = service.Once(v.ctx, v.service, service.KeyedChange{Key: v.r.PostFormValue("key"), What: verb, Name: name}, v.service.Trigger)
 	case "delete":
 		next, err = v.Root, v.service.Delete(v.ctx, name)
 	case "retry":

@@ -5,6 +5,8 @@
 package dashboard_test
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -28,11 +30,16 @@ func TestInABrowser(t *testing.T) {
 	t.Cleanup(func() { must(0, controller.Close()) })
 	service, admin := allKinds(controller), framework.User{Name: "ada", Admin: true}
 	go func() { _ = service.Serve(t.Context()) }()
-	var isAway atomic.Bool
+	var isAway, isBroken atomic.Bool
 	pages := http.StripPrefix(prefix, must(dashboard.New(dashboard.Config{Service: service})))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if isAway.Load() {
 			panic(http.ErrAbortHandler)
+		}
+		if isBroken.Load() {
+			ctx, fail := context.WithCancelCause(r.Context())
+			fail(errors.New("the store is broken"))
+			r = r.WithContext(ctx)
 		}
 		pages.ServeHTTP(w, r)
 	}))
@@ -99,6 +106,12 @@ func TestInABrowser(t *testing.T) {
 	isAway.Store(false)
 	b.sees("meanwhile")
 	b.await(`document.getElementById("away").hidden`)
+
+	// A page that began as an error comes to life too.
+	isBroken.Store(true)
+	b.open(home+"runs/default/train/task?role=worker&index=0", "The store is broken")
+	isBroken.Store(false)
+	b.sees("90%")
 	b.choose("Sign out")
 	b.sees(askedForToken)
 }

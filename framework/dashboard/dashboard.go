@@ -35,11 +35,14 @@ type Dashboard struct {
 	config  Config
 	mux     *http.ServeMux
 	origins *http.CrossOriginProtection
-	// turns has a *semaphore.Weighted for each user.
-	turns sync.Map
+	// Downloads take turns apart, so that slow ones hold up no page.
+	pages, downloads turns
 }
 
-// turnsEach is how many of a user's requests are worked on at once, besides downloads.
+// turns has a *semaphore.Weighted for each user.
+type turns struct{ byUser sync.Map }
+
+// turnsEach is how many of a user's requests are worked on at once.
 const turnsEach = 16
 
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -57,10 +60,10 @@ func New(config Config) (*Dashboard, error) {
 		"GET /{$}": showWork, "GET /queues": showQueues, "GET " + run: showRun, "POST " + run: act,
 		"GET " + run + "/task": showTask, "GET " + run + "/processes": showProcesses, "GET " + run + "/lines": sendLines,
 	} {
-		d.mux.Handle(pattern, d.signedIn(d.inTurn(page)))
+		d.mux.Handle(pattern, d.signedIn(d.pages.inTurn(page)))
 	}
-	d.mux.Handle("GET "+run+"/output", d.signedIn(sendOutput))
-	d.mux.Handle("GET "+run+"/file", d.signedIn(sendFile))
+	d.mux.Handle("GET "+run+"/output", d.signedIn(d.downloads.inTurn(sendOutput)))
+	d.mux.Handle("GET "+run+"/file", d.signedIn(d.downloads.inTurn(sendFile)))
 	d.mux.HandleFunc("GET /assets/{name}", serveAsset)
 	if config.Authenticate == nil {
 		d.mux.Handle("GET /sign-in", d.open(showSignIn))
@@ -127,14 +130,14 @@ func (d *Dashboard) open(page func(*visit) error) http.HandlerFunc {
 	}
 }
 
-func (d *Dashboard) inTurn(page func(*visit) error) func(*visit) error {
+func (t *turns) inTurn(page func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
-		stored, _ := d.turns.LoadOrStore(v.User.Name, semaphore.NewWeighted(turnsEach))
-		turns := stored.(*semaphore.Weighted)
-		if err := turns.Acquire(v.ctx, 1); err != nil {
+		stored, _ := t.byUser.LoadOrStore(v.User.Name, semaphore.NewWeighted(turnsEach))
+		own := stored.(*semaphore.Weighted)
+		if err := own.Acquire(v.ctx, 1); err != nil {
 			return err
 		}
-		defer turns.Release(1)
+		defer own.Release(1)
 		return page(v)
 	}
 }

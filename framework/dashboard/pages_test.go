@@ -3,7 +3,11 @@ package dashboard_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,16 +46,30 @@ func TestWorkHasMineFirstAndEveryFilter(t *testing.T) {
 	})
 }
 
+func TestWorkShowsTheLatestFailureWhateverItsName(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("long").Sleep(10 * time.Minute).Exit(3)
+		w.On("good").Exit(0)
+		w.submit(ada, job("zebra", "long", 1))
+		for i := range 41 {
+			w.submit(ada, job(fmt.Sprintf("job-%02d", i), "good", 1))
+		}
+		w.Pass(15 * time.Minute)
+		w.signedIn(ada).get("/").has(200, "Yours, finished", "Failed zebra", "Succeeded job-", "These are the newest")
+	})
+}
+
 func TestASearchGoesOnPastOnePage(t *testing.T) {
 	slow.Test(t)
 	simulate(t, func(w *world) {
-		for i := range 1300 {
+		for i := range 1600 {
 			f := job(fmt.Sprintf("job-%04d", i), "worker", 1)
 			f.Spec.ExecutionType = spec.ExecutionCreate
 			w.submit(ada, f)
 		}
 		v := w.signedIn(ada)
-		v.get("/").has(200, "job-0039").lacks("job-0040").follow("More").has(200, "job-0040").lacks("job-0039")
+		byName := v.get("/").has(200, "job-1599", "job-1560").lacks("job-1559").follow("List all, by name")
+		byName.has(200, "job-0000", "job-0039").lacks("job-0040").follow("More").has(200, "job-0040").lacks("job-0039")
 		v.get("/?q=1299&user=ada").has(200, "None so far").follow("Search the rest").has(200, "job-1299")
 		v.get("/?q=job-1299").has(200, "Held job-1299")
 	})
@@ -165,10 +183,65 @@ func TestParentsLeadToTheirChildren(t *testing.T) {
 		v.get("/runs/default/yearly").has(200, "Next runs", "-06-01 00:00:00 UTC", "It has not fired yet").press("trigger")
 		w.Pass(10 * time.Minute)
 		v.get("/runs/default/yearly").has(200, "Past runs", "Succeeded", "by a trigger").press("suspend").has(200, "None is due")
-		v.get("/runs/default/churn").has(200, "no such table", "Graph", "prepare: Failed", "publish: Skipped").follow("Open this stage").follow("its parent").has(200, "churn: Failed")
+		v.get("/runs/default/churn").has(200, "no such table", "Graph", "prepare: Failed", "publish: Skipped").follow("Open this stage").lacks(`value="retry"`).follow("its parent").has(200, "churn: Failed")
 		page := v.get("/runs/default/tune").has(200, "Best trial loss = 9", "Learning curves", "Objective by parameter")
 		page.follow("Open this trial").has(200, "Metrics")
 		page.follow("loss").has(200, "Succeeded 9 ", "Succeeded 10 ", "Succeeded 11 ").follow("loss").has(200, "Succeeded 11 ", "Succeeded 10 ", "Succeeded 9 ")
+	})
+}
+
+func TestATriggerThatIsSentAgainFiresOnceAndItsFiringCanBeRetried(t *testing.T) {
+	simulate(t, func(w *world) {
+		var fired atomic.Int32
+		w.On("firing").Do(func(*frameworktest.Process) { fired.Add(1) }).Exit(1)
+		w.submit(ada, yearly("yearly"))
+		v := w.signedIn(ada)
+		const run = "/runs/default/yearly"
+		for presses := 1; presses <= 2; presses++ {
+			form := "verb=trigger&key=" + path.Base(v.get(run).address(`name="key" value="([^"]*)"`))
+			v.post(run, form).has(200)
+			v.post(run, form).has(200)
+			w.Pass(time.Minute)
+			if int(fired.Load()) != presses {
+				w.Fatalf("%d presses have fired it %d times", presses, fired.Load())
+			}
+		}
+		v.get(v.get(run).address(`href="([^"]*/yearly-[^"]*)"`)).press("retry").has(200, "Run 2")
+	})
+}
+
+// stalled is a reader who takes nothing until it is closed.
+type stalled struct {
+	http.ResponseWriter
+	begun  *atomic.Int32
+	closed chan struct{}
+}
+
+func (s stalled) Write(p []byte) (int, error) {
+	s.begun.Add(1)
+	<-s.closed
+	return len(p), nil
+}
+
+func TestDownloadsTakeTurnsAndHoldUpNoPage(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("worker").WriteFile("model", "weights").Forever()
+		w.submit(ada, job("train", "worker", 1))
+		w.Pass(time.Minute)
+		token, closed := "Bearer "+tokenFor(w.Context(), w.service, ada), make(chan struct{})
+		var begun atomic.Int32
+		for range 17 {
+			r := httptest.NewRequestWithContext(w.Context(), http.MethodGet, "/runs/default/train/file?role=worker&index=0&path=model", nil)
+			r.Header.Set("Authorization", token)
+			go w.replicas[1].ServeHTTP(stalled{httptest.NewRecorder(), &begun, closed}, r)
+		}
+		w.Pass(time.Second)
+		w.stranger().get("/", "Authorization", token).has(200, "train")
+		atOnce := begun.Load()
+		close(closed)
+		if w.Pass(time.Second); atOnce != 16 || begun.Load() != 17 {
+			w.Errorf("%d downloads began at once, and %d in all", atOnce, begun.Load())
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"cmp"
+	"crypto/rand"
 	"net/http"
 	"slices"
 	"strconv"
@@ -32,6 +33,8 @@ type runPage struct {
 	Object  spec.Object
 	Report  *htmlreport.Page
 	Actions []action
+	// Key is new each time, and tells a form that is sent again from a second press.
+	Key string
 	// Tasks is set for a Framework.
 	Tasks *tasksPart
 	Spec  string
@@ -48,7 +51,7 @@ func showRun(v *visit) error {
 	if err != nil {
 		return err
 	}
-	page := runPage{Object: object}
+	page := runPage{Object: object, Key: rand.Text()}
 	in := framework.Gather(v.ctx, api, object)
 	in.Now = in.Now.UTC()
 	live := &htmlreport.Live{Why: explain.Of(object, in), Run: v.Run}
@@ -77,7 +80,7 @@ func showRun(v *visit) error {
 		return err
 	}
 	page.addRuns(runs)
-	page.Actions = actionsOn(object, page.Latest == nil)
+	page.Actions = actionsOn(object, page.Latest == nil, v.isPart(object))
 	if page.Spec, err = specText(object); err != nil {
 		return err
 	}

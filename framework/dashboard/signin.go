@@ -79,13 +79,16 @@ func signIn(v *visit) error {
 	if err != nil {
 		return err
 	}
-	// Whatever the form says, the browser stays within the dashboard.
-	page, query, _ := strings.Cut(v.r.PostFormValue("next"), "?")
-	next := "." + path.Clean("/"+page)
-	if query != "" {
-		next += "?" + query
+	return v.admit(secret, token, within(v.r.PostFormValue("next")))
+}
+
+// within makes any address one of the dashboard. It is decoded first, since a browser takes %2e for a dot and a backslash for a slash.
+func within(address string) string {
+	asked, err := url.Parse(address)
+	if err != nil {
+		return "./"
 	}
-	return v.admit(secret, token, next)
+	return (&url.URL{Path: "." + path.Clean("/"+asked.Path), RawQuery: asked.RawQuery}).String()
 }
 
 // showSignIn shows the form, unless the query is the secret of a link.

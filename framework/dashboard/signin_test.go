@@ -31,6 +31,12 @@ func TestALinkLeadsToItsPageAfterSigningIn(t *testing.T) {
 				w.Errorf("%s has led out, to %s", next, at)
 			}
 		}
+		v.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+		for next, want := range map[string]string{"/%2e%2E/.%2e/x": "./x", `/..\..\x`: "./..%5C..%5Cx", "/.\t./x": "./", "/runs/a/b@c?run=1": "./runs/a/b@c?run=1"} {
+			if got := v.post("/sign-in", "token="+token+"&next="+url.QueryEscape(next)).header.Get("Location"); got != want {
+				w.Errorf("%q leads to %q, not to %q", next, got, want)
+			}
+		}
 		w.stranger().get(link, "Authorization", "Bearer "+token).has(200, "default/train").lacks("Sign out")
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/explain"
@@ -29,8 +30,9 @@ type group struct {
 	mine, finished bool
 
 	Objects []spec.Object
-	// More is the address of its next page, if it has one.
-	More string
+	// More is the address of its next page, if it has one. Again is set if that begins the group anew, by name.
+	More  string
+	Again bool
 }
 
 type workPage struct {
@@ -69,9 +71,9 @@ func showWork(v *visit) error {
 			next := maps.Clone(v.Query)
 			next.Set("group", id)
 			next.Set("after", found.Continue)
-			g.More = "?" + next.Encode()
+			g.More, g.Again = "?"+next.Encode(), found.Continue == service.FromTheStart
 		}
-		slices.SortStableFunc(g.Objects, func(a, b spec.Object) int { return b.Meta().CreationTimestamp.Compare(a.Meta().CreationTimestamp) })
+		slices.SortStableFunc(g.Objects, func(a, b spec.Object) int { return lastEvent(b).Compare(lastEvent(a)) })
 		if len(g.Objects) == 0 && g.More != "" && only != "" {
 			page.Searching = g.More
 			v.w.Header().Set("Refresh", "0; url="+g.More)
@@ -80,6 +82,11 @@ func showWork(v *visit) error {
 		}
 	}
 	return v.render(http.StatusOK, frame{Template: "work", Title: "Work", Live: page.Searching == "", Data: page})
+}
+
+// lastEvent is when a run finished, or else when it was submitted.
+func lastEvent(o spec.Object) time.Time {
+	return cmp.Or(o.Overview().CompletionTime, o.Meta().CreationTimestamp)
 }
 
 func (v *visit) filter(name string) string { return strings.TrimSpace(v.Query.Get(name)) }
@@ -98,6 +105,7 @@ func (v *visit) find(g group) (framework.Page, error) {
 		},
 	}
 	search.Limit, search.Continue = groupRows, v.Query.Get("after")
+	search.Newest = search.Continue == ""
 	search.Selector = framework.Selector{Kind: v.filter("kind"), User: v.filter("user"), Labels: v.filter("label"), Unfinished: !g.finished}
 	// Trials, stages and firings are on their parents' pages, unless they are looked for.
 	search.TopLevel = text+queue+search.Labels == ""

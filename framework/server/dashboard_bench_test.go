@@ -47,7 +47,7 @@ func BenchmarkDashboard(b *testing.B) {
 		name, path, shows string
 		user              framework.User
 	}{
-		{"work", "/", "job-000000", ada}, {"work-of-all", "/", "job-000000", root}, {"label", "/?label=rare", "job-000002", root},
+		{"work", "/", "default/large", ada}, {"work-of-all", "/", "default/large", root}, {"label", "/?label=rare", "job-0", root},
 		{"search-in-vain", "/?q=nothing", "Work", root}, {"state-in-vain", "/?state=stopped", "Work", root}, {"whole-name", "/?q=large", "default/large", root},
 		{"run", "/runs/default/large", "the last words", ada}, {"later-tasks", "/runs/default/large?role=worker&from=900", "[931]", ada},
 		{"task", "/runs/default/large/task?role=worker&index=999", "Logs and files", ada},

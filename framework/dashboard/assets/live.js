@@ -74,10 +74,15 @@ const main = document.querySelector("main");
 // A page stands still while its reader copies from it, or is asked to confirm: the question must stay about the same run.
 const inUse = () => !getSelection().isCollapsed || main.querySelector(":popover-open, [aria-busy]");
 
+// Two pages of different identities are not morphed into each other, since the script sets itself up only once.
+const identity = page => `${page.dataset.page} ${page.querySelector("[data-lines]")?.dataset.lines}`;
+
 if ("live" in main.dataset) {
   repeat(async () => {
     const next = await load(location.href);
+    if (!next.dataset.page) throw new Error("a proxy's page");
     if (inUse()) return;
+    if (identity(next) !== identity(main)) return location.reload();
     document.title = next.ownerDocument.title;
     morph(main, next);
   }, 1500);

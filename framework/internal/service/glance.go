@@ -71,10 +71,15 @@ type Search struct {
 	ListOptions
 	// Effort is the most objects to look at. A page may therefore be short or empty, and have a Continue all the same.
 	Effort int
+	// Newest asks for a first page of the newest, in all namespaces. It needs a Limit and an Effort. The pages after it go by name.
+	Newest bool
 	// WantHead chooses among the objects before they are decoded, and Want after.
 	WantHead func(key, user string, finished bool) bool
 	Want     func(spec.Object) bool
 }
+
+// FromTheStart is the Continue after a full page of the newest. It comes before every name.
+const FromTheStart = "/"
 
 // ListSome is List for a Search.
 func ListSome(ctx context.Context, s *Service, search Search) (Page, error) {
@@ -82,7 +87,11 @@ func ListSome(ctx context.Context, s *Service, search Search) (Page, error) {
 	if err != nil {
 		return Page{}, err
 	}
-	stored, err := s.config.Store.List(ctx, store.ListQuery{
+	list := s.config.Store.List
+	if search.Newest {
+		list = s.config.Store.Newest
+	}
+	stored, err := list(ctx, store.ListQuery{
 		Namespace: search.Namespace, After: search.Continue, Limit: search.Limit, Effort: search.Effort, Conditions: v.conditions(),
 		WantHead: func(h *store.Head) bool {
 			return v.hasHead(h) && (!search.Unfinished || !h.Finished) && (search.WantHead == nil || search.WantHead(h.Key, h.User, h.Finished))
@@ -93,7 +102,9 @@ func ListSome(ctx context.Context, s *Service, search Search) (Page, error) {
 		return Page{}, err
 	}
 	page := Page{Objects: s.summaries(ctx, stored.Objects), Cursor: cursor{revision: stored.Revision}.String(), Continue: stored.GaveUpAfter}
-	if stored.More {
+	if stored.More && search.Newest {
+		page.Continue = FromTheStart
+	} else if stored.More {
 		page.Continue = stored.Objects[len(stored.Objects)-1].Head.Key
 	}
 	return page, v.access.ownDamage(err)
