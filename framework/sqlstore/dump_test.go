@@ -28,6 +28,9 @@ type storeDump struct {
 		Files      map[string]map[string][]byte
 	}
 	Runs []runDump
+	// Others are the Pipelines and the Schedules.
+	Others []spec.Object
+	Tokens []store.Token
 }
 
 type runDump struct {
@@ -72,6 +75,8 @@ type experimentDump struct {
 	Digest     string
 }
 
+func isOther(h store.Head) bool { return h.Kind == spec.KindPipeline || h.Kind == spec.KindSchedule }
+
 // dump returns the storeDump, as JSON, of a store that populate has filled.
 func dump(s *storetest.T) []byte {
 	var all storeDump
@@ -79,12 +84,19 @@ func dump(s *storetest.T) []byte {
 	page, err := s.Store.List(s.Context(), store.ListQuery{})
 	s.OK(err)
 	for _, o := range page.Objects {
-		all.addListed(s, o)
+		if isOther(o.Head) {
+			all.Others = append(all.Others, o.Value)
+		} else {
+			all.addListed(s, o)
+		}
 	}
+	all.Tokens, err = s.Store.Tokens(s.Context())
+	s.OK(err)
 	active, err := s.Store.Active(s.Context())
 	s.OK(err)
 	for _, h := range active.Heads {
 		switch {
+		case isOther(h):
 		case h.Kind == spec.KindExperiment:
 			all.Experiments.Unfinished = append(all.Experiments.Unfinished, h)
 		case h.Finished:

@@ -33,6 +33,8 @@ func TestFixtures(t *testing.T) {
 				t.Error(problem)
 			}
 
+			checkListings(s)
+
 			running, err := s.Store.Get(t.Context(), store.Ref{UID: "uid-running"})
 			s.OK(err)
 			storetest.Equal(t, running.Upgraded, version == 1)
@@ -52,6 +54,22 @@ func TestFixtures(t *testing.T) {
 			_, err = s.Store.Load(t.Context(), "uid-removed")
 			s.Is(err, store.ErrNotFound)
 		})
+	}
+}
+
+// checkListings requires that a list by kind, which goes by the index, misses nothing.
+func checkListings(s *storetest.T) {
+	count := func(q store.ListQuery) int {
+		page, err := s.Store.List(s.Context(), q)
+		s.OK(err)
+		return len(page.Objects)
+	}
+	for _, kind := range []string{spec.KindFramework, spec.KindExperiment} {
+		scanned := count(store.ListQuery{WantHead: func(h *store.Head) bool { return h.Kind == kind }})
+		indexed := count(store.ListQuery{Conditions: []store.AnyOf{{store.KindTerm(kind)}}})
+		if scanned == 0 || indexed != scanned {
+			s.Errorf("the index lists %d of the %d objects of kind %s", indexed, scanned, kind)
+		}
 	}
 }
 
@@ -131,6 +149,18 @@ func populate(s *storetest.T) {
 	tuned.Launch(storetest.Framework("tuned-1"))
 	s.OK(s.Put(storetest.Experiment("untuned")))
 	s.OK(s.Store.Remove(s.Context(), "uid-untuned", storetest.Epoch))
+
+	stage := spec.Stage{Name: "first", Template: spec.TemplateOf(storetest.Framework("stage"))}
+	stage.Template.Framework.APIVersion, stage.Template.Framework.Kind = spec.APIVersion, spec.KindFramework
+	s.OK(s.Put(&spec.Pipeline{
+		APIVersion: spec.APIVersion, Kind: spec.KindPipeline, Metadata: storetest.Framework("staged").Metadata,
+		Spec: spec.PipelineSpec{Stages: []spec.Stage{stage}}, Status: storetest.Filled[spec.PipelineStatus](10),
+	}))
+	s.OK(s.Put(&spec.Schedule{
+		APIVersion: spec.APIVersion, Kind: spec.KindSchedule, Metadata: storetest.Framework("nightly").Metadata,
+		Spec: spec.ScheduleSpec{Schedule: "0 3 * * *", TimeZone: "UTC", Template: stage.Template}, Status: storetest.Filled[spec.ScheduleStatus](11),
+	}))
+	s.OK(s.Store.AddToken(s.Context(), storetest.Filled[store.Token](12)))
 
 	session := s.Session("server", store.ServeClaim("east"))
 	root := queue.Status{Path: "root", Line: []queue.Wait{{ID: "uid-submitted", Queue: "root", Position: 1, Since: storetest.Epoch}}}
