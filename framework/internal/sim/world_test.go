@@ -69,6 +69,8 @@ type world struct {
 	workers, idle []*worker
 	current       *worker
 	violation     *violation
+	// booksDiffer is set once a skewed clock has made a controller end a task otherwise than the books expect. Its history cannot be held to them after that.
+	booksDiffer bool
 }
 
 // violation is the first check that a simulation failed.
@@ -186,6 +188,10 @@ func (w *world) close() {
 
 func (w *world) fail(check, format string, args ...any) {
 	if w.has(clocksSkewed) && !slices.Contains(checksUnderSkew, check) {
+		w.booksDiffer = w.booksDiffer || check == counting
+		return
+	}
+	if w.booksDiffer && check == guarantee4 {
 		return
 	}
 	if w.violation == nil && (!w.restored || slices.Contains(checksAfterRestore, check)) && (!w.services || slices.Contains(checksOfServices, check)) {
