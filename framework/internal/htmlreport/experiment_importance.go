@@ -139,9 +139,18 @@ func (f *forest) grow(seen, heldOut []example, depth int) {
 	}
 	seenTaken, seenLeft := best.apply(seen)
 	taken, left := best.apply(heldOut)
-	f.explained[best.axis] += squaredError(heldOut, mean) - squaredError(taken, meanRank(seenTaken)) - squaredError(left, meanRank(seenLeft))
+	f.explained[best.axis] += agreement(taken, mean, meanRank(seenTaken)) + agreement(left, mean, meanRank(seenLeft))
 	f.grow(seenTaken, taken, depth-1)
 	f.grow(seenLeft, left, depth-1)
+}
+
+// agreement is how far the examples bear out a move from one guess to another. For a true move it is what the squared
+// error falls by. For one made by chance it is about 0, whereas that error would rise and cancel the true moves.
+func agreement(examples []example, from, to float64) (sum float64) {
+	for _, e := range examples {
+		sum += (e.rank - from) * (to - from)
+	}
+	return sum
 }
 
 func meanRank(examples []example) (sum float64) {

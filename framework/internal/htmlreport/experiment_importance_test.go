@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/substorm-dev/substorm/framework/spec"
@@ -44,4 +45,23 @@ func TestImportanceGoesToTheParametersThatDecide(t *testing.T) {
 		}
 	}
 	draw(t, experimentOf("1", "2")).says(t, "It takes 8 trials with a result to tell.")
+}
+
+// These are the rates of a run of examples/specs/experiment.yaml, from the best trial to the worst.
+func TestImportanceShowsAValleyInFewNoisyTrials(t *testing.T) {
+	rates := strings.Fields(`0.405 0.2 0.257 0.253 0.13 0.0306 0.127 0.353 0.575 0.344 0.0097 0.0735
+		0.553 0.0122 0.0169 0.928 0.835 0.94 0.00903 0.0153 0.956 0.00303 0.362 0.15`)
+	var ranked []*spec.Trial
+	for rank, rate := range rates {
+		ranked = append(ranked, &spec.Trial{Objective: words(float64(rank)), ParameterAssignments: []spec.ParameterAssignment{
+			{Name: "rate", Value: rate}, {Name: "idle", Value: strconv.Itoa(rank * 5 % 7)},
+		}})
+	}
+	shares := importanceOf([]spec.Parameter{
+		{Name: "rate", ParameterType: spec.ParameterDouble, FeasibleSpace: spec.FeasibleSpace{Min: "0.003", Max: "1", Distribution: spec.LogUniform}},
+		{Name: "idle", ParameterType: spec.ParameterInt, FeasibleSpace: spec.FeasibleSpace{Min: "0", Max: "6"}},
+	}, ranked)
+	if shares[0] < 0.08 || shares[1] > 0.06 {
+		t.Errorf("the shares are %.2f", shares)
+	}
 }
