@@ -21,6 +21,9 @@ type evolution struct {
 	lists   *parzen
 	sigma   float64
 	restart string
+	// trustsValues says that a trial's values stand for its point. No step has rounded them, and
+	// drawing it again would be slow, since that costs the cube of the dimensions.
+	trustsValues bool
 	// kept saves replaying all trials for each suggestion.
 	kept *replay
 }
@@ -33,6 +36,11 @@ func newCMAES(p *problem, s *settings) algorithm {
 			e.moved, narrowest = append(e.moved, i), min(narrowest, p.axes[i].Span())
 		}
 	}
+	const fewDimensions = 20
+	e.trustsValues = len(e.moved) > fewDimensions && !slices.ContainsFunc(e.moved, func(i int) bool {
+		_, stepped := p.axes[i].Count()
+		return stepped
+	})
 	// As in Katib, sigma is in the units of the narrowest parameter. The others are scaled to it.
 	e.sigma = min(max(s.positive("sigma", narrowest/6, math.MaxFloat64)/narrowest, 1e-9), 1)
 	e.restart = s.choice("restart_strategy", "none", "ipop", "bipop")
@@ -208,13 +216,16 @@ func (r *replay) ask(earlier int) ([]float64, error) {
 
 // redraw finds the point that a trial was given. The optimizer must learn from that, not from what it was rounded to.
 func (r *replay) redraw(t *spec.Trial) error {
-	point, err := r.ask(len(r.draws))
-	if err != nil {
-		return err
+	point := make([]float64, len(r.moved))
+	if !r.trustsValues {
+		var err error
+		if point, err = r.ask(len(r.draws)); err != nil {
+			return err
+		}
 	}
 	for j, i := range r.moved {
 		// They differ where that point was turned down, or another processor or version computed the trial.
-		if value := r.value(t, i); r.axes[i].At(point[j]) != value {
+		if value := r.value(t, i); r.trustsValues || r.axes[i].At(point[j]) != value {
 			point[j], _ = r.axes[i].Position(value)
 		}
 	}

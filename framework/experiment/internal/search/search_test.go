@@ -175,6 +175,18 @@ func TestASearchDependsOnlyOnSeedAndResults(t *testing.T) {
 	}
 }
 
+func TestCMAESLearnsManyParametersThroughRestarts(t *testing.T) {
+	r := function{parameters: box(21, "-2", "8"), at: sphere}.run("cmaes", 1, 400, 3)
+	trials := r.do(t)
+	if first, last := sphere(numbers(trials[0].ParameterAssignments)), sphere(numbers(trials[399].ParameterAssignments)); last > first/4 {
+		t.Errorf("the loss went from %v to %v", first, last)
+	}
+	got, err := newSearch(t, r.spec, r.seed).Suggest(trials[:399], trials[399].FinishedBefore)
+	if want := trials[399].ParameterAssignments; err != nil || !slices.Equal(got, want) {
+		t.Errorf("after a restart it suggests %v, %v; want %v", got, err, want)
+	}
+}
+
 func TestMaximisingMirrorsMinimising(t *testing.T) {
 	for _, algorithm := range []string{"tpe", "cmaes", "bayesianoptimization"} {
 		r := mixed(algorithm)
