@@ -13,6 +13,8 @@ import (
 type halvingRule struct {
 	// factor is how many times further each rung is than the last. One in so many trials passes it.
 	factor int
+	// fixed says that the user chose the factor, so the first rung is never more lenient.
+	fixed bool
 	// startStep is the first rung, or 0 to leave that to the length of the first trial that succeeds.
 	startStep int
 }
@@ -22,6 +24,9 @@ const defaultFactor, partsBeforeFirstRung = 3, 10
 
 // mostRivals is how many of the latest trials at a rung are compared. A search that learns would nearly always beat its own first trials.
 const mostRivals = 15
+
+// affordable is the share of the steps of whole runs up to which a search is lenient at the first rung.
+const affordable = 0.38
 
 // rungStep returns the step of a rung, from 0. It is math.MaxInt if there is no such rung, or none yet.
 func (s *State) rungStep(rung int) int {
@@ -76,11 +81,15 @@ func (s *step) valueAt(reports []spec.MetricPoint, step int) spec.MetricValue {
 
 func (s *step) judgeRung(t *Trial, rung int) {
 	objective, value, step := &s.spec.Objective, t.Rungs[rung], s.rungStep(rung)
-	rivals, ahead, longest := 0, 0, 0
+	var rivals, ahead, longest, measured, spent int
 	for i := len(s.Trials) - 1; i >= 0; i-- {
 		other := &s.Trials[i]
+		steps := s.objectiveIn(other.Observation.Metrics).Count
+		if steps > 0 {
+			measured, spent = measured+1, spent+steps
+		}
 		if other.State == spec.TrialSucceeded {
-			longest = max(longest, s.objectiveIn(other.Observation.Metrics).Count)
+			longest = max(longest, steps)
 		}
 		if len(other.Rungs) > rung && rivals < max(mostRivals, s.halving.factor) {
 			rivals++
@@ -91,7 +100,12 @@ func (s *step) judgeRung(t *Trial, rung int) {
 	}
 	// A stop so near the end would save little, and might come while the trial writes its results.
 	nearEnd := longest > 0 && 4*step > 3*longest
-	if passing := (rivals + s.halving.factor - 1) / s.halving.factor; ahead >= passing && !nearEnd {
+	shares := 1
+	// The first rung is the likeliest to stop a trial that begins slowly and ends well, so spare steps are best spent there.
+	if rung == 0 && !s.halving.fixed && float64(spent) < affordable*float64(measured*longest) {
+		shares = 2
+	}
+	if passing := (shares*rivals + s.halving.factor - 1) / s.halving.factor; ahead >= passing && !nearEnd {
 		t.Stopping = spec.TrialEarlyStopped
 		t.StopReason = fmt.Sprintf("its %s at step %d, %s, is behind that of %d of the last %s to get there", objective.ObjectiveMetricName, step, value, ahead, trials(rivals))
 	}

@@ -21,22 +21,35 @@ var seeds = flag.Int("seeds", 3, "the `number` of searches over simulated learni
 
 func square(x float64) float64 { return x * x }
 
-// learningCurve returns the losses of a training run. Curves cross: a high rate begins well, and a large model ends well.
-func learningCurve(t *spec.Trial, steps int, noise float64, seed uint64) (losses []spec.MetricValue) {
-	number := func(name string) float64 { x, _ := strconv.ParseFloat(t.Assignment(name), 64); return x }
-	rate, size, dropout := number("rate"), number("size"), number("dropout")
+// curve is the loss of a training run when a part of it is done.
+type curve func(rate, size, dropout, done float64) float64
+
+// crossing curves begin well with a high rate, and end well with a large model.
+func crossing(rate, size, dropout, done float64) float64 {
 	final := 0.3 + 0.8*square(rate-0.6) + 0.15*square(1-size) + 0.4*square(dropout-0.3)
 	speed := 12 * math.Exp(rate-0.6-0.4*size-0.3*dropout)
+	return final + (2.3-final)/square(1+speed*done)
+}
+
+// lateBlooming curves end best where they begin worse than most.
+func lateBlooming(rate, size, dropout, done float64) float64 {
+	final := 0.5 + 0.6*square(rate-0.35) + 0.3*square(size-0.7) + 0.25*square(dropout-0.6)
+	return final + (2-final)*math.Exp(-done*(5+6*rate-2*dropout))
+}
+
+// losses returns what a trial reports.
+func (c curve) losses(t *spec.Trial, steps int, noise float64, seed uint64) (losses []spec.MetricValue) {
+	number := func(name string) float64 { x, _ := strconv.ParseFloat(t.Assignment(name), 64); return x }
 	luck := rand.New(rand.NewPCG(seed, uint64(t.Number)))
 	for step := 1; step <= steps; step++ {
-		loss := final + (2.3-final)/square(1+speed*float64(step)/float64(steps))
+		loss := c(number("rate"), number("size"), number("dropout"), float64(step)/float64(steps))
 		losses = append(losses, spec.MetricValue(fmt.Sprintf("%.5f", loss*(1+noise*luck.NormFloat64()))))
 	}
 	return losses
 }
 
 // train runs an Experiment of 100 trials, three at a time. It returns the best trial's loss without noise, and the steps of all the trials.
-func train(t *testing.T, algorithm string, rule *spec.Algorithm, steps int, seed uint64) (best float64, used int) {
+func (c curve) train(t *testing.T, algorithm string, rule *spec.Algorithm, steps int, seed uint64) (best float64, used int) {
 	e := &spec.Experiment{Spec: spec.ExperimentSpec{
 		Objective: spec.Objective{Type: spec.Minimize, ObjectiveMetricName: "loss"},
 		Algorithm: spec.Algorithm{AlgorithmName: algorithm}, EarlyStopping: rule, MaxTrialCount: new(100),
@@ -62,7 +75,7 @@ func train(t *testing.T, algorithm string, rule *spec.Algorithm, steps int, seed
 			if p.Trial.ParameterAssignments, err = searcher.Suggest(trials, p.Trial.FinishedBefore); err != nil {
 				t.Fatal(err)
 			}
-			curves[p.Trial.Number] = learningCurve(&p.Trial, steps, 0.01, seed)
+			curves[p.Trial.Number] = c.losses(&p.Trial, steps, 0.01, seed)
 			out = state.Step(Input{Now: now, Proposal: p})
 		}
 		for _, number := range state.Unfinished {
@@ -73,7 +86,7 @@ func train(t *testing.T, algorithm string, rule *spec.Algorithm, steps int, seed
 		}
 	}
 	winner := spec.Trial{ParameterAssignments: e.Status.CurrentOptimalTrial.ParameterAssignments}
-	best, _ = learningCurve(&winner, steps, 0, seed)[steps-1].Float()
+	best, _ = c.losses(&winner, steps, 0, seed)[steps-1].Float()
 	return best, used
 }
 
@@ -93,26 +106,51 @@ func viewAfter(losses []spec.MetricValue, steps int, stopped bool) View {
 	return v
 }
 
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+}
+
 func TestASHASavesStepsAndKeepsTheBest(t *testing.T) {
 	slow.Test(t)
 	const steps = 50
-	median := func(values []float64) float64 {
-		slices.Sort(values)
-		return (values[(len(values)-1)/2] + values[len(values)/2]) / 2
+	// The aim is 2% of the loss. A search that learns drifts towards trials that begin well, and may miss it.
+	for name, tolerated := range map[string]map[string]float64{
+		"crossing": {"random": 2, "sobol": 2, "bayesianoptimization": 2, "tpe": 3, "cmaes": 4},
+		"late":     {"random": 2, "sobol": 2, "bayesianoptimization": 3, "tpe": 4, "cmaes": 4},
+	} {
+		c := map[string]curve{"crossing": crossing, "late": lateBlooming}[name]
+		for _, algorithm := range slices.Sorted(maps.Keys(tolerated)) {
+			if name == "late" && *seeds < 20 {
+				continue // the median of a few of these searches says little
+			}
+			var shares, excesses []float64
+			for seed := range uint64(*seeds) {
+				whole, all := c.train(t, algorithm, nil, steps, seed)
+				best, used := c.train(t, algorithm, &spec.Algorithm{AlgorithmName: "asha"}, steps, seed)
+				shares, excesses = append(shares, 100*float64(used)/float64(all)), append(excesses, 100*(best/whole-1))
+			}
+			t.Logf("%s on %s curves: %.0f%% of the steps (at most %.0f%%), and a best loss that is %.1f%% higher (at most %.1f%%)",
+				algorithm, name, median(shares), slices.Max(shares), median(excesses), slices.Max(excesses))
+			if median(shares) > 40 || median(excesses) > tolerated[algorithm] {
+				t.Errorf("that is beyond 40%% of the steps, or %v%% of the loss", tolerated[algorithm])
+			}
+		}
 	}
-	// tpe and cmaes drift towards trials that begin well, and so lose more.
-	tolerated := map[string]float64{"random": 2, "sobol": 2, "bayesianoptimization": 2, "tpe": 6, "cmaes": 6}
-	for _, algorithm := range slices.Sorted(maps.Keys(tolerated)) {
-		var shares, excesses []float64
-		for seed := range uint64(*seeds) {
-			whole, all := train(t, algorithm, nil, steps, seed)
-			best, used := train(t, algorithm, &spec.Algorithm{AlgorithmName: "asha"}, steps, seed)
-			shares, excesses = append(shares, 100*float64(used)/float64(all)), append(excesses, 100*(best/whole-1))
+}
+
+func TestASHASpendsSpareStepsOnSlowStartersUnlessEtaIsSet(t *testing.T) {
+	const steps, searches = 30, 5
+	means := func(settings ...spec.AlgorithmSetting) (loss, percent float64) {
+		for seed := range uint64(searches) {
+			best, used := curve(lateBlooming).train(t, "sobol", &spec.Algorithm{AlgorithmName: "asha", AlgorithmSettings: settings}, steps, seed)
+			loss, percent = loss+best/searches, percent+float64(used)/steps/searches
 		}
-		t.Logf("%s: %.0f%% of the steps (at most %.0f%%), and a best loss that is %.1f%% higher (at most %.1f%%)",
-			algorithm, median(shares), slices.Max(shares), median(excesses), slices.Max(excesses))
-		if median(shares) > 40 || median(excesses) > tolerated[algorithm] {
-			t.Errorf("that is beyond 40%% of the steps, or %v%% of the loss", tolerated[algorithm])
-		}
+		return loss, percent
+	}
+	loss, percent := means()
+	strictLoss, strictPercent := means(spec.AlgorithmSetting{Name: "eta", Value: "3"})
+	if loss >= strictLoss || percent <= strictPercent || percent > 40 {
+		t.Errorf("%.0f%% of the steps reach %v, and with eta %.0f%% reach %v", percent, loss, strictPercent, strictLoss)
 	}
 }

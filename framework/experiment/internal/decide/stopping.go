@@ -42,6 +42,7 @@ func newStoppingRules(rule *spec.Algorithm) (r stoppingRules, _ error) {
 		settings = map[string]setting{"min_trials_required": {&r.median.minTrials, 1}, "start_step": {&r.median.startStep, 1}}
 	case rule.AlgorithmName == "asha":
 		r.halving = halvingRule{factor: defaultFactor}
+		r.halving.fixed = slices.ContainsFunc(rule.AlgorithmSettings, func(s spec.AlgorithmSetting) bool { return s.Name == "eta" })
 		settings = map[string]setting{"eta": {&r.halving.factor, 2}, "start_step": {&r.halving.startStep, 1}}
 	default:
 		return refuse("algorithmName", "there is no rule %q; the rules are asha and medianstop", rule.AlgorithmName)
