@@ -1,6 +1,7 @@
 package framework_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -200,6 +201,29 @@ func TestAGangThatCannotBePlacedRollsBack(t *testing.T) {
 		w.wantText(fmt.Sprint(err), "the barrier timed out after 30 s")
 		w.wantUpdate("b: 0 of 1 up to date; rolled back")
 		w.wantTasks("b", "Running")
+	})
+}
+
+func TestARollbackStopsForALateTaskThatHasNoWayBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster := frameworktest.New(t)
+		cluster.On("").Forever()
+		w := &world{T: t, ctx: t.Context(), Controller: cluster.Controller()}
+		f := job(role("a", 1))
+		f.Spec.RestartScope, f.Spec.TaskRoles[0].UpdatePolicy = framework.RestartGang, &framework.UpdatePolicy{AutoRollback: true}
+		w.start(f)
+		w.settle()
+		added := role("added", 1)
+		added.Task.Constraints = map[string]framework.Constraint{"host": {Values: []string{"nowhere"}}}
+		f.Spec.TaskRoles[0].Task.Command = framework.Shell("changed")
+		f.Spec.TaskRoles = append(f.Spec.TaskRoles, added)
+		w.resubmit(f)
+		w.pass(time.Minute)
+		w.must(w.Scale(w.ctx, name, map[string]int{"a": 0})) // which leaves the way back nothing to replace
+		oneDeadline, cancel := context.WithTimeout(w.ctx, 10*time.Minute)
+		defer cancel()
+		_, err := w.WaitForUpdate(oneDeadline, name)
+		w.wantText(fmt.Sprint(err), "then the rollback stopped too")
 	})
 }
 

@@ -288,8 +288,12 @@ func (s *step) spareLaterSpec(found *record.Job) {
 func (s *step) reviewUpdates() {
 	open := s.openUpdates()
 	for _, u := range open {
+		wasRollingBack := u.RollingBack
 		s.reviewProbations(u)
 		s.rollBack(u)
+		if u.RollingBack != wasRollingBack {
+			s.reviewProbations(u) // A late task that the way back does not replace stops that too.
+		}
 	}
 	if s.spec.IsReplacedWhole() && slices.ContainsFunc(open, s.hasWorkLeft) {
 		return

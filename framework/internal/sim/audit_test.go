@@ -40,6 +40,9 @@ func (r *run) audit(p *process, saved *record.Record, delta *record.Delta) {
 	r.checkWhole(saved)
 	r.auditShare(before)
 	r.keepBooks(before, delta.Ended)
+	if len(r.stillInherited()) > 0 {
+		r.mayBeFinishing() // An inherited success begins the finishing at once, which holds even if it is scaled away.
+	}
 	r.checkSizes()
 	r.expectFinish(before)
 	for _, stored := range delta.Jobs {

@@ -52,7 +52,7 @@ type replica struct {
 
 func (p *plan) pickLeases(d dice) {
 	someFault := slices.ContainsFunc(p.rates[:], func(rate float64) bool { return rate > 0 })
-	if !someFault || p.rates[ephemeralScheduler] > 0 || !d.oneIn(4) && !*onlyReplicas {
+	if !someFault || p.agentCPU > 0 || p.rates[ephemeralScheduler] > 0 || !d.oneIn(4) && !*onlyReplicas {
 		return
 	}
 	p.leases, p.servers = true, pick(d, 1, 2, 2, 3)
