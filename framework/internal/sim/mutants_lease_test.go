@@ -4,7 +4,7 @@ package sim
 var leaseMutants = []mutant{
 	{
 		"leases: a look goes by the store's answer alone", guarantee5, "store/session.go",
-		"	if s.store.db.LeaseLeft(id) <= 0 {\n", "	if id == \"\" {\n",
+		"	if s.store.db.LeaseLeft(id) <= 0 && !s.store.closed.Load() {\n", "	if id == \"\" {\n",
 	},
 	{
 		"leases: a leader that is cut off goes on leading", guarantee5, "engine/engine.go",
