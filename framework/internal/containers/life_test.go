@@ -109,6 +109,7 @@ var lifeCases = cases{
 		}
 	},
 	"ATimeLimitLeavesNothing": func(w *world) {
+		w.ownRuntime() // so that other tests' containers are not taken for its own
 		s := newSleeper()
 		script := fmt.Sprintf(`trap '' TERM; setsid %s & echo started; %[1]s`, s)
 		w.fails(framework.Task{Image: w.busybox, KillGraceSeconds: new(1), Processes: []framework.Process{
