@@ -22,20 +22,18 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
 	"github.com/substorm-dev/substorm/framework/manifest"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/testkit/firstrelease"
 	"github.com/substorm-dev/substorm/realis"
 )
 
-const (
-	firstRelease = "eca031e"
-	releaseFiles = "testdata/first-release/"
-)
+const releaseFiles = "testdata/first-release/"
 
 // oldWorld is a cluster and a state directory, which the first release's own program has filled.
 type oldWorld struct {
 	t   *testing.T
 	ctx context.Context
-	// dir has the program, the state, and the notes that tasks make and read.
-	dir, cluster, user string
+	// dir has the state, and the notes that tasks make and read.
+	dir, program, cluster, user string
 }
 
 func (w *oldWorld) path(name string) string { return filepath.Join(w.dir, name) }
@@ -51,15 +49,8 @@ func (w *oldWorld) output(cmd *exec.Cmd) []byte {
 	return out
 }
 
-func (w *oldWorld) build() {
-	source := w.t.TempDir()
-	w.output(exec.CommandContext(w.ctx, "git", "-C", "../..", "archive", "-o", w.path("source.tar"), firstRelease))
-	w.output(exec.CommandContext(w.ctx, "tar", "-xf", w.path("source.tar"), "-C", source))
-	w.output(exec.CommandContext(w.ctx, "go", "build", "-C", source, "-trimpath", "-o", w.path("substorm"), "./cmd/substorm"))
-}
-
 func (w *oldWorld) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(w.ctx, w.path("substorm"), append(args, "--state-dir", w.dir, "-o", "json")...)
+	cmd := exec.CommandContext(w.ctx, w.program, append(args, "--state-dir", w.dir, "-o", "json")...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + w.dir, "TMPDIR=" + w.dir, "SUBSTORM_CLUSTER=" + w.cluster}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd
@@ -121,8 +112,7 @@ func TestWorkOfTheFirstReleaseGoesOnAndRepeatsNothing(t *testing.T) {
 	defer cancel()
 	me, err := user.Current()
 	must(t, err)
-	w := &oldWorld{t: t, ctx: ctx, dir: t.TempDir(), user: me.Username}
-	w.build()
+	w := &oldWorld{t: t, ctx: ctx, program: firstrelease.Command(t), dir: t.TempDir(), user: me.Username}
 	w.startCluster()
 	w.fill()
 	before := []string{"failed", "failed", "first", "middle", "succeeded", "tuned-1", "tuned-2", "tuning-1", "tuning-2"}
