@@ -13,4 +13,9 @@
 //	needs=WHAT   for go: it uses a module that is not a dependency, so only its syntax is checked
 //	file=NAME    for yaml: the page's commands find it under that name
 //	at=PLACE     for yaml: it is a part of a spec, to go at top, spec, role, task or experiment; or, with job, a plain job's file
+//
+// A page whose first line says "generated" is written from the code by go generate, and a test beside its generator fails when it is stale.
 package docs
+
+//go:generate go run ../framework/internal/docgen
+//go:generate go test ../cmd/substorm/internal/cli -run TestTheSurface -write-surface

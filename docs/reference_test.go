@@ -39,21 +39,6 @@ func wantNamed(t *testing.T, names []string, paths ...string) {
 	}
 }
 
-func TestEveryCommandAndFlagIsDescribed(t *testing.T) {
-	names := inSource(t, "cmd/substorm/internal/cli/testdata/surface.txt", `(?m)^(?:command|flag \w+) (\S+)$`)
-	wantNamed(t, names, "docs/cli.md", "docs/serve.md", "docs/report.md")
-}
-
-func TestEveryCommandAndFlagForPlainJobsIsDescribed(t *testing.T) {
-	const surface = "cmd/substorm/internal/cli/testdata/surface.txt"
-	wantNamed(t, inSource(t, surface, `(?m)^flag aurora \S+ \S+ (\S+)$`), "docs/aurora.md")
-	for _, command := range inSource(t, surface, `(?m)^command aurora (.+)$`) {
-		if !strings.Contains(read(t, "docs/aurora.md"), "`"+command) {
-			t.Errorf("%s is not in docs/aurora.md", command)
-		}
-	}
-}
-
 func TestEveryMetricOfServeIsDescribed(t *testing.T) {
 	for _, source := range []string{"framework/telemetry/metrics.go", "cmd/substorm/internal/cli/health.go"} {
 		wantNamed(t, inSource(t, source, `(?:gauge|counter|phases)\("(?:substorm_)?(\w+)"`), "docs/serve.md")

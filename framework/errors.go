@@ -60,37 +60,54 @@ type FailedError = service.FailedError
 // Its method HTTPStatus gives the status with which an HTTP service would answer.
 type ErrorCode = service.ErrorCode
 
-// The codes. Most stand for the error of the like name. Later versions may add others.
+// The codes. Later versions may add others.
 const (
-	// ErrorInvalid is also that of a [*FieldError].
+	// ErrorInvalid means that the spec or the call's arguments make no sense: a [*FieldError], [ErrInvalid] or [ErrSeveralTasks].
 	ErrorInvalid = service.ErrorInvalid
-	// ErrorNotFound is also that of a task, a file or metrics that are not there.
-	ErrorNotFound        = service.ErrorNotFound
-	ErrorForbidden       = service.ErrorForbidden
+	// ErrorNotFound means that there is no such object, run, task, file or metrics: [ErrNotFound], [ErrNoTask] or [ErrNoMetrics].
+	ErrorNotFound = service.ErrorNotFound
+	// ErrorForbidden means that the user may not do this, as when the work is another's: [ErrForbidden].
+	ErrorForbidden = service.ErrorForbidden
+	// ErrorUnauthenticated means that the token is missing, unknown, revoked or expired: [ErrUnauthenticated].
 	ErrorUnauthenticated = service.ErrorUnauthenticated
-	ErrorTooLarge        = service.ErrorTooLarge
-	ErrorTooMany         = service.ErrorTooMany
-	ErrorConflict        = service.ErrorConflict
-	ErrorExists          = service.ErrorExists
-	ErrorKeyReused       = service.ErrorKeyReused
-	ErrorFinished        = service.ErrorFinished
-	ErrorAlreadyDriven   = service.ErrorAlreadyDriven
-	ErrorWrongCluster    = service.ErrorWrongCluster
-	// ErrorRejected is a refusal by a queue or by Config.OnSubmit.
-	ErrorRejected      = service.ErrorRejected
-	ErrorFailed        = service.ErrorFailed
+	// ErrorTooLarge means that a request or a file is past a limit on its size: [ErrTooLarge].
+	ErrorTooLarge = service.ErrorTooLarge
+	// ErrorTooMany means that the user is past a limit for now: [ErrTooMany].
+	ErrorTooMany = service.ErrorTooMany
+	// ErrorConflict means that the object has changed since it was read, or since its plan: [ErrConflict].
+	ErrorConflict = service.ErrorConflict
+	// ErrorExists means that work was to be created under the name of an unfinished run: [ErrExists].
+	ErrorExists = service.ErrorExists
+	// ErrorKeyReused means that the request key was used for another name or spec: [ErrKeyReused].
+	ErrorKeyReused = service.ErrorKeyReused
+	// ErrorFinished means that the object has finished or is being deleted, and cannot be changed: [ErrFinished].
+	ErrorFinished = service.ErrorFinished
+	// ErrorAlreadyDriven means that another live controller drives the object: [ErrAlreadyDriven].
+	ErrorAlreadyDriven = service.ErrorAlreadyDriven
+	// ErrorWrongCluster means that the object runs on another cluster than the controller's: [ErrWrongCluster].
+	ErrorWrongCluster = service.ErrorWrongCluster
+	// ErrorRejected means that a queue has refused the work, with a [*queue.Rejection], or [Config.OnSubmit] has.
+	ErrorRejected = service.ErrorRejected
+	// ErrorFailed means that the work has finished without success: [ErrFailed], which each kind's [FailedError] wraps.
+	ErrorFailed = service.ErrorFailed
+	// ErrorUpdateStopped means that the update that was waited for has stopped, or has rolled itself back: [ErrUpdateStopped].
 	ErrorUpdateStopped = service.ErrorUpdateStopped
-	ErrorExpired       = service.ErrorExpired
-	// ErrorDamaged is one object whose record cannot be read.
-	ErrorDamaged          = service.ErrorDamaged
+	// ErrorExpired means that a watch cannot resume from that cursor: [ErrExpired].
+	ErrorExpired = service.ErrorExpired
+	// ErrorDamaged means that one object's record cannot be read.
+	ErrorDamaged = service.ErrorDamaged
+	// ErrorStoreUnavailable means that the store has failed: [ErrStoreUnavailable].
 	ErrorStoreUnavailable = service.ErrorStoreUnavailable
-	// ErrorClusterUnavailable is a scheduler or an observer that cannot be reached.
+	// ErrorClusterUnavailable means that the scheduler or an observer cannot be reached: [realis.ErrUnavailable].
 	ErrorClusterUnavailable = service.ErrorClusterUnavailable
-	ErrorServerUnavailable  = service.ErrorServerUnavailable
-	// ErrorCanceled is a context that has ended.
+	// ErrorServerUnavailable means that a client has had no answer from its server: [ErrServerUnavailable].
+	ErrorServerUnavailable = service.ErrorServerUnavailable
+	// ErrorCanceled means that the context has ended.
 	ErrorCanceled = service.ErrorCanceled
-	ErrorClosed   = service.ErrorClosed
-	ErrorUnknown  = service.ErrorUnknown
+	// ErrorClosed means that the Controller is closed: [ErrClosed].
+	ErrorClosed = service.ErrorClosed
+	// ErrorUnknown means that the error is of none of these sorts.
+	ErrorUnknown = service.ErrorUnknown
 )
 
 // ErrorCodeOf returns the code of an error from this package or one that builds on it, or "" for nil.

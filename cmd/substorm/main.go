@@ -1,5 +1,5 @@
 // Command substorm runs multi-role jobs on Apache Aurora, or on an embedded scheduler.
-// See docs/cli.md.
+// "substorm --help" lists its commands, and docs/cli.md has the help of them all.
 package main
 
 import (

@@ -18,7 +18,7 @@ type Options struct {
 	// Name replaces metadata.name and metadata.generateName. The file must then have only one thing to run.
 	Name string
 	// Set changes fields of each document that is run, in order, before anything else is done with it. An entry is
-	// PATH=VALUE with the file's own field names, such as spec.taskRoles[0].taskNumber=3. docs/spec.md has the rules.
+	// PATH=VALUE with the file's own field names, such as spec.taskRoles[0].taskNumber=3. The package's comment has the rules.
 	Set []string
 
 	// Namespace, Queue and each field of Aurora apply to specs that do not name their own.

@@ -9,12 +9,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/server"
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 	"github.com/substorm-dev/substorm/local"
@@ -25,15 +23,6 @@ func manual() string { return string(must(os.ReadFile("../../docs/api.md"))) }
 
 func block(header string) string {
 	return regexp.MustCompile("(?s)```" + header + "\n(.*?)```").FindStringSubmatch(manual())[1]
-}
-
-func TestTheManualHasEveryRoute(t *testing.T) {
-	short, text := strings.NewReplacer("/objects/{namespace}/{name}", "…", "{sha256}", "SHA256"), manual()
-	for _, route := range wire.Routes {
-		if want := "`" + route.Method + " " + short.Replace(route.Path) + "`"; !strings.Contains(text, want) {
-			t.Errorf("the manual lacks %s", want)
-		}
-	}
 }
 
 func TestTheManualsCurlLinesWork(t *testing.T) {

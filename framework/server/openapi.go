@@ -29,7 +29,7 @@ var document = sync.OnceValues(func() (json.RawMessage, error) {
 	types.RegisterTypeAlias(reflect.TypeFor[spec.Command](), reflect.TypeFor[command]())
 	types.RegisterTypeAlias(reflect.TypeFor[spec.Cores](), reflect.TypeFor[float64]())
 	api := &huma.OpenAPI{
-		OpenAPI: "3.1.0", Info: &huma.Info{Title: "Substorm", Version: version()},
+		OpenAPI: "3.1.0", Info: &huma.Info{Title: "Substorm", Version: version(), Description: wire.Overview},
 		Servers: []*huma.Server{{URL: "."}}, Security: []map[string][]string{{"token": {}}},
 		Components: &huma.Components{Schemas: types, SecuritySchemes: map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}},
 	}

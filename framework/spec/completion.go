@@ -1,8 +1,9 @@
 package spec
 
-import "fmt"
-
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
 
 // CompletionStatus says how an attempt, of a task or of a Framework, ended.
 type CompletionStatus struct {
@@ -68,9 +69,9 @@ const (
 type Attribute string
 
 const (
-	// Transient failures may not recur.
+	// Transient marks a failure that may not recur.
 	Transient Attribute = "Transient"
-	// Permanent failures will.
+	// Permanent marks a failure that would recur.
 	Permanent Attribute = "Permanent"
 	// Conflict marks a Transient failure that came of competing for resources.
 	Conflict Attribute = "Conflict"
@@ -94,43 +95,43 @@ type Trigger struct {
 
 // Exit codes by which a task tells the policy how to treat it.
 const (
-	CodeSucceeded         = 0
-	CodeTransientFailure  = 200
-	CodeTransientConflict = 201
-	CodePermanentFailure  = 210
+	CodeSucceeded         = 0   // the attempt succeeded
+	CodeTransientFailure  = 200 // a task exits with this to ask for a retry
+	CodeTransientConflict = 201 // a task exits with this to ask for a retry after a longer wait
+	CodePermanentFailure  = 210 // a task exits with this to forbid a retry
 )
 
-// Codes for endings that no exit code describes.
+// Codes for endings that no exit code describes. docs/codes.md has the phrase and the attributes of each.
 const (
-	CodeKilledExternally     = -101  // somebody else killed or restarted the task; Transient
-	CodeQuotaExceeded        = -120  // Aurora refused the job for lack of quota; Transient, Conflict
-	CodeJobRefused           = -200  // Aurora refused the job; Permanent
-	CodeStopped              = -210  // the Framework was stopped or deleted; never retried
-	CodeAttemptCompleted     = -220  // the Framework attempt ended first; never retried
-	CodeCutOff               = -221  // the task had not finished within finishTimeoutSeconds of a deciding success; never retried
-	CodeScaledDown           = -230  // the task was scaled away; never retried
+	CodeKilledExternally     = -101  // somebody else killed or restarted the task
+	CodeQuotaExceeded        = -120  // Aurora refused the job for lack of quota
+	CodeJobRefused           = -200  // Aurora refused the job, and the diagnostics have its reason. Once a Framework has run, refused credentials only pause it
+	CodeStopped              = -210  // the Framework was stopped or deleted. It is never retried
+	CodeAttemptCompleted     = -220  // the Framework attempt ended before the task did. It is never retried
+	CodeCutOff               = -221  // the task had not finished within RunPolicy.FinishTimeoutSeconds of a deciding success. It is never retried
+	CodeScaledDown           = -230  // the task was scaled away. It is never retried
 	CodeSuspended            = -240  // the Framework was suspended
-	CodeBackoffLimitExceeded = -250  // never retried
-	CodeDependencyFailed     = -260  // a TaskRole's dependency can no longer be met
-	CodeQueuePreempted       = -270  // another queue took back its share; the Framework waits its turn again
-	CodeQueueRejected        = -280  // its queue does not allow the Framework, or could never fit it; never retried
-	CodeReplaced             = -290  // an update or a restart replaced the task, or its whole gang; costs no retry
-	CodeNoExitCode           = -300  // the task failed and no exit code could be had
-	CodeVanished             = -320  // Aurora no longer has the task's record; its outcome is unknown
+	CodeBackoffLimitExceeded = -250  // another retry would pass RunPolicy.BackoffLimit. It is never retried
+	CodeDependencyFailed     = -260  // a TaskRole's dependency can no longer be met. It has the attributes of the task that failed
+	CodeQueuePreempted       = -270  // another queue took back its share. The Framework waits its turn again, which costs no retry
+	CodeQueueRejected        = -280  // its queue does not allow the Framework, or could never fit it. It is never retried
+	CodeReplaced             = -290  // an update or a restart replaced the task, or its whole gang. It costs no retry
+	CodeNoExitCode           = -300  // the task failed and no exit code could be had, as when its executor crashes
+	CodeVanished             = -320  // Aurora has no record of the task, so its outcome is unknown. It was pruned unseen, or killed before it was placed
 	CodeUnhealthy            = -330  // the health check failed
-	CodeDiskLimit            = -340  // Permanent
-	CodeImageNotFound        = -350  // the registry has no such image; Permanent
-	CodeImagePullRefused     = -351  // the registry wants a login, or refuses the user's; Permanent
-	CodeImagePullFailed      = -352  // the image could not be pulled for another reason
+	CodeDiskLimit            = -340  // the sandbox, logs included, outgrew the disk that the task had reserved
+	CodeImageNotFound        = -350  // the registry has no such image, or under the pull policy PullNever the agent does not have it
+	CodeImagePullRefused     = -351  // the registry wants a login, or refuses that of the task's Unix user
+	CodeImagePullFailed      = -352  // the pull failed for another reason, such as a registry that does not answer
 	CodeNoContainerRuntime   = -353  // the agent has no container runtime that works
 	CodeContainerNotStarted  = -354  // the runtime had the image, but could not start the container
 	CodeVolumeMissing        = -360  // a volume's path is not on the agent
-	CodeFetchFailed          = -361  // something in fetch could not be downloaded or unpacked
-	CodeSetupFailed          = -362  // the task could not be set up for another reason, which the diagnostics give
-	CodeTimedOut             = -370  // the task or one of its processes ran longer than its timeoutSeconds
-	CodeDrained              = -1000 // its host went into maintenance; Transient
-	CodeLost                 = -1001 // Transient
-	CodePreempted            = -1003 // Transient
-	CodeDeadlineExceeded     = -1004 // never retried
-	CodeMemoryLimit          = -1200 // Permanent
+	CodeFetchFailed          = -361  // something in Task.Fetch could not be downloaded or unpacked. The diagnostics name the URI
+	CodeSetupFailed          = -362  // the task could not be set up, as when its Unix user is missing. The diagnostics say why
+	CodeTimedOut             = -370  // the task or one of its processes ran longer than its Task.TimeoutSeconds
+	CodeDrained              = -1000 // the task's host went into maintenance
+	CodeLost                 = -1001 // the task was lost, as when its agent goes away
+	CodePreempted            = -1003 // Aurora preempted the task for another
+	CodeDeadlineExceeded     = -1004 // the Framework ran past RunPolicy.ActiveDeadlineSeconds. It is never retried
+	CodeMemoryLimit          = -1200 // the task used more memory than it had reserved
 )

@@ -42,7 +42,8 @@ type Volume struct {
 
 	// MountPath is an absolute path in the container.
 	MountPath string `json:"mountPath"`
-	ReadOnly  bool   `json:"readOnly,omitempty"`
+	// ReadOnly keeps the container from writing to it.
+	ReadOnly bool `json:"readOnly,omitempty"`
 	// Create makes a HostPath that is missing, as a directory.
 	Create bool `json:"create,omitempty"`
 	// Optional leaves the volume out where its HostPath is missing.

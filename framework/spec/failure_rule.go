@@ -5,25 +5,27 @@ import "slices"
 // FailureRule classifies the failed tasks that it matches. It matches when every condition that it sets holds.
 // Without an Action it must set ExitCodes, Signals or Message, and it leaves alone the codes that have a fixed meaning.
 type FailureRule struct {
-	// TaskRoles narrows the rule to these TaskRoles.
+	// TaskRoles narrows the rule to the tasks of these roles.
 	TaskRoles []string `json:"taskRoles,omitempty"`
 	// Processes narrows it to the tasks that were failed by the exit of one of these processes.
 	Processes []string `json:"processes,omitempty"`
-	// ExitCodes are from 1 to 255, or the codes of a task that was ended from outside: CodeUnhealthy, CodeDiskLimit,
-	// CodeTimedOut, CodeMemoryLimit, CodeKilledExternally, CodeDrained, CodeLost and CodePreempted.
+	// ExitCodes are from 1 to 255, or the codes of a task that passed a limit: CodeUnhealthy, CodeDiskLimit, CodeTimedOut
+	// and CodeMemoryLimit. A rule with an Action may also have those with a fixed meaning: CodeTransientFailure,
+	// CodeTransientConflict, CodePermanentFailure, CodeKilledExternally, CodeDrained, CodeLost and CodePreempted.
 	ExitCodes []int `json:"exitCodes,omitempty"`
-	// Signals are names such as SIGKILL or Linux's numbers. Signal N is seen as exit code 128+N.
+	// Signals are names such as SIGKILL, or Linux's numbers, in place of ExitCodes. Signal N is seen as exit code 128+N.
 	Signals []Signal `json:"signals,omitempty"`
 	// Message is an unanchored RE2 expression, tried on the diagnostics and on the log tail.
 	Message string `json:"message,omitempty"`
 
-	// Attributes are those of the failure: Transient, Transient and Conflict,
-	// Permanent, or none for a failure of unknown type.
+	// Attributes are given to the failure. They are Transient, with or without Conflict, or else
+	// Permanent. With none, the failure is of unknown type.
 	Attributes []Attribute `json:"attributes,omitempty"`
-	// Action, in place of Attributes, says what is done about the failure, with or without FancyRetryPolicy.
+	// Action says what is done about the failure, in place of Attributes, and with or without RetryPolicy.FancyRetryPolicy.
 	Action FailureAction `json:"action,omitempty"`
-	// Code and Phrase replace those that the failure would have had, if set.
-	Code   int    `json:"code,omitempty"`
+	// Code replaces the failure's own. The codes -1299 to 0 and 200 to 219 are reserved.
+	Code int `json:"code,omitempty"`
+	// Phrase replaces the failure's own.
 	Phrase string `json:"phrase,omitempty"`
 }
 
@@ -31,13 +33,13 @@ type FailureRule struct {
 type FailureAction string
 
 const (
-	// ActionIgnore retries it, against neither MaxRetryCount nor BackoffLimit.
+	// ActionIgnore retries the task, against neither RetryPolicy.MaxRetryCount nor RunPolicy.BackoffLimit.
 	ActionIgnore FailureAction = "Ignore"
-	// ActionCount retries it as far as MaxRetryCount and BackoffLimit allow.
+	// ActionCount retries the task as far as those two allow.
 	ActionCount FailureAction = "Count"
-	// ActionFailTask does not retry it. The CompletionPolicy may tolerate the failed task.
+	// ActionFailTask does not retry the task. The completion policy may tolerate the failed task.
 	ActionFailTask FailureAction = "FailTask"
-	// ActionFailFramework fails the Framework, whatever its CompletionPolicy tolerates.
+	// ActionFailFramework fails the Framework, whatever its completion policy tolerates.
 	ActionFailFramework FailureAction = "FailFramework"
 )
 

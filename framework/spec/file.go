@@ -24,15 +24,17 @@ const (
 )
 
 // File is a file for a task's sandbox. A spec file gives only its path, relative
-// to the spec. In Go, set Path and Content, or call ReadFiles.
+// to the spec, and the other fields are for output. Read as a spec, an entry that has them is captured
+// again, with a warning if it has changed or is not there. In Go, set Path and Content, or call ReadFiles.
 type File struct {
 	// Path is relative to the sandbox, with forward slashes.
-	Path       string `json:"path"`
-	Executable bool   `json:"executable,omitempty"`
+	Path string `json:"path"`
+	// Executable is its executable bit.
+	Executable bool `json:"executable,omitempty"`
 	// Content is kept by the store apart from the spec, so it is nil in a Framework
 	// that a controller returns. An empty file has empty Content that is not nil.
 	Content []byte `json:"-"`
-	// Size and SHA256 describe Content. SetDefaults fills them in.
+	// Size and SHA256 describe the content, and are filled in with the defaults.
 	Size   int64  `json:"size,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 

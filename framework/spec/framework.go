@@ -20,27 +20,30 @@ type Framework struct {
 
 // FrameworkSpec is what is wanted of a Framework.
 type FrameworkSpec struct {
+	// Description is free text.
 	Description string `json:"description,omitempty"`
 	Aurora      Aurora `json:"aurora,omitzero"`
-	// Queue is the queue to ask for. A Framework that names one runs only under a controller that has queues.
+	// Queue is the queue to ask for. Without one, the placement rules choose. A Framework that names one runs only under a
+	// controller that has queues.
 	Queue string `json:"queue,omitempty"`
 	// Priority orders Frameworks in the queues; higher goes first. It means nothing to Aurora.
 	Priority int32 `json:"priority,omitempty"`
-	// ExecutionType is Start when empty.
+	// ExecutionType holds, starts or stops the Framework. It is ExecutionStart when empty.
 	ExecutionType ExecutionType `json:"executionType,omitempty"`
-	// RetryPolicy decides whether a Framework attempt is followed by another.
+	// RetryPolicy decides whether a Framework attempt is followed by another. By default it is not.
 	RetryPolicy RetryPolicy `json:"retryPolicy,omitzero"`
 	RunPolicy   RunPolicy   `json:"runPolicy,omitzero"`
-	// RestartScope is RestartTask when empty.
+	// RestartScope says what runs again when a task is retried. It is RestartTask when empty.
 	RestartScope RestartScope `json:"restartScope,omitempty"`
 	Barrier      *Barrier     `json:"barrier,omitempty"`
 	// FailureRules classify failed tasks. The first that matches wins.
 	FailureRules []FailureRule `json:"failureRules,omitempty"`
-	// SharedDir is an absolute path that every agent has mounted. All tasks and
-	// attempts see it as SUBSTORM_SHARED_DIR.
+	// SharedDir is an absolute path that every agent has mounted. All tasks and attempts see it as SUBSTORM_SHARED_DIR. On
+	// the embedded scheduler, the command line makes one for each run.
 	SharedDir string `json:"sharedDir,omitempty"`
 	// Metrics, if set, has the controller collect the numbers that the primary task reports.
-	Metrics   *Metrics   `json:"metrics,omitempty"`
+	Metrics *Metrics `json:"metrics,omitempty"`
+	// The Framework runs these groups of tasks, of which it may have up to 1,000.
 	TaskRoles []TaskRole `json:"taskRoles"`
 }
 
@@ -56,38 +59,42 @@ func (s *FrameworkSpec) TaskRole(name string) *TaskRole {
 
 // Aurora says as whom and by what means the Framework's jobs run.
 type Aurora struct {
-	// Role is the Aurora role, and the Unix user on the agents.
+	// Role is the Aurora role, and the Unix user on the agents. The command line's default is the current user.
 	Role string `json:"role,omitempty"`
-	// Environment is "devel" when empty.
+	// Environment is the second part of each job's key. It is "devel" when empty.
 	Environment string `json:"environment,omitempty"`
-	// Tier is the cluster's default when empty.
+	// Tier is one of Aurora's tiers, such as preferred. It is the cluster's default when empty.
 	Tier string `json:"tier,omitempty"`
 	// ContainerRuntime runs the images. When empty it is that of the Controller that launches the jobs, or RuntimeAuto.
 	ContainerRuntime ContainerRuntime `json:"containerRuntime,omitempty"`
 }
 
-// ExecutionType holds, starts or stops a Framework. It changes only in that order.
+// ExecutionType holds, starts or stops some work. It changes only from Create to Start to Stop.
 type ExecutionType string
 
 // The execution types.
 const (
+	// ExecutionCreate stores the work, and holds it until it is resumed.
 	ExecutionCreate ExecutionType = "Create"
-	ExecutionStart  ExecutionType = "Start"
-	ExecutionStop   ExecutionType = "Stop"
+	// ExecutionStart runs the work.
+	ExecutionStart ExecutionType = "Start"
+	// ExecutionStop ends the work.
+	ExecutionStop ExecutionType = "Stop"
 )
 
 // RetryPolicy decides whether an attempt, of a task or of a Framework, is
-// followed by another. The zero value never retries.
+// followed by another. With no field set, it never retries.
 type RetryPolicy struct {
 	// FancyRetryPolicy retries Transient failures without counting them, and
 	// never retries Permanent ones.
 	FancyRetryPolicy bool `json:"fancyRetryPolicy,omitempty"`
-	// MaxRetryCount is the number of counted retries, RetryUntilSuccess or RetryAlways.
+	// MaxRetryCount is the number of counted retries. RetryUntilSuccess retries until an attempt succeeds, and RetryAlways
+	// also after a success.
 	MaxRetryCount int `json:"maxRetryCount,omitempty"`
-	// The wait before a retry doubles, with jitter, from MinDelaySeconds to
-	// MaxDelaySeconds. They default to 1 and 60, and to 60 and 900 for a
-	// Framework that retries a Conflict under the fancy policy.
+	// MinDelaySeconds is the first wait before a retry, which then doubles, with jitter. It is 1 when nil,
+	// or 60 for a Framework that retries a Conflict under the fancy policy.
 	MinDelaySeconds *float64 `json:"minDelaySeconds,omitempty"`
+	// MaxDelaySeconds is the longest wait. It is 60 when nil, or 900 for such a Framework.
 	MaxDelaySeconds *float64 `json:"maxDelaySeconds,omitempty"`
 }
 
@@ -99,7 +106,7 @@ const (
 
 // RunPolicy bounds a Framework's life, with Kubeflow's meanings.
 type RunPolicy struct {
-	// ActiveDeadlineSeconds fails the Framework this long after its start or its last resume.
+	// ActiveDeadlineSeconds fails the Framework this long after its start or its last resume. It must be at least 1.
 	ActiveDeadlineSeconds *int `json:"activeDeadlineSeconds,omitempty"`
 	// BackoffLimit fails the Framework when the retries of all its tasks and
 	// attempts together would reach this number; 0 fails it at the first.
@@ -108,8 +115,8 @@ type RunPolicy struct {
 	BackoffRule BackoffRule `json:"backoffRule,omitempty"`
 	// Suspend ends every task and keeps the Framework. Clearing it starts a new attempt.
 	Suspend bool `json:"suspend,omitempty"`
-	// FinishTimeoutSeconds is how long tasks get to finish once others have settled the attempt's outcome: see
-	// CompletionPolicy.AfterSuccess and Dependency. It is DefaultFinishTimeoutSeconds when nil.
+	// FinishTimeoutSeconds is how long tasks get to finish once others have settled the attempt's outcome, as under
+	// CompletionPolicy.AfterSuccess or when a dependency has failed. It is DefaultFinishTimeoutSeconds when nil.
 	FinishTimeoutSeconds *int `json:"finishTimeoutSeconds,omitempty"`
 	// TTLSecondsAfterFinished removes the record this long after completion.
 	TTLSecondsAfterFinished *int `json:"ttlSecondsAfterFinished,omitempty"`
@@ -123,7 +130,7 @@ func (p *RunPolicy) FinishTimeout() int {
 	return valueOr(p.FinishTimeoutSeconds, DefaultFinishTimeoutSeconds)
 }
 
-// BackoffRule says what backoffLimit counts.
+// BackoffRule says what RunPolicy.BackoffLimit counts.
 type BackoffRule string
 
 const (
@@ -131,7 +138,7 @@ const (
 	BackoffReached BackoffRule = "Reached"
 	// BackoffExceeded is that of a Kubernetes Job: a limit of 3 allows 3 retries.
 	BackoffExceeded BackoffRule = "Exceeded"
-	// BackoffFailures is BackoffExceeded, and also counts each failure of a task that is not retried.
+	// BackoffFailures is like BackoffExceeded, and also counts each failure of a task that is not retried.
 	BackoffFailures BackoffRule = "Failures"
 )
 
@@ -148,8 +155,9 @@ func (p *RunPolicy) AllowedRetries() (int, bool) {
 
 // TaskRole is a group of identical tasks.
 type TaskRole struct {
+	// Name follows the rule for a Framework's name, and must be unique whatever its case.
 	Name string `json:"name"`
-	// TaskNumber is 1 when nil.
+	// TaskNumber is the number of tasks, which may be 0. It is 1 when nil.
 	TaskNumber *int `json:"taskNumber,omitempty"`
 	// Parallelism is the most tasks that are active at once, and no limit when nil. The others wait their turn, in index order.
 	// Lowering it kills nothing, and at 0 nothing more is launched until it is raised.
@@ -162,7 +170,8 @@ type TaskRole struct {
 	KeepSucceeded *bool `json:"keepSucceeded,omitempty"`
 	// UpdatePolicy has a changed Task replace the running ones. When nil, a change reaches only later launches.
 	UpdatePolicy *UpdatePolicy `json:"updatePolicy,omitempty"`
-	Task         Task          `json:"task"`
+	// Task says what each task runs.
+	Task Task `json:"task"`
 }
 
 // Tasks returns the number of tasks that the TaskRole asks for.
@@ -171,14 +180,16 @@ func (r *TaskRole) Tasks() int { return valueOr(r.TaskNumber, 1) }
 // CompletionPolicy says how many of a TaskRole's tasks end the Framework
 // attempt. Only tasks whose own retries are over count.
 type CompletionPolicy struct {
-	// MinFailedTaskCount is 1 when nil, or Never under FailAtEnd or WorkQueue. Never, or 0, ignores the TaskRole's failures.
+	// MinFailedTaskCount is how many failed tasks fail the attempt. It is 1 when nil, or Never under FailAtEnd or WorkQueue.
+	// Never, or 0, ignores the TaskRole's failures.
 	MinFailedTaskCount *int `json:"minFailedTaskCount,omitempty"`
-	// MinSucceededTaskCount is Never when nil.
+	// MinSucceededTaskCount is how many succeeded tasks end the attempt with success. It is Never when nil, which like 0
+	// turns the rule off.
 	MinSucceededTaskCount *int `json:"minSucceededTaskCount,omitempty"`
 	// SucceedsWith names the tasks that decide the attempt, whatever their number: it
 	// succeeds when they have, and fails when one of them has failed for good.
 	SucceedsWith SuccessRule `json:"succeedsWith,omitempty"`
-	// SuccessSets each make the attempt succeed once they are met.
+	// SuccessSets each make the attempt succeed once they are met. There may be up to 20.
 	SuccessSets []SuccessSet `json:"successSets,omitempty"`
 	// FailAtEnd has a failure that MinFailedTaskCount tolerates fail the attempt once every task is complete.
 	FailAtEnd bool `json:"failAtEnd,omitempty"`
@@ -214,8 +225,10 @@ type SuccessRule string
 
 // The success rules.
 const (
-	FirstTask SuccessRule = "FirstTask" // index 0
-	AllTasks  SuccessRule = "AllTasks"
+	// FirstTask names the task with index 0.
+	FirstTask SuccessRule = "FirstTask"
+	// AllTasks names every task.
+	AllTasks SuccessRule = "AllTasks"
 )
 
 // Never turns off a threshold of a CompletionPolicy.

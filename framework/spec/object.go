@@ -40,22 +40,29 @@ func isEnding(o Object, wanted ExecutionType) bool {
 	return !o.Finished() && (wanted == ExecutionStop || !o.Meta().DeletionTimestamp.IsZero())
 }
 
-// Metadata identifies an Object. The fields from UID on are written by the controller. Of those, a submission
+// Metadata identifies an object. The fields from UID on are written by the controller. Of those, a submission
 // looks only at UID and Generation: an object that was read, and has changed since, is a conflict.
 type Metadata struct {
+	// Name has up to 63 letters, digits, dots and hyphens, and starts with a letter or digit. It is required unless there is
+	// a GenerateName.
 	Name string `json:"name"`
-	// GenerateName, in place of Name, is the start of a name that the controller completes at each submission.
-	GenerateName string            `json:"generateName,omitempty"`
-	Namespace    string            `json:"namespace,omitempty"`
-	Labels       map[string]string `json:"labels,omitempty"`
-	Annotations  map[string]string `json:"annotations,omitempty"`
-	// SharedWith names the groups whose members may see and change it. A child has those of its parent.
+	// GenerateName is the start of a name, to which each submission adds five random characters. It is ignored beside a
+	// Name.
+	GenerateName string `json:"generateName,omitempty"`
+	// Namespace follows the same rule as Name, without dots, and the two identify the object. It is DefaultNamespace when
+	// empty.
+	Namespace string `json:"namespace,omitempty"`
+	// Labels are kept with the object, and lists can select by them. Some name a queue.
+	Labels map[string]string `json:"labels,omitempty"`
+	// Annotations are kept with the object.
+	Annotations map[string]string `json:"annotations,omitempty"`
+	// SharedWith names up to 32 groups whose members may see and change it. A child has those of its parent.
 	SharedWith []string `json:"sharedWith,omitempty"`
 
 	// RequestKey makes a submission safe to repeat: another by the same user with the same key returns the
 	// run that the first one did, and changes nothing. It belongs to the request, so no stored object has it.
 	RequestKey string `json:"requestKey,omitempty"`
-	// PlannedAgainst is a plan's Against. The submission is a conflict if what has the name has changed or
+	// PlannedAgainst is the value that a plan gave. The submission is a conflict if what has the name has changed or
 	// finished since that plan. Like RequestKey, it is not stored with the object.
 	PlannedAgainst string `json:"plannedAgainst,omitempty"`
 

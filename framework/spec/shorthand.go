@@ -48,11 +48,13 @@ func (c *Command) UnmarshalJSON(data []byte) error {
 // Constraint restricts the agents by one attribute. It has a Limit or Values. A
 // spec file may also use Aurora's notation: "limit:1", "a,b" or "!a,b".
 type Constraint struct {
-	// Limit is the most tasks of the TaskRole that may share one value of the attribute.
+	// Limit is the most tasks of the TaskRole that may share one value of the attribute. Aurora counts it within one job, so
+	// such a TaskRole has at most 4,000 tasks, cannot grow, and cannot have a task's retry policy. Use the Framework's.
 	Limit int `json:"limit,omitempty"`
-	// Values are those that the attribute must have one of, or with Negated none of.
-	Values  []string `json:"values,omitempty"`
-	Negated bool     `json:"negated,omitempty"`
+	// Values are those that the attribute must have one of. A number also matches Aurora's spelling of it, so 1 matches 1.0.
+	Values []string `json:"values,omitempty"`
+	// Negated asks for an attribute that has none of the Values.
+	Negated bool `json:"negated,omitempty"`
 }
 
 // UnmarshalJSON reads an object, or a string in Aurora's notation.

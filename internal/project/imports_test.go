@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"framework/sqlstore", "framework/pgstore", "framework/experiment", "framework/pipeline", "framework/schedule", "framework/doctor", "framework/takeup", "framework/telemetry", "framework/strays", "framework/internal/htmlreport"},
 	{"framework/report", "framework/dashboard", "framework/manifest", "framework/frameworktest", "framework/internal/backuptest"},
 	{"framework/server", "framework/remote"},
-	{"framework/internal/schemagen", "examples", "cluster", "docs"},
+	{"framework/internal/docgen", "examples", "cluster", "docs"},
 	{"cmd"},
 }
 

@@ -1,6 +1,12 @@
 package policy
 
-import "github.com/substorm-dev/substorm/framework/spec"
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/substorm-dev/substorm/framework/spec"
+)
 
 type codeInfo struct {
 	phrase     string
@@ -62,6 +68,20 @@ var codes = map[int]codeInfo{
 	spec.CodePreempted:            {"PodPreemptedForCriticalPod", transient},
 	spec.CodeDeadlineExceeded:     {"PodDeadlineExceeded", permanent},
 	spec.CodeMemoryLimit:          {"ContainerDockerOOMKilled", permanent},
+}
+
+// KnownOutcomes returns what each code means that has a meaning of its own, for the manual. Exit codes come first.
+func KnownOutcomes() (outcomes []*spec.CompletionStatus) {
+	byPlace := func(a, b int) int {
+		if a >= 0 && b >= 0 {
+			return cmp.Compare(a, b)
+		}
+		return cmp.Compare(b, a)
+	}
+	for _, code := range slices.SortedFunc(maps.Keys(codes), byPlace) {
+		outcomes = append(outcomes, outcomeOf(code, ""))
+	}
+	return outcomes
 }
 
 // outcomeOf returns the completion that a code means when no rule says otherwise.

@@ -13,7 +13,7 @@ type ListOptions struct {
 	Selector
 	// Limit is the most objects on a page, or 0 for no limit.
 	Limit int
-	// Continue is the Continue of the page before, or "" for the first.
+	// Continue is the value that the page before gave, or "" for the first.
 	Continue string
 }
 

@@ -8,7 +8,7 @@ import (
 
 // PlanOptions say which submission is planned.
 type PlanOptions struct {
-	// Create plans a Create in place of a Submit.
+	// Create plans a submission that refuses to change an unfinished run.
 	Create bool `json:"create,omitempty"`
 }
 

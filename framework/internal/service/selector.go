@@ -12,6 +12,7 @@ import (
 
 // Selector chooses among objects. An object must meet every field that is set, so the zero value takes them all.
 type Selector struct {
+	// Kind, Namespace and Name each take only the objects that have it.
 	Kind, Namespace, Name string
 	// Labels is a list of conditions with commas between them, as in Kubernetes:
 	// "team=vision", "stage!=test", "size in (s,m)", "size notin (l)", "urgent" and "!urgent".

@@ -4,6 +4,7 @@ package wire
 
 import (
 	"context"
+	_ "embed"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -26,6 +27,11 @@ const (
 	// KeyHeader makes a write safe to repeat.
 	KeyHeader = "Idempotency-Key"
 )
+
+// Overview has the rules that all routes share, in Markdown, for the OpenAPI document and the manual.
+//
+//go:embed overview.md
+var Overview string
 
 // Rule says who may use a route. The Service enforces it, and a test holds each route to it.
 type Rule string

@@ -83,10 +83,10 @@ type ManifestResult struct {
 
 // RetryInput has the mended object as its body, if there is one.
 type RetryInput struct {
-	DryRun         bool
-	RequestKey     string
-	PlannedAgainst string
-	KeptRuns       int `doc:"How many runs of the name are kept from now on, the latest included."`
+	DryRun         bool   `doc:"Change nothing, and say what would be kept and what would run again."`
+	RequestKey     string `doc:"Makes the retry safe to repeat, in place of the Idempotency-Key."`
+	PlannedAgainst string `doc:"Refuse if another run has begun since the dry run that gave this value."`
+	KeptRuns       int    `doc:"How many runs of the name are kept from now on, the latest included."`
 	Body           Submitted
 }
 
@@ -150,12 +150,14 @@ func eventsOf(batch []service.Event) Events {
 
 // HistoryInput narrows a history to one task if it has an Index.
 type HistoryInput struct {
-	TaskRole string
-	Index    *int
+	TaskRole string `doc:"The task role of the task that index names."`
+	Index    *int   `doc:"Read the attempts of this task alone."`
 }
 
 // EndpointsInput narrows the endpoints to one task role.
-type EndpointsInput struct{ TaskRole string }
+type EndpointsInput struct {
+	TaskRole string `doc:"Only the tasks of this task role."`
+}
 
 // LogLine is the Service's, or with an Error a LogError. Its Cursor is in its Frame.
 type LogLine struct {
@@ -191,11 +193,14 @@ type LogsInput struct {
 // FetchInput names a file in one task's sandbox.
 type FetchInput struct {
 	service.TaskSelector
-	Path string
+	Path string `doc:"The file, relative to the sandbox."`
 }
 
 // PointsInput names a metric of one attempt, which is the last unless there is an AuroraTaskID.
-type PointsInput struct{ Metric, AuroraTaskID string }
+type PointsInput struct {
+	Metric       string `doc:"The name of the metric."`
+	AuroraTaskID string `doc:"The attempt to read, which by default is the last."`
+}
 
 // ReportInput names the format of a report.
 type ReportInput struct {
@@ -210,10 +215,10 @@ type StopInput struct {
 // GCInput is the Service's options without those that name the server's directories.
 type GCInput struct {
 	service.Selector
-	KeptRuns  int
-	OlderThan string `doc:"A duration, such as 720h."`
-	Latest    bool
-	DryRun    bool
+	KeptRuns  int    `doc:"Remove all but this many runs of each name."`
+	OlderThan string `doc:"Remove only the runs that finished at least this long ago, such as 720h."`
+	Latest    bool   `doc:"Remove the latest run of a finished name too."`
+	DryRun    bool   `doc:"Remove nothing, and say what would go."`
 }
 
 func (in GCInput) isDryRun() bool { return in.DryRun }

@@ -59,16 +59,6 @@ func Main(args []string) int {
 	return status
 }
 
-const overview = `Substorm runs multi-role jobs, called Frameworks, on Apache Aurora, Experiments that
-search for their best parameters, and Pipelines of both. With no --cluster it runs
-them on this machine, on an embedded scheduler. With --server, or after
-'substorm login', it works through a team's server.
-
-Each shared flag has a variable: --state-dir is SUBSTORM_STATE_DIR.
-
-Exit status: 0 success; 1 the work failed, was stopped or was rejected by its queue;
-2 bad usage or spec; 3 cluster, state or server unreachable, or token refused; 130 interrupted.`
-
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use: "substorm", Short: "Run multi-role jobs on Apache Aurora", Long: overview,
@@ -122,6 +112,7 @@ func (a *app) rootCommand() *cobra.Command {
 	plain.GroupID = "Plain jobs"
 	root.AddGroup(&cobra.Group{ID: plain.GroupID, Title: plain.GroupID + ":"})
 	root.AddCommand(plain)
+	root.AddCommand(helpTopics()...)
 	return root
 }
 

@@ -23,7 +23,8 @@ func (a *app) fetchCommand() *cobra.Command {
 	cmd := a.takesName(&cobra.Command{
 		Use: "fetch NAME PATH", Short: "Copy a file out of a task's sandbox",
 		Long: `Copy a file out of a task's sandbox, into the current directory unless --to says where.
-PATH is relative to the sandbox. Where there are several tasks, name one. Of an
+PATH is one file, not a directory, and is relative to the sandbox. A download that fails
+replaces nothing. Where there are several tasks, name one. Of an
 Experiment, the file comes from the best trial unless --trial names another. Of a
 Pipeline, it comes from the stage that logs would show, unless --stage names another.`,
 		Example: "  substorm fetch train out/model.pt --task-role chief --to models/",

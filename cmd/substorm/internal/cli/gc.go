@@ -24,7 +24,17 @@ func (a *app) gcCommand() *cobra.Command {
 this machine, and their files in the database. It is safe while work is running.
 
 By itself gc removes no run, so all that 'substorm runs' lists can still be read and fetched.
---keep, --older-than and --all remove finished runs too.`,
+--keep, --older-than and --all remove finished runs too. By itself --older-than spares each
+name's latest run, and beside --keep or --all it spares the younger ones.
+
+gc looks only in sandboxes and shared in the state directory, and at your shared directories
+in $TMPDIR. It follows no link, and leaves running tasks, plain Aurora jobs and your own
+folders alone. A shared directory stays while the latest run of another name has it as its sharedDir.
+
+The database remembers the last 100,000 Frameworks that it has removed, and without --unknown
+only their folders go. So gc leaves what a 'substorm local' ran for other state directories, the
+runs that came after a restored backup, and those that the first release removed. Look with
+--dry-run before you give --unknown. A dry run cannot tell how much the database would shrink.`,
 		Example: "  substorm gc --dry-run\n  substorm gc --keep 1\n  substorm gc --all --older-than 720h",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			selector := firstTyped(cmd, "selector", "kind", "user", "namespace")

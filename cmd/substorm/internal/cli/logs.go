@@ -74,7 +74,16 @@ standard error, with each line prefixed by its task. With -o json each line is a
 whose cursor lets a later command go on from there with --after.
 Of an Experiment, the output is the best trial's unless --trial names another. Of a
 Pipeline, it is that of the first stage to fail, or else the last to start, unless --stage names another.
-Of a Schedule, it is that of the latest firing.`,
+Of a Schedule, it is that of the latest firing.
+
+A prefix is like worker[1], followed by the process if the task has several. With --all-attempts,
+--follow or --after, #2 marks task attempt 2, and #1.2 the same in Framework attempt 1. The two
+streams are separate files, so their order relative to each other is lost.
+
+The output comes from the observer on each task's agent, and that of thousands of tasks arrives
+late but whole. A sandbox that cannot be read gets a warning and exit status 3, and the others are
+still printed. A pipe gets the output byte for byte. On a terminal, colours are dropped and
+other control characters are spelled out.`,
 		Example: `  substorm logs train --follow
   substorm logs train --task-role worker --index 1 --attempt 0
   substorm logs tune --trial 7`,

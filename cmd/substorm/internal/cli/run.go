@@ -27,12 +27,13 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Submit the Frameworks, Experiments and Pipelines of a file, drive them, and show their progress
 and output until they are complete. With no --cluster they run on this machine. FILE may be "-".
 
-Ctrl-C or SIGTERM stops the tasks, with their grace period; a second one leaves at
+Ctrl-C or SIGTERM stops the tasks, with their grace period, and a second one leaves at
 once. A hang-up or a closed pipe leaves tasks on a cluster running, and the same
 command takes them up again, as it does after a crash. It then repeats no document
 that has finished, and refuses to go on if the file or the flags have changed. An
 Experiment goes on from the trials that it has. Through a server, the work goes on
 meanwhile, and the same command follows it again or gives its verdict.
+'substorm help running' has the rules in full.
 
 Exit status: 0 all succeeded; 1 one failed or was stopped; 2 bad usage or spec;
 3 cluster, state or server unreachable, or token refused; 130 interrupted.`,

@@ -75,7 +75,8 @@ func (a *app) runsCommand() *cobra.Command {
 	return a.takesName(&cobra.Command{
 		Use: "runs NAME", Short: "List the runs of a name",
 		Long: `List the runs of a name that are kept, oldest first. Running a finished name again begins
-its next run. status, logs, fetch and report read an earlier one with --run N.`,
+its next run. status, logs, fetch and report read an earlier one with --run N.
+The list also shows each run's shared directory on this machine, if anything is in it.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			st, err := a.openState()
 			if err != nil {

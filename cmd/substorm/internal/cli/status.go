@@ -21,6 +21,10 @@ func (a *app) statusCommand() *cobra.Command {
 	var tasks framework.TaskSelector
 	cmd := a.takesName(&cobra.Command{
 		Use: "status NAME", Short: "Show how some work stands, what it waits for and why it failed",
+		Long: `Show how some work stands: its counts and metrics, what it waits for, and why it failed.
+
+Of an Experiment, it shows the best trial, the last failure and up to 30 trials. If there
+are more, it shows the 10 best and 10 that are unfinished.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			st, w, err := a.find(ctx, args[0])

@@ -22,13 +22,16 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-var writeSurface = flag.Bool("write-surface", false, "rewrite testdata/surface.txt")
+var writeSurface = flag.Bool("write-surface", false, "rewrite testdata/surface.txt and docs/cli.md")
 
 // The file lists what users' scripts and specs rely on, and what the Go compiler cannot
 // see. The compatibility check refuses a change that takes a released line out of it.
 func TestTheSurfaceIsListed(t *testing.T) {
 	var lines []string
 	for _, cmd := range (&app{stdout: io.Discard, stderr: io.Discard}).rootCommand().Commands() {
+		if cmd.IsAdditionalHelpTopicCommand() {
+			continue
+		}
 		lines = append(lines, "command "+cmd.Name())
 		add := func(f *pflag.Flag) {
 			lines = append(lines, fmt.Sprintf("flag %s --%s", cmd.Name(), f.Name))
@@ -60,9 +63,11 @@ func TestTheSurfaceIsListed(t *testing.T) {
 		lines = append(lines, jsonFields(reflect.TypeOf(root), seen)...)
 	}
 	slices.Sort(lines)
-	got := strings.Join(lines, "\n") + "\n"
+	wantGenerated(t, "testdata/surface.txt", strings.Join(lines, "\n")+"\n")
+}
 
-	const path = "testdata/surface.txt"
+func wantGenerated(t *testing.T, path, got string) {
+	t.Helper()
 	if *writeSurface {
 		if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
@@ -73,7 +78,7 @@ func TestTheSurfaceIsListed(t *testing.T) {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(string(want), got); diff != "" {
-		t.Errorf("%s is out of date; run this test with -write-surface:\n%s", path, diff)
+		t.Errorf("%s is out of date; run go generate ./docs:\n%s", path, diff)
 	}
 }
 

@@ -4,9 +4,7 @@ import (
 	"encoding"
 	"encoding/json"
 	"reflect"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -25,10 +23,13 @@ var required = map[string][]string{
 	"PipelineSpec":   {"stages"},
 	"Stage":          {"name", "template"},
 	"BestParameter":  {"stage", "parameter"},
-	"Metadata":       {"name"},
 	"FrameworkSpec":  {"taskRoles"},
 	"TaskRole":       {"name", "task"},
-	"Process":        {"name", "command"},
+	"Process":        {"name"},
+	"Volume":         {"mountPath"},
+	"HTTPCheck":      {"port"},
+	"EnvSource":      {"path"},
+	"Fetch":          {"uri"},
 	"Dependency":     {"role", "state"},
 	"ExperimentSpec": {"objective", "algorithm", "parameters", "trialTemplate"},
 	"Objective":      {"type", "objectiveMetricName"},
@@ -45,6 +46,21 @@ var documents = []reflect.Type{
 	reflect.TypeFor[spec.Framework](), reflect.TypeFor[spec.Experiment](), reflect.TypeFor[spec.Pipeline](), reflect.TypeFor[spec.Schedule](),
 }
 
+const podDescription = "A Kubernetes pod template, as FrameworkController takes it, in place of `command` and `processes`."
+
+func schemaFile(root string) ([]byte, error) {
+	src, err := readSource(root, "framework/spec")
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.MarshalIndent(document(src), "", "  ")
+	return append(text, '\n'), err
+}
+
+func isStatus(t reflect.Type) bool {
+	return slices.ContainsFunc(documents, func(d reflect.Type) bool { return t.Name() == d.Name()+"Status" })
+}
+
 // document describes one native document of any kind. Draft 7 is the one that editors know best.
 func document(src source) *schema {
 	b := builder{src, map[string]*schema{}}
@@ -59,7 +75,7 @@ func document(src source) *schema {
 		top.Properties["apiVersion"], top.Properties["kind"] = oneOf(spec.APIVersion), oneOf(kinds...)
 		top.PatternProperties = map[string]*schema{"^x-": {Description: "A place to define YAML anchors."}}
 	}
-	b.definitions["Task"].Properties["pod"] = &schema{Type: "object", Description: "FrameworkController's pod template, in place of command."}
+	b.definitions["Task"].Properties["pod"] = &schema{Type: "object", Description: podDescription}
 	return root
 }
 
@@ -78,7 +94,7 @@ func (b builder) describe(t reflect.Type) *schema {
 	switch {
 	case t == reflect.TypeFor[spec.Template]():
 		return &schema{Type: "object", Required: []string{"apiVersion", "kind", "spec"}}
-	case t == reflect.TypeFor[json.RawMessage](), slices.ContainsFunc(documents, func(d reflect.Type) bool { return t.Name() == d.Name()+"Status" }):
+	case t == reflect.TypeFor[json.RawMessage](), isStatus(t):
 		return &schema{Type: "object"}
 	case t == reflect.TypeFor[spec.Command]():
 		return &schema{AnyOf: []*schema{text(), {Type: "array", Items: text()}}}
@@ -86,8 +102,12 @@ func (b builder) describe(t reflect.Type) *schema {
 		return b.describe(t.Elem())
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return &schema{Types: []string{"string", "number"}}
-	case b.values[t.Name()] != nil:
-		return oneOf(b.values[t.Name()]...)
+	case b.constants(t.Name()) != nil:
+		var values []string
+		for _, c := range b.constants(t.Name()) {
+			values = append(values, c.value)
+		}
+		return oneOf(values...)
 	}
 	switch zero := reflect.Zero(t); {
 	case t.Kind() == reflect.Struct:
@@ -124,34 +144,10 @@ func (b builder) define(t reflect.Type) {
 		Properties: map[string]*schema{}, AdditionalProperties: &schema{Not: &schema{}},
 	}
 	b.definitions[t.Name()] = s
-	names := map[string]string{}
-	for field := range t.Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
-			names[field.Name] = name
-		}
+	fields := jsonFields(t)
+	for _, f := range fields {
+		s.Properties[f.key] = b.describe(f.Type)
+		s.Properties[f.key].Description = b.inFileWords(b.comments[t.Name()+"."+f.Name], fields)
+		s.PropertyOrder = append(s.PropertyOrder, f.key)
 	}
-	for field := range t.Fields() {
-		if name := names[field.Name]; name != "" {
-			s.Properties[name] = b.describe(field.Type)
-			s.Properties[name].Description = b.inFileWords(b.comments[t.Name()+"."+field.Name], names)
-			s.PropertyOrder = append(s.PropertyOrder, name)
-		}
-	}
-}
-
-var word = regexp.MustCompile(`when (nil|empty)|\b[A-Z]\w*`)
-
-// inFileWords turns the Go names of a struct's fields into those that a file uses.
-func (b builder) inFileWords(comment string, names map[string]string) string {
-	return word.ReplaceAllStringFunc(comment, func(w string) string {
-		switch {
-		case slices.Contains([]string{"when nil", "when empty"}, w):
-			return "when unset"
-		case names[w] != "":
-			return names[w]
-		case b.constants[w] != "":
-			return b.constants[w]
-		}
-		return w
-	})
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/substorm-dev/substorm/framework/manifest"
 )
 
-func published(t *testing.T) []byte {
+const root = "../../.."
+
+func published(t *testing.T, name string) []byte {
 	t.Helper()
-	text, err := os.ReadFile(schemaFile)
+	text, err := os.ReadFile(filepath.Join(root, "docs", name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -27,7 +29,7 @@ func published(t *testing.T) []byte {
 func checker(t *testing.T) func(document string) error {
 	t.Helper()
 	var s jsonschema.Schema
-	if err := json.Unmarshal(published(t), &s); err != nil {
+	if err := json.Unmarshal(published(t, "spec.schema.json"), &s); err != nil {
 		t.Fatal(err)
 	}
 	resolved, err := s.Resolve(nil)
@@ -43,13 +45,15 @@ func checker(t *testing.T) func(document string) error {
 	}
 }
 
-func TestThePublishedSchemaIsThatOfTheTypes(t *testing.T) {
-	text, err := generate()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.Equal(text, published(t)) {
-		t.Error("the schema is out of date: run go generate ./framework/internal/schemagen")
+func TestThePublishedReferenceIsThatOfTheCode(t *testing.T) {
+	for name, generate := range generators {
+		text, err := generate(root)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !bytes.Equal(text, published(t, name)) {
+			t.Errorf("docs/%s is out of date: run go generate ./docs", name)
+		}
 	}
 }
 
@@ -83,8 +87,9 @@ func TestTheSchemaTakesTheExamples(t *testing.T) {
 func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 	check := checker(t)
 	for task, valid := range map[string]bool{
-		`{command: "true"}`:     true,
-		`{command: [sleep, 1]}`: true,
+		`{command: "true"}`:                  true,
+		`{command: [sleep, 1]}`:              true,
+		`{image: a, processes: [{name: a}]}`: true,
 		`{command: a, env: {PORT: 80, FAST: true}, resources: {cpu: 0.5, memory: 1Gi}}`: true,
 		`{command: a, constraints: {host: "limit:1", rack: {values: [a]}}}`:             true,
 		`{command: a, fetch: [http://files/a, {uri: http://files/b, extract: true}]}`:   true,
@@ -96,7 +101,7 @@ func TestTheSchemaAgreesWithTheReader(t *testing.T) {
 		`{command: a, resources: {ram: 1Gi}}`:             false,
 		`{command: a, ports: rpc}`:                        false,
 		`{command: a, retryPolicy: {maxRetryCount: 1.5}}`: false,
-		`{processes: [{name: a}]}`:                        false,
+		`{processes: [{command: a}]}`:                     false,
 		`{command: a}, dependsOn: [{role: a, state: Up}]`: false,
 	} {
 		document := "{apiVersion: substorm/v1, kind: Framework, x-a: 1, metadata: {name: a}, spec: {taskRoles: [{name: a, task: " + task + "}]}}"
