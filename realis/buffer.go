@@ -19,7 +19,7 @@ func releaseBuffer(b *bytes.Buffer) {
 }
 
 // readReply reads a body that starts like Thrift or a JSON list, up to limit bytes.
-func readReply(into *bytes.Buffer, response *http.Response, limit int64) error {
+func readReply(into *bytes.Buffer, req request, response *http.Response, limit int64) error {
 	// The first byte is read alone, so that an endless page of some other server is refused at once.
 	_, err := into.ReadFrom(io.LimitReader(response.Body, 1))
 	switch {
@@ -30,8 +30,13 @@ func readReply(into *bytes.Buffer, response *http.Response, limit int64) error {
 	case into.Len() == 0:
 		return badReplyf("it is empty")
 	}
-	_, err = into.ReadFrom(io.LimitReader(response.Body, limit))
-	if int64(into.Len()) > limit {
+	rest := &io.LimitedReader{R: response.Body, N: limit}
+	if req.parts == nil {
+		_, err = into.ReadFrom(rest)
+	} else {
+		err = req.parts.read(into, req.method, rest)
+	}
+	if rest.N == 0 {
 		return tooLarge(limit)
 	}
 	return err

@@ -19,6 +19,7 @@ type request struct {
 	path   string
 	body   []byte // nil for a GET
 	rule   rule
+	parts  *taskParts // nil for a reply that is read whole
 
 	// accept takes the body of an HTTP 200. It returns nil for success, a
 	// *SchedulerError for any other code, and another error for a bad reply.

@@ -134,6 +134,26 @@ func ExampleClient_PollJobs() {
 	// www-data/devel/train 0 KILLED
 }
 
+func ExampleClient_PollTasksInParts() {
+	ctx := context.Background()
+	_, client, stop := embedded(local.Config{Simulate: true})
+	defer stop()
+	exitOn(client.CreateJob(ctx, shellJob("train", 3, "./train")))
+
+	counts := map[string]int{}
+	_, err := client.PollTasksInParts(ctx, realis.Query{Role: "www-data"}, func(tasks []realis.TaskState, first bool) {
+		if first {
+			clear(counts)
+		}
+		for _, task := range tasks {
+			counts[task.Job.Name]++
+		}
+	})
+	exitOn(err)
+	fmt.Println(counts)
+	// Output: map[train:3]
+}
+
 // Roll a service out in growing batches, with a stop after each.
 func ExampleClient_StartUpdate() {
 	ctx := context.Background()

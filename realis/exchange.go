@@ -227,7 +227,7 @@ const noLeaderHeading = "No Leader Found"
 func (c *Client) judgeReply(req request, response *http.Response) outcome {
 	body := spareBuffers.Get().(*bytes.Buffer)
 	defer releaseBuffer(body)
-	err := readReply(body, response, c.config.MaxReplyBytes)
+	err := readReply(body, req, response, c.config.MaxReplyBytes)
 	if err != nil {
 		if errors.Is(err, ErrBadReply) {
 			return outcome{err: err, reached: true}

@@ -64,14 +64,19 @@ type TaskPoll struct {
 // PollTasks is like [Client.Tasks] for a caller that asks often, or about
 // thousands of tasks. It reads less of each, at a small fraction of the cost.
 func (c *Client) PollTasks(ctx context.Context, q Query) (TaskPoll, error) {
+	return c.pollTasks(ctx, q, nil)
+}
+
+// pollTasks returns the tasks that parts has left, which are all if it is nil.
+func (c *Client) pollTasks(ctx context.Context, q Query, parts *taskParts) (TaskPoll, error) {
 	query, err := q.thrift()
 	if query == nil {
 		return TaskPoll{}, err
 	}
 	args := arguments{structArg(1, query)}
-	tasks, size, err := skim(ctx, c, "getTasksWithoutConfigs", args, scanTasks, taskStatesFromThrift)
+	tasks, size, err := skim(ctx, c, "getTasksWithoutConfigs", args, parts, scanTasks, taskStatesFromThrift)
 	if needsConfigs(err) {
-		tasks, size, err = skim(ctx, c, "getTasksStatus", args, scanTasks, taskStatesFromThrift)
+		tasks, size, err = skim(ctx, c, "getTasksStatus", args, parts, scanTasks, taskStatesFromThrift)
 	}
 	return TaskPoll{tasks, size}, err
 }
@@ -105,7 +110,7 @@ func (c *Client) PollJobs(ctx context.Context, role string) (JobPoll, error) {
 	if err != nil {
 		return JobPoll{}, err
 	}
-	jobs, size, err := skim(ctx, c, "getJobSummary", args, scanJobs, jobCountsFromThrift)
+	jobs, size, err := skim(ctx, c, "getJobSummary", args, nil, scanJobs, jobCountsFromThrift)
 	return JobPoll{jobs, size}, err
 }
 
@@ -119,7 +124,7 @@ func jobCountsFromThrift(r *aurora.Result_) ([]JobCounts, bool) {
 
 // skim is like fetch, and also returns the size of the reply. Only a reply that
 // scan gives up on goes to the generated code, and then to extract.
-func skim[T any](ctx context.Context, c *Client, method string, args arguments,
+func skim[T any](ctx context.Context, c *Client, method string, args arguments, parts *taskParts,
 	scan func(method string, reply []byte) ([]T, bool), extract func(*aurora.Result_) ([]T, bool),
 ) (list []T, size int, err error) {
 	req, err := c.thriftRequest(method, args, func(r *aurora.Response) (ok bool) {
@@ -130,6 +135,7 @@ func skim[T any](ctx context.Context, c *Client, method string, args arguments,
 		return nil, 0, err
 	}
 	generated := req.accept
+	req.parts = parts
 	req.accept = func(reply []byte) error {
 		size = len(reply)
 		if scanned, ok := scan(method, reply); ok {

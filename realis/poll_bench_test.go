@@ -15,6 +15,7 @@ import (
 	"github.com/apache/thrift/lib/go/thrift"
 
 	"github.com/substorm-dev/substorm/internal/testkit/cputime"
+	"github.com/substorm-dev/substorm/local/clustertest"
 	"github.com/substorm-dev/substorm/realis"
 	"github.com/substorm-dev/substorm/realis/aurora"
 )
@@ -134,48 +135,77 @@ func walk(data []byte, i int, kind thrift.TType) int {
 	return end
 }
 
-// comparePoll times the generated decoder on both protocols, a bare walk and the
-// scanner, each on a reply in memory. Then it times the client's whole call,
-// which also copies the reply in. The ratios are of processor time.
-func comparePoll[T any](b *testing.B, method string, response *aurora.Response, scan func(string, []byte) (T, bool), poll func(*realis.Client)) {
-	reply, inJSON := encodeReply(method, response), encodeJSONReply(method, response)
-	times := map[string]time.Duration{}
-	run := func(name string, size int, op func(), ratios ...string) {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			times[name] = cputime.Loop(b, op)
-			b.ReportMetric(float64(size), "reply-B")
-			for _, baseline := range ratios {
-				if t := float64(times[baseline]); t > 0 && baseline == "walk" {
-					b.ReportMetric(float64(times[name])/t, "times-walk")
-				} else if t > 0 {
-					b.ReportMetric(t/float64(times[name]), "times-less-than-"+baseline)
-				}
+// A comparison runs benchmarks, and reports the ratio of each one's processor time to those of earlier ones.
+type comparison struct {
+	*testing.B
+	times map[string]time.Duration
+}
+
+// run reports how many times less op takes than each baseline. The walk is a floor, so its ratio is the other way round.
+func (c comparison) run(name string, op func(), baselines ...string) {
+	c.Run(name, func(b *testing.B) {
+		b.ReportAllocs()
+		c.times[name] = cputime.Loop(b, op)
+		for _, baseline := range baselines {
+			if t := float64(c.times[baseline]); t > 0 && baseline == "walk" {
+				b.ReportMetric(float64(c.times[name])/t, "times-walk")
+			} else if t > 0 {
+				b.ReportMetric(t/float64(c.times[name]), "times-less-than-"+baseline)
 			}
-		})
+		}
+	})
+}
+
+// gorealisWay returns the generated client as gorealis sets it up by default: Thrift JSON, with net/http's gzip.
+func gorealisWay(b *testing.B, scheduler string, transport *http.Transport) *aurora.ReadOnlySchedulerClient {
+	b.Cleanup(transport.CloseIdleConnections)
+	client := must(thrift.NewTHttpClientWithOptions(scheduler+"/api", thrift.THttpClientOptions{Client: &http.Client{Transport: transport}}))
+	return aurora.NewReadOnlySchedulerClientFactory(client, thrift.NewTJSONProtocolFactory())
+}
+
+// compressing is a scheduler with one reply, which it has compressed beforehand.
+func compressing(reply []byte) http.HandlerFunc {
+	packed := gzipped(reply)
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		if r.Header.Get("Accept-Encoding") != "gzip" {
+			_, _ = w.Write(reply)
+			return
+		}
+		w.Header().Set("Content-Encoding", "gzip")
+		_, _ = w.Write(packed)
 	}
-	run("JSON", len(inJSON), func() { decode[aurora.ReadOnlySchedulerGetJobsResult](inJSON) })
-	run("binary", len(reply), func() { decode[aurora.ReadOnlySchedulerGetJobsResult](reply) })
-	run("walk", len(reply), func() {
+}
+
+// comparePoll times the generated decoder on both protocols, a bare walk and the scanner, each on a reply in memory.
+// Then it times whole calls over HTTP: the generated client's, and this package's with and without its default gzip.
+func comparePoll[T any](b *testing.B, method string, response *aurora.Response, scan func(string, []byte) (T, bool),
+	generated func(*aurora.ReadOnlySchedulerClient), poll func(*realis.Client),
+) {
+	reply, inJSON := encodeReply(method, response), encodeJSONReply(method, response)
+	c := comparison{b, map[string]time.Duration{}}
+	c.run("JSON", func() { decode[aurora.ReadOnlySchedulerGetJobsResult](inJSON) })
+	c.run("binary", func() { decode[aurora.ReadOnlySchedulerGetJobsResult](reply) })
+	c.run("walk", func() {
 		if walk(reply, 12+len(method), thrift.STRUCT) != len(reply) {
 			b.Error("the walk has lost its way")
 		}
 	})
-	run("scan", len(reply), func() {
+	c.run("scan", func() {
 		if _, ok := scan(method, reply); !ok {
 			b.Error("the scanner gave up")
 		}
 	}, "JSON", "binary", "walk")
-	plain := replying(b, &reply)
-	run("poll", len(reply), func() { poll(plain) }, "JSON", "binary", "walk")
 
-	packed := gzipped(reply)
-	unpacking := clientOf(b, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		w.Header().Set("Content-Encoding", "gzip")
-		_, _ = w.Write(packed)
-	}), realis.Config{})
-	run("poll with gzip", len(packed), func() { poll(unpacking) })
+	n := newNetwork(b)
+	n.serve("json:8081", compressing(inJSON))
+	n.serve("a:8081", compressing(reply))
+	// The reply has the sequence number 1, so each call needs a client of its own.
+	transport := &http.Transport{DialContext: n.dial}
+	c.run("generated-call", func() { generated(gorealisWay(b, "http://json:8081", transport)) })
+	byDefault, plain := n.client(realis.Config{}), n.client(realis.Config{DisableCompression: true})
+	c.run("default-call", func() { poll(byDefault) }, "generated-call")
+	c.run("uncompressed-call", func() { poll(plain) }, "generated-call")
 }
 
 func BenchmarkPollTasks(b *testing.B) {
@@ -185,7 +215,10 @@ func BenchmarkPollTasks(b *testing.B) {
 		failed          bool
 	}{{"100 jobs of 100", 100, 100, false}, {"10000 jobs of 1", 10_000, 1, false}, {"100 jobs of 100 failed", 100, 100, true}} {
 		b.Run(shape.name, func(b *testing.B) {
-			comparePoll(b, "getTasksWithoutConfigs", tasksResult(frameworkTasks(shape.jobs, shape.instances, shape.failed)...), realis.ScanTasks, func(c *realis.Client) {
+			response := tasksResult(frameworkTasks(shape.jobs, shape.instances, shape.failed)...)
+			comparePoll(b, tasksMethod, response, realis.ScanTasks, func(c *aurora.ReadOnlySchedulerClient) {
+				must(c.GetTasksWithoutConfigs(b.Context(), &aurora.TaskQuery{Role: new("www-data")}))
+			}, func(c *realis.Client) {
 				if n := len(must(c.PollTasks(b.Context(), realis.Query{Role: "www-data"})).Tasks); n != 10_000 {
 					b.Errorf("read %d tasks", n)
 				}
@@ -195,9 +228,42 @@ func BenchmarkPollTasks(b *testing.B) {
 }
 
 func BenchmarkPollJobs(b *testing.B) {
-	comparePoll(b, "getJobSummary", summariesResult(frameworkSummaries(1000)...), realis.ScanJobs, func(c *realis.Client) {
+	comparePoll(b, "getJobSummary", summariesResult(frameworkSummaries(1000)...), realis.ScanJobs, func(c *aurora.ReadOnlySchedulerClient) {
+		must(c.GetJobSummary(b.Context(), "www-data"))
+	}, func(c *realis.Client) {
 		if n := len(must(c.PollJobs(b.Context(), "www-data")).Jobs); n != 1000 {
 			b.Errorf("read %d jobs", n)
 		}
 	})
+}
+
+// BenchmarkClusterPoll polls 4,000 tasks on a real cluster that needs no credentials. No agent meets their constraint, so none runs.
+func BenchmarkClusterPoll(b *testing.B) {
+	const jobs, instances = 40, 100
+	on, ctx := clustertest.ConnectReal(b), b.Context()
+	random := rand.New(rand.NewPCG(rand.Uint64(), 1))
+	for n := range jobs {
+		job, like := testJob(), frameworkJob(random, n, instances)
+		job.Key, job.Instances = realis.JobKey{Role: on.Role, Environment: on.Environment, Name: like.Job.Name}, instances
+		job.Task.Constraints = []realis.Constraint{{Name: "host", Values: []string{"no-such-host"}}}
+		job.Task.Metadata = map[string]string{}
+		for _, label := range like.Metadata {
+			job.Task.Metadata["like."+label.Key] = label.Value
+		}
+		b.Cleanup(func() {
+			check(b, second(on.Client.KillJob(context.WithoutCancel(ctx), job.Key, "the benchmark is over")))
+		})
+		check(b, on.Client.CreateJob(ctx, job))
+	}
+
+	c := comparison{b, map[string]time.Duration{}}
+	generated := gorealisWay(b, must(on.Client.Leader(ctx)), &http.Transport{})
+	c.run("generated-call", func() {
+		must(generated.GetTasksWithoutConfigs(ctx, &aurora.TaskQuery{Role: &on.Role, Statuses: []aurora.ScheduleStatus{pending, running}}))
+	})
+	c.run("default-call", func() {
+		if n := len(must(on.Client.PollTasks(ctx, realis.Query{Role: on.Role, Statuses: realis.ActiveStatuses()})).Tasks); n < jobs*instances {
+			b.Errorf("read %d tasks", n)
+		}
+	}, "generated-call")
 }

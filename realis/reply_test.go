@@ -139,6 +139,20 @@ func TestRepliesAreUnpackedAndBounded(t *testing.T) {
 	})
 }
 
+func TestDamagedGzipIsABadReply(t *testing.T) {
+	packed := gzipped(encodeReply(tasksMethod, tasksResult(wireTask("t", 0, pending))))
+	wrongSum := bytes.Clone(packed)
+	wrongSum[len(packed)-8]++
+	for _, body := range [][]byte{nil, []byte("it is not gzip"), packed[:len(packed)-4], wrongSum} {
+		scheduler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Encoding", "gzip")
+			page(http.StatusOK, string(body))(w, r)
+		})
+		_, err := clientOf(t, scheduler, realis.Config{RetryFor: -1}).PollTasks(t.Context(), testKey.Query())
+		wantKind(t, err, realis.ErrUnavailable, realis.ErrBadReply)
+	}
+}
+
 // recordedReplies returns, for each method that has a result, its longest reply in each protocol.
 func recordedReplies() map[string][2][]byte {
 	longest := map[string][2][]byte{}

@@ -62,18 +62,31 @@ type ownText struct {
 	from []byte
 }
 
+// The place of the tasks in a reply: the member of the Result union, and the list within it.
+const tasksResult, tasksList = tagStruct | 3, tagList | 1
+
+func newTaskScanner(reply []byte) *taskScanner {
+	return &taskScanner{scanner: scanner{data: reply}, common: interner{}, last: &TaskState{}}
+}
+
 // scanTasks reads a successful reply to getTasksWithoutConfigs or getTasksStatus.
 func scanTasks(method string, reply []byte) (tasks []TaskState, ok bool) {
-	s := &taskScanner{scanner: scanner{data: reply}, common: interner{}, last: &TaskState{}}
-	ok = s.reply(method, tagStruct|3, tagList|1, func() {
-		tasks = makeOrNil[TaskState](s.structs(leastTaskBytes))
-		s.configs = make([]configSlot, len(tasks))
-		for i := 0; i < len(tasks) && !s.gaveUp; i++ {
-			s.task(&tasks[i])
-			s.last = &tasks[i]
-		}
-	})
+	s := newTaskScanner(reply)
+	ok = s.reply(method, tasksResult, tasksList, func() { tasks, _ = s.tasks(s.structs(leastTaskBytes)) })
 	return tasks, ok
+}
+
+// tasks reads n tasks, or those that come before it gives up. It also returns where the last of them ends.
+func (s *taskScanner) tasks(n int) (tasks []TaskState, end int) {
+	tasks, s.configs = makeOrNil[TaskState](n), make([]configSlot, n)
+	for i := range tasks {
+		s.task(&tasks[i])
+		if s.gaveUp {
+			return tasks[:i], end
+		}
+		s.last, end = &tasks[i], s.pos
+	}
+	return tasks, end
 }
 
 func (s *taskScanner) task(t *TaskState) {

@@ -37,5 +37,8 @@ func (ownTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if e.pool == nil {
 		return nil, errors.New("the transport from WrapTransport has replaced the request's context, and must pass it on")
 	}
-	return e.pool.RoundTrip(r)
+	if e.pool.DisableCompression || r.Header.Get("Accept-Encoding") != "" {
+		return e.pool.RoundTrip(r)
+	}
+	return roundTripGzip(e.pool, r)
 }

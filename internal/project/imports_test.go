@@ -48,7 +48,7 @@ var specModules = []string{"github.com/git-pkgs/gitignore"}
 
 var controllerModules = slices.Concat([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, specModules, clientModules)
 
-var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeeper/zk", "github.com/pkg/errors"}
+var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeeper/zk", "github.com/klauspost/compress", "github.com/pkg/errors"}
 
 // pure packages decide, and leave the doing to others.
 var (
