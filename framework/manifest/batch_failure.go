@@ -2,10 +2,10 @@ package manifest
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -139,13 +139,13 @@ func (c *jobChecker) onExitCodes(path string, e *onExitCodes) {
 	}
 }
 
-var qualifiedName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$`)
+var qualifiedName = lazy.Regexp(`^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[A-Za-z0-9]([-\w.]*[A-Za-z0-9])?$`)
 
 func (c *jobChecker) onPodConditions(path string, conditions []podCondition) {
 	c.require(len(conditions) <= maxJobRules, path, "has %d conditions; the limit is %d", len(conditions), maxJobRules)
 	for i, condition := range conditions {
 		at := yamldoc.Index(path, i)
-		c.require(qualifiedName.MatchString(condition.Type), at+".type", "must be a name such as DisruptionTarget, not %s", yamldoc.Quote(condition.Type))
+		c.require(qualifiedName().MatchString(condition.Type), at+".type", "must be a name such as DisruptionTarget, not %s", yamldoc.Quote(condition.Type))
 		c.require(condition.Type != "Initialized", at+".type", "Initialized is not supported; use onExitCodes, with an init container's name as containerName")
 		c.require(slices.Contains([]string{"", "True", "False", "Unknown"}, condition.Status), at+".status",
 			"must be True, False or Unknown, not %s", yamldoc.Quote(condition.Status))

@@ -2,13 +2,13 @@ package manifest
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"text/template/parse"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -43,10 +43,10 @@ func upgradeKatib(d *Document) (*yamldoc.Node, error) {
 		return nil, d.errorf(rawTemplatePath, "must give one document, not %d", len(roots))
 	}
 	trial := roots[0].Edit(func(_ string, n *yamldoc.Node) *yamldoc.Node {
-		if !valueMark.MatchString(n.Text) {
+		if !valueMark().MatchString(n.Text) {
 			return n
 		}
-		return scalar(n.Line, valueMark.ReplaceAllString(n.Text, "$"+placeholderStart+"value$1}"))
+		return scalar(n.Line, valueMark().ReplaceAllString(n.Text, "$"+placeholderStart+"value$1}"))
 	})
 	declared := &yamldoc.Node{Kind: yamldoc.List, Line: raw.Line}
 	for i, reference := range t.references {
@@ -58,7 +58,7 @@ func upgradeKatib(d *Document) (*yamldoc.Node, error) {
 }
 
 // valueMark stands for a trial's value until the text has been parsed, since a placeholder's braces would be YAML's.
-var valueMark = regexp.MustCompile(`SubstormTrialValue(\d+)x`)
+var valueMark = lazy.Regexp(`SubstormTrialValue(\d+)x`)
 
 // goTemplate fills in the forms that only put a trial's values in their places. One that computes with
 // a value would give each trial a document of another shape, which no trialSpec can stand for.
@@ -77,8 +77,8 @@ type goTemplate struct {
 }
 
 func (t *goTemplate) fill(text string) (string, error) {
-	if valueMark.MatchString(text) {
-		return "", fmt.Errorf("cannot hold the text %s", valueMark.FindString(text))
+	if valueMark().MatchString(text) {
+		return "", fmt.Errorf("cannot hold the text %s", valueMark().FindString(text))
 	}
 	tree := parse.New("rawTemplate")
 	tree.Mode = parse.SkipFuncCheck
@@ -104,7 +104,7 @@ func (t *goTemplate) list(list *parse.ListNode) error {
 	return nil
 }
 
-var comparesName = regexp.MustCompile(`^(eq|ne) \.Name ("[^"]*")$`)
+var comparesName = lazy.Regexp(`^(eq|ne) \.Name ("[^"]*")$`)
 
 func (t *goTemplate) node(n parse.Node) error {
 	const all = ".HyperParameters"
@@ -128,7 +128,7 @@ func (t *goTemplate) node(n parse.Node) error {
 			return t.each(n.List)
 		}
 	case *parse.IfNode:
-		if m := comparesName.FindStringSubmatch(n.Pipe.String()); m != nil && t.current != nil {
+		if m := comparesName().FindStringSubmatch(n.Pipe.String()); m != nil && t.current != nil {
 			if (strconv.Quote(t.current.Name) == m[2]) == (m[1] == "eq") {
 				return t.list(n.List)
 			}

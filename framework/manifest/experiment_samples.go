@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/space"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -121,14 +121,14 @@ func (d *Document) addRemarks(sample *Document, first bool) {
 }
 
 // wordMap matches the paths of the values that are text even where YAML would see a null.
-var wordMap = regexp.MustCompile(`\]$|(?:^|\.)(?:env|envFromFile|labels|annotations|nodeSelector|files)\.`)
+var wordMap = lazy.Regexp(`\]$|(?:^|\.)(?:env|envFromFile|labels|annotations|nodeSelector|files)\.`)
 
 // storeTemplate keeps the template as JSON, in which each task lists all its files with their sums.
 // files has them by the path of the map that holds the list.
 func storeTemplate(t *spec.TrialTemplate, template *yamldoc.Node, files map[string][]spec.File) {
 	kept := map[[2]string]bool{}
 	t.TrialSpec = template.Edit(func(path string, n *yamldoc.Node) *yamldoc.Node {
-		if n.Kind == yamldoc.Null && wordMap.MatchString(path) {
+		if n.Kind == yamldoc.Null && wordMap().MatchString(path) {
 			return scalar(n.Line, n.Text)
 		}
 		own, holder := files[path]

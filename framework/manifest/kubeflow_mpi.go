@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -109,7 +109,7 @@ func mountMPIDir(launcher *spec.Task) {
 	}
 }
 
-var mpiFile = regexp.MustCompile(`(^|[^\w./})-])/etc/mpi/(hostfile|discover_hosts\.sh)\b`)
+var mpiFile = lazy.Regexp(`(^|[^\w./})-])/etc/mpi/(hostfile|discover_hosts\.sh)\b`)
 
 func (r *reader) prepareMPIRole(d *Document, s mpiSpec, rep *replica, mainContainer string) error {
 	if rep.role == "Worker" {
@@ -122,7 +122,7 @@ func (r *reader) prepareMPIRole(d *Document, s mpiSpec, rep *replica, mainContai
 		}
 		return withWords(n, func(field, word string) string {
 			const dir = "(SUBSTORM_SANDBOX)/" + training.MPIDir
-			moved := mpiFile.ReplaceAllString(word, "${1}$$"+dir+"/${2}")
+			moved := mpiFile().ReplaceAllString(word, "${1}$$"+dir+"/${2}")
 			if moved != word {
 				d.warnf(rep.path+".template."+container+"."+field, "/etc/mpi is not mounted, and is replaced here by $%s", dir)
 			}
@@ -158,7 +158,7 @@ func prepareMPIWorker(d *Document, rep *replica, mainContainer string) error {
 	case len(words) > 0 && path.Base(words[0]) == "sshd":
 		d.warnf(at+".command", "sshd is not run: ranks start without ssh")
 		container = withStandIn(container)
-	case slices.ContainsFunc(words, sshd.MatchString):
+	case slices.ContainsFunc(words, sshd().MatchString):
 		return d.errorf(at+".command", "seems to start sshd, which cannot run in a task, in a way that cannot be replaced; "+
 			"leave the command out, or start sshd by a plain command in a shell's script")
 	case len(words) > 0 || !container.Get("command").Empty():

@@ -7,19 +7,20 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/script"
 	"github.com/substorm-dev/substorm/framework/training"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // This file takes ssh out of an MPIJob, whose ranks start without it.
 
 var (
-	sshd = regexp.MustCompile(`\bsshd\b|\bssh (?:re)?start\b`)
+	sshd = lazy.Regexp(`\bsshd\b|\bssh (?:re)?start\b`)
 	// awaitsSSHD matches the JSON of a probe that asks whether sshd is up.
-	awaitsSSHD = regexp.MustCompile(`"port":"(?:22|2222|ssh)"|\bsshd?\b|[/ :](?:22|2222)\b`)
+	awaitsSSHD = lazy.Regexp(`"port":"(?:22|2222|ssh)"|\bsshd?\b|[/ :](?:22|2222)\b`)
 	// loopsOnSSHD matches a hook that is one loop, which sleeps until a port of sshd's is open.
-	loopsOnSSHD = regexp.MustCompile(`"(?:while|until) [^;]*[/ :](?:22|2222)\b[^;]*; do sleep [\d.]+; done"\]`)
+	loopsOnSSHD = lazy.Regexp(`"(?:while|until) [^;]*[/ :](?:22|2222)\b[^;]*; do sleep [\d.]+; done"\]`)
 	// needsSSH matches a launcher's own call of ssh, and its choice of ssh for mpirun.
-	needsSSH = regexp.MustCompile(`(?m)(?:^|[;&|(!]|\b(?:until|while|if|do|then))\s*ssh\s|plm_(?:rsh|ssh)_agent[ =]+["']?[rs]sh\b`)
+	needsSSH = lazy.Regexp(`(?m)(?:^|[;&|(!]|\b(?:until|while|if|do|then))\s*ssh\s|plm_(?:rsh|ssh)_agent[ =]+["']?[rs]sh\b`)
 )
 
 // commandLine returns a container's command and then its args, with the path of each word.
@@ -34,7 +35,7 @@ func commandLine(container *yamldoc.Node) (paths, words []string) {
 // withRanksForSSHD returns a worker's container whose script starts the ranks where it started sshd, or nil if it has no such script.
 func withRanksForSSHD(container *yamldoc.Node) *yamldoc.Node {
 	paths, words := commandLine(container)
-	i := slices.IndexFunc(words, sshd.MatchString)
+	i := slices.IndexFunc(words, sshd().MatchString)
 	if i < 0 || !script.IsScript(words, i) {
 		return nil
 	}
@@ -58,15 +59,15 @@ func withoutWaitsForSSHD(d *Document, at string, container *yamldoc.Node) *yamld
 			container = withPath(container, field, nil)
 		}
 	}
-	drop("livenessProbe", awaitsSSHD)
-	drop("startupProbe", awaitsSSHD)
-	drop("lifecycle.postStart", loopsOnSSHD)
+	drop("livenessProbe", awaitsSSHD())
+	drop("startupProbe", awaitsSSHD())
+	drop("lifecycle.postStart", loopsOnSSHD())
 	return container
 }
 
 // warnOfSSH points out a container of the launcher's that would look for sshd in the workers.
 func warnOfSSH(d *Document, at string, container *yamldoc.Node) {
-	if _, words := commandLine(container); needsSSH.MatchString(strings.Join(words, " ")) || slices.ContainsFunc(words, needsSSH.MatchString) {
+	if _, words := commandLine(container); needsSSH().MatchString(strings.Join(words, " ")) || slices.ContainsFunc(words, needsSSH().MatchString) {
 		d.warnf(at, "uses ssh, and the workers run no sshd; take that out, or call substorm-rsh in its place")
 	}
 }

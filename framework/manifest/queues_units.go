@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/queue"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -66,17 +66,17 @@ func otherVendor(name, near string) bool {
 func isSize(r queue.Resource) bool { return r == queue.Memory || r == queue.Disk }
 
 var (
-	queueQuantity = regexp.MustCompile(`^(\d+)\s*([KMGTPE]i|[mkMGTPE])?$`)
-	fraction      = regexp.MustCompile(`^\d*\.\d`)
+	queueQuantity = lazy.Regexp(`^(\d+)\s*([KMGTPE]i|[mkMGTPE])?$`)
+	fraction      = lazy.Regexp(`^\d*\.\d`)
 	queueUnits    = map[string]int64{"": 1, "m": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18,
 		"Ki": 1 << 10, "Mi": 1 << 20, "Gi": 1 << 30, "Ti": 1 << 40, "Pi": 1 << 50, "Ei": 1 << 60}
 )
 
 // parseQueueQuantity reads YuniKorn's quantities, which unlike Kubernetes's are whole numbers. bare says that it had no suffix.
 func parseQueueQuantity(text string, resource queue.Resource, flat bool) (amount int64, bare bool, err error) {
-	parts := queueQuantity.FindStringSubmatch(strings.TrimSpace(text))
+	parts := queueQuantity().FindStringSubmatch(strings.TrimSpace(text))
 	switch {
-	case parts == nil && fraction.MatchString(text):
+	case parts == nil && fraction().MatchString(text):
 		return 0, false, fmt.Errorf("%s is not a whole number; use a smaller unit, as in 500m for half a vcore or 1536Mi for 1.5Gi", yamldoc.Quote(text))
 	case parts == nil:
 		return 0, false, fmt.Errorf("%s is not a whole number from zero up, with or without one of k, M, G, T, P, E, Ki, Mi, Gi, Ti, Pi, Ei", yamldoc.Quote(text))

@@ -2,11 +2,11 @@ package manifest
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/queuelabel"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -14,7 +14,7 @@ import (
 
 const kueueTimeLimit = "kueue.x-k8s.io/max-exec-time-seconds"
 
-var schedulerKey = regexp.MustCompile(`^(?:kueue\.x-k8s\.io|yunikorn\.apache\.org|(?:scheduling\.)?volcano\.sh|scheduling\.(?:x-)?k8s\.io)/`)
+var schedulerKey = lazy.Regexp(`^(?:kueue\.x-k8s\.io|yunikorn\.apache\.org|(?:scheduling\.)?volcano\.sh|scheduling\.(?:x-)?k8s\.io)/`)
 
 // readSchedulerLabels gives the Framework the queue that its pods ask for, and sets aside what only those schedulers act on.
 func readSchedulerLabels(d *Document) error {
@@ -42,7 +42,7 @@ func readSchedulerLabel(d *Document, path, key string, asked map[string]string) 
 		// Programs have their own uses for so plain a label, so pods may differ in it. As in YuniKorn, the first counts.
 		m.Labels = merged(map[string]string{key: value}, m.Labels)
 	case !slices.Contains(queuelabel.Keys, key):
-		if schedulerKey.MatchString(key) {
+		if schedulerKey().MatchString(key) {
 			d.ignored = append(d.ignored, ignoredField{path, key})
 		}
 	case asked[key] == "":

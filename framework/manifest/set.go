@@ -3,11 +3,11 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -66,14 +66,14 @@ func parseSetting(text string) (s setting, err error) {
 
 var (
 	// pathStep matches .key, in which \. is a dot, or [0], ["key"] or ['key'].
-	pathStep = regexp.MustCompile(`^(?:\.((?:\\\.|[^\s.\[\]\\])+)|\[(\d{1,9})\]|\["([^"]+)"\]|\['([^']+)'\])`)
+	pathStep = lazy.Regexp(`^(?:\.((?:\\\.|[^\s.\[\]\\])+)|\[(\d{1,9})\]|\["([^"]+)"\]|\['([^']+)'\])`)
 	// dottedMaps hold only text, under keys that mostly have dots. So whatever follows one in a path is a single key.
 	dottedMaps = []string{"labels", "annotations", "nodeSelector", "limits", "requests"}
 )
 
 func parsePath(path string) (steps []step, _ error) {
 	for rest := "." + path; rest != ""; {
-		found := pathStep.FindStringSubmatch(rest)
+		found := pathStep().FindStringSubmatch(rest)
 		if found == nil {
 			return nil, fmt.Errorf(`the path cannot be read at %s; write one such as spec.taskRoles[0].task.env.LR or metadata.labels["a.b"]`,
 				yamldoc.Quote(strings.TrimPrefix(rest, ".")))

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/pod"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -78,7 +78,7 @@ func (r *reader) storage(d *Document) pod.Storage {
 	}
 }
 
-var configMapName = regexp.MustCompile(`\.configMap(?:Ref|KeyRef)?\.name$`)
+var configMapName = lazy.Regexp(`\.configMap(?:Ref|KeyRef)?\.name$`)
 
 // keepStorage puts into an Experiment what its trials will need to find their volumes. A template with no pod needs nothing.
 func (r *reader) keepStorage(d *Document, kept *spec.TrialDefaults) error {
@@ -87,7 +87,7 @@ func (r *reader) keepStorage(d *Document, kept *spec.TrialDefaults) error {
 	named := map[string]bool{}
 	d.root.Get(trialSpecPath).Edit(func(path string, n *yamldoc.Node) *yamldoc.Node {
 		hasPod = hasPod || strings.HasSuffix(path, ".spec.containers")
-		if configMapName.MatchString(path) {
+		if configMapName().MatchString(path) {
 			named[n.Text] = true
 		}
 		return n

@@ -11,6 +11,7 @@ import (
 
 	"github.com/substorm-dev/substorm/framework/manifest/internal/script"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -20,17 +21,17 @@ const (
 )
 
 var (
-	placeholder = regexp.MustCompile(`\$\{trialParameters\.([^{}]*)\}`)
+	placeholder = lazy.Regexp(`\$\{trialParameters\.([^{}]*)\}`)
 	// strayPlaceholder matches what is left of a misspelt placeholder, and a reference that is not used as one.
-	strayPlaceholder = regexp.MustCompile(`(?i)\$[{(]\s*trial_?(?:Parameters?|Spec)\.[^\s})]*[})]?`)
+	strayPlaceholder = lazy.Regexp(`(?i)\$[{(]\s*trial_?(?:Parameters?|Spec)\.[^\s})]*[})]?`)
 	// fixedField matches the paths that are settled at submission.
-	fixedField = regexp.MustCompile(`^(?:apiVersion|kind)$|\.files\[\d+\]`)
+	fixedField = lazy.Regexp(`^(?:apiVersion|kind)$|\.files\[\d+\]`)
 	// wordField matches the paths whose text goes to a process, perhaps by way of a shell or of $(VAR).
-	wordField = regexp.MustCompile(`\.(?:(?:command|args)(?:\[\d+\])?|env\[\d+\]\.value|workingDir)$|(?:\.task|\.processes\[\d+\])\.env\.`)
+	wordField = lazy.Regexp(`\.(?:(?:command|args)(?:\[\d+\])?|env\[\d+\]\.value|workingDir)$|(?:\.task|\.processes\[\d+\])\.env\.`)
 	// plainValue matches the values that mean only themselves, wherever they stand.
-	plainValue = regexp.MustCompile(`^[\pL\pN_.+/:@=-]+$`)
+	plainValue = lazy.Regexp(`^[\pL\pN_.+/:@=-]+$`)
 	// plainDirectory is the start of a value that may be the path of a volume.
-	plainDirectory = regexp.MustCompile(`^/[\w./-]*/`)
+	plainDirectory = lazy.Regexp(`^/[\w./-]*/`)
 )
 
 // checkPlaceholders compares the placeholders in an Experiment's template with those that it declares.
@@ -55,13 +56,13 @@ func checkPlaceholders(d *Document, template *yamldoc.Node) (err error) {
 		if err != nil {
 			return n
 		}
-		for _, match := range placeholder.FindAllStringSubmatch(n.Text, -1) {
+		for _, match := range placeholder().FindAllStringSubmatch(n.Text, -1) {
 			used[match[1]] = true
 			if !slices.ContainsFunc(declared, func(p spec.TrialParameter) bool { return p.Name == match[1] }) {
 				fail(path, "%s", undeclared(match[1], declared))
 			}
 		}
-		if stray := strayPlaceholder.FindString(placeholder.ReplaceAllString(n.Text, " ")); stray != "" {
+		if stray := strayPlaceholder().FindString(placeholder().ReplaceAllString(n.Text, " ")); stray != "" {
 			fail(path, "%s is not a placeholder; write ${trialParameters.NAME}, and for ${trialSpec.X} make that its reference", yamldoc.Quote(stray))
 		}
 		return n
@@ -136,7 +137,7 @@ func (s *substitution) intoTemplate(d *Document) (err error) {
 		if !strings.Contains(n.Text, placeholderStart) {
 			return n
 		}
-		return scalar(n.Line, placeholder.ReplaceAllStringFunc(n.Text, func(match string) string {
+		return scalar(n.Line, placeholder().ReplaceAllStringFunc(n.Text, func(match string) string {
 			text, problem := s.standIn(path, match[len(placeholderStart):len(match)-1])
 			if problem != "" && err == nil {
 				err = d.errorf(path, "%s", problem)
@@ -156,14 +157,14 @@ func (s *substitution) standIn(path, name string) (text, problem string) {
 		return "", fmt.Sprintf("brings the values that are put into a trial past the limit of %d MiB", yamldoc.MaxBytes>>20)
 	case !ok:
 		return "", undeclared(name, s.declared)
-	case fixedField.MatchString(path):
+	case fixedField().MatchString(path):
 		return "", "cannot hold a placeholder, since it is settled at submission; to choose among files, list their directory"
 	case strings.Contains(value, "{{FC_") || strings.Contains(value, "{{") && strings.Contains(path, ".roster."):
 		return "", fmt.Sprintf("the value %s would not arrive as it is written, since its {{ starts a placeholder here", yamldoc.Quote(value))
-	case plainValue.MatchString(value) || !wordField.MatchString(path):
+	case plainValue().MatchString(value) || !wordField().MatchString(path):
 		return value, ""
 	}
-	directory, token := plainDirectory.FindString(value), fmt.Sprint(s.prefix, "x", len(s.held), "%")
+	directory, token := plainDirectory().FindString(value), fmt.Sprint(s.prefix, "x", len(s.held), "%")
 	s.held[token], s.where[token] = value[len(directory):], path
 	return directory + token, ""
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/segmentio/encoding/json"
 
+	"github.com/substorm-dev/substorm/framework/internal/rowjson"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 )
 
@@ -66,7 +66,7 @@ func newDatabase(pool *pgxpool.Pool, closePool func()) *database {
 
 func (db *database) Close() error { return db.close() }
 
-func (db *database) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
+func (db *database) Unmarshal(data []byte, into any) error { return rowjson.Unmarshal(data, into) }
 
 // Compact leaves the work to PostgreSQL's autovacuum.
 func (db *database) Compact(context.Context) error { return nil }

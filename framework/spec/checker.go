@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework/internal/patterns"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // FieldError is what is wrong with one field of a spec.
@@ -69,23 +70,23 @@ func (c *checker) pattern(path, text string) int {
 
 // nameRule is a pattern with its description.
 type nameRule struct {
-	pattern *regexp.Regexp
-	// longest is a number of bytes. Counting them in the pattern would slow every program's start.
+	pattern func() *regexp.Regexp
+	// longest is a number of bytes. Counting them in the pattern would make it slow to compile.
 	longest int
 	says    string
 }
 
 func (c *checker) name(path, value string, rule nameRule) {
 	c.require(value != "", path, "is missing")
-	c.require(len(value) <= rule.longest && rule.pattern.MatchString(value), path, "%q must be %s", value, rule.says)
+	c.require(len(value) <= rule.longest && rule.pattern().MatchString(value), path, "%q must be %s", value, rule.says)
 }
 
-var standing = nameRule{regexp.MustCompile(`^(none|run\d+-gen\d+-\S+)$`), 100, "what a plan gave, such as none or run1-gen3-5d41402a"}
+var standing = nameRule{lazy.Regexp(`^(none|run\d+-gen\d+-\S+)$`), 100, "what a plan gave, such as none or run1-gen3-5d41402a"}
 
 // maxSharedWith bounds the groups with which one object is shared.
 const maxSharedWith = 32
 
-var groupName = nameRule{regexp.MustCompile(`^[^\pC\s](?:\PC*[^\pC\s])?$`), 256, "the name of a group: one line of at most 256 bytes, with no space at either end"}
+var groupName = nameRule{lazy.Regexp(`^[^\pC\s](?:\PC*[^\pC\s])?$`), 256, "the name of a group: one line of at most 256 bytes, with no space at either end"}
 
 // request checks the fields that are about one submission, and whom it is shared with.
 func (c *checker) request(m *Metadata) {
@@ -108,7 +109,7 @@ func (c *checker) objectName(m *Metadata, rule nameRule) {
 		return
 	}
 	name := m.SampleName()
-	c.require(len(name) <= rule.longest && rule.pattern.MatchString(name), "metadata.generateName",
+	c.require(len(name) <= rule.longest && rule.pattern().MatchString(name), "metadata.generateName",
 		"%q and the %d characters that are added to it must be %s", m.GenerateName, GeneratedSuffix, rule.says)
 }
 

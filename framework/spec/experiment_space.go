@@ -4,9 +4,10 @@ import (
 	"cmp"
 	"math"
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const (
@@ -15,7 +16,7 @@ const (
 )
 
 // boundPattern has lengths that keep every bound, and the difference of any two, well within a float64.
-var boundPattern = regexp.MustCompile(`^[+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?0?\d{1,2})?$`)
+var boundPattern = lazy.Regexp(`^[+-]?(?:\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:[eE][+-]?0?\d{1,2})?$`)
 
 func (c *checker) parameters(at string, parameters []Parameter) {
 	c.require(len(parameters) > 0, at, "needs at least one parameter")
@@ -50,7 +51,7 @@ func (c *checker) boundedSpace(at string, kind ParameterType, s FeasibleSpace) {
 func (c *checker) bound(at string, kind ParameterType, text string) *big.Rat {
 	c.require(text != "", at, "is missing")
 	number := new(big.Rat)
-	if boundPattern.MatchString(text) {
+	if boundPattern().MatchString(text) {
 		number.SetString(text)
 	} else {
 		c.require(false, at, "%.60q is not a number such as 10, 0.5 or 1e-4", text)

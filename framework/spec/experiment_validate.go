@@ -7,9 +7,10 @@ import (
 	"math"
 	"path"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const maxParallelTrials, maxInitialTrials = 10_000, 1000
@@ -17,7 +18,7 @@ const maxParallelTrials, maxInitialTrials = 10_000, 1000
 var (
 	// The length is Katib's, and leaves room for a trial's suffix.
 	experimentName = nameRule{dottedName.pattern, 40, "at most 40 letters, digits, dots and hyphens, and start with a letter or digit"}
-	trialReference = regexp.MustCompile(`^\$\{trialSpec\.(?:Name|Namespace|Kind|APIVersion|(?:Labels|Annotations)\[.+\])\}$`)
+	trialReference = lazy.Regexp(`^\$\{trialSpec\.(?:Name|Namespace|Kind|APIVersion|(?:Labels|Annotations)\[.+\])\}$`)
 )
 
 // Validate returns the first thing wrong with the Experiment as a *FieldError, or nil. Fields that have a default
@@ -103,7 +104,7 @@ func (c *checker) trialTemplate(at string, t *TrialTemplate, parameters []Parame
 		c.uniqueName(field+".name", p.Name, names)
 		c.require(!strings.ContainsAny(p.Name, "{}"), field+".name", "%q must hold no braces", p.Name)
 		c.require(p.Reference != "", field+".reference", "is missing")
-		c.require(trialReference.MatchString(p.Reference) || slices.ContainsFunc(parameters, func(q Parameter) bool { return q.Name == p.Reference }),
+		c.require(trialReference().MatchString(p.Reference) || slices.ContainsFunc(parameters, func(q Parameter) bool { return q.Name == p.Reference }),
 			field+".reference", "%q is neither one of spec.parameters nor ${trialSpec.X}, where X is Name, Namespace, Kind, APIVersion, Labels[key] or Annotations[key]", p.Reference)
 		referenced[p.Reference] = true
 	}

@@ -2,15 +2,16 @@ package spec
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const maxStages = 1000
 
 // stagePlaceholder matches the placeholders whose value would differ from stage to stage.
-var stagePlaceholder = regexp.MustCompile(`\{\{FC_(?:TASK|POD|CONFIGMAP)\w*\}\}`)
+var stagePlaceholder = lazy.Regexp(`\{\{FC_(?:TASK|POD|CONFIGMAP)\w*\}\}`)
 
 // Validate returns the first thing wrong with the Pipeline or one of its templates as a *FieldError, or nil.
 // Fields that have a default may be unset.
@@ -42,7 +43,7 @@ func (p *Pipeline) ValidateGraph() error {
 
 	s := &p.Spec
 	c.sharedDir(s.SharedDir)
-	c.require(!stagePlaceholder.MatchString(s.SharedDir), "spec.sharedDir", "cannot hold %s, because all stages share it", stagePlaceholder.FindString(s.SharedDir))
+	c.require(!stagePlaceholder().MatchString(s.SharedDir), "spec.sharedDir", "cannot hold %s, because all stages share it", stagePlaceholder().FindString(s.SharedDir))
 	c.require(s.ExecutionType == "" || slices.Contains(executionOrder, s.ExecutionType),
 		"spec.executionType", "must be Create, Start or Stop, not %q", s.ExecutionType)
 	c.require(len(s.Stages) > 0, "spec.stages", "needs at least one stage")

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // Cores is an amount of CPU. A spec file writes it as a Kubernetes quantity: 2, 0.5 or 500m.
@@ -25,7 +27,7 @@ const (
 	TiB
 )
 
-var quantityPattern = regexp.MustCompile(`^([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[mkMGTPE])?$`)
+var quantityPattern = lazy.Regexp(`^([+-]?(?:\d{1,30}\.?\d{0,30}|\.\d{1,30})(?:[eE][+-]?\d{1,2})?)([KMGTPE]i|[mkMGTPE])?$`)
 
 var quantityUnits = map[string]*big.Rat{
 	"": big.NewRat(1, 1), "m": big.NewRat(1, 1000),
@@ -37,7 +39,7 @@ var quantityUnits = map[string]*big.Rat{
 
 // parseQuantity reads a positive quantity exactly. Zero is refused because in Go it means "not set".
 func parseQuantity(text, examples string) (*big.Rat, error) {
-	parts := quantityPattern.FindStringSubmatch(strings.TrimSpace(text))
+	parts := quantityPattern().FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		return nil, fmt.Errorf("%q is not a quantity such as %s", text, examples)
 	}
@@ -50,6 +52,13 @@ func parseQuantity(text, examples string) (*big.Rat, error) {
 
 // UnmarshalText reads a quantity.
 func (c *Cores) UnmarshalText(text []byte) error {
+	// Every stored spec has this form, for which exact arithmetic would give the same, slowly.
+	if len(text) <= 30 && len(bytes.Trim(text, "0123456789.")) == 0 {
+		if cores, err := strconv.ParseFloat(string(text), 64); err == nil && cores > 0 {
+			*c = Cores(cores)
+			return nil
+		}
+	}
 	value, err := parseQuantity(string(text), "2, 0.5 or 500m")
 	if err != nil {
 		return err
@@ -64,6 +73,10 @@ func (c *Cores) UnmarshalJSON(data []byte) error { return unmarshalQuantity(data
 
 // UnmarshalText reads a quantity, rounding up to a whole byte.
 func (b *Bytes) UnmarshalText(text []byte) error {
+	if whole, ok := wholeUnits(string(text)); ok {
+		*b = whole
+		return nil
+	}
 	value, err := parseQuantity(string(text), "256Mi, 1.5Gi or 2G")
 	if err != nil {
 		return err
@@ -83,6 +96,18 @@ func (b *Bytes) UnmarshalText(text []byte) error {
 	}
 	*b = Bytes(whole.Int64())
 	return nil
+}
+
+// wholeUnits reads what Bytes.String writes, without exact arithmetic, which took a third of the time to decode a stored spec.
+func wholeUnits(text string) (_ Bytes, ok bool) {
+	suffix := strings.TrimLeft(text, "0123456789")
+	n, err := strconv.ParseInt(strings.TrimSuffix(text, suffix), 10, 64)
+	unit := quantityUnits[suffix]
+	if err != nil || n == 0 || len(text) > 30 || unit == nil || !unit.IsInt() {
+		return 0, false
+	}
+	size := unit.Num().Int64()
+	return Bytes(n * size), n <= math.MaxInt64/size
 }
 
 // UnmarshalJSON reads a quantity, quoted or not.
@@ -107,6 +132,9 @@ func unmarshalQuantity(data []byte, parse func([]byte) error) error {
 	}
 	if !bytes.HasPrefix(data, []byte(`"`)) {
 		return parse(data)
+	}
+	if len(data) > 1 && !bytes.Contains(data, []byte(`\`)) {
+		return parse(data[1 : len(data)-1])
 	}
 	var text string
 	if err := json.Unmarshal(data, &text); err != nil {

@@ -2,9 +2,10 @@ package spec
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const (
@@ -16,10 +17,10 @@ const (
 )
 
 var (
-	objectName = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]*$`), 63, "at most 63 letters, digits and hyphens, and not start with a hyphen"}
-	dottedName = nameRule{regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9.-]*$`), 63, "at most 63 letters, digits, dots and hyphens, and start with a letter or digit"}
-	auroraName = nameRule{regexp.MustCompile(`^[\w.-]+$`), 255, "at most 255 letters, digits, underscores, dots and hyphens"}
-	queuePath  = nameRule{regexp.MustCompile(`^[\w:#/@.-]+$`), 1000, "the name or path of a queue, such as root.research"}
+	objectName = nameRule{lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9-]*$`), 63, "at most 63 letters, digits and hyphens, and not start with a hyphen"}
+	dottedName = nameRule{lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9.-]*$`), 63, "at most 63 letters, digits, dots and hyphens, and start with a letter or digit"}
+	auroraName = nameRule{lazy.Regexp(`^[\w.-]+$`), 255, "at most 255 letters, digits, underscores, dots and hyphens"}
+	queuePath  = nameRule{lazy.Regexp(`^[\w:#/@.-]+$`), 1000, "the name or path of a queue, such as root.research"}
 
 	executionOrder = []ExecutionType{ExecutionCreate, ExecutionStart, ExecutionStop}
 )

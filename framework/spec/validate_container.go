@@ -2,15 +2,16 @@ package spec
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const maxVolumes = 200
 
 var (
-	imageName  = nameRule{regexp.MustCompile(`^\w[\w./:@-]*$`), 1000, "an image reference such as python:3.12"}
+	imageName  = nameRule{lazy.Regexp(`^\w[\w./:@-]*$`), 1000, "an image reference such as python:3.12"}
 	memoryName = nameRule{processName.pattern, 100, processName.says}
 )
 

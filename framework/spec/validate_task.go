@@ -4,9 +4,10 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const (
@@ -21,12 +22,12 @@ const (
 var (
 	tooManyFiles = fmt.Sprintf("a task's files exceed the limit of %d files and %v in all; use fetch or sharedDir for data", MaxFiles, MaxFileBytes)
 
-	processName  = nameRule{regexp.MustCompile(`^\w[\w.-]*$`), 100, "at most 100 letters, digits, underscores, dots and hyphens, and not start with a dot or hyphen"}
-	portName     = nameRule{regexp.MustCompile(`^[A-Za-z][\w-]*$`), 63, "a name that starts with a letter, such as http: Aurora picks the number"}
-	variableName = nameRule{regexp.MustCompile(`^[A-Za-z_][\w.-]*$`), math.MaxInt, "letters, digits, underscores, dots and hyphens, and start with a letter or underscore"}
-	shellName    = nameRule{regexp.MustCompile(`^[A-Za-z_]\w*$`), math.MaxInt, "letters, digits and underscores, and not start with a digit"}
-	httpPath     = nameRule{regexp.MustCompile(`^/[!-~]*$`), math.MaxInt, "a path that starts with /, in ASCII with no spaces"}
-	sha256Sum    = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	processName  = nameRule{lazy.Regexp(`^\w[\w.-]*$`), 100, "at most 100 letters, digits, underscores, dots and hyphens, and not start with a dot or hyphen"}
+	portName     = nameRule{lazy.Regexp(`^[A-Za-z][\w-]*$`), 63, "a name that starts with a letter, such as http: Aurora picks the number"}
+	variableName = nameRule{lazy.Regexp(`^[A-Za-z_][\w.-]*$`), math.MaxInt, "letters, digits, underscores, dots and hyphens, and start with a letter or underscore"}
+	shellName    = nameRule{lazy.Regexp(`^[A-Za-z_]\w*$`), math.MaxInt, "letters, digits and underscores, and not start with a digit"}
+	httpPath     = nameRule{lazy.Regexp(`^/[!-~]*$`), math.MaxInt, "a path that starts with /, in ASCII with no spaces"}
+	sha256Sum    = lazy.Regexp(`^[0-9a-f]{64}$`)
 )
 
 func (c *checker) task(at string, t *Task) {
@@ -212,7 +213,7 @@ func (c *checker) files(at string, files []File) {
 		}
 		top, _, _ := strings.Cut(file.Path, "/")
 		c.require(top != ".logs" && top != ".substorm", field, "%s is reserved in a sandbox", top)
-		c.require(file.Content != nil || sha256Sum.MatchString(file.SHA256), field, "%s has no content; set Content, or use ReadFiles", file.Path)
+		c.require(file.Content != nil || sha256Sum().MatchString(file.SHA256), field, "%s has no content; set Content, or use ReadFiles", file.Path)
 		c.require(!isFile[file.Path] && !isDir[file.Path], field, "duplicate path %q", file.Path)
 		isFile[file.Path] = true
 		for end := strings.LastIndexByte(file.Path, '/'); end > 0 && !isDir[file.Path[:end]]; end = strings.LastIndexByte(file.Path[:end], '/') {

@@ -10,9 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/segmentio/encoding/json"
-
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/rowjson"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 )
@@ -67,8 +66,7 @@ func (db *database) Close() (err error) {
 	return err
 }
 
-// Unmarshal is several times as fast as encoding/json, which would take most of the time of a restart.
-func (db *database) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
+func (db *database) Unmarshal(data []byte, into any) error { return rowjson.Unmarshal(data, into) }
 
 func (db *database) Read(ctx context.Context, body func(rows.Tx) error) error {
 	return db.read(ctx, func(t *tx) error { return body(t) })

@@ -18,7 +18,7 @@ var folders = []string{"internal", "thermos", "realis", "local", "framework", "c
 // layers runs from the bottom up. A package belongs to the longest entry that it lies
 // within, and imports only from that entry and from the layers below.
 var layers = [][]string{
-	{"framework/internal/patterns"},
+	{"framework/internal/patterns", "internal/lazy"},
 	{"internal", "framework/spec", "realis/aurora"},
 	{"thermos", "framework/internal/queueing", "framework/internal/taskspec", "framework/internal/roster"},
 	{"realis", "framework/explain", "framework/queue", "framework/training"},

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Decoder fills Go values from Nodes. Its zero value is ready to use.
@@ -30,7 +31,7 @@ func Decode[T any](d Decoder, n *Node, path string, into *T) error {
 	if n == nil || n.Kind == Null {
 		return nil
 	}
-	run := decoding{Decoder: d, root: reflect.TypeFor[T](), rootPath: path, fields: map[reflect.Type][]field{}}
+	run := decoding{Decoder: d, root: reflect.TypeFor[T](), rootPath: path}
 	run.note(run.decode(n, place{path, n.Line}, reflect.ValueOf(into).Elem()))
 	return Join(run.faults)
 }
@@ -59,7 +60,6 @@ type decoding struct {
 	Decoder
 	root     reflect.Type
 	rootPath string
-	fields   map[reflect.Type][]field
 	faults   []*Error
 }
 
@@ -97,7 +97,7 @@ func (d *decoding) decode(n *Node, at place, v reflect.Value) error {
 	switch v.Kind() {
 	case reflect.Struct:
 		u, ok := reflect.TypeAssert[json.Unmarshaler](v.Addr())
-		if ok && (n.Kind != Map || len(d.fieldsOf(v.Type())) == 0) {
+		if ok && (n.Kind != Map || len(fieldsOf(v.Type())) == 0) {
 			return d.shorthand(n, at, u, v.Type())
 		}
 		return d.structure(n, at, v)
@@ -112,7 +112,7 @@ func (d *decoding) decode(n *Node, at place, v reflect.Value) error {
 func (d *decoding) shorthand(n *Node, at place, u json.Unmarshaler, t reflect.Type) error {
 	var data []byte
 	var err error
-	switch hasFields := len(d.fieldsOf(t)) > 0; {
+	switch hasFields := len(fieldsOf(t)) > 0; {
 	case n.Kind == Scalar:
 		data, err = json.Marshal(n.Text)
 	case hasFields:
@@ -134,13 +134,13 @@ func (d *decoding) shorthand(n *Node, at place, u json.Unmarshaler, t reflect.Ty
 }
 
 func (d *decoding) structure(n *Node, at place, v reflect.Value) error {
-	if n.Kind == Scalar && oddSpace.MatchString(n.Text) {
+	if n.Kind == Scalar && oddSpace().MatchString(n.Text) {
 		return errorf(at.line, at.path, "must be a map of fields; %s", oddSpaces)
 	}
 	if n.Kind != Map {
 		return at.wants("a map of fields", n)
 	}
-	fields := d.fieldsOf(v.Type())
+	fields := fieldsOf(v.Type())
 	for _, entry := range n.Entries {
 		here := place{Field(at.path, entry.Key), entry.Line}
 		i := slices.IndexFunc(fields, func(f field) bool { return f.name == entry.Key })
@@ -212,21 +212,23 @@ type field struct {
 	typ   reflect.Type
 }
 
-func (d *decoding) fieldsOf(t reflect.Type) []field {
-	fields, ok := d.fields[t]
-	if ok {
-		return fields
+// knownFields has the result of fieldsOf for each struct type.
+var knownFields sync.Map
+
+func fieldsOf(t reflect.Type) (fields []field) {
+	if known, ok := knownFields.Load(t); ok {
+		return known.([]field)
 	}
 	for f := range t.Fields() {
 		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 		if name == "" && f.Anonymous && f.Type.Kind() == reflect.Struct {
-			for _, inner := range d.fieldsOf(f.Type) {
+			for _, inner := range fieldsOf(f.Type) {
 				fields = append(fields, field{inner.name, slices.Concat(f.Index, inner.index), inner.typ})
 			}
 		} else if name != "" && name != "-" && f.IsExported() {
 			fields = append(fields, field{name, f.Index, f.Type})
 		}
 	}
-	d.fields[t] = fields
+	knownFields.Store(t, fields)
 	return fields
 }

@@ -2,8 +2,9 @@ package yamldoc
 
 import (
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // Limits on one file.
@@ -118,11 +119,11 @@ func hasContent(line string) bool {
 }
 
 // startsAsJSON matches an object's first quoted key or a comment, perhaps within a list.
-var startsAsJSON = regexp.MustCompile(`^[\s\[]*(?:\{\s*"|(?:\{\s*)?/[/*])`)
+var startsAsJSON = lazy.Regexp(`^[\s\[]*(?:\{\s*"|(?:\{\s*)?/[/*])`)
 
 // parse does not leave JSON to the YAML parser, which lacks its comments and some of its escapes.
 func (s section) parse(used *size) ([]*Node, error) {
-	if startsAsJSON.MatchString(s.text) {
+	if startsAsJSON().MatchString(s.text) {
 		return parseJSON(s, used)
 	}
 	n, err := parseYAML(s, used)

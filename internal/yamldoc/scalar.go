@@ -6,8 +6,9 @@ import (
 	"math"
 	"math/big"
 	"reflect"
-	"regexp"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 func decodeScalar(n *Node, at place, v reflect.Value) error {
@@ -59,15 +60,15 @@ func decodeBool(n *Node, at place, v reflect.Value) error {
 const maxNumber = 400
 
 var (
-	decimalNumber  = regexp.MustCompile(`^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?$`)
-	prefixedNumber = regexp.MustCompile(`^[+-]?0(?:x[[:xdigit:]]+|o[0-7]+|b[01]+)$`)
-	groupedNumber  = regexp.MustCompile(`^[+-]?\d+(?:_\d+)+(?:\.\d*)?$`)
-	octalNumber    = regexp.MustCompile(`^[+-]?0+[1-7][0-7]{1,18}$`)
+	decimalNumber  = lazy.Regexp(`^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,4})?$`)
+	prefixedNumber = lazy.Regexp(`^[+-]?0(?:x[[:xdigit:]]+|o[0-7]+|b[01]+)$`)
+	groupedNumber  = lazy.Regexp(`^[+-]?\d+(?:_\d+)+(?:\.\d*)?$`)
+	octalNumber    = lazy.Regexp(`^[+-]?0+[1-7][0-7]{1,18}$`)
 )
 
 // checkOctal refuses a number that YAML 1.1 and YAML 1.2 read differently.
 func checkOctal(text string) error {
-	if !octalNumber.MatchString(text) {
+	if !octalNumber().MatchString(text) {
 		return nil
 	}
 	decimal, _ := new(big.Int).SetString(text, 10)
@@ -81,13 +82,13 @@ func decodeNumber(n *Node, at place, v reflect.Value) error {
 		wanted = "a number"
 	}
 	text := strings.TrimSpace(n.Text)
-	if groupedNumber.MatchString(text) {
+	if groupedNumber().MatchString(text) {
 		text = strings.ReplaceAll(text, "_", "")
 	}
 	if err := checkOctal(text); err != nil {
 		return at.wrap(err)
 	}
-	if len(text) > maxNumber || !decimalNumber.MatchString(text) && !prefixedNumber.MatchString(text) {
+	if len(text) > maxNumber || !decimalNumber().MatchString(text) && !prefixedNumber().MatchString(text) {
 		return at.wants(wanted, n)
 	}
 	number, ok := new(big.Rat).SetString(text)

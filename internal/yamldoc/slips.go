@@ -2,21 +2,22 @@ package yamldoc
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // This file refuses what is valid YAML, but nearly always means something else than its author saw.
 
 var (
 	// A curly quote opens the text, and either closes it too or is not closed at all.
-	curlyQuoted = regexp.MustCompile(`^[“”„‘](?s:.*[“”‘’]|[^“”‘’]*)$`)
+	curlyQuoted = lazy.Regexp(`^[“”„‘](?s:.*[“”‘’]|[^“”‘’]*)$`)
 	// An odd space stands where a plain one would have been no part of the text.
-	oddlySpaced = regexp.MustCompile(`^[\x{a0}\x{202f}\x{3000}]|[\x{a0}\x{202f}\x{3000}](?:$|#)`)
+	oddlySpaced = lazy.Regexp(`^[\x{a0}\x{202f}\x{3000}]|[\x{a0}\x{202f}\x{3000}](?:$|#)`)
 )
 
 const (
@@ -36,9 +37,9 @@ func checkScalar(y *yaml.Node, n *Node, path string) error {
 		return errorf(n.Line, path, "YAML takes %s for an anchor, which leaves no value; put it in quotes", Quote("&"+y.Anchor))
 	case strings.ContainsAny(y.LineComment, `"'`) && cutByComment(y):
 		return errorf(n.Line, path, "YAML takes %s for a comment, even within the value's own quotes; put the whole value in quotes", Quote(y.LineComment))
-	case curlyQuoted.MatchString(n.Text):
+	case curlyQuoted().MatchString(n.Text):
 		return errorf(n.Line, path, "in %s, %s; %s", Quote(n.Text), curlyQuotes, ifMeant)
-	case strings.ContainsAny(n.Text, "\u00a0\u202f\u3000") && oddlySpaced.MatchString(n.Text):
+	case strings.ContainsAny(n.Text, "\u00a0\u202f\u3000") && oddlySpaced().MatchString(n.Text):
 		return errorf(n.Line, path, "in %s, %s; %s", Quote(n.Text), oddSpaces, ifMeant)
 	}
 	return nil

@@ -3,9 +3,10 @@ package yamldoc
 import (
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // advise returns the end of the message about an unknown key of the struct t at path.
@@ -13,7 +14,7 @@ func (d *decoding) advise(t reflect.Type, path, key string) string {
 	if hint, ok := d.Hints[t][key]; ok {
 		return "; " + hint
 	}
-	if oddSpace.MatchString(key) {
+	if oddSpace().MatchString(key) {
 		return "; " + oddSpaces
 	}
 	known := d.keysOf(t)
@@ -34,20 +35,20 @@ func (d *decoding) advise(t reflect.Type, path, key string) string {
 
 func (d *decoding) keysOf(t reflect.Type) []string {
 	keys := slices.Clone(d.Skip[t])
-	for _, f := range d.fieldsOf(t) {
+	for _, f := range fieldsOf(t) {
 		keys = append(keys, f.name)
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
 
-var listIndex = regexp.MustCompile(`\[\d+\]`)
+var listIndex = lazy.Regexp(`\[\d+\]`)
 
 // homeOf says where key is known, choosing the place fewest steps from path.
 func (d *decoding) homeOf(key, path string) string {
-	from := strings.Split(listIndex.ReplaceAllString(path, "[]"), ".")
+	from := strings.Split(listIndex().ReplaceAllString(path, "[]"), ".")
 	best, fewest := "", -1
-	d.walk(d.root, listIndex.ReplaceAllString(d.rootPath, "[]"), nil, func(t reflect.Type, at string) {
+	d.walk(d.root, listIndex().ReplaceAllString(d.rootPath, "[]"), nil, func(t reflect.Type, at string) {
 		if !slices.Contains(d.keysOf(t), key) {
 			return
 		}
@@ -80,7 +81,7 @@ func (d *decoding) walk(t reflect.Type, path string, above []reflect.Type, visit
 		d.walk(t.Elem(), path+".*", above, visit)
 	case reflect.Struct:
 		visit(t, path)
-		for _, f := range d.fieldsOf(t) {
+		for _, f := range fieldsOf(t) {
 			if !slices.Contains(d.Skip[t], f.name) {
 				d.walk(f.typ, Field(path, f.name), above, visit)
 			}

@@ -2,17 +2,18 @@ package yamldoc
 
 import (
 	"fmt"
-	"regexp"
 	"sort"
 	"strconv"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
-var parserMessage = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
+var parserMessage = lazy.Regexp(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
 // syntaxError gives the parser's complaint its line and, for the usual slips, a remedy.
 func syntaxError(s section, cause error) error {
-	parts := parserMessage.FindStringSubmatch(cause.Error())
+	parts := parserMessage().FindStringSubmatch(cause.Error())
 	problem, lines := parts[2], strings.SplitAfter(strings.TrimSuffix(s.text, "\n"), "\n")
 	line, _ := strconv.Atoi(parts[1])
 	if strings.Contains(problem, "exceeded max depth") {
@@ -42,8 +43,8 @@ func syntaxError(s section, cause error) error {
 }
 
 var (
-	tabIndent = regexp.MustCompile(`^ *-?\t`)
-	oddSpace  = regexp.MustCompile(`(?:^ *|^ *-|:)[\x{a0}\x{3000}]`)
+	tabIndent = lazy.Regexp(`^ *-?\t`)
+	oddSpace  = lazy.Regexp(`(?:^ *|^ *-|:)[\x{a0}\x{3000}]`)
 )
 
 const oddSpaces = "replace the no-break or wide spaces, which pasted text often has, with plain ones"
@@ -51,9 +52,9 @@ const oddSpaces = "replace the no-break or wide spaces, which pasted text often 
 // remedy is for the slips that cannot be seen in an editor, or that the parser's words do not lead to.
 func remedy(problem, line, previous string) string {
 	switch {
-	case tabIndent.MatchString(line):
+	case tabIndent().MatchString(line):
 		return "; indent with spaces, not tabs"
-	case oddSpace.MatchString(line), oddSpace.MatchString(previous):
+	case oddSpace().MatchString(line), oddSpace().MatchString(previous):
 		return "; " + oddSpaces
 	case strings.HasPrefix(line, "```"):
 		return "; remove the Markdown fence"

@@ -3,10 +3,11 @@ package yamldoc
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // The parser follows YAML 1.1 in taking these three for line ends, which would
@@ -18,12 +19,12 @@ var (
 
 // strayIndent matches a line that looks empty, or a comment, and that the parser would refuse for starting
 // with a tab or a no-break space. It cannot be a line of a block of text, which starts with a plain space.
-var strayIndent = regexp.MustCompile(`(?m)^[\t\x{a0}][ \t\x{a0}]*(#|$)`)
+var strayIndent = lazy.Regexp(`(?m)^[\t\x{a0}][ \t\x{a0}]*(#|$)`)
 
 // parseYAML reads one document.
 func parseYAML(s section, used *size) (*Node, error) {
 	// The parser's errors leave out a position that is on its first line.
-	s.text, s.offset = "\n"+strayIndent.ReplaceAllString(s.text, "$1"), s.offset-1
+	s.text, s.offset = "\n"+strayIndent().ReplaceAllString(s.text, "$1"), s.offset-1
 	c := converter{offset: s.offset, used: used, anchored: map[*yaml.Node]*anchor{}}
 	if hidden := hideBreaks.Replace(s.text); hidden != s.text {
 		s.text, c.hidden = hidden, true
@@ -117,7 +118,7 @@ func (c *converter) alias(y *yaml.Node, path string, depth int) (*Node, error) {
 	return &n, c.used.grow(a.size, n.Line)
 }
 
-var knownTag = regexp.MustCompile(`^!!(?:str|int|float|bool|null|timestamp|seq|map|merge)$`)
+var knownTag = lazy.Regexp(`^!!(?:str|int|float|bool|null|timestamp|seq|map|merge)$`)
 
 func (c *converter) value(y *yaml.Node, path string, depth int) (*Node, error) {
 	n := &Node{Line: c.line(y)}
@@ -127,7 +128,7 @@ func (c *converter) value(y *yaml.Node, path string, depth int) (*Node, error) {
 	if err := c.used.grow(size{1, len(y.Value)}, n.Line); err != nil {
 		return nil, err
 	}
-	if !knownTag.MatchString(y.Tag) || c.bangs[position{y.Line, y.Column}] {
+	if !knownTag().MatchString(y.Tag) || c.bangs[position{y.Line, y.Column}] {
 		return nil, errorf(n.Line, path, "YAML takes a value that starts with ! for a tag, which is not supported; put the value in quotes")
 	}
 	switch y.Kind {

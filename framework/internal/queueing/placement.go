@@ -119,7 +119,7 @@ func (r *rule) path(root *node, w *Work) (path, reason string) {
 		}
 	}
 	_, missing := root.nearest(path)
-	if i := slices.IndexFunc(missing, func(part string) bool { return !namePattern.MatchString(part) }); i >= 0 {
+	if i := slices.IndexFunc(missing, func(part string) bool { return !namePattern().MatchString(part) }); i >= 0 {
 		return "", fmt.Sprintf("%q is not a queue name, which has %s", missing[i], nameRule)
 	}
 	if len(missing) > 0 && !r.create {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // settings are a queue's properties, with inheritance and defaults applied.
@@ -58,7 +58,7 @@ func (s *settings) set(key, value string) error {
 }
 
 // ownProperty matches the keys that are, or are slips for, those of propertyReaders. YuniKorn lets a site add others.
-var ownProperty = regexp.MustCompile(`(?i)^(?:application\.sort|priority|preemption|starvation|executor|aurora)`)
+var ownProperty = lazy.Regexp(`(?i)^(?:application\.sort|priority|preemption|starvation|executor|aurora)`)
 
 var propertyReaders = map[string]func(*settings, string) error{
 	"application.sort.policy": func(s *settings, value string) error {

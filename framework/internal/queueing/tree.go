@@ -3,14 +3,15 @@ package queueing
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 const rootName = "root"
 
-var namePattern = regexp.MustCompile(`^[a-zA-Z0-9_:#/@-]{1,64}$`)
+var namePattern = lazy.Regexp(`^[a-zA-Z0-9_:#/@-]{1,64}$`)
 
 const nameRule = "1 to 64 letters, digits or any of _ : # / @ -"
 

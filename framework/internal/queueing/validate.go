@@ -110,7 +110,7 @@ func (c *checker) queue(q Queue, parent *node, at site, open bool) vector {
 	seen := map[string]bool{}
 	for i, child := range q.Queues {
 		name, here := strings.ToLower(child.Name), at.item("queues", i)
-		c.require(namePattern.MatchString(child.Name), here.at("name"), "the name %q of a child must have %s", child.Name, nameRule)
+		c.require(namePattern().MatchString(child.Name), here.at("name"), "the name %q of a child must have %s", child.Name, nameRule)
 		c.require(!seen[name], here.at("name"), "two children are named %q; names ignore case", name)
 		seen[name], here.queue = true, n.path+"."+name
 		children = children.plus(c.queue(child, n, here, open))
@@ -140,7 +140,7 @@ func (c *checker) amounts(t Template, at site) {
 	for _, key := range slices.Sorted(maps.Keys(t.Properties)) {
 		switch err := new(settings).set(key, t.Properties[key]); {
 		case err == nil:
-		case ownProperty.MatchString(key):
+		case ownProperty().MatchString(key):
 			c.require(false, at.at("properties").at(key), "the property %q cannot be used: %v", key, err)
 		default:
 			c.warn(at.at("properties").at(key), "the property %q is ignored: %v", key, err)
@@ -212,7 +212,7 @@ func (c *checker) rule(r PlacementRule, at site) bool {
 		c.require(r.Value != "" || name != ruleTag && name != ruleFixed, at, "a %s rule needs a value", name)
 		if name == ruleFixed {
 			for part := range strings.SplitSeq(r.Value, ".") {
-				c.require(namePattern.MatchString(part), at.at("value"), "%q is not a queue name, which has %s", part, nameRule)
+				c.require(namePattern().MatchString(part), at.at("value"), "%q is not a queue name, which has %s", part, nameRule)
 			}
 			c.require(r.Parent == nil || !isFullPath(r.Value), at.at("parent"), "a rule with the full path %s takes no parent", r.Value)
 		}

@@ -3,12 +3,12 @@ package report
 import (
 	"encoding/base64"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // Thermos puts a failed shell check in the status message as
@@ -26,7 +26,7 @@ const (
 )
 
 // The fraction of a second follows a comma in some locales.
-var linePattern = regexp.MustCompile(
+var linePattern = lazy.Regexp(
 	`^(?:unhealthy|exit=([1-9]\d{0,2}|-3[56]\d|-370|-1200) process=(\w[\w.-]*)(?: limit=(process|task|waiting):([1-9]\d{0,8}))?)` +
 		` time=(?:(\d{1,11})(?:[.,](\d{1,9}))?)? log=(\S*)$`)
 
@@ -62,7 +62,7 @@ func ParseFile(content []byte) *Report {
 }
 
 func parseLine(line string) (Report, bool) {
-	parts := linePattern.FindStringSubmatch(line)
+	parts := linePattern().FindStringSubmatch(line)
 	if parts == nil {
 		return Report{}, false
 	}

@@ -1,9 +1,10 @@
 package report
 
 import (
-	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // RunsFile is the file in a task's sandbox that has the Runs of a process. A task's only process has none
@@ -27,12 +28,12 @@ type Runs struct {
 // A date without %N leaves an N in place of the fraction.
 const timePattern = `(?:-|(\d{1,11})(?:[.,](?:(\d{1,9})|N))?)`
 
-var runsPattern = regexp.MustCompile(
+var runsPattern = lazy.Regexp(
 	`^(Waiting|Running|Restarting|Succeeded|Failed|Stopped) (\d{1,9}) ` + timePattern + ` ` + timePattern + ` (-?\d{0,3})\n`)
 
 // ParseRuns returns the Runs in the content of a RunsFile, or nil if it has none.
 func ParseRuns(content []byte) *Runs {
-	parts := runsPattern.FindStringSubmatch(string(content))
+	parts := runsPattern().FindStringSubmatch(string(content))
 	if parts == nil {
 		return nil
 	}

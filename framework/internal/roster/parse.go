@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // Template is a parsed template.
@@ -46,10 +48,10 @@ var forms = compileForms(
 	`(?P<verb>each) +`+namePattern+`(?: +`+textPattern+`)?`,
 	textPattern)
 
-func compileForms(patterns ...string) []*regexp.Regexp {
-	var list []*regexp.Regexp
+func compileForms(patterns ...string) []func() *regexp.Regexp {
+	var list []func() *regexp.Regexp
 	for _, pattern := range patterns {
-		list = append(list, regexp.MustCompile(`^\{\{ *`+pattern+` *\}\}`))
+		list = append(list, lazy.Regexp(`^\{\{ *`+pattern+` *\}\}`))
 	}
 	return list
 }
@@ -107,8 +109,8 @@ func nextNode(text string) (node, error) {
 		return node{source: text[:start], text: text[:start]}, nil
 	}
 	for _, form := range forms {
-		if match := form.FindStringSubmatch(text); match != nil {
-			return readForm(form, match)
+		if match := form().FindStringSubmatch(text); match != nil {
+			return readForm(form(), match)
 		}
 	}
 	if end := strings.Index(text, "}}"); end >= 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/owner"
 )
 
@@ -28,8 +29,8 @@ type FreedDirectory struct {
 // Both sorts of directory are named after the start of their Framework's UID, which these capture. A task's id
 // is its job's name (see record.JobName) with hyphens for dots, an instance and a UUID. For a shared directory, see Framework.DefaultSharedDir.
 var (
-	taskDirName   = regexp.MustCompile(`-j\d+-([0-9a-f-]{18})-\d+-[0-9a-f-]{36}$`)
-	sharedDirName = regexp.MustCompile(`-([0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4})-[0-9a-f]{4}-[0-9a-f]{12}$`)
+	taskDirName   = lazy.Regexp(`-j\d+-([0-9a-f-]{18})-\d+-[0-9a-f-]{36}$`)
+	sharedDirName = lazy.Regexp(`-([0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4})-[0-9a-f]{4}-[0-9a-f]{12}$`)
 )
 
 // directory is one that was made for the Framework whose UID starts with uidStart.
@@ -51,7 +52,7 @@ func (o *GCOptions) directories(ctx context.Context) (dirs []directory, _ error)
 		}
 	}
 	for _, path := range o.TaskDirs {
-		add(path, taskDirName)
+		add(path, taskDirName())
 	}
 	for _, root := range o.SharedRoots {
 		entries, err := os.ReadDir(root)
@@ -59,7 +60,7 @@ func (o *GCOptions) directories(ctx context.Context) (dirs []directory, _ error)
 			return nil, err
 		}
 		for _, entry := range entries {
-			add(filepath.Join(root, entry.Name()), sharedDirName)
+			add(filepath.Join(root, entry.Name()), sharedDirName())
 		}
 	}
 	return dirs, nil

@@ -2,12 +2,12 @@ package service
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // Selector chooses among objects. An object must meet every field that is set, so the zero value takes them all.
@@ -39,7 +39,7 @@ type condition struct {
 	negated bool
 }
 
-var conditionSyntax = regexp.MustCompile(`^\s*(?:!\s*([^\s,=!()]+)|([^\s,=!()]+)(?:\s*(==?|!=)\s*([^\s,=()]*)|\s+(in|notin)\s*\(([^()]*)\))?)\s*(?:,|$)`)
+var conditionSyntax = lazy.Regexp(`^\s*(?:!\s*([^\s,=!()]+)|([^\s,=!()]+)(?:\s*(==?|!=)\s*([^\s,=()]*)|\s+(in|notin)\s*\(([^()]*)\))?)\s*(?:,|$)`)
 
 const (
 	maxLabelSelector = 4096
@@ -56,7 +56,7 @@ func (s Selector) compile() (*matcher, error) {
 	}
 	m := &matcher{Selector: s}
 	for rest := strings.TrimSpace(s.Labels); rest != ""; {
-		found := conditionSyntax.FindStringSubmatch(rest)
+		found := conditionSyntax().FindStringSubmatch(rest)
 		if found == nil {
 			return nil, fmt.Errorf(`%w: the label selector cannot be read from %q on; write conditions such as "a=b,c!=d,e in (f,g),h,!i"`, ErrInvalid, rest)
 		}

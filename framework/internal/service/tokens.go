@@ -7,7 +7,6 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // TokenOptions describe a token that is to be made.
@@ -45,12 +45,12 @@ const (
 	briefCall = 50 * time.Millisecond
 )
 
-var tokenID = regexp.MustCompile(`^[0-9a-f]{12}$`)
+var tokenID = lazy.Regexp(`^[0-9a-f]{12}$`)
 
-var secretText = regexp.MustCompile(secretPrefix + `[a-z2-7]{26}`)
+var secretText = lazy.Regexp(secretPrefix + `[a-z2-7]{26}`)
 
 // HideTokens is for text that repeats a request, which may have a token in the wrong place.
-func HideTokens(text string) string { return secretText.ReplaceAllString(text, "(a token)") }
+func HideTokens(text string) string { return secretText().ReplaceAllString(text, "(a token)") }
 
 // identify returns a secret's SHA-256, and the ID that follows from it. A secret has 130 random bits, so a slow hash would add nothing.
 func identify(secret string) (id, sum string) {
@@ -127,7 +127,7 @@ func (s *Service) RevokeToken(ctx context.Context, id string) error {
 	if strings.HasPrefix(id, secretPrefix) {
 		id, _ = identify(id)
 	}
-	if !tokenID.MatchString(id) {
+	if !tokenID().MatchString(id) {
 		// The text is not repeated, since it may be a secret.
 		return fmt.Errorf("%w: a token's ID is 12 hexadecimal digits, as the list of tokens shows it", ErrInvalid)
 	}

@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // What one user may have uploaded at a time.
@@ -23,7 +23,7 @@ const (
 // maxTakenBytes bounds the uploads that one submission names, since it holds them in memory.
 const maxTakenBytes = 4 * spec.MaxFileBytes
 
-var sha256Sum = regexp.MustCompile(`^[0-9a-f]{64}$`)
+var sha256Sum = lazy.Regexp(`^[0-9a-f]{64}$`)
 
 // uploaderOf returns the name under which the caller's uploads are kept, if the sums are well formed.
 func uploaderOf(ctx context.Context, sums ...string) (string, error) {
@@ -35,7 +35,7 @@ func uploaderOf(ctx context.Context, sums ...string) (string, error) {
 		return "", fmt.Errorf("%w: it names more than %d files", ErrTooLarge, MaxUploads)
 	}
 	for _, sum := range sums {
-		if !sha256Sum.MatchString(sum) {
+		if !sha256Sum().MatchString(sum) {
 			return "", fmt.Errorf("%w: a SHA-256 is 64 hexadecimal digits in lower case", ErrInvalid)
 		}
 	}
@@ -80,7 +80,7 @@ func (s *Service) PutFile(ctx context.Context, sha256 string, content io.Reader)
 func (s *Service) takeUploads(ctx context.Context, object spec.Object) error {
 	lacking := map[string][]*spec.File{}
 	for _, file := range kind.Of(object).Files {
-		if file.Content == nil && sha256Sum.MatchString(file.SHA256) {
+		if file.Content == nil && sha256Sum().MatchString(file.SHA256) {
 			lacking[file.SHA256] = append(lacking[file.SHA256], file)
 		}
 	}

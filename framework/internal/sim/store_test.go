@@ -7,11 +7,10 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/segmentio/encoding/json"
-
 	"github.com/substorm-dev/substorm/framework/internal/engine"
 	"github.com/substorm-dev/substorm/framework/internal/leasetest"
 	"github.com/substorm-dev/substorm/framework/internal/record"
+	"github.com/substorm-dev/substorm/framework/internal/rowjson"
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/store"
 	"github.com/substorm-dev/substorm/framework/queue"
@@ -21,7 +20,7 @@ import (
 // quickDB has the SQLite store's decoder, since the checks read each Framework again after every Save.
 type quickDB struct{ rows.DB }
 
-func (quickDB) Unmarshal(data []byte, into any) error { return json.Unmarshal(data, into) }
+func (quickDB) Unmarshal(data []byte, into any) error { return rowjson.Unmarshal(data, into) }
 
 // auditDB is for the checks, which never change what they read. It decodes each submitted spec only once.
 type auditDB struct {

@@ -97,5 +97,5 @@ func (t *translation) check() string {
 	} else if t.asksController() || len(t.task.Fetch) > 0 || slices.ContainsFunc(t.processes, (*process).hasImage) {
 		gate = "ready"
 	}
-	return fmt.Sprintf("_gate=%s _barred='%s'\n%s", gate, barredReport, scripts["check.sh"])
+	return fmt.Sprintf("_gate=%s _barred='%s'\n%s", gate, barredReport, scripts()["check.sh"])
 }

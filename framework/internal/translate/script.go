@@ -37,7 +37,7 @@ func (s *script) line(parts ...string) {
 // include adds fragments from the directory scripts.
 func (s *script) include(names ...string) {
 	for _, name := range names {
-		text, ok := scripts[name]
+		text, ok := scripts()[name]
 		if !ok {
 			panic("no script " + name)
 		}

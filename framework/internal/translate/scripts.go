@@ -4,6 +4,7 @@ import (
 	"embed"
 	"maps"
 	"strings"
+	"sync"
 )
 
 // The scripts are fragments, put together for each process from those that it needs. All
@@ -13,14 +14,14 @@ import (
 var scriptFiles embed.FS
 
 // scripts has each fragment by its file's name.
-var scripts = func() map[string]string {
+var scripts = sync.OnceValue(func() map[string]string {
 	files, _ := scriptFiles.ReadDir("scripts") // They are embedded.
 	all := map[string]string{}
 	for _, file := range files {
 		all[file.Name()] = loadScript(file.Name())
 	}
 	return all
-}()
+})
 
 // loadScript returns a script without its comment lines and indentation, and
 // with each line ". FILE" replaced by that script.
@@ -42,4 +43,4 @@ func loadScript(name string) string {
 }
 
 // Fragments returns each script as it stands in a command line, by its file's name. The test kit plays them.
-func Fragments() map[string]string { return maps.Clone(scripts) }
+func Fragments() map[string]string { return maps.Clone(scripts()) }

@@ -2,10 +2,10 @@ package pod
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -47,9 +47,9 @@ func (c *converter) hostname() string {
 }
 
 var (
-	runsHostname = regexp.MustCompile("[$]\\(hostname\\b|`hostname\\b")
+	runsHostname = lazy.Regexp("[$]\\(hostname\\b|`hostname\\b")
 	// A task's index is what follows the last hyphen of its pod's name.
-	cutsHostname = regexp.MustCompile(`\bhostname(?: -s)? *\|(?: *rev *\|)?[^|;)\n]*(?:-[dF] ?['"]?-|\[0-9\]|\[:digit:\]|\\d|\.\*-)`)
+	cutsHostname = lazy.Regexp(`\bhostname(?: -s)? *\|(?: *rev *\|)?[^|;)\n]*(?:-[dF] ?['"]?-|\[0-9\]|\[:digit:\]|\\d|\.\*-)`)
 )
 
 // checkHostname finds a script that would take every task of an agent for the same one.
@@ -58,9 +58,9 @@ func (c *converter) checkHostname(m *member) {
 	for _, arg := range m.args {
 		switch {
 		case c.hostname() == "" || !strings.Contains(string(arg), "hostname"):
-		case cutsHostname.MatchString(string(arg)):
+		case cutsHostname().MatchString(string(arg)):
 			c.refusef(m.path, "takes a number from the program hostname, %s", advice)
-		case c.opts.Hostname != "" && runsHostname.MatchString(string(arg)):
+		case c.opts.Hostname != "" && runsHostname().MatchString(string(arg)):
 			c.warnOnce(m.path, "runs hostname, %s", advice)
 		}
 	}
@@ -117,7 +117,7 @@ func (c *converter) lookup(m *member, path, name string) (text, bool) {
 	if original, ok := c.opts.Aliases[name]; ok {
 		return reference(original), true
 	}
-	return reference(name), atRunTime.MatchString(name) || m.mayRead(name)
+	return reference(name), atRunTime().MatchString(name) || m.mayRead(name)
 }
 
 // define gives the container one of its env.
@@ -156,7 +156,7 @@ var (
 		"spec.nodeName":      "SUBSTORM_HOST",
 	}
 	addressFields = []string{"status.podIP", "status.podIPs", "status.hostIP", "status.hostIPs"}
-	metadataField = regexp.MustCompile(`^metadata\.(labels|annotations)\['(.+)'\]$`)
+	metadataField = lazy.Regexp(`^metadata\.(labels|annotations)\['(.+)'\]$`)
 
 	// FrameworkController puts these on each pod, with the values of the variables of the same names.
 	ownLabels      = []string{"FC_FRAMEWORK_NAME", "FC_TASKROLE_NAME", "FC_TASK_INDEX"}
@@ -181,7 +181,7 @@ func (c *converter) field(path, fieldPath string) text {
 		c.warnf(path, "gives the agent's host name, which need not be an IP address: a task has no address of its own")
 		return reference("SUBSTORM_HOST")
 	}
-	parts := metadataField.FindStringSubmatch(fieldPath)
+	parts := metadataField().FindStringSubmatch(fieldPath)
 	if parts == nil {
 		c.failf(path, "%s has no equivalent; those that have are %s, and a label or annotation",
 			yamldoc.Quote(fieldPath), strings.Join(slices.Concat(sortedKeys(fieldVariables), addressFields), ", "))

@@ -2,21 +2,21 @@ package pod
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
 // A ConfigMap of the file gives its values now. A Secret's stay on the agents, where a process reads them as it starts.
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][\w.-]*$`)
+	variableName = lazy.Regexp(`^[A-Za-z_][\w.-]*$`)
 	// readableName matches the variables that the wrapper can read from a file.
-	readableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	readableName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 )
 
 // The most entries of a container's envFrom, and the most files and directories that it reads variables from.
@@ -62,7 +62,7 @@ func (c *converter) envFrom(m *member) {
 				return
 			}
 			// Kubernetes's controllers put their variables in env, which wins.
-			if _, given := c.task.Roster.Env[name]; !variableName.MatchString(name) {
+			if _, given := c.task.Roster.Env[name]; !variableName().MatchString(name) {
 				c.warnf(field, "leaves out %s, which cannot be the name of a variable", yamldoc.Quote(name))
 			} else if !given {
 				m.env[name] = c.data(field, k.Data[key])
@@ -73,13 +73,13 @@ func (c *converter) envFrom(m *member) {
 
 // A placeholder is text if its name follows "!", and loses one of those on its way.
 var (
-	anyPlaceholder     = regexp.MustCompile(`\{\{(!*` + placeholderEnd + `)`)
-	escapedPlaceholder = regexp.MustCompile(`\{\{!(!*` + placeholderEnd + `)`)
+	anyPlaceholder     = lazy.Regexp(`\{\{(!*` + placeholderEnd + `)`)
+	escapedPlaceholder = lazy.Regexp(`\{\{!(!*` + placeholderEnd + `)`)
 )
 
 // data returns a ConfigMap's value, in which nothing is expanded.
 func (c *converter) data(field, value string) text {
-	return c.bounded(field, c.literal(field, anyPlaceholder.ReplaceAllString(value, "{{!$1")))
+	return c.bounded(field, c.literal(field, anyPlaceholder().ReplaceAllString(value, "{{!$1")))
 }
 
 // defineByKey gives the container a variable from one key.
@@ -92,7 +92,7 @@ func (c *converter) defineByKey(m *member, field, name, kind string, ref *keyRef
 	case k.dir == "" && !ref.Optional:
 		c.failf(field+".key", "the data of %s has no key %s", k.title, yamldoc.Quote(ref.Key))
 	case k.dir == "":
-	case !readableName.MatchString(name):
+	case !readableName().MatchString(name):
 		c.failf(field, "can only give a variable whose name is letters, digits and underscores, not %s", yamldoc.Quote(name))
 	default:
 		if ref.Optional {
@@ -107,13 +107,13 @@ func (c *converter) defineByKey(m *member, field, name, kind string, ref *keyRef
 // Env wins over all its sources, so the value moves to a file in the sandbox, which is one more of those.
 func (c *converter) letOverride(m *member, field, name string) {
 	value, ok := m.env[name]
-	if !ok || !readableName.MatchString(name) || value.hasReferences() || ownPlaceholder.MatchString(string(value)) {
+	if !ok || !readableName().MatchString(name) || value.hasReferences() || ownPlaceholder().MatchString(string(value)) {
 		return
 	}
 	delete(m.env, name)
 	file := path.Join(sandboxDir("_env"), strconv.Itoa(len(c.Files)))
 	// One line ending is taken off as the file is read.
-	c.addFile(field, spec.File{Path: file, Content: []byte(escapedPlaceholder.ReplaceAllString(string(value), "{{$1") + "\n")})
+	c.addFile(field, spec.File{Path: file, Content: []byte(escapedPlaceholder().ReplaceAllString(string(value), "{{$1") + "\n")})
 	c.addSource(m, field, spec.EnvSource{Name: name, Path: file})
 }
 
@@ -124,6 +124,6 @@ func (m *member) readsByName(name string) bool {
 
 // mayRead reports whether one of the directories among the container's sources may have this variable.
 func (m *member) mayRead(name string) bool {
-	return readableName.MatchString(name) &&
+	return readableName().MatchString(name) &&
 		slices.ContainsFunc(m.sources, func(s spec.EnvSource) bool { return s.Name == "" && strings.HasPrefix(name, s.Prefix) })
 }

@@ -3,11 +3,11 @@ package pod
 import (
 	_ "embed" // for injector.sh
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/internal/roster"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -19,8 +19,8 @@ type Peer struct{ Name, Path string }
 
 var (
 	// Validation refuses any other name of a task role or a port, and none must reach a shell before that.
-	plainName = regexp.MustCompile(`^[\w-]+$`)
-	shellName = regexp.MustCompile(`^[A-Za-z]\w*$`)
+	plainName = lazy.Regexp(`^[\w-]+$`)
+	shellName = lazy.Regexp(`^[A-Za-z]\w*$`)
 )
 
 // Injector returns what stands in for FrameworkController's injector.sh: a POSIX shell
@@ -30,7 +30,7 @@ func Injector(root *yamldoc.Node, peers []Peer) string {
 	var s strings.Builder
 	s.WriteString(injectorFunctions + "\n")
 	for _, peer := range peers {
-		if !plainName.MatchString(peer.Name) {
+		if !plainName().MatchString(peer.Name) {
 			continue
 		}
 		role, ports := roster.Variable(peer.Name), containerPorts(root, peer.Path)
@@ -38,7 +38,7 @@ func Injector(root *yamldoc.Node, peers []Peer) string {
 			fmt.Fprintf(&s, "_fb_export %s %s_IPS\n_fb_addresses %s %s \"${%s-}\"%s\n", ips, role, addresses, role, port, ports)
 		}
 		write(role+"_IPS", role+"_ADDRESSES", role+"_PORT")
-		if name := peer.Name; shellName.MatchString(name) { // the names of 2018
+		if name := peer.Name; shellName().MatchString(name) { // the names of 2018
 			write(name+"_ips", name+"_addresses", name+"_port")
 		}
 	}
@@ -53,7 +53,7 @@ func containerPorts(root *yamldoc.Node, path string) (pairs string) {
 	}
 	for _, container := range slices.Concat(t.Spec.InitContainers, t.Spec.Containers) {
 		for _, p := range container.Ports {
-			if name := p.taskName(); plainName.MatchString(name) {
+			if name := p.taskName(); plainName().MatchString(name) {
 				pairs += fmt.Sprintf(" %d=%s", p.ContainerPort, strings.TrimPrefix(portVariable(name), "PORT_"))
 			}
 		}

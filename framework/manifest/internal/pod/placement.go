@@ -2,12 +2,12 @@ package pod
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -100,7 +100,7 @@ func (m *member) mentions(variable string) bool {
 	if m.words == nil {
 		m.words = map[string]bool{}
 		for _, t := range slices.AppendSeq(slices.Clone(m.args), maps.Values(m.env)) {
-			for _, word := range portWord.FindAllString(string(t), -1) {
+			for _, word := range portWord().FindAllString(string(t), -1) {
 				m.words[word] = true
 			}
 		}
@@ -108,4 +108,4 @@ func (m *member) mentions(variable string) bool {
 	return m.words[variable]
 }
 
-var portWord = regexp.MustCompile(`\bPORT_\w+`)
+var portWord = lazy.Regexp(`\bPORT_\w+`)

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -78,7 +78,7 @@ func (c *converter) checkResourceNames(path string, r requirements) {
 		for _, name := range sortedKeys(amounts) {
 			field := path + []string{".requests.", ".limits."}[i] + name
 			switch near := yamldoc.Nearest(name, known); {
-			case near == name || amounts[name].Kind == yamldoc.Null || zero.MatchString(amounts[name].Text):
+			case near == name || amounts[name].Kind == yamldoc.Null || zero().MatchString(amounts[name].Text):
 			case name == gpu.field:
 				c.failf(field, "unknown resource; did you mean %q?", gpu.names[0])
 			case isExtended(name) && (near == "" || !strings.HasPrefix(name, "nvid")):
@@ -155,13 +155,13 @@ func (c *converter) reservation(r resource, path string, written requirements) a
 	return request
 }
 
-var zero = regexp.MustCompile(`^0+(?:\.0*)?(?:[KMGTPE]i|[mkMGTPE])?$`)
+var zero = lazy.Regexp(`^0+(?:\.0*)?(?:[KMGTPE]i|[mkMGTPE])?$`)
 
 func (c *converter) amount(r resource, path string, amounts map[string]*yamldoc.Node) amount {
 	var found amount
 	for _, name := range r.names {
 		n, field := amounts[name], yamldoc.Field(path, name)
-		if n == nil || zero.MatchString(n.Text) {
+		if n == nil || zero().MatchString(n.Text) {
 			continue
 		}
 		if n.Kind == yamldoc.Null {
@@ -187,13 +187,13 @@ func isExtended(name string) bool {
 }
 
 // gpuByAnotherName matches a share or a model of NVIDIA's GPUs, and the mark of a pod whose GPUs HiveD gives it.
-var gpuByAnotherName = regexp.MustCompile(`^nvidia\.com/(?:mig-|.*gpu|.*rtx|g?[a-z]\d)|^hivedscheduler\.`)
+var gpuByAnotherName = lazy.Regexp(`^nvidia\.com/(?:mig-|.*gpu|.*rtx|g?[a-z]\d)|^hivedscheduler\.`)
 
 // extended places the task on an agent that says it has the resource. Aurora cannot count it.
 func (c *converter) extended(path, name string) {
 	_, known := c.task.Constraints[name]
 	switch {
-	case gpuByAnotherName.MatchString(name):
+	case gpuByAnotherName().MatchString(name):
 		c.failf(path, "is not supported: a task gets only the whole GPUs that it reserves; ask for nvidia.com/gpu")
 	case !known:
 		c.warnf(path, "becomes a constraint: the task waits for an agent with the Mesos attribute %s:true; no amount is reserved, and no device is added to a container", name)
@@ -224,7 +224,7 @@ func (c *converter) resourceField(m *member, path string, ref *resourceRef) text
 	}
 	// A printed manifest has a divisor of 0 where none was written.
 	divisor := &yamldoc.Node{Kind: yamldoc.Scalar, Text: "1"}
-	if !ref.Divisor.Empty() && !zero.MatchString(ref.Divisor.Text) {
+	if !ref.Divisor.Empty() && !zero().MatchString(ref.Divisor.Text) {
 		divisor = ref.Divisor
 	}
 	unit, err := r.read(divisor, path)

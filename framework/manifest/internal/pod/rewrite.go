@@ -3,11 +3,12 @@ package pod
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // A process outside a container can have no mounts. This file gives it its emptyDirs all the same.
@@ -91,17 +92,17 @@ func startsPath(before string) bool {
 
 var (
 	// lastItem matches what follows the last separator, without the quotes around it.
-	lastItem = regexp.MustCompile(`([^\s=,;:"']*)["']?$`)
+	lastItem = lazy.Regexp(`([^\s=,;:"']*)["']?$`)
 	// localItem matches an item that can be no host or scheme: nothing, a path, or a variable that is named as one.
-	localItem = regexp.MustCompile(`^(?:\.{0,2}|~|file|.*/.*|(?:\$[{(]?|\x00)\w*(?:PATH|DIRS?|HOME|PWD|ROOT|SANDBOX)[})\x00]?)$`)
+	localItem = lazy.Regexp(`^(?:\.{0,2}|~|file|.*/.*|(?:\$[{(]?|\x00)\w*(?:PATH|DIRS?|HOME|PWD|ROOT|SANDBOX)[})\x00]?)$`)
 	// pathList matches the start of an assignment to a variable such as PYTHONPATH.
-	pathList = regexp.MustCompile(`PATH=\S*$`)
+	pathList = lazy.Regexp(`PATH=\S*$`)
 )
 
 // continuesList reports whether a colon after this text separates local paths, as in
 // /bin:/data, and does not end a host or a scheme, as in backup:/data and hdfs:/data.
 func continuesList(before string) bool {
-	return pathList.MatchString(before) || !strings.HasSuffix(before, ":") && localItem.MatchString(lastItem.FindStringSubmatch(before)[1])
+	return pathList().MatchString(before) || !strings.HasSuffix(before, ":") && localItem().MatchString(lastItem().FindStringSubmatch(before)[1])
 }
 
 // remoteBeforeQuote reports whether a quote after this text is that of backup:"/data". In JSON, a colon follows a quote.

@@ -4,10 +4,10 @@ import (
 	"encoding/base64"
 	"fmt"
 	"path"
-	"regexp"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -24,10 +24,10 @@ type Storage struct {
 
 var (
 	// Neither of these can lead out of a directory.
-	objectName = regexp.MustCompile(`^\w[\w.-]{0,252}$`)
-	keyName    = regexp.MustCompile(`^\.?[\w-][\w.-]{0,252}$`)
+	objectName = lazy.Regexp(`^\w[\w.-]{0,252}$`)
+	keyName    = lazy.Regexp(`^\.?[\w-][\w.-]{0,252}$`)
 
-	ownPlaceholder = regexp.MustCompile(`\{\{` + placeholderEnd)
+	ownPlaceholder = lazy.Regexp(`\{\{` + placeholderEnd)
 )
 
 const placeholderEnd = `FC_(?:FRAMEWORK_NAMESPACE|FRAMEWORK_NAME|TASKROLE_NAME|TASK_INDEX|CONFIGMAP_NAME|POD_NAME)\}\}`
@@ -37,7 +37,7 @@ const keyRule = "must be letters, digits, underscores, dots and hyphens, and not
 func (c *converter) checkName(field, name string) {
 	if name == "" {
 		c.failf(field, "is missing")
-	} else if !objectName.MatchString(ownPlaceholder.ReplaceAllString(name, "x")) {
+	} else if !objectName().MatchString(ownPlaceholder().ReplaceAllString(name, "x")) {
 		c.failf(field, "%s must be letters, digits, dots and hyphens, and start with a letter or digit", yamldoc.Quote(name))
 	}
 }
@@ -45,7 +45,7 @@ func (c *converter) checkName(field, name string) {
 func (c *converter) checkKey(field, key string) {
 	if key == "" {
 		c.failf(field, "is missing")
-	} else if !keyName.MatchString(ownPlaceholder.ReplaceAllString(key, "x")) {
+	} else if !keyName().MatchString(ownPlaceholder().ReplaceAllString(key, "x")) {
 		c.failf(field, "%s %s", yamldoc.Quote(key), keyRule)
 	}
 }
@@ -105,7 +105,7 @@ func (c *converter) findKeyed(field, kind, name string, optional bool) keyed {
 // CheckConfigMap returns the first thing wrong with a ConfigMap as a *spec.FieldError, or nil.
 func CheckConfigMap(m spec.ConfigMap) error {
 	for _, key := range sortedKeys(m.Data) {
-		if !keyName.MatchString(key) {
+		if !keyName().MatchString(key) {
 			return &spec.FieldError{Field: yamldoc.Field("data", key), Message: "a key " + keyRule}
 		}
 	}
@@ -113,7 +113,7 @@ func CheckConfigMap(m spec.ConfigMap) error {
 		fault := &spec.FieldError{Field: yamldoc.Field("binaryData", key)}
 		_, twice := m.Data[key]
 		switch _, err := decodeBinary(m.BinaryData[key]); {
-		case !keyName.MatchString(key):
+		case !keyName().MatchString(key):
 			fault.Message = "a key " + keyRule
 		case twice:
 			fault.Message = "duplicate key: data has it too"

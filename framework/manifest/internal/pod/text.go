@@ -1,8 +1,9 @@
 package pod
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 // text is a string in which some variables wait for run time. Each stands as its
@@ -46,7 +47,7 @@ func (t text) shellWord() string {
 }
 
 // atRunTime matches the variables that Substorm may set.
-var atRunTime = regexp.MustCompile(`^(?:F[BC]_\w+|PORT_\w+|SUBSTORM_(?:HOST|SANDBOX|SHARED_DIR|COUNTED_RETRIES|FREE_RETRIES))$`)
+var atRunTime = lazy.Regexp(`^(?:F[BC]_\w+|PORT_\w+|SUBSTORM_(?:HOST|SANDBOX|SHARED_DIR|COUNTED_RETRIES|FREE_RETRIES))$`)
 
 // maxText is the longest argument or variable that Linux passes to a program.
 const maxText = 128<<10 - 1

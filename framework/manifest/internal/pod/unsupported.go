@@ -1,10 +1,10 @@
 package pod
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -102,7 +102,7 @@ func (c *converter) checkFields() {
 	}
 }
 
-var onlySleeps = regexp.MustCompile(`^(?:\S*sh -c )?\S*sleep [\d.]+s?$`)
+var onlySleeps = lazy.Regexp(`^(?:\S*sh -c )?\S*sleep [\d.]+s?$`)
 
 func (c *converter) checkLifecycle(m *member) {
 	const trap = "a process gets SIGTERM and nothing else; have the container's command trap that signal"
@@ -115,20 +115,20 @@ func (c *converter) checkLifecycle(m *member) {
 	// A pause is there for a Service to stop sending requests.
 	var command []string
 	_ = yamldoc.Decode(decoder, m.Lifecycle.PreStop.Get("exec.command"), path, &command) // what is no list is refused
-	if m.Lifecycle.PreStop.Get("sleep") != nil || onlySleeps.MatchString(strings.Join(command, " ")) {
+	if m.Lifecycle.PreStop.Get("sleep") != nil || onlySleeps().MatchString(strings.Join(command, " ")) {
 		fates["preStop"] = ignored()
 	}
 	c.applyFates(path, fates)
 }
 
-var waitsForInput = regexp.MustCompile(`^(?:\S*/)?(?:(?:ba|z)?sh|cat|python3?)$`)
+var waitsForInput = lazy.Regexp(`^(?:\S*/)?(?:(?:ba|z)?sh|cat|python3?)$`)
 
 // checkInput refuses a container that its open input would keep running, and that here would succeed at once.
 func (c *converter) checkInput(m *member) {
 	words := strings.Join(slices.Concat(m.Command, m.Args), " ")
 	switch {
 	case !m.Stdin:
-	case waitsForInput.MatchString(words):
+	case waitsForInput().MatchString(words):
 		c.refusef(m.path+".stdin", "is not supported: a process has no input, so %s would end at once; give it work, or write [sleep, infinity]", words)
 	default:
 		c.ignore(m.path + ".stdin")

@@ -3,11 +3,11 @@ package pod
 import (
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework/spec"
+	"github.com/substorm-dev/substorm/internal/lazy"
 	"github.com/substorm-dev/substorm/internal/yamldoc"
 )
 
@@ -49,7 +49,7 @@ const (
 	sharedMemory = "/dev/shm"
 )
 
-var volumeName = regexp.MustCompile(`^\w[\w.-]{0,62}$`)
+var volumeName = lazy.Regexp(`^\w[\w.-]{0,62}$`)
 
 // listVolumes settles who mounts which volume, and what each holds.
 func (c *converter) listVolumes() {
@@ -60,7 +60,7 @@ func (c *converter) listVolumes() {
 		if byName[v.Name] != nil {
 			c.failf(v.path+".name", "duplicate volume %q", v.Name)
 		}
-		if !volumeName.MatchString(v.Name) {
+		if !volumeName().MatchString(v.Name) {
 			c.failf(v.path+".name", "%s must be at most 63 letters, digits and hyphens", yamldoc.Quote(v.Name))
 			return
 		}
@@ -240,7 +240,7 @@ func (c *converter) attach(m *member, mt *mount, field string) {
 		return sub != "" && !strings.HasPrefix(part.MountPath+"/", sub+"/")
 	})
 	switch whole := s.whole; {
-	case !s.keys || whole.SandboxPath != "" && (sub == "" || len(selected) > 0 || mt.sub.hasReferences() || ownPlaceholder.MatchString(sub)):
+	case !s.keys || whole.SandboxPath != "" && (sub == "" || len(selected) > 0 || mt.sub.hasReferences() || ownPlaceholder().MatchString(sub)):
 		add(whole, "", mt.sub)
 	case mt.sub.hasReferences():
 		c.failf(field, "cannot choose by a variable among keys that are on the agents; mount them all, or use a placeholder such as {{FC_TASK_INDEX}}")

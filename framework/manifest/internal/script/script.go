@@ -5,19 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 var (
 	shells = []string{"sh", "bash", "dash", "ash", "ksh", "zsh"}
 	// takesScript and takesName match a shell's options: those with -c, and those followed by a name.
-	takesScript = regexp.MustCompile(`^-[A-Za-z]*c[A-Za-z]*$`)
-	takesName   = regexp.MustCompile(`^[-+][A-Za-z]*[oO][A-Za-z]*$`)
+	takesScript = lazy.Regexp(`^-[A-Za-z]*c[A-Za-z]*$`)
+	takesName   = lazy.Regexp(`^[-+][A-Za-z]*[oO][A-Za-z]*$`)
 )
 
 // IsScript reports whether args[i] is the script of a shell, as in "sh", "-c", SCRIPT.
@@ -41,8 +42,8 @@ func scriptOf(args []string, start int) int {
 			}
 			break
 		}
-		found = found || takesScript.MatchString(args[i])
-		if takesName.MatchString(args[i]) {
+		found = found || takesScript().MatchString(args[i])
+		if takesName().MatchString(args[i]) {
 			i++
 		}
 	}

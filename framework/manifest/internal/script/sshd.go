@@ -2,21 +2,22 @@ package script
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/substorm-dev/substorm/internal/lazy"
 )
 
 var (
 	// sshdPath matches the files that only sshd uses.
-	sshdPath = regexp.MustCompile(`^/etc/ssh(?:/|$)|^/(?:var/)?(?:run|log|empty)/sshd|^/etc/pam\.d/sshd$|sshd_config$|/authorized_keys$`)
+	sshdPath = lazy.Regexp(`^/etc/ssh(?:/|$)|^/(?:var/)?(?:run|log|empty)/sshd|^/etc/pam\.d/sshd$|sshd_config$|/authorized_keys$`)
 	// startsService matches the commands that start sshd in the background.
-	startsService = regexp.MustCompile(`^(?:(?:\S*/)?service |/etc/init\.d/)sshd? (?:re)?start$|^(?:\S*/)?systemctl (?:re)?start sshd?(?:\.service)?$`)
+	startsService = lazy.Regexp(`^(?:(?:\S*/)?service |/etc/init\.d/)sshd? (?:re)?start$|^(?:\S*/)?systemctl (?:re)?start sshd?(?:\.service)?$`)
 	// sshd stays in the foreground with -D or -d, and only checks its settings with -t.
-	inForeground = regexp.MustCompile(`^-[46eq]*[Dd]`)
-	onlyChecks   = regexp.MustCompile(`^-[46eq]*[tT]`)
+	inForeground = lazy.Regexp(`^-[46eq]*[Dd]`)
+	onlyChecks   = lazy.Regexp(`^-[46eq]*[tT]`)
 )
 
 // replacement is new text for a part of a script.
@@ -37,7 +38,7 @@ func ReplaceSSHD(text, server string) (replaced string, found bool) {
 	syntax.Walk(file, func(n syntax.Node) bool {
 		switch n := n.(type) {
 		case *syntax.Redirect:
-			if (n.Op == syntax.RdrOut || n.Op == syntax.AppOut) && sshdPath.MatchString(source(n.Word)) {
+			if (n.Op == syntax.RdrOut || n.Op == syntax.AppOut) && sshdPath().MatchString(source(n.Word)) {
 				all = append(all, replacement{n.Word, "/dev/null"})
 			}
 		case *syntax.CallExpr:
@@ -77,11 +78,11 @@ func insteadOf(words []string, server string) string {
 	}
 	program, args := path.Base(words[0]), words[1:]
 	switch {
-	case program == "sshd" && slices.ContainsFunc(args, onlyChecks.MatchString):
+	case program == "sshd" && slices.ContainsFunc(args, onlyChecks().MatchString):
 		return "true"
-	case program == "sshd" && slices.ContainsFunc(args, inForeground.MatchString):
+	case program == "sshd" && slices.ContainsFunc(args, inForeground().MatchString):
 		return exec + server
-	case program == "sshd", startsService.MatchString(strings.Join(words, " ")):
+	case program == "sshd", startsService().MatchString(strings.Join(words, " ")):
 		return "{ " + server + " & }"
 	case !preparesSSHD(program, args):
 		return ""
@@ -95,12 +96,12 @@ func insteadOf(words []string, server string) string {
 func preparesSSHD(program string, args []string) bool {
 	switch program {
 	case "ssh-keygen":
-		return slices.Contains(args, "-A") || slices.ContainsFunc(args, sshdPath.MatchString)
+		return slices.Contains(args, "-A") || slices.ContainsFunc(args, sshdPath().MatchString)
 	case "sed", "grep", "cp", "ln":
-		return len(args) > 0 && sshdPath.MatchString(args[len(args)-1])
+		return len(args) > 0 && sshdPath().MatchString(args[len(args)-1])
 	case "mkdir", "chmod", "chown", "touch", "rm", "tee":
-		isOtherPath := func(arg string) bool { return strings.Contains(arg, "/") && !sshdPath.MatchString(arg) }
-		return slices.ContainsFunc(args, sshdPath.MatchString) && !slices.ContainsFunc(args, isOtherPath)
+		isOtherPath := func(arg string) bool { return strings.Contains(arg, "/") && !sshdPath().MatchString(arg) }
+		return slices.ContainsFunc(args, sshdPath().MatchString) && !slices.ContainsFunc(args, isOtherPath)
 	}
 	return false
 }
