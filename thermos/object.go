@@ -54,6 +54,24 @@ func encode[T any](o *object, value T) json.RawMessage {
 	return bytes.TrimSpace(out.Bytes())
 }
 
+// encoded writes the object as encode would. Its entries are compact already, so a long command is not read again at each level.
+func (o *object) encoded() json.RawMessage {
+	size := len("{}")
+	for key, value := range o.entries {
+		size += len(key) + len(`"":,`) + len(value)
+	}
+	out := append(make([]byte, 0, size), '{')
+	for i, key := range slices.Sorted(maps.Keys(o.entries)) {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, encode(o, key)...)
+		out = append(out, ':')
+		out = append(out, o.entries[key]...)
+	}
+	return append(out, '}')
+}
+
 // child visits the object under key, unless decoding finds none.
 func (o *object) child(key string, visit func(*object)) {
 	raw := o.entries[key]
@@ -64,7 +82,7 @@ func (o *object) child(key string, visit func(*object)) {
 	visit(inner)
 	delete(o.entries, key)
 	if !o.decoding || len(inner.entries) > 0 {
-		o.entries[key] = encode(o, inner.entries)
+		o.entries[key] = inner.encoded()
 	}
 }
 
@@ -91,18 +109,19 @@ func list[T any](o *object, key string, field *[]T, visit func(*T, *object)) {
 		}
 		delete(o.entries, key)
 	}
+	encoded := make([][]byte, len(items))
 	for i, raw := range items {
 		inner := o.open(thermosdoc.Index(thermosdoc.Join(o.path, key), i), raw)
 		visit(&(*field)[i], inner)
 		if !o.decoding {
-			items[i] = encode(o, inner.entries)
+			encoded[i] = inner.encoded()
 		} else if len(inner.entries) > 0 {
 			left := slices.Min(slices.Collect(maps.Keys(inner.entries)))
 			inner.fail(left, "has a value that this package cannot hold: %s", thermosdoc.Excerpt(string(inner.entries[left])))
 		}
 	}
 	if !o.decoding {
-		o.entries[key] = encode(o, items)
+		o.entries[key] = slices.Concat([]byte("["), bytes.Join(encoded, []byte(",")), []byte("]"))
 	}
 }
 

@@ -44,7 +44,7 @@ func (e Executor) Validate() error {
 // must ask the scheduler for: those that it refers to or announces. The HTTP
 // health check and the lifecycle use a port only if it is asked for anyway.
 func (e Executor) Ports() ([]string, error) {
-	data, err := e.marshal()
+	data, err := e.EncodeUnchecked()
 	if err != nil {
 		return nil, err
 	}

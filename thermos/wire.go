@@ -2,7 +2,6 @@ package thermos
 
 import (
 	"encoding/json"
-	"maps"
 	"strings"
 
 	"github.com/substorm-dev/substorm/internal/thermosdoc"
@@ -11,7 +10,7 @@ import (
 // Encode validates the document and returns it as the text for an Aurora task's
 // executor data. Equal documents give the same bytes.
 func (e Executor) Encode() (string, error) {
-	data, err := e.marshal()
+	data, err := e.EncodeUnchecked()
 	if err == nil {
 		_, err = check(data)
 	}
@@ -63,20 +62,22 @@ func (e *Executor) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func (e Executor) marshal() (string, error) {
+// EncodeUnchecked gives the same text as [Executor.Encode], but does not load it as Thermos would, which is most of
+// Encode's cost. It is for a program that makes many documents to a pattern that its tests have validated.
+func (e Executor) EncodeUnchecked() (string, error) {
 	if len(e.Task.Processes) == 0 {
 		return "", invalid("task.processes", "needs a process")
 	}
 	var err error
 	root := &object{entries: map[string]json.RawMessage{}, err: &err}
-	maps.Copy(root.entries, e.Extra)
-	for key, value := range root.entries {
+	for key, value := range e.Extra {
 		if !json.Valid(value) {
 			return "", invalid(key, "is not JSON in Extra")
 		}
+		root.entries[key] = encode(root, value)
 	}
 	e.fields(root)
-	data := encode(root, root.entries)
+	data := root.encoded()
 	return string(data), err
 }
 

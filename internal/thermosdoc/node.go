@@ -17,6 +17,8 @@ type node struct {
 	seen   scope            // of text with escaped tags: the scopes of earlier passes, which it keeps
 	fields map[string]*node // of a struct or a map
 	items  []*node          // of a list
+	// settled is set once a pass has left no tag in it, so that later passes have nothing to do.
+	settled bool
 }
 
 // get follows keys down from n, and is nil if any is absent.

@@ -108,7 +108,11 @@ func expand(n *node, s scope) (*node, []unbound, *Fault) {
 }
 
 func (p *pass) node(n *node, s scope) (*node, *Fault) {
+	if n.settled {
+		return n, nil
+	}
 	out := *n
+	out.settled = true
 	var fault *Fault
 	switch n.schema.kind {
 	case kindOpaque:
@@ -121,6 +125,7 @@ func (p *pass) node(n *node, s scope) (*node, *Fault) {
 			if out.fields[key], fault = p.node(n.fields[key], s); fault != nil {
 				return nil, fault
 			}
+			out.settled = out.settled && out.fields[key].settled
 		}
 	case kindList:
 		out.items = slices.Clone(n.items)
@@ -128,9 +133,11 @@ func (p *pass) node(n *node, s scope) (*node, *Fault) {
 			if out.items[i], fault = p.node(item, s); fault != nil {
 				return nil, fault
 			}
+			out.settled = out.settled && out.items[i].settled
 		}
 	default:
 		fault = p.scalar(&out, s)
+		out.settled = !strings.Contains(out.scalar.text, "{{")
 	}
 	return &out, fault
 }

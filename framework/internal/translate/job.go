@@ -90,7 +90,9 @@ func (t *translation) job(role int) (realis.Job, error) {
 	if err != nil {
 		return realis.Job{}, err
 	}
-	job.Task.Executor.Data, err = document.Encode()
+	// The spec has been checked and its text quoted, so loading the document again at each launch could only find a fault in this package.
+	// The tests validate every document that they make.
+	job.Task.Executor.Data, err = document.EncodeUnchecked()
 	if err != nil {
 		return realis.Job{}, fieldError(t.at, "%v", err)
 	}

@@ -48,7 +48,8 @@ func jobOf(t testing.TB, f *spec.Framework, l record.Launch, site translate.Site
 	}
 	job, err := translate.Job(f, l, site)
 	if err == nil {
-		err = job.Validate()
+		document, decodeErr := thermos.Decode(job.Task.Executor.Data)
+		err = errors.Join(job.Validate(), decodeErr, document.Validate())
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -208,5 +209,12 @@ func BenchmarkJob(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestANULFromTheSiteIsRefused(t *testing.T) {
+	f := frameworkOf(t, spec.Task{Command: spec.Shell("true")})
+	if _, err := translate.Job(f, firstLaunch, translate.Site{SharedDir: "/a\x00b"}); err == nil || !strings.Contains(err.Error(), "NUL") {
+		t.Fatalf("got %v", err)
 	}
 }

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -25,6 +26,8 @@ const (
 	// maxValue is the room left for the value of one of Substorm's variables or
 	// Thermos's references.
 	maxValue = 256
+	// usualScript is room enough for the wrapper of a plain process.
+	usualScript = 8 << 10
 )
 
 func (s *script) line(parts ...string) {
@@ -61,6 +64,9 @@ func (s *script) use(field string, w word) string {
 // finish returns the text, or a *spec.FieldError if the agent could not start it.
 func (s *script) finish() (string, error) {
 	text := strings.TrimSuffix(s.String(), "\n")
+	if strings.Contains(text, "\x00") { // A valid spec has none, so it comes from the Site.
+		return "", errors.New("the controller's shared directory or address holds a NUL character, which no process can be given")
+	}
 	excess := len(text) + s.growth + strings.Count(text, "{{mesos.")*maxValue + maxValue - maxArgument
 	if excess > s.largestSize {
 		return "", fieldError(s.largest, "is one of too many: encoded, a process's command, variables and downloads take %d kB together, "+

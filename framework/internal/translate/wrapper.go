@@ -27,6 +27,7 @@ type wrapper struct {
 // cmdline returns what Thermos runs for p: its settings, the functions that it needs, and scripts/wrapper.sh.
 func (t *translation) cmdline(p *process) (string, error) {
 	w := &wrapper{translation: t, p: p, holders: map[string]string{}}
+	w.Grow(usualScript + t.siteGrowth)
 	w.writeSettings()
 	w.include("begin.sh", "exec.sh")
 	if len(t.processes) > 1 || t.step(p) != noStep || len(p.EnvFrom) > 0 {
