@@ -24,7 +24,7 @@ func costOf(s *storetest.T, work func()) cost {
 	db := databaseIn(s)
 	take := func() (c cost) {
 		// Holding each connection until the end makes the pool give out the next.
-		for _, p := range append(slices.Repeat([]*pool{db.readers}, readers), db.writer) {
+		for _, p := range append(slices.Repeat([]*pool{db.readers}, readers), db.writer.pool) {
 			connection, err := p.Conn(s.Context())
 			s.OK(err)
 			defer func() { s.OK(connection.Close()) }()

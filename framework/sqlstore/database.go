@@ -21,11 +21,12 @@ type database struct {
 	// name is the path as its user gave it, and path has its links resolved.
 	name, path string
 	// file is what was at path when the database was opened.
-	file            fs.FileInfo
-	readers, writer *pool
-	locks           *sessionLocks
-	closed          atomic.Bool
-	closing         sync.Once
+	file    fs.FileInfo
+	readers *pool
+	writer  *writer
+	locks   *sessionLocks
+	closed  atomic.Bool
+	closing sync.Once
 }
 
 const (
@@ -43,10 +44,11 @@ func newDatabase(name, path string) (*database, error) {
 	if db.readers, err = newPool(uri(path, "rw", patient, "query_only(ON)"), readers); err != nil {
 		return nil, err
 	}
-	db.writer, err = newPool(uri(path, "rw", brief, "synchronous(FULL)", fmt.Sprintf("journal_size_limit(%d)", logLimit)), 1)
+	writing, err := newPool(uri(path, "rw", brief, "synchronous(FULL)", fmt.Sprintf("journal_size_limit(%d)", logLimit)), 1)
 	if err != nil {
 		return nil, errors.Join(err, db.readers.Close())
 	}
+	db.writer = newWriter(writing)
 	return db, nil
 }
 
@@ -74,7 +76,15 @@ func (db *database) Read(ctx context.Context, body func(rows.Tx) error) error {
 
 // read waits for no writer.
 func (db *database) read(ctx context.Context, body func(*tx) error) error {
-	use := func(p *pool) error { return p.transact(ctx, reading, db.checked(body)) }
+	use := func(p *pool) error {
+		return p.transact(ctx, reading, func(t *tx) error {
+			if db.check(t); t.err != nil {
+				return t.err
+			}
+			t.locks = db.locks
+			return body(t)
+		})
+	}
 	err := use(db.readers)
 	if noRoomToShare(err) {
 		err = readAlone(db.path, use)
@@ -83,20 +93,16 @@ func (db *database) read(ctx context.Context, body func(*tx) error) error {
 }
 
 func (db *database) Write(ctx context.Context, d rows.Durability, body func(rows.Tx) error) error {
-	return db.explain(db.writer.transact(ctx, access{durability: d}, db.checked(func(t *tx) error { return body(t) })))
+	return db.explain(db.writer.write(ctx, d, db.check, func(t *tx) error {
+		t.locks = db.locks
+		return body(t)
+	}))
 }
 
-// checked keeps body from a database that has been removed, or that a newer program has upgraded, since it was opened.
-func (db *database) checked(body func(*tx) error) func(*tx) error {
-	return func(t *tx) error {
-		t.locks, t.alive = db.locks, map[string]bool{}
-		t.fail(db.checkInPlace())
-		t.version()
-		if t.err != nil {
-			return t.err
-		}
-		return body(t)
-	}
+// check fails a transaction on a database that has been removed, or that a newer program has upgraded, since it was opened.
+func (db *database) check(t *tx) {
+	t.fail(db.checkInPlace())
+	t.version()
 }
 
 func (db *database) BeginSession(context.Context) (string, error) {

@@ -132,6 +132,9 @@ func (t *tx) Alive(session string) bool {
 		var err error
 		alive, err = t.locks.alive(session)
 		t.fail(err)
+		if t.alive == nil {
+			t.alive = map[string]bool{}
+		}
 		t.alive[session] = alive
 	}
 	return alive

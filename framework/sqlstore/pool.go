@@ -76,22 +76,35 @@ var reading = access{readOnly: true}
 // transact commits what body does, unless the transaction fails or body returns an error, which comes
 // back as a refusal. Cancelling ctx never interrupts the commit, so it leaves no doubt about the outcome.
 func (p *pool) transact(ctx context.Context, a access, body func(*tx) error) error {
+	t, err := p.begin(ctx, a)
+	if err != nil {
+		return err
+	}
+	defer t.release()
+	if err := t.run(body); err != nil {
+		return err
+	}
+	t.commit()
+	return t.err
+}
+
+// begin returns a transaction, which must be released. It waits for another process that is writing.
+func (p *pool) begin(ctx context.Context, a access) (*tx, error) {
 	deadline := time.Now().Add(lockWait)
 	for {
-		began, err := p.try(ctx, a, body)
-		if began || primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
-			return err
+		t, err := p.tryBegin(ctx, a)
+		if primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+			return t, err
 		}
 	}
 }
 
-func (p *pool) try(ctx context.Context, a access, body func(*tx) error) (began bool, _ error) {
+func (p *pool) tryBegin(ctx context.Context, a access) (*tx, error) {
 	conn, err := p.Conn(ctx)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	t, committed := &tx{ctx: ctx, conn: conn}, false
-	defer func() { t.release(a, began && !committed) }()
+	t := &tx{ctx: ctx, conn: conn, access: a}
 	if a.durability == rows.SurvivesCrash {
 		t.exec(`PRAGMA synchronous = NORMAL`)
 	}
@@ -102,28 +115,36 @@ func (p *pool) try(ctx context.Context, a access, body func(*tx) error) (began b
 		t.exec(`BEGIN IMMEDIATE`)
 	}
 	if t.err != nil {
-		return false, t.err
+		t.release()
+		return nil, t.err
 	}
-	began = true
-	err = body(t)
-	if err != nil && t.usable() {
-		return true, refusal{err}
-	}
-	t.exec(`COMMIT`)
-	committed = t.err == nil
-	return true, t.err
+	t.isOpen = true
+	return t, nil
 }
 
-// release gives the connection back to its pool as it was taken, or else closes it.
-func (t *tx) release(a access, rollBack bool) {
+// run returns the transaction's failure if there is one, and otherwise any error from body as a refusal.
+func (t *tx) run(body func(*tx) error) error {
+	if err := body(t); t.usable() && err != nil {
+		return refusal{err}
+	}
+	return t.err
+}
+
+func (t *tx) commit() {
+	t.exec(`COMMIT`)
+	t.isOpen = t.err != nil
+}
+
+// release rolls back what has not been committed. It gives the connection back to its pool as it was taken, or else closes it.
+func (t *tx) release() {
 	// One that could not share the log holds a lock that would shut out readAlone.
 	fit := !noRoomToShare(t.err)
-	if rollBack {
+	if t.isOpen {
 		// The plain error means that SQLite has rolled back by itself, as it may on a full disk.
 		_, err := t.conn.ExecContext(context.Background(), `ROLLBACK`)
 		fit = fit && (err == nil || code(err) == sqlite3.SQLITE_ERROR)
 	}
-	if fit && a.durability == rows.SurvivesCrash {
+	if fit && t.access.durability == rows.SurvivesCrash {
 		_, err := t.conn.ExecContext(context.Background(), `PRAGMA synchronous = FULL`)
 		fit = err == nil
 	}

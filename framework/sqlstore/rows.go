@@ -59,14 +59,17 @@ func (t *tx) Put(row rows.Row) {
 
 func (t *tx) Delete(span rows.Span) { t.exec(`DELETE FROM rows `+inSpan, spanArgs(span)...) }
 
-func (t *tx) Revision() (revision int64) {
-	t.get(`SELECT revision FROM counter`, nil, &revision)
-	return revision
+func (t *tx) Revision() int64 {
+	if t.revision == 0 {
+		t.get(`SELECT revision FROM counter`, nil, &t.revision)
+	}
+	return t.revision
 }
 
 func (t *tx) NextRevision() int64 {
-	t.exec(`UPDATE counter SET revision = revision + 1`)
-	return t.Revision()
+	t.revision = t.Revision() + 1
+	t.exec(`UPDATE counter SET revision = ?`, t.revision)
+	return t.revision
 }
 
 // SQLite checks the structure of its pages, but not what the rows say. So each

@@ -13,6 +13,12 @@ type tx struct {
 	conn *sql.Conn
 	err  error
 
+	access access
+	// isOpen is set from its beginning until it has been committed.
+	isOpen bool
+	// revision is the counter's value, or 0 if that has not been read.
+	revision int64
+
 	locks *sessionLocks
 	// alive remembers what was found of each session, so that one transaction sees one answer.
 	alive map[string]bool
