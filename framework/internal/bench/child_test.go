@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -25,7 +27,7 @@ import (
 
 // The controller runs in a process of its own, so that its time and memory are not the scheduler's.
 
-var profile = flag.String("controllerprofile", "", "write the CPU profile of the last controller process to this `file`")
+var profile = flag.String("controllerprofile", "", "write the CPU profile of the last controller process to this `file`, and that of its largest heap to file.heap")
 
 const orderVariable = "SUBSTORM_BENCH_ORDER"
 
@@ -71,6 +73,7 @@ func (o *order) carryOut(ctx context.Context) error {
 			return err
 		}
 		defer pprof.StopCPUProfile()
+		go profileLargestHeap(o.Profile + ".heap")
 	}
 	begun, used := time.Now(), cputime.Used()
 	report := func() error {
@@ -112,31 +115,44 @@ func openState(ctx context.Context, pathOrURL string) (*framework.Store, error) 
 	return pgstore.Open(ctx, pathOrURL)
 }
 
-// run starts the Frameworks and waits for each. It reports once all their tasks are running.
+// run starts the Frameworks and waits for each in turn. It reports once all their tasks are running.
 func (o *order) run(ctx context.Context, c *framework.Controller, report func() error) error {
 	var names []string
-	ends := make(chan error, o.Frameworks)
 	for i := range o.Frameworks {
 		f, err := c.Start(ctx, batch(i, o.TasksEach))
 		if err != nil {
 			return err
 		}
 		names = append(names, f.Metadata.Name)
-		go func() {
-			_, err := c.Wait(ctx, f.Metadata.Name)
-			ends <- err
-		}()
 	}
 	for _, name := range slices.Backward(names) {
 		if err := await(ctx, c, name, 50*time.Millisecond, func(n framework.TaskCounts) bool { return n.Running == o.TasksEach }); err != nil {
 			return err
 		}
 	}
-	err := report()
-	for range names {
-		err = errors.Join(err, <-ends)
+	if err := report(); err != nil {
+		return err
 	}
-	return err
+	for _, name := range names {
+		if _, err := c.Wait(ctx, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// profileLargestHeap keeps in a file the profile of the heap at its largest so far. It never returns.
+func profileLargestHeap(path string) {
+	live, largest := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}, uint64(0)
+	for range time.Tick(100 * time.Millisecond) {
+		if metrics.Read(live); live[0].Value.Uint64() > largest+largest/20 {
+			largest = live[0].Value.Uint64()
+			var profile bytes.Buffer
+			if err := errors.Join(pprof.WriteHeapProfile(&profile), os.WriteFile(path, profile.Bytes(), 0o600)); err != nil {
+				fmt.Fprintln(os.Stderr, err)
+			}
+		}
+	}
 }
 
 func await(ctx context.Context, c *framework.Controller, name string, every time.Duration, reached func(framework.TaskCounts) bool) error {

@@ -8,7 +8,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/testkit/pgtest"
 )
 
-// BenchmarkPostgres runs the work of BenchmarkFrameworks on SQLite, and on PostgreSQL with 1 ms added to every round trip.
+// BenchmarkPostgres runs a tenth of the work of BenchmarkFrameworks on SQLite, and on PostgreSQL with 1 ms added to every round trip.
 func BenchmarkPostgres(b *testing.B) {
 	frameworks := 10_000 / *shrink
 	var onFile, onServer usage
@@ -27,7 +27,7 @@ func BenchmarkPostgres(b *testing.B) {
 	b.ReportMetric(float64(network.Requests.Load())/float64(frameworks), "trips/framework")
 }
 
-// BenchmarkIdlePostgres counts the round trips of a controller whose Frameworks are all running, each with a Wait.
+// BenchmarkIdlePostgres counts the round trips of a controller whose Frameworks are all running.
 func BenchmarkIdlePostgres(b *testing.B) {
 	const settling, span = 3 * time.Second, 10 * time.Second
 	for _, frameworks := range []int{10, 10_000 / *shrink} {

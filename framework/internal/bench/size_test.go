@@ -84,7 +84,7 @@ func BenchmarkTasks(b *testing.B) {
 }
 
 func BenchmarkFrameworks(b *testing.B) {
-	tenfold(b, func(divisor int) usage { return wholeLife(b, 10_000/divisor, 1) })
+	tenfold(b, func(divisor int) usage { return wholeLife(b, 100_000/divisor, 1) })
 }
 
 // BenchmarkRestart times a new process up to when it has stored the end of the task that it reads last.

@@ -255,11 +255,12 @@ func (d *driver) remove(reason error) {
 		// It starts afresh, since another controller may take any steps meanwhile. Not even the results still hold:
 		// a launch that this driver never stored or sent may be sent by the other, under the same name.
 		next := e.newDriver(d.key, d.uid)
-		next.byName, next.released = true, d.released
+		next.byName, next.released, next.onRelease = true, d.released, d.onRelease
 		next.ctx.Carry(d.ctx.Caller())
 		next.wakeAt(e.Now().Add(e.PollInterval))
 		return
 	}
 	close(d.released)
+	d.onRelease()
 	e.keyFreed(d, reason)
 }

@@ -46,8 +46,9 @@ type driver struct {
 
 	// byName is set for a Framework that was given to Drive. It is kept when serving stops, and taken up again after a lost claim.
 	byName bool
-	// released is closed when the Engine has let go of the Framework.
-	released chan struct{}
+	// released is closed, and onRelease is called, when the Engine has let go of the Framework.
+	released  chan struct{}
+	onRelease func()
 	// retireBy is set once the driver is to let go, and is how long its writes may take to end. retired tells them to end early.
 	retireBy time.Time
 	retired  atomic.Bool
@@ -84,7 +85,7 @@ type driver struct {
 func (e *Engine) newDriver(key, uid string) *driver {
 	d := &driver{
 		engine: e, key: key, uid: uid, number: e.driversMade,
-		log: e.Logger.With("framework", key), released: make(chan struct{}),
+		log: e.Logger.With("framework", key), released: make(chan struct{}), onRelease: func() {},
 	}
 	lifetime, cancel := context.WithCancel(e.lifetime)
 	d.ctx, d.cancel = async.NewCarrier(lifetime, e.ctx), cancel

@@ -97,25 +97,29 @@ func (l *Loop) Do(f func(*Engine)) {
 }
 
 // Drive is Engine.Drive for any goroutine, and waits for its answer. If Close gives up on that, prepare may still be running.
-func (l *Loop) Drive(ctx context.Context, key string, prepare func() error) (released <-chan struct{}, err error) {
-	answered := make(chan struct{})
+// Unless it fails, released is called when the Framework has been let go of, or at the end of Close. It must not block.
+func (l *Loop) Drive(ctx context.Context, key string, prepare func() error, released func()) error {
+	answer := make(chan error, 1)
 	l.Do(func(e *Engine) {
 		if l.closing.Load() {
 			return
 		}
-		e.Drive(ctx, key, prepare, func(r <-chan struct{}, failure error) {
-			released, err = r, failure
-			close(answered)
+		e.Drive(ctx, key, prepare, func(_ <-chan struct{}, err error) {
+			if err == nil {
+				e.byKey[key].onRelease = released
+			}
+			answer <- err
 		})
 	})
 	select {
-	case <-answered:
+	case err := <-answer:
+		return err
 	case <-l.stopped:
-		if released == nil && err == nil {
-			err = ErrClosed
+		if len(answer) > 0 {
+			return <-answer
 		}
+		return ErrClosed
 	}
-	return released, err
 }
 
 // Carry gives the values of ctx to all the requests and log records that are not those of a Framework given to Drive.
@@ -163,6 +167,9 @@ func (l *Loop) Close() {
 	l.letGo((*Engine).Retire)
 	close(l.stop)
 	<-l.stopped
+	for _, d := range l.engine.drivers {
+		d.onRelease()
+	}
 	l.cancel()
 	async.Within(cancelGrace, l.workers.Wait)
 }

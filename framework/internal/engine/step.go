@@ -171,6 +171,9 @@ func (e *Engine) loadRecord(uid string) (*record.Record, error) {
 	return snapshot.Record, nil
 }
 
+// unqueued is the QueueStatus before any event. It never changes.
+var unqueued spec.QueueStatus
+
 func (d *driver) finishLoad(r *record.Record, err error) {
 	admitter := d.engine.leader.admitter
 	if err != nil {
@@ -182,7 +185,7 @@ func (d *driver) finishLoad(r *record.Record, err error) {
 	}
 	d.state, d.record, d.index = loaded, r, policy.Index{}
 	r.Framework.Status.Controller = ""
-	d.announced = cmp.Or(d.announced, r.Framework.Status.Queue, &spec.QueueStatus{})
+	d.announced = cmp.Or(d.announced, r.Framework.Status.Queue, &unqueued)
 	d.freshness.Reset(r)
 	if admitter != nil {
 		admitter.Drive(&r.Framework)

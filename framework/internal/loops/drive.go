@@ -3,6 +3,7 @@ package loops
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/async"
@@ -29,29 +30,32 @@ func (l *Loops) driveFramework(ctx context.Context, key string, prepare func() e
 	if err != nil {
 		return nil, err
 	}
+	// No goroutine waits for a Framework without metrics, since its stack would double the memory that the Framework takes.
 	var driven *store.Head
-	released, err := run.engine.Drive(ctx, key, func() (err error) {
+	var collecting sync.WaitGroup
+	done := make(chan struct{})
+	finish := func() {
+		collecting.Wait()
+		l.release(ctx, run)
+		close(done)
+	}
+	collecting.Add(1)
+	err = run.engine.Drive(ctx, key, func() (err error) {
 		if err = prepare(); err == nil {
 			driven, err = l.config.Store.Head(context.WithoutCancel(ctx), store.Ref{Key: key})
 		}
 		return err
-	})
+	}, func() { go finish() })
 	if err != nil {
 		l.release(ctx, run)
 		return nil, err
 	}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if driven.Collecting {
+	if driven.Collecting {
+		collecting.Go(func() {
 			_ = run.collector.Collect(async.NewCarrier(l.lifetime, ctx), driven.UID) // it has logged any damage, which reading the metrics reports too
-		}
-		select {
-		case <-released:
-		case <-l.lifetime.Done():
-		}
-		l.release(ctx, run)
-	}()
+		})
+	}
+	collecting.Done()
 	return done, nil
 }
 
