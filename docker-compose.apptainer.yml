@@ -4,7 +4,10 @@
 #   export COMPOSE_FILE=docker-compose.yml:docker-compose.apptainer.yml
 #   docker compose up --detach --wait
 #
-# It takes away some of what confines the agents' containers, which is why it is not the default.
+# It takes away some of what confines the agents' containers, so use it only on a machine of your own.
+# The host must let any user make user namespaces. Ubuntu 24.04 needs this for that:
+#
+#   sysctl kernel.apparmor_restrict_unprivileged_userns=0
 x-agent: &agent
   # Apptainer makes user and mount namespaces, and mounts /proc in them. Docker's defaults forbid that.
   security_opt: [seccomp=unconfined, systempaths=unconfined, apparmor=unconfined]

@@ -4,11 +4,30 @@
 #   docker compose up --detach --wait
 #   docker compose run --rm tests
 #
-# With "--profile servers" it also has PostgreSQL and two servers. See docs/replicas.md.
-# docker-compose.apptainer.yml adds a container runtime to the agents.
+# The scheduler and the agents give their addresses on the bridge as their host names. Those work in every
+# container and on a Linux host with Docker Engine, whose firewall must let tasks reach 192.168.133.1. There:
 #
-# The scheduler and the agents give their addresses on the bridge as their host names.
-# Those work in every container and on a Linux host, with no name to resolve.
+#   export AURORA_CONFIG_ROOT=cluster
+#   substorm doctor --cluster compose --role www-data
+#
+# Under Docker Desktop or rootless Docker the host has no route to them. http://127.0.0.1:8081 then runs jobs
+# but gives no logs, so use the service "tests", as in: docker compose run --rm tests go run ./examples/cron
+#
+# There is no authentication, so any user of the host can run commands in the agents' containers. The agents
+# have the user www-data, enforce no limits, and share no directory. A restarted agent joins as a new one, and
+# its tasks are lost. docker-compose.apptainer.yml adds a container runtime to them.
+#
+# The images are old ones for x86-64, whose names and paths come from their public Dockerfiles. If a tag is
+# gone, name a mirror or another release in the variable beside it. Upstream later published its two Mesos
+# images on Quay, with the tag 1.9.0. An agent's image needs Mesos, Thermos, bash, curl and the user www-data.
+#
+# The profile "servers" adds PostgreSQL, two replicas and HAProxy, as in docs/replicas.md, but with no TLS and a
+# fixed password:
+#
+#   docker compose --profile servers up --detach --wait
+#   docker compose exec -T server-1 substorm token create --user www-data | substorm login http://127.0.0.1:8443
+#   docker compose kill server-1
+#   substorm run examples/specs/barrier.yaml
 name: substorm
 
 x-daemon: &daemon

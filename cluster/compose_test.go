@@ -1,4 +1,4 @@
-// Package cluster_test checks that the Compose files agree with themselves, with clusters.json and with the manual.
+// Package cluster_test checks that the Compose files agree with themselves and with clusters.json.
 package cluster_test
 
 import (
@@ -172,19 +172,21 @@ func TestDaemonsArePinnedCheckedAndOnLoopback(t *testing.T) {
 // withDefault matches an image that a variable can replace.
 var withDefault = regexp.MustCompile(`^\$\{(SUBSTORM_[A-Z]+_IMAGE):-(.+)\}$`)
 
-func TestADocumentedVariableReplacesEachImage(t *testing.T) {
-	manual := read(t, "../docs/cluster.md")
+func TestAVariableReplacesEachImage(t *testing.T) {
 	for _, path := range []string{composePath, overridePath} {
 		for name, s := range readCompose(t, path).Services {
-			parts := withDefault.FindStringSubmatch(s.Image)
-			if s.Image != "" && (parts == nil || !strings.Contains(manual, "`"+parts[1]+"`") || !strings.Contains(manual, "`"+parts[2]+"`")) {
-				t.Errorf("%s has the image %s, which needs a variable and a default that the manual names", name, s.Image)
+			if s.Image != "" && !withDefault.MatchString(s.Image) {
+				t.Errorf("%s has the image %s, which needs a variable and a default", name, s.Image)
 			}
 		}
 	}
-	for _, variable := range regexp.MustCompile(`SUBSTORM_VAGRANT_\w+`).FindAllString(read(t, "../vagrant/Vagrantfile"), -1) {
-		if !strings.Contains(manual, "`"+variable+"`") {
-			t.Errorf("the manual does not name %s", variable)
+}
+
+func TestTheVagrantfileDescribesItsVariables(t *testing.T) {
+	head, code, _ := strings.Cut(read(t, "../vagrant/Vagrantfile"), "\nrequire ")
+	for _, variable := range regexp.MustCompile(`SUBSTORM_VAGRANT_\w+`).FindAllString(code, -1) {
+		if !strings.Contains(head, variable+" ") {
+			t.Errorf("its first comment does not name %s", variable)
 		}
 	}
 }

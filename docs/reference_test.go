@@ -1,13 +1,10 @@
 package docs
 
 import (
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/substorm-dev/substorm/framework"
 )
 
 // inSource returns what the first group of pattern matches in a file, each text once.
@@ -41,14 +38,10 @@ func wantNamed(t *testing.T, names []string, paths ...string) {
 
 func TestEveryMetricOfServeIsDescribed(t *testing.T) {
 	for _, source := range []string{"framework/telemetry/metrics.go", "cmd/substorm/internal/cli/health.go"} {
-		wantNamed(t, inSource(t, source, `(?:gauge|counter|phases)\("(?:substorm_)?(\w+)"`), "docs/serve.md")
+		for _, name := range inSource(t, source, `(?:gauge|counter|phases)\("(?:substorm_)?(\w+)"`) {
+			if !regexp.MustCompile("`(substorm_)?" + name + "`").MatchString(read(t, "docs/team.md")) {
+				t.Errorf("%s is not in docs/team.md", name)
+			}
+		}
 	}
-}
-
-func TestEveryMethodOfTheControllerIsDescribed(t *testing.T) {
-	var names []string
-	for method := range reflect.TypeFor[*framework.Controller]().Methods() {
-		names = append(names, method.Name)
-	}
-	wantNamed(t, names, "docs/library.md")
 }

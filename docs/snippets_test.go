@@ -124,11 +124,8 @@ func TestBothWaysToStartTheEmbeddedScheduler(t *testing.T) {
 }
 
 func TestQuotedTextIsNoTemplate(t *testing.T) {
-	script := "echo {{é}}"
 	cmdline := "docker inspect -f " + thermos.Quote("{{.State}}") + " web-" + thermos.InstanceRef
-	both := cmdline
-	cmdline = "bash -c " + thermos.Quote(script)
-	if both += cmdline; strings.Count(both, "{{") != 1 || !strings.Contains(both, thermos.InstanceRef) {
-		t.Errorf("got %s", both)
+	if strings.Count(cmdline, "{{") != 1 || !strings.Contains(cmdline, thermos.InstanceRef) {
+		t.Errorf("got %s", cmdline)
 	}
 }

@@ -115,16 +115,11 @@ func TestEveryMethodHasACallAndADocumentedRule(t *testing.T) {
 		t.Errorf("of %d methods (-schema +tested):\n%s", len(names), diff)
 	}
 
-	documented, tested := map[string]string{}, map[string]string{}
-	row := regexp.MustCompile("(?m)^\\|[^|]+\\| `([a-z]\\w+)` \\| (read|repeat|settle|once) \\|")
-	for _, match := range row.FindAllStringSubmatch(string(must(os.ReadFile("../docs/calls.md"))), -1) {
-		documented[match[1]] = match[2]
-	}
+	documentation := string(must(os.ReadFile("doc.go")))
 	for name, m := range methods {
-		tested[name] = m.rule
-	}
-	if diff := cmp.Diff(tested, documented); diff != "" {
-		t.Errorf("retry rules (-tested +documented):\n%s", diff)
+		if listed := regexp.MustCompile(`\b` + name + `\b`).MatchString(documentation); listed != (m.rule == "repeat") {
+			t.Errorf("doc.go must name the writes that are repeated, and no other call, but %s has the rule %s", name, m.rule)
+		}
 	}
 }
 

@@ -1,7 +1,3 @@
-// Package dashboard shows a framework.Service in a browser: what runs, why it waits and why it failed.
-//
-// Every page and button goes through the Service as a confined user. Sign-ins are kept in its store, so
-// they outlast a restart and hold for every process that shares the store.
 package dashboard
 
 import (

@@ -1,5 +1,3 @@
-// Package doctor tries a cluster with a few small tasks, and says what works there and
-// which flag, program or permission is missing for the rest.
 package doctor
 
 import (

@@ -6,6 +6,10 @@
 // tasks, at a cost that does not depend on their number.
 //
 // Much of the text comes from tasks and schedulers. Escape it for wherever it is shown.
+//
+// Call [Of] with an object and an [Input], which framework.Gather can make. In a program, test a [Reason],
+// which never changes, and not a sentence, which may. One that follows Watch can keep the tasks' waits in a
+// [Tracker], and so need not keep the tasks.
 package explain
 
 import (

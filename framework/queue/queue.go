@@ -1,8 +1,3 @@
-// Package queue has the configuration and the status of queues, with which teams share one cluster.
-// The model is YuniKorn's tree of queues, applied to whole Frameworks: each gets all that it asks for, or waits.
-//
-// Give a [Config] to a Controller as framework.Config.Queues, and read a [Status] from Controller.Queues.
-// Package manifest reads a Config from YuniKorn's queues.yaml.
 package queue
 
 import "github.com/substorm-dev/substorm/framework/internal/queueing"

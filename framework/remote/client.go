@@ -3,6 +3,13 @@
 //
 // It puts up with a broken connection and with a restart of the server. A write that it repeats happens once,
 // and a stream goes on from where it was, in the same run.
+//
+// Make one with [New], from the server's URL and a token. [Client.Run] then submits an object with its files,
+// and waits for its end.
+//
+// A call gives up on a server that has gone away after Config.Patience, with framework.ErrServerUnavailable. A
+// write may have been made all the same. An error of the server's own OnSubmit keeps only its code and its
+// text.
 package remote
 
 import (

@@ -19,7 +19,7 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-func manual() string { return string(must(os.ReadFile("../../docs/api.md"))) }
+func manual() string { return string(must(os.ReadFile("../../docs/team.md"))) }
 
 func block(header string) string {
 	return regexp.MustCompile("(?s)```" + header + "\n(.*?)```").FindStringSubmatch(manual())[1]
@@ -46,7 +46,7 @@ func TestTheManualsCurlLinesWork(t *testing.T) {
 		t.Fatal(err)
 	}
 
-	script := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", block("sh needs=server"))
+	script := exec.CommandContext(ctx, "bash", "-euo", "pipefail", "-c", block("sh needs=curl"))
 	script.Dir = t.TempDir()
 	script.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + script.Dir, "SUBSTORM_SERVER=" + listening.URL, "SUBSTORM_TOKEN=" + secret}
 	if err := os.WriteFile(filepath.Join(script.Dir, "hello.yaml"), []byte(block("yaml file=hello.yaml")), 0o644); err != nil {

@@ -2,6 +2,15 @@
 // Package remote is its client.
 //
 // A Server drives nothing, so call the Service's Serve beside it. It keeps nothing in memory that a restart could lose.
+//
+// TLS is for your http.Server to provide. Pass [Server.Drain] to its RegisterOnShutdown.
+//
+// Callers show a token from the Service's CreateToken, unless you set Config.Authenticate. Either way they are
+// confined, as by framework.WithConfinedUser. Their Aurora role is checked after framework.Config.OnSubmit, so
+// one that the hook chooses must be in User.Roles. Give the Controller its Client, or it cannot tell whose
+// account tasks run as.
+//
+// The manual's docs/team.md says who may do what, and docs/api-reference.md has the routes and their rules.
 package server
 
 import (

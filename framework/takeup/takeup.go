@@ -1,5 +1,8 @@
 // Package takeup decides how a batch of objects, such as the documents of a file, goes on after a program
 // was interrupted while it ran them. What is unfinished is adopted, and what finished in that run is not repeated.
+//
+// Give the same objects to [Decide] before you start any, and carry out its [Plan]. A time to live can remove a
+// Framework before the rest have finished, so keep a receipt for each such one in [Notes].
 package takeup
 
 import (

@@ -1,5 +1,9 @@
 // Package telemetry has the Prometheus metrics and the health checks of a [framework.Controller]. They are
 // those that 'substorm serve' offers. It is a package of its own so that framework does not link Prometheus.
+//
+// Register a [Monitor] as a collector, and serve its Live and Ready. For several Controllers in one registry,
+// give each a label with prometheus.WrapRegistererWith. The manual's docs/team.md lists the series, of which
+// only the command has queue_file_up and frameworks_unplaceable.
 package telemetry
 
 import (

@@ -1,6 +1,16 @@
 // Package clustertest connects a test to the cluster that SUBSTORM_CLUSTER
-// names, or without it to an embedded scheduler. Its variables are those of the
-// command line, and SUBSTORM_OBSERVER_URL.
+// names, or without it to an embedded scheduler. It reads these variables too:
+//
+//	SUBSTORM_ROLE, SUBSTORM_ENVIRONMENT                    as whom jobs run; www-data and test by default
+//	SUBSTORM_USERNAME, SUBSTORM_PASSWORD                   the credentials, if any
+//	SUBSTORM_TLS_CA, SUBSTORM_TLS_CERT, SUBSTORM_TLS_KEY   the files for HTTPS
+//	SUBSTORM_OBSERVER_PORT or SUBSTORM_OBSERVER_URL        where the observers are; port 1338 by default
+//	SUBSTORM_ADVERTISE                                     the address at which tasks reach the test
+//
+// Some of Substorm's own cluster tests are skipped unless they have more. With SUBSTORM_TEST_ADMINISTRATOR=1
+// they also set a quota, and ask for a snapshot, a backup and reconciliations. That of a lost task needs an
+// administrator's account. Those of a Pipeline and of PyTorch need SUBSTORM_TEST_SHARED_DIR, a directory that
+// the agents share, and the second needs PyTorch on them.
 package clustertest
 
 import (

@@ -2,7 +2,8 @@
 // and configuration files, and the JSON that Aurora's Python client writes for a job.
 //
 // Every file may be YAML or JSON. An unknown key is an error, and each error is an [*Error].
-// docs/aurora.md lists the keys.
+// The manual's docs/client.md lists the keys of job and update files. Those of australis.yml are zk (a list of
+// hosts), zkPath, scheduler, username, password, clientKey, clientCert, caCertsPath and skipCertVerification.
 package jobfile
 
 import (

@@ -1,8 +1,3 @@
-// Package kerberos authenticates a [realis.Client] with SPNEGO, as a scheduler with
-// -http_authentication_mechanism=NEGOTIATE demands. It is pure Go, and reads MIT's files.
-//
-// Give [Authenticator.Authorize] to the client as its Config.Authorize. Each request to a scheduler then gets a
-// new token for the service HTTP/HOST, where HOST is that scheduler's own name, as with Aurora's Python client.
 package kerberos
 
 import (

@@ -1,5 +1,23 @@
 // The simulation runs the real Driver, with a kind's real Rules, on the real store and service. One seed
 // decides all else: what the user does, how the children fare, and when the store fails or a controller dies.
+//
+// Two controllers compete for an Experiment, a Schedule or a Pipeline, and a stand-in for the engine moves the
+// children on. Any call to the store may fail or be followed by a crash. Sessions are lost, leases run out,
+// commits land late, and a clock is set back. The user stops, continues, edits, triggers, retries and deletes.
+//
+// Besides the promises of docs/guarantees.md, it checks these, after every write where that is possible:
+//
+//   - Every child has its entry, and every unfinished entry its child. A finished run never changes, and a
+//     deleted parent leaves no child behind.
+//   - An algorithm's answer is used only if the results that it saw were stored.
+//   - A Schedule that rests owes no firing, and keeps no more children than its policy and its history limits
+//     allow.
+//   - A stage's state is what became of its object. A retry keeps no result that a change has outdated, and
+//     repeats none that still holds.
+//   - A driver lets go only of a parent that is over or another controller's, and once the faults end,
+//     everything finishes.
+//
+// Each check has a mutant that breaks it. A new kind of parent joins by implementing subject.
 package parent_test
 
 import (
