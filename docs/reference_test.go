@@ -3,7 +3,6 @@ package docs
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 )
 
@@ -18,22 +17,6 @@ func inSource(t *testing.T, path, pattern string) (names []string) {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
-}
-
-// wantNamed checks that each name stands as a word in the inline code of one of the pages.
-func wantNamed(t *testing.T, names []string, paths ...string) {
-	t.Helper()
-	var words []string
-	for _, path := range paths {
-		for _, code := range regexp.MustCompile("`[^`]+`").FindAllString(readPage(t, path).prose, -1) {
-			words = append(words, strings.Fields(strings.Trim(code, "`"))...)
-		}
-	}
-	for _, name := range names {
-		if !slices.Contains(words, name) {
-			t.Errorf("%s is not in %s", name, strings.Join(paths, " or "))
-		}
-	}
 }
 
 func TestEveryMetricOfServeIsDescribed(t *testing.T) {
