@@ -244,7 +244,7 @@ func TestASHAStopsATrialAtTheRungWhereItFallsBehind(t *testing.T) {
 		w.want("Running best 1", "Succeeded=1 Running")
 		w.print(w.taskID(2), "8.5", "7.5")
 		w.pass(10 * time.Second)
-		w.wantText(w.nth(2).Message, "loss at step 2, 8.5, is behind that of 1 of the last 2 trials")
+		w.wantText(w.nth(2).Message, "loss at step 2, 8.5, promises less than that of 1 of the last 2 trials")
 
 		w.print(w.taskID(3), "7", "NaN", "6")
 		w.pass(10 * time.Second)

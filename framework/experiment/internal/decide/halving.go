@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/substorm-dev/substorm/framework/experiment/internal/search"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -13,7 +14,8 @@ import (
 type halvingRule struct {
 	// factor is how many times further each rung is than the last. One in so many trials passes it.
 	factor int
-	// fixed says that the user chose the factor, so the first rung is never more lenient.
+	// fixed says that the user chose the factor, which asks for the plain rule: trials are compared by their objective as it
+	// stands, and the same share of them always passes.
 	fixed bool
 	// startStep is the first rung, or 0 to leave that to the length of the first trial that succeeds.
 	startStep int
@@ -25,8 +27,8 @@ const defaultFactor, partsBeforeFirstRung = 3, 10
 // mostRivals is how many of the latest trials at a rung are compared. A search that learns would nearly always beat its own first trials.
 const mostRivals = 15
 
-// affordable is the share of the steps of whole runs up to which a search is lenient at the first rung.
-const affordable = 0.38
+// These are shares of the steps that whole runs would have taken. A search is lenient below the first, and strict above the second.
+const affordable, dear = 0.36, 0.38
 
 // rungStep returns the step of a rung, from 0. It is math.MaxInt if there is no such rung, or none yet.
 func (s *State) rungStep(rung int) int {
@@ -80,33 +82,59 @@ func (s *step) valueAt(reports []spec.MetricPoint, step int) spec.MetricValue {
 }
 
 func (s *step) judgeRung(t *Trial, rung int) {
-	objective, value, step := &s.spec.Objective, t.Rungs[rung], s.rungStep(rung)
-	var rivals, ahead, longest, measured, spent int
-	for i := len(s.Trials) - 1; i >= 0; i-- {
-		other := &s.Trials[i]
-		steps := s.objectiveIn(other.Observation.Metrics).Count
+	spent, longest := s.stepsSpent()
+	step := s.rungStep(rung)
+	// A stop so near the end would save little, and might come while the trial writes its results.
+	if longest > 0 && 4*step > 3*longest {
+		return
+	}
+	passing, of := 1, s.halving.factor
+	switch {
+	case s.halving.fixed || longest == 0:
+	case spent > dear:
+		of *= 2
+	case spent < affordable && rung == 0:
+		// The first rung is the likeliest to stop a trial that begins slowly and ends well, so spare steps are best spent there.
+		passing = 2
+	}
+	if rivals, ahead := s.standing(t, rung); ahead*of >= passing*rivals {
+		t.Stopping = spec.TrialEarlyStopped
+		t.StopReason = fmt.Sprintf("its %s at step %d, %s, promises less than that of %d of the last %s to get there",
+			s.spec.Objective.ObjectiveMetricName, step, t.Rungs[rung], ahead, trials(rivals))
+	}
+}
+
+// stepsSpent returns the steps of the longest trial that has succeeded, and the share of that which the finished trials have taken on average.
+func (s *step) stepsSpent() (share float64, longest int) {
+	var measured, spent int
+	for i := range s.Trials {
+		t := &s.Trials[i]
+		steps := s.objectiveIn(t.Observation.Metrics).Count
 		if steps > 0 {
 			measured, spent = measured+1, spent+steps
 		}
-		if other.State == spec.TrialSucceeded {
+		if t.State == spec.TrialSucceeded {
 			longest = max(longest, steps)
 		}
-		if len(other.Rungs) > rung && rivals < max(mostRivals, s.halving.factor) {
+	}
+	return float64(spent) / float64(max(1, measured*longest)), longest
+}
+
+// standing counts the latest trials to have reached a rung, and those of them that are expected to end better than t.
+func (s *step) standing(t *Trial, rung int) (rivals, ahead int) {
+	var examples []*spec.Trial
+	for i := 0; i < len(s.Trials) && !s.halving.fixed; i++ {
+		examples = append(examples, &s.Trials[i].Trial)
+	}
+	forecast := search.NewForecast(s.spec, examples)
+	own := forecast.Loss(&t.Trial, rung)
+	for i := len(s.Trials) - 1; i >= 0 && rivals < max(mostRivals, s.halving.factor); i-- {
+		if other := &s.Trials[i].Trial; len(other.Rungs) > rung {
 			rivals++
-			if objective.Better(other.Rungs[rung], value) {
+			if forecast.Loss(other, rung) < own {
 				ahead++
 			}
 		}
 	}
-	// A stop so near the end would save little, and might come while the trial writes its results.
-	nearEnd := longest > 0 && 4*step > 3*longest
-	shares := 1
-	// The first rung is the likeliest to stop a trial that begins slowly and ends well, so spare steps are best spent there.
-	if rung == 0 && !s.halving.fixed && float64(spent) < affordable*float64(measured*longest) {
-		shares = 2
-	}
-	if passing := (shares*rivals + s.halving.factor - 1) / s.halving.factor; ahead >= passing && !nearEnd {
-		t.Stopping = spec.TrialEarlyStopped
-		t.StopReason = fmt.Sprintf("its %s at step %d, %s, is behind that of %d of the last %s to get there", objective.ObjectiveMetricName, step, value, ahead, trials(rivals))
-	}
+	return rivals, ahead
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/substorm-dev/substorm/internal/testkit/slow"
 )
 
-var seeds = flag.Int("seeds", 3, "the `number` of searches over simulated learning curves")
+var seeds = flag.Int("seeds", 7, "the `number` of searches over simulated learning curves")
 
 func square(x float64) float64 { return x * x }
 
@@ -37,13 +37,37 @@ func lateBlooming(rate, size, dropout, done float64) float64 {
 	return final + (2-final)*math.Exp(-done*(5+6*rate-2*dropout))
 }
 
+// apart curves never cross.
+func apart(rate, size, dropout, done float64) float64 {
+	final := 0.2 + 0.5*square(rate-0.7) + 0.4*square(size-0.25) + 0.3*square(dropout-0.45)
+	return final * (1 + 4*math.Exp(-6*done))
+}
+
+// steep curves end up to thousands of times above the best.
+func steep(rate, size, dropout, done float64) float64 {
+	final := 0.1 * math.Exp(14*square(rate-0.3)+3*square(size-0.6)+2*square(dropout-0.4))
+	return final * (1 + 5*math.Exp(-done*(8-3*size)))
+}
+
+// overfitting curves turn upwards late, the more so for a large model with little dropout.
+func overfitting(rate, size, dropout, done float64) float64 {
+	floor := 0.4 + 0.5*math.Abs(rate-0.45) + 0.3*(1-size) + 0.1*dropout
+	return floor + 1.2*math.Exp(-done*(7+4*rate)) + 1.5*size*square(1-dropout)*square(done)
+}
+
+// annealed curves stay high with a high rate, until that is lowered near the end.
+func annealed(rate, size, dropout, done float64) float64 {
+	final := 1 + 1.2*square(rate-0.7) + 0.5*square(size-0.5) + 0.6*square(dropout-0.15) + 0.4*(rate-0.7)*(size-0.5)
+	return final + 0.4*rate*(1+math.Cos(math.Pi*done))/2 + 1/(1+40*done)
+}
+
 // losses returns what a trial reports.
 func (c curve) losses(t *spec.Trial, steps int, noise float64, seed uint64) (losses []spec.MetricValue) {
 	number := func(name string) float64 { x, _ := strconv.ParseFloat(t.Assignment(name), 64); return x }
 	luck := rand.New(rand.NewPCG(seed, uint64(t.Number)))
 	for step := 1; step <= steps; step++ {
 		loss := c(number("rate"), number("size"), number("dropout"), float64(step)/float64(steps))
-		losses = append(losses, spec.MetricValue(fmt.Sprintf("%.5f", loss*(1+noise*luck.NormFloat64()))))
+		losses = append(losses, spec.MetricValue(fmt.Sprintf("%012.6f", loss*(1+noise*luck.NormFloat64()))))
 	}
 	return losses
 }
@@ -86,12 +110,12 @@ func (c curve) train(t *testing.T, algorithm string, rule *spec.Algorithm, steps
 		}
 	}
 	winner := spec.Trial{ParameterAssignments: e.Status.CurrentOptimalTrial.ParameterAssignments}
-	best, _ = c.losses(&winner, steps, 0, seed)[steps-1].Float()
+	best, _ = slices.Min(c.losses(&winner, steps, 0, seed)).Float()
 	return best, used
 }
 
 func viewAfter(losses []spec.MetricValue, steps int, stopped bool) View {
-	// The losses have one digit before the point, so they sort as text.
+	// The losses are padded with zeros, so they sort as text.
 	metric := spec.Metric{Name: "loss", Min: slices.Min(losses), Count: len(losses)}
 	v := View{Framework: &spec.Framework{}, Reports: reportsOf(losses...), Metrics: &spec.MetricsStatus{
 		State: spec.MetricsCollected, Attempts: []spec.AttemptMetrics{{Metrics: []spec.Metric{metric}}},
@@ -114,15 +138,12 @@ func median(values []float64) float64 {
 func TestASHASavesStepsAndKeepsTheBest(t *testing.T) {
 	slow.Test(t)
 	const steps = 50
-	// The aim is 2% of the loss. A search that learns drifts towards trials that begin well, and may miss it.
-	for name, tolerated := range map[string]map[string]float64{
-		"crossing": {"random": 2, "sobol": 2, "bayesianoptimization": 2, "tpe": 3, "cmaes": 4},
-		"late":     {"random": 2, "sobol": 2, "bayesianoptimization": 3, "tpe": 4, "cmaes": 4},
-	} {
-		c := map[string]curve{"crossing": crossing, "late": lateBlooming}[name]
-		for _, algorithm := range slices.Sorted(maps.Keys(tolerated)) {
-			if name == "late" && *seeds < 20 {
-				continue // the median of a few of these searches says little
+	curves := map[string]curve{"crossing": crossing, "late": lateBlooming, "apart": apart, "steep": steep, "overfitting": overfitting, "annealed": annealed}
+	for _, name := range slices.Sorted(maps.Keys(curves)) {
+		c := curves[name]
+		for _, algorithm := range []string{"random", "sobol", "bayesianoptimization", "tpe", "cmaes"} {
+			if *seeds < 20 && (name != "late" || algorithm != "tpe" && algorithm != "cmaes") {
+				continue // a short run has only the searches that are most easily misled
 			}
 			var shares, excesses []float64
 			for seed := range uint64(*seeds) {
@@ -132,8 +153,8 @@ func TestASHASavesStepsAndKeepsTheBest(t *testing.T) {
 			}
 			t.Logf("%s on %s curves: %.0f%% of the steps (at most %.0f%%), and a best loss that is %.1f%% higher (at most %.1f%%)",
 				algorithm, name, median(shares), slices.Max(shares), median(excesses), slices.Max(excesses))
-			if median(shares) > 40 || median(excesses) > tolerated[algorithm] {
-				t.Errorf("that is beyond 40%% of the steps, or %v%% of the loss", tolerated[algorithm])
+			if median(shares) > 40 || median(excesses) > 2 {
+				t.Error("that is beyond 40% of the steps, or 2% of the loss")
 			}
 		}
 	}

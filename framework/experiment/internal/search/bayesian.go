@@ -41,7 +41,7 @@ func probabilityOfImprovement(gain, deviation float64) float64 { return (gain - 
 func lowerConfidenceBound(gain, deviation float64) float64     { return gain + 1.96*deviation }
 
 func newBayesian(p *problem, s *settings) algorithm {
-	b := &bayesian{problem: p, opening: &sequence{problem: p}}
+	b := &bayesian{problem: p, opening: &sequence{problem: p}, isList: p.whichAreLists()}
 	s.choice("base_estimator", "GP")
 	b.initial = s.whole("n_initial_points", 10, 0, 1_000_000)
 	// Katib's default, gp_hedge, mixes the three. Taking them in turn needs more trials than expected improvement alone.
@@ -49,9 +49,6 @@ func newBayesian(p *problem, s *settings) algorithm {
 		"EI": expectedImprovement, "gp_hedge": expectedImprovement, "PI": probabilityOfImprovement, "LCB": lowerConfidenceBound,
 	}[s.choice("acq_func", "EI", "gp_hedge", "PI", "LCB")]
 	b.refines = s.choice("acq_optimizer", "auto", "sampling", "lbfgs") != "sampling"
-	for i := range p.axes {
-		b.isList = append(b.isList, p.axes[i].Choices() > 0)
-	}
 	return b.suggest
 }
 
@@ -125,8 +122,8 @@ func (b *bayesian) model(measured []result) (_ *process, best float64) {
 	return g, best
 }
 
-// assumeUnmeasured has the process take an unfinished trial to end as expected, a failed one to be worse than the best, and one that was
-// stopped early to be no better. Little is then to be gained beside them, so parallel trials spread out. It returns the best value with these.
+// assumeUnmeasured has the process take an unfinished trial to end as expected, a failed one to be worse than the best, and a near
+// miss to be no better. Little is then to be gained beside them, so parallel trials spread out. It returns the best value with these.
 func (b *bayesian) assumeUnmeasured(g *process, best float64, trials []spec.Trial, measured []result) float64 {
 	const sure, nearlySure = 1e-7, 1e-4
 	isMeasured := map[*spec.Trial]bool{}

@@ -36,12 +36,15 @@ func beliefs(axes int) []belief {
 	return append(first, slices.Repeat([]belief{length}, axes)...)
 }
 
+// hugeLoss is about the largest that can be squared.
+const hugeLoss = 1e150
+
 // warp returns the losses on a scale that suits a Gaussian process, with mean 0 and deviation 1, and the logarithm of how much that stretches them.
 // The scale is linear up to bend times the median's distance from the best, and logarithmic beyond, so a diverged trial does not flatten the rest.
 func warp(seen []observation, bend float64) (warped []float64, stretch float64) {
 	warped = make([]float64, len(seen))
 	for i, o := range seen {
-		warped[i] = min(max(o.loss, -1e150), 1e150)
+		warped[i] = min(max(o.loss, -hugeLoss), hugeLoss)
 	}
 	floats.AddConst(-floats.Min(warped), warped)
 	above := slices.DeleteFunc(slices.Sorted(slices.Values(warped)), func(gap float64) bool { return gap == 0 })
@@ -63,6 +66,14 @@ type kernel struct {
 	isList []bool
 	// weights are the inverse squares of the lengths.
 	weights []float64
+}
+
+func (p *problem) whichAreLists() []bool {
+	isList := make([]bool, len(p.axes))
+	for i := range p.axes {
+		isList[i] = p.axes[i].Choices() > 0
+	}
+	return isList
 }
 
 func newKernel(isList []bool, s shape) kernel {

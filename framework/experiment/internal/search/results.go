@@ -23,6 +23,14 @@ func (p *problem) signed(v spec.MetricValue) (float64, bool) {
 	return value, ok && !math.IsNaN(value)
 }
 
+// loss is like signed, but takes a value that is no finite number for a failure.
+func (p *problem) loss(v spec.MetricValue) float64 {
+	if loss, ok := p.signed(v); ok && !math.IsInf(loss, 0) {
+		return loss
+	}
+	return failed
+}
+
 // isAwaited reports whether the suggestion that is being made must take a trial for unfinished.
 func (p *problem) isAwaited(t *spec.Trial) bool { return t.FinishOrder == 0 || t.FinishOrder > p.known }
 
@@ -61,48 +69,30 @@ func (p *problem) rank(trials []spec.Trial) []result {
 
 func isStopped(r result) bool { return r.State == spec.TrialEarlyStopped }
 
-// projectStopped gives each trial that was stopped early a loss that compares with those of whole runs. One that was stopped
-// at a rung ends as far behind the best whole run as it was behind the best at that rung.
+// projectStopped gives each trial that was stopped early a loss that compares with those of whole runs.
 func (p *problem) projectStopped(results []result) {
-	best, worst := math.Inf(1), math.Inf(-1)
-	var bestAtRung []float64
-	for _, r := range results {
-		if r.loss == failed {
-			continue
-		}
-		if !isStopped(r) {
-			best, worst = min(best, r.loss), max(worst, r.loss)
-		}
-		for i, value := range r.Rungs {
-			if i == len(bestAtRung) {
-				bestAtRung = append(bestAtRung, math.Inf(1))
-			}
-			if loss, ok := p.signed(value); ok && !math.IsInf(loss, 0) {
-				bestAtRung[i] = min(bestAtRung[i], loss)
-			}
-		}
-	}
-	if best == failed {
-		best = 0 // with no whole run, only the order counts
-	}
+	worst, trials := math.Inf(-1), make([]*spec.Trial, len(results))
 	for i, r := range results {
-		switch last := len(r.Rungs) - 1; {
+		if trials[i] = r.Trial; r.loss != failed && !isStopped(r) {
+			worst = max(worst, r.loss)
+		}
+	}
+	forecast := p.forecast(trials)
+	for i, r := range results {
+		switch {
 		case !isStopped(r) || r.loss == failed:
-		case last >= 0:
-			results[i].loss = failed
-			if loss, ok := p.signed(r.Rungs[last]); ok && !math.IsInf(loss, 0) {
-				results[i].loss = best + (loss - bestAtRung[last])
-			}
+		case len(r.Rungs) > 0:
+			results[i].loss = forecast.Loss(r.Trial, len(r.Rungs)-1)
 		case !p.objective.CanBeBest(r.Trial):
 			results[i].loss = max(r.loss, worst)
 		}
 	}
 }
 
-// withoutNearMisses leaves out the trials that were stopped early, except for their worst fifth. The others may only have begun
-// slowly, and a model that took them for poor would come to seek a good start in place of a good end.
+// withoutNearMisses leaves out the trials that were stopped early and have no [Forecast], except for their worst fifth. The others
+// may only have begun slowly.
 func withoutNearMisses(ranked []result) []result {
-	isMiss := func(r result) bool { return isStopped(r) && r.loss != failed }
+	isMiss := func(r result) bool { return isStopped(r) && len(r.Rungs) == 0 && r.loss != failed }
 	misses := 0
 	for _, r := range ranked {
 		if isMiss(r) {

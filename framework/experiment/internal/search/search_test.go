@@ -342,7 +342,7 @@ func TestBayesianTrialsThatStartTogetherSpreadOut(t *testing.T) {
 	}
 }
 
-func TestATrialThatWasStoppedRanksByItsRungAndBehindTheBest(t *testing.T) {
+func TestATrialThatWasStoppedRanksByWhereItWouldHaveEnded(t *testing.T) {
 	trials := []spec.Trial{
 		{State: spec.TrialEarlyStopped, Objective: "0", Rungs: []spec.MetricValue{"19"}},
 		{State: spec.TrialEarlyStopped, Objective: "7", Rungs: []spec.MetricValue{"10", "7"}},
@@ -357,7 +357,7 @@ func TestATrialThatWasStoppedRanksByItsRungAndBehindTheBest(t *testing.T) {
 	for _, r := range p.rank(trials) {
 		got += fmt.Sprint(r.Number, "=", r.loss, " ")
 	}
-	if want := "3=1 2=3 4=4 1=10 5=+Inf "; got != want {
+	if want := "3=1 2=3 4=4 1=9 5=+Inf "; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
