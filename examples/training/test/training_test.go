@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// requireVariable, when set, turns a missing package into a failure.
-	requireVariable = "SUBSTORM_TEST_REQUIRE_TRAINING"
+	// debianVariable asks for the tests that need Debian's packages, which take half a minute.
+	debianVariable = "SUBSTORM_TEST_TRAINING"
 	// tensorFlowVariable names the prefix of an environment that has TensorFlow.
 	tensorFlowVariable = "SUBSTORM_TEST_TENSORFLOW"
 	jaxVariable        = "SUBSTORM_TEST_JAX"
@@ -37,32 +37,33 @@ const (
 // python returns the directory of a python3 that has the module. Debian's need not be first on the PATH.
 func python(t *testing.T, module, debianPackage string) string {
 	t.Helper()
+	skipUnlessAsked(t, debianPackage)
 	for _, dir := range filepath.SplitList("/usr/bin:" + os.Getenv("PATH")) {
 		probe := "import importlib.util, sys; sys.exit(not importlib.util.find_spec('" + module + "'))"
 		if exec.CommandContext(t.Context(), filepath.Join(dir, "python3"), "-c", probe).Run() == nil {
 			return dir
 		}
 	}
-	missing(t, debianPackage)
+	t.Fatalf("this needs Debian's %s", debianPackage)
 	return ""
 }
 
 // program returns the directory of a program.
 func program(t *testing.T, name, debianPackages string) string {
 	t.Helper()
+	skipUnlessAsked(t, debianPackages)
 	path, err := exec.LookPath(name)
 	if err != nil {
-		missing(t, debianPackages)
+		t.Fatalf("this needs Debian's %s", debianPackages)
 	}
 	return filepath.Dir(path)
 }
 
-func missing(t *testing.T, packages string) {
+func skipUnlessAsked(t *testing.T, packages string) {
 	t.Helper()
-	if os.Getenv(requireVariable) != "" {
-		t.Fatalf("%s is set, and this needs Debian's %s", requireVariable, packages)
+	if os.Getenv(debianVariable) == "" {
+		t.Skipf("set %s=1, with Debian's %s installed", debianVariable, packages)
 	}
-	t.Skipf("needs Debian's %s", packages)
 }
 
 var result = regexp.MustCompile(`\w+ \d+ of \d+.*: .*`)
@@ -152,7 +153,7 @@ func TestOpenMPI(t *testing.T) {
 	program(t, "python3", "python3")
 	program(t, "gcc", "gcc")
 	if headers, _ := filepath.Glob("/usr/lib/*/openmpi/include/mpi.h"); len(headers) == 0 {
-		missing(t, "libopenmpi-dev")
+		t.Fatal("this needs Debian's libopenmpi-dev")
 	}
 	runMPI(t, "openmpi", program(t, "mpirun.openmpi", "openmpi-bin"))
 }

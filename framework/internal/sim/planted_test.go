@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -98,33 +97,39 @@ func withProperty(key, value string) plant {
 
 func TestPlantedFaultsAreCaught(t *testing.T) {
 	slow.Test(t)
+	// Each fault is tried only in the worlds that can show it.
+	all := func(plan) bool { return true }
+	queued := func(p plan) bool { return p.queues != nil }
+	flapping := func(p plan) bool { return p.rates[taskFlaps] > 0 }
+	forgetting := func(p plan) bool { return p.retention == 0 && p.rates[prunedByAge] > 0 && p.rates[longAbsence] > 0 }
 	for _, test := range []struct {
 		name, check string
+		suits       func(plan) bool
 		plant       plant
 	}{
-		{"a dying task is taken for gone", guarantee1, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
-		{"no fence is put up", guarantee2, plant{config: func(c *engine.Config) { c.Cluster = fenceless{c.Cluster} }}},
-		{"an unanswered launch is taken for unsent", guarantee3, plant{config: func(c *engine.Config) { c.Cluster = optimist{c.Cluster} }}},
-		{"a day of history is taken for granted", guarantee3, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
-		{"a restored store is trusted", ranTwice, plant{config: func(c *engine.Config) { c.Finder = nil }}},
-		{"a restart loses a count", guarantee4, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
-		{"a claim is taken to last", guarantee5, plant{config: func(c *engine.Config) { c.Session = complacent{c.Session} }}},
-		{"the poll by ids comes late", hiddenFound, plant{config: func(c *engine.Config) { c.Limits.IDsEvery *= 3 }}},
-		{"a query names every job", cheapQueries, plant{config: func(c *engine.Config) { c.Limits.FewJobs = 1000 }}},
-		{"an idle queue keeps a charge", ledgerRight, plant{config: func(c *engine.Config) { c.Session = &keptCharge{Session: c.Session} }}},
-		{"a dying task gives back its share", withinShare, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
-		{"a restart admits before it has counted", withinMax, plant{config: func(c *engine.Config) { c.Store = &hastyLedger{Store: c.Store} }}},
-		{"offers are summed over agents", placeable, plant{config: func(c *engine.Config) { c.Cluster = boundless{c.Cluster.(client)} }}},
-		{"executors are left out", withinOffers, withProperty("executor.vcore", "0")},
-		{"small work passes for ever", noStarving, withProperty("starvation.delay", "1h")},
-		{"what fits is rejected", justCause, plant{queues: func(c *queue.Config) {
+		{"a dying task is taken for gone", guarantee1, all, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
+		{"no fence is put up", guarantee2, all, plant{config: func(c *engine.Config) { c.Cluster = fenceless{c.Cluster} }}},
+		{"an unanswered launch is taken for unsent", guarantee3, all, plant{config: func(c *engine.Config) { c.Cluster = optimist{c.Cluster} }}},
+		{"a day of history is taken for granted", guarantee3, forgetting, plant{config: func(c *engine.Config) { c.Retention = cmp.Or(c.Retention, 24*time.Hour) }}},
+		{"a restored store is trusted", ranTwice, all, plant{config: func(c *engine.Config) { c.Finder = nil }}},
+		{"a restart loses a count", guarantee4, all, plant{config: func(c *engine.Config) { c.Store = forgetful{c.Store} }}},
+		{"a claim is taken to last", guarantee5, all, plant{config: func(c *engine.Config) { c.Session = complacent{c.Session} }}},
+		{"the poll by ids comes late", hiddenFound, flapping, plant{config: func(c *engine.Config) { c.Limits.IDsEvery *= 3 }}},
+		{"a query names every job", cheapQueries, queued, plant{config: func(c *engine.Config) { c.Limits.FewJobs = 1000 }}},
+		{"an idle queue keeps a charge", ledgerRight, queued, plant{config: func(c *engine.Config) { c.Session = &keptCharge{Session: c.Session} }}},
+		{"a dying task gives back its share", withinShare, queued, plant{config: func(c *engine.Config) { c.Cluster = hastyReader{c.Cluster} }}},
+		{"a restart admits before it has counted", withinMax, queued, plant{config: func(c *engine.Config) { c.Store = &hastyLedger{Store: c.Store} }}},
+		{"offers are summed over agents", placeable, queued, plant{config: func(c *engine.Config) { c.Cluster = boundless{c.Cluster.(client)} }}},
+		{"executors are left out", withinOffers, queued, withProperty("executor.vcore", "0")},
+		{"small work passes for ever", noStarving, queued, withProperty("starvation.delay", "1h")},
+		{"what fits is rejected", justCause, queued, plant{queues: func(c *queue.Config) {
 			c.Root.Limits = []queue.Limit{{Users: []string{userName}, MaxResources: queue.Quota{queue.MilliCPU: 1000}}}
 		}}},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			const mostSeeds = 5 * usualSeeds
+			const mostSeeds = 20 * usualSeeds
 			for seed := uint64(1); seed <= mostSeeds; seed++ {
-				if p := newPlan(seed); p.queues == nil && !strings.HasPrefix(test.check, "guarantee") && test.check != hiddenFound && test.check != ranTwice || test.check == hiddenFound && p.rates[taskFlaps] == 0 {
+				if !test.suits(newPlan(seed)) {
 					continue
 				}
 				// The fault may break another check first, and the seed must be sound without it.

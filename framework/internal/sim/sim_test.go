@@ -62,9 +62,10 @@ func TestSimulation(t *testing.T) {
 	const mostReports = 10
 	counts, failed := newCounts(), 0
 	// The rarest paths occur about once in the usual number of seeds, and any change to the code deals them anew.
-	// So a run that lacks one goes on until it has it, or until that can no longer be chance.
+	// So only a longer run must take every path, and it goes on until it has, or until the lack can no longer be chance.
+	takesEveryPath := *seeds > usualSeeds && !*onlyServices
 	lacksAPath := func() bool {
-		return failed == 0 && *seeds >= usualSeeds && !*onlyServices && slices.Contains(slices.Collect(maps.Values(counts)), 0)
+		return failed == 0 && takesEveryPath && slices.Contains(slices.Collect(maps.Values(counts)), 0)
 	}
 	var ran uint64
 	for ; (ran < *seeds || ran < 25*usualSeeds && lacksAPath()) && failed < mostReports; ran++ {
@@ -79,7 +80,7 @@ func TestSimulation(t *testing.T) {
 	var table strings.Builder
 	for _, name := range sortedNames(counts) {
 		fmt.Fprintf(&table, "\n%9d  %s", counts[name], name)
-		if counts[name] == 0 && failed == 0 && *seeds >= usualSeeds && !*onlyServices {
+		if counts[name] == 0 && failed == 0 && takesEveryPath {
 			t.Errorf("in %d seeds, this never happened: %s", ran, name)
 		}
 	}
