@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -15,12 +17,17 @@ import (
 func (a *app) endpointsCommand() *cobra.Command {
 	var taskRole string
 	var watch bool
+	var wanted uint
 	cmd := a.takesName(&cobra.Command{
 		Use: "endpoints NAME", Short: "List or watch the hosts and ports of a Framework's healthy tasks",
 		Long: `List the host and the named ports of each task that is running and has passed its health
 check, and is neither partitioned nor being ended. With --watch, a line that begins with +
-adds an endpoint and one with - removes it, until the Framework is complete.`,
+adds an endpoint and one with - removes it, until the Framework is complete.
+
+With --wait-for N, the list is printed once N tasks are healthy. If the Framework ends
+first, the exit status is 1.`,
 		Example: `  substorm endpoints shop --task-role web
+  substorm endpoints shop --wait-for 3
   substorm endpoints shop --watch -o json`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			st, o, err := a.find(cmd.Context(), args[0])
@@ -28,11 +35,13 @@ adds an endpoint and one with - removes it, until the Framework is complete.`,
 				return err
 			}
 			a.warnIfStale(o)
-			for change, err := range st.service.WatchEndpoints(cmd.Context(), o.Meta().Ref(), taskRole) {
+			changes := st.service.WatchEndpoints(cmd.Context(), o.Meta().Ref(), taskRole)
+			if !watch {
+				return a.awaitEndpoints(a.nameIn(*o.Meta()), changes, wanted)
+			}
+			for change, err := range changes {
 				switch {
 				case err != nil:
-				case !watch:
-					return a.printEndpoints(change.Added)
 				case a.shared.json():
 					err = textfmt.NewJSONEncoder(a.stdout).Encode(change)
 				default:
@@ -47,7 +56,32 @@ adds an endpoint and one with - removes it, until the Framework is complete.`,
 	})
 	a.selectsTaskRole(cmd, &taskRole)
 	cmd.Flags().BoolVarP(&watch, "watch", "w", false, "go on with each change, until the Framework is complete")
+	cmd.Flags().UintVar(&wanted, "wait-for", 0, "wait until `N` tasks are healthy")
+	cmd.MarkFlagsMutuallyExclusive("watch", "wait-for")
 	return cmd
+}
+
+// awaitEndpoints prints the endpoints as soon as there are as many as are wanted.
+func (a *app) awaitEndpoints(name string, changes iter.Seq2[framework.EndpointChange, error], wanted uint) error {
+	healthy := map[framework.LogOrigin]framework.Endpoint{}
+	for change, err := range changes {
+		if err != nil {
+			return err
+		}
+		for _, e := range change.Removed {
+			delete(healthy, e.LogOrigin)
+		}
+		for _, e := range change.Added {
+			healthy[e.LogOrigin] = e
+		}
+		if uint(len(healthy)) >= wanted {
+			return a.printEndpoints(slices.SortedFunc(maps.Values(healthy), func(x, y framework.Endpoint) int {
+				return cmp.Or(cmp.Compare(x.TaskRole, y.TaskRole), cmp.Compare(x.Index, y.Index))
+			}))
+		}
+	}
+	a.notef("%s has ended, so no more of its tasks will be healthy", name)
+	return silentExit(exitFailed)
 }
 
 func (a *app) printEndpoints(endpoints []framework.Endpoint) error {

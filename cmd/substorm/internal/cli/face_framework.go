@@ -61,7 +61,7 @@ func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {
 	}
 	what := count(wantedTasks(k.f), "task")
 	if len(k.f.Metadata.RetryOf) > 0 {
-		what = "the tasks that are not kept"
+		what = "the remaining tasks"
 	}
 	return r.opening(adopted, what), r.outputQuery(adopted)
 }

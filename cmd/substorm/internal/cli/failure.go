@@ -55,7 +55,11 @@ func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOut
 		v.notef("%s was stopped after %s: %s%s", name, took, countsText(totalCounts(f)), stopReasonText(f))
 	default:
 		v.showFailure(fmt.Sprintf("%s %s after %s", name, verdictText(outcome), took), func() []string {
-			return slices.Concat(arrayLines(f), outdatedLines(f), v.whyFailed(ctx, v.api, f, readsOutput), v.retryHint(f))
+			lines := slices.Concat(arrayLines(f), outdatedLines(f), v.whyFailed(ctx, v.api, f, readsOutput))
+			if f.Spec.IsReplacedWhole() {
+				return lines
+			}
+			return append(lines, v.retryHint(f, totalCounts(f).Succeeded)...)
 		})
 	}
 	return silentExit(exitFailed)

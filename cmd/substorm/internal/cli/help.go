@@ -58,7 +58,8 @@ const exitStatusHelp = `The commands exit with these statuses. 'substorm aurora 
   - 0 is success. It is also what serve and local give when SIGTERM ends them.
   - 1 is a verdict, and no other trouble gives it. From run, retry and wait, it means that the work
     failed, was stopped or was deleted. From submit and wait, it can mean that a queue rejected the
-    work. From doctor, it means that plain jobs do not run.
+    work. From doctor, it means that plain jobs do not run, and from endpoints --wait-for, that the
+    work ended first.
   - 2 is bad usage or a bad spec. That includes a name, trial, task or file that is not there, another
     cluster than the Framework's, a second run of it, and a change that the queues or the server refuse.
   - 3 means that the cluster, an observer, the state or the server cannot be used, or that the

@@ -70,10 +70,10 @@ func partText(part framework.RetryPart) string {
 	return text
 }
 
-// retryHint is for a failed Framework of which a retry may keep something.
-func (a *app) retryHint(f *framework.Framework) []string {
-	if totalCounts(f).Succeeded == 0 || ownerOf(f) != "" || f.Spec.IsReplacedWhole() {
+// retryHint is for failed work, of which a retry may keep the tasks or stages that succeeded.
+func (a *app) retryHint(o spec.Object, succeeded int) []string {
+	if succeeded == 0 || ownerOf(o) != "" {
 		return nil
 	}
-	return []string{cleanLine("to go on from what has succeeded: substorm retry " + a.nameOf(f))}
+	return []string{cleanLine("to go on from what has succeeded: substorm retry " + a.nameIn(*o.Meta()))}
 }

@@ -93,7 +93,7 @@ func (s *staged) conclude(ctx context.Context, readsOutput bool) error {
 		s.notef("%s was stopped after %s: %s%s", s.name, took, p.Status.Message, stopReasonText(p))
 	default:
 		s.showFailure(fmt.Sprintf("%s failed after %s: %s", s.name, took, p.Status.Message), func() []string {
-			return k.whyFailed(ctx, s.app, s.state, readsOutput)
+			return append(k.whyFailed(ctx, s.app, s.state, readsOutput), s.retryHint(p, p.Status.Count(spec.StageSucceeded))...)
 		})
 	}
 	if s.flush(nil); s.shared.json() {
