@@ -8,4 +8,8 @@
 // The Experiment itself is a [spec.Experiment]. Config.Trial turns a trial's parameters
 // into its Framework: give manifest.Trial for an Experiment that was read from a file,
 // or a function of your own. Config.Algorithms adds to the built-in algorithms.
+//
+// [Runner.Serve] serves Frameworks too, so call it in place of the Controller's. It leaves to others an Experiment
+// whose algorithm or trials it cannot make, says so in Status.Paused, and tries again at least once a minute.
+// The Controller's OnSubmit sees a sample trial at submission, and each real one when it is made.
 package experiment

@@ -8,4 +8,9 @@
 //
 // For stages that are Experiments, begin with the Service of an experiment.Runner. The status of each
 // stage has a Ref, which names its object for Logs, Fetch, Stop and the other verbs.
+//
+// A program that serves Pipelines needs the kinds of their stages. It leaves one that it cannot drive to another
+// program, with the reason in Status.Paused. Config.OnSubmit sees each stage's Framework when the Pipeline is
+// submitted, and again when the stage starts. After the state is restored from a backup, a stage that the backup
+// does not know finds the jobs that it already has at Aurora, and goes on with them.
 package pipeline

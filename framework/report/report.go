@@ -1,4 +1,13 @@
 // Package report writes what a run has done: as one HTML page that needs no network, or as rows in CSV or JSON.
+//
+// JSON is a list, such as one of spec.Trial or spec.TaskAttempt, with all text as it is stored. CSV is UTF-8 with a
+// header. An Experiment's has a column for each parameter, and M.min, M.max and M.latest for each metric M. An
+// additional metric also has M.value, which stands for the trial. A parameter with the name of another column gets
+// "parameter." before it. So that a spreadsheet runs nothing, text that begins with =, +, - or @ gets an apostrophe,
+// though a negative number stays a number. Control characters are spelled out.
+//
+// The exports leave out nothing. The page is thinned beyond 60 trials' curves, 600 trials' marks, 300 tasks' lanes
+// and the like, keeps the best and the failed ones, and says what it has left out.
 package report
 
 import (

@@ -6,5 +6,5 @@
 //	s := controller.Service().With(schedule.Kind())
 //
 // A due time is settled in the transaction that stores its child, so it fires once through crashes and changes of controller.
-// The package embeds the database of time zones, for machines that have none. docs/schedules.md is the manual.
+// The package embeds the database of time zones, for machines that have none. docs/pipelines.md is the manual.
 package schedule

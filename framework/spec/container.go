@@ -1,21 +1,34 @@
 package spec
 
 // ContainerRuntime names the program on the agents that runs a process in its image.
+//
+// A container is removed when its process ends. If a task is killed outright, the user's next container on that
+// agent clears up after it. A short image name means Docker Hub, or an image that was built on the agent, and a
+// registry on loopback may use plain HTTP. Podman and Docker let a container write only where its image lets any
+// user. As root, Podman needs crun to stay in the task's cgroup, and does not start without it.
+//
+// Docker ends a container with its first process. What a shell leaves running still has its 5 s, but then gets no
+// SIGTERM, and what another program leaves running ends at once. Where the daemon is in a virtual machine, as on
+// macOS, the latter holds for every command. Where it is rootless, the task's user is called root inside.
 type ContainerRuntime string
 
 // The container runtimes.
 const (
 	// RuntimeAuto takes the first of Apptainer, Podman and Docker that works on each agent.
-	RuntimeAuto      ContainerRuntime = "auto"
+	RuntimeAuto ContainerRuntime = "auto"
+	// RuntimeApptainer needs Apptainer 1.4 and user namespaces.
 	RuntimeApptainer ContainerRuntime = "apptainer"
-	RuntimePodman    ContainerRuntime = "podman"
-	RuntimeDocker    ContainerRuntime = "docker"
+	// RuntimePodman needs Podman 4, and subordinate ids for the task's user.
+	RuntimePodman ContainerRuntime = "podman"
+	// RuntimeDocker needs a daemon that the task's user may use.
+	RuntimeDocker ContainerRuntime = "docker"
 	// RuntimeMesos hands the image to Aurora, for a site whose Mesos can run it. A task then
 	// has one image, which needs bash and coreutils, and every process needs a command.
 	RuntimeMesos ContainerRuntime = "mesos"
 )
 
-// PullPolicy says when an agent asks the registry for an image.
+// PullPolicy says when an agent asks the registry for an image. An image with a digest is never pulled twice.
+// RuntimeMesos leaves pulling to Mesos, and refuses Always and Never for a tag.
 type PullPolicy string
 
 // The pull policies.

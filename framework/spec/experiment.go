@@ -10,6 +10,10 @@ import (
 const KindExperiment = "Experiment"
 
 // Experiment is a search for the parameters under which a trial does best. Its fields are Katib's.
+//
+// A trial is a Framework in the Experiment's namespace, with the label substorm/experiment. It is made on behalf of
+// the user who submitted the Experiment. Where a cluster has queues, only that user or an admin of the trials' queue
+// can change, stop or delete the Experiment.
 type Experiment struct {
 	APIVersion string         `json:"apiVersion"`
 	Kind       string         `json:"kind"`
@@ -44,12 +48,15 @@ func (e *Experiment) SetDefaults() {
 
 // ExperimentSpec is what is wanted of an Experiment.
 type ExperimentSpec struct {
-	Objective  Objective   `json:"objective"`
-	Algorithm  Algorithm   `json:"algorithm"`
+	Objective Objective `json:"objective"`
+	// Algorithm chooses each trial's parameters: bayesianoptimization, random, sobol, grid, tpe or cmaes.
+	Algorithm Algorithm `json:"algorithm"`
+	// Parameters are the dimensions of the search. The trial template must use every one.
 	Parameters []Parameter `json:"parameters"`
-	// InitialTrials are tried first, in order. Each has a value for every Parameter, by its name.
+	// InitialTrials are tried first, in order, and the algorithm learns from them. Each has a value for every Parameter,
+	// by its name and within its feasible space. There can be 1,000, and they count towards MaxTrialCount.
 	InitialTrials []map[string]string `json:"initialTrials,omitempty"`
-	// EarlyStopping, if set, names the rule that stops unpromising trials.
+	// EarlyStopping, if set, names the rule that stops unpromising trials: asha or medianstop.
 	EarlyStopping *Algorithm `json:"earlyStopping,omitempty"`
 
 	// ParallelTrialCount bounds the unfinished trials. It is 3 when nil.
@@ -57,15 +64,17 @@ type ExperimentSpec struct {
 	// MaxTrialCount bounds the trials of every outcome.
 	MaxTrialCount *int `json:"maxTrialCount,omitempty"`
 	// MaxFailedTrialCount fails the Experiment when that many trials, and at least one, have failed or have no metrics.
+	// With neither it nor MaxTrialCount set, 20 failures in a row do.
 	MaxFailedTrialCount *int `json:"maxFailedTrialCount,omitempty"`
 
-	// ResumePolicy is ResumeLongRunning when empty.
+	// ResumePolicy says whether a finished Experiment can go on. It is ResumeLongRunning when empty, and under Never a
+	// new submission is refused.
 	ResumePolicy ResumePolicy `json:"resumePolicy,omitempty"`
 
 	TrialTemplate TrialTemplate `json:"trialTemplate,omitzero"`
 	// MetricsCollectorSpec says where the trials of a TrialSpec report. The zero value reads their output.
 	MetricsCollectorSpec MetricsCollectorSpec `json:"metricsCollectorSpec,omitzero"`
-	// ExecutionType is Start when empty.
+	// ExecutionType is Start when empty. Create holds the Experiment until it is submitted with Start.
 	ExecutionType ExecutionType `json:"executionType,omitempty"`
 }
 
@@ -81,10 +90,13 @@ const (
 
 // Objective is the metric by which trials are compared.
 type Objective struct {
-	Type                ObjectiveType `json:"type"`
-	ObjectiveMetricName string        `json:"objectiveMetricName"`
+	Type ObjectiveType `json:"type"`
+	// ObjectiveMetricName is the name under which trials report the objective.
+	ObjectiveMetricName string `json:"objectiveMetricName"`
 	// Goal ends the Experiment once a finished trial meets it.
-	Goal                  *float64         `json:"goal,omitempty"`
+	Goal *float64 `json:"goal,omitempty"`
+	// AdditionalMetricNames are collected and shown too. One that has no strategy is shown at the objective's best step
+	// if it is reported as often as the objective, and otherwise by its latest value.
 	AdditionalMetricNames []string         `json:"additionalMetricNames,omitempty"`
 	MetricStrategies      []MetricStrategy `json:"metricStrategies,omitempty"`
 }
@@ -101,6 +113,7 @@ const (
 // MetricStrategy says which of a metric's values stands for a trial. The objective's default is StrategyMin
 // when minimising and StrategyMax when maximising. An additional metric's is its value at the objective's best step.
 type MetricStrategy struct {
+	// Name is that of the objective or of an additional metric.
 	Name  string             `json:"name"`
 	Value MetricStrategyType `json:"value"`
 }
@@ -117,18 +130,23 @@ const (
 
 // Algorithm names a search algorithm or a stopping rule.
 type Algorithm struct {
-	AlgorithmName     string             `json:"algorithmName"`
+	// AlgorithmName names the algorithm or the rule.
+	AlgorithmName string `json:"algorithmName"`
+	// AlgorithmSettings change its defaults. One that it does not have is refused, with the list of those that it has.
 	AlgorithmSettings []AlgorithmSetting `json:"algorithmSettings,omitempty"`
 }
 
 // AlgorithmSetting is one setting of an Algorithm.
 type AlgorithmSetting struct {
-	Name  string `json:"name"`
+	// Name is the setting's, such as random_state.
+	Name string `json:"name"`
+	// Value is text, even for a number.
 	Value string `json:"value"`
 }
 
 // Parameter is one dimension of the search.
 type Parameter struct {
+	// Name is what the trial template refers to.
 	Name          string        `json:"name"`
 	ParameterType ParameterType `json:"parameterType"`
 	FeasibleSpace FeasibleSpace `json:"feasibleSpace"`
@@ -147,11 +165,17 @@ const (
 
 // FeasibleSpace is the values that a Parameter may take. Its bounds are inclusive.
 type FeasibleSpace struct {
-	Min  string   `json:"min,omitempty"`
-	Max  string   `json:"max,omitempty"`
-	Step string   `json:"step,omitempty"`
+	// Min is the least value of an int or a double.
+	Min string `json:"min,omitempty"`
+	// Max is the greatest.
+	Max string `json:"max,omitempty"`
+	// Step counts up from Min in exact decimals, and is 1 by default for an int. A double with no step has 7 significant
+	// digits, or more if its range is narrow. No value has an exponent.
+	Step string `json:"step,omitempty"`
+	// List has the unordered values of a discrete or categorical parameter, which arrive as they are written.
 	List []string `json:"list,omitempty"`
-	// Distribution is Uniform when empty.
+	// Distribution says how values are spread, and is Uniform when empty. A normal one lies about the midpoint, with a
+	// sixth of the range as its deviation, and is cut off at the bounds. A logarithmic one needs a Min above 0.
 	Distribution Distribution `json:"distribution,omitempty"`
 }
 

@@ -9,12 +9,16 @@ import (
 type TrialTemplate struct {
 	// TrialParameters declare the placeholders. With none, each Parameter is one, under its own name.
 	TrialParameters []TrialParameter `json:"trialParameters,omitempty"`
-	// TrialSpec is a document of any kind that can be run, with ${trialParameters.NAME} in its values.
+	// TrialSpec is a Framework, a training job or a batch/v1 Job, with ${trialParameters.NAME} in its values. A
+	// placeholder cannot stand in a key, the apiVersion, the kind or a file's path. In the args of an image's entry
+	// point a value arrives as it is, but after a leading -c one that would need quoting is refused. If the entry point
+	// is itself sh -c, write it as the command, so that the script is known for one.
 	TrialSpec json.RawMessage `json:"trialSpec,omitempty"`
-	// PrimaryPodLabels choose the TaskRole whose first task reports the metrics,
-	// and PrimaryContainerName the container or process in it.
-	PrimaryPodLabels     map[string]string `json:"primaryPodLabels,omitempty"`
-	PrimaryContainerName string            `json:"primaryContainerName,omitempty"`
+	// PrimaryPodLabels choose the TaskRole whose first task reports the metrics, by its template's labels, replica-type
+	// or job-role. The default is a training job's chief, master, launcher or worker, and otherwise the first TaskRole.
+	PrimaryPodLabels map[string]string `json:"primaryPodLabels,omitempty"`
+	// PrimaryContainerName chooses the container or process that reports. In a pod the default is the first container.
+	PrimaryContainerName string `json:"primaryContainerName,omitempty"`
 	// Defaults apply where the TrialSpec says nothing.
 	Defaults TrialDefaults `json:"defaults,omitzero"`
 	// Files hold the content of those that the TrialSpec names, captured at submission.
@@ -23,16 +27,20 @@ type TrialTemplate struct {
 
 // TrialParameter declares a placeholder of a TrialSpec.
 type TrialParameter struct {
-	Name        string `json:"name"`
+	// Name is the NAME in ${trialParameters.NAME}.
+	Name string `json:"name"`
+	// Description is free text.
 	Description string `json:"description,omitempty"`
-	// Reference is a Parameter's name, or one such as ${trialSpec.Name}.
+	// Reference is a Parameter's name, or one of ${trialSpec.Name}, ${trialSpec.Namespace}, ${trialSpec.Kind},
+	// ${trialSpec.APIVersion}, ${trialSpec.Labels[key]} and ${trialSpec.Annotations[key]}.
 	Reference string `json:"reference"`
 }
 
 // TrialDefaults keep what was given beside an Experiment at its submission, for the trials that are made later.
 type TrialDefaults struct {
 	Aurora Aurora `json:"aurora,omitzero"`
-	Queue  string `json:"queue,omitempty"`
+	// Queue is the one that trials ask for.
+	Queue string `json:"queue,omitempty"`
 	// Env is added to every task that has no variable of the same name.
 	Env map[string]string `json:"env,omitempty"`
 	// Overrides names those of Env that replace a task's own variable too.
@@ -60,6 +68,7 @@ func (d *TrialDefaults) fillSite(other TrialDefaults) {
 
 // ConfigMap is the content of one of Kubernetes's, by key.
 type ConfigMap struct {
+	// Data is text.
 	Data map[string]string `json:"data,omitempty"`
 	// BinaryData is in base64.
 	BinaryData map[string]string `json:"binaryData,omitempty"`
@@ -92,7 +101,7 @@ type CollectorKind string
 // The collectors.
 const (
 	CollectorStdOut CollectorKind = "StdOut" // standard error too
-	CollectorFile   CollectorKind = "File"
+	CollectorFile   CollectorKind = "File"   // the file in FileSystemPath
 )
 
 // MetricsSource is what a Collector reads.
@@ -103,7 +112,9 @@ type MetricsSource struct {
 
 // FileSystemPath is the file of a CollectorFile.
 type FileSystemPath struct {
-	// Path is relative to the sandbox or, for a container, absolute. It is /var/log/katib/metrics.log when empty.
+	// Path is relative to the sandbox or, for a container, absolute. It is /var/log/katib/metrics.log when empty. For an
+	// absolute one, each trial has a directory of its own mounted there. A pod's container with no image has the path
+	// rewritten, and is refused if its fields never name it.
 	Path string `json:"path,omitempty"`
 	// Kind is "File" or empty.
 	Kind string `json:"kind,omitempty"`

@@ -201,8 +201,14 @@ type CompletionPolicy struct {
 	AfterSuccess AfterSuccess `json:"afterSuccess,omitempty"`
 }
 
-// AfterSuccess is what becomes of tasks that outlive a deciding success. Those that are
-// waited for are cut off after RunPolicy.FinishTimeoutSeconds.
+// AfterSuccess is what becomes of tasks that outlive a deciding success. Those that are waited for are cut off after
+// RunPolicy.FinishTimeoutSeconds. A stop, a suspension, a preemption or the deadline ends the wait without a
+// success.
+//
+// A failure that came before the deciding commands ended counts, except that of a Stop or AwaitPeer task which its
+// policy would have retried alone, since the work was done without it. If a deciding task's sandbox cannot be read
+// within 20 s, its success is dated by when Aurora heard of it, so a doubt goes against the job. Under AwaitPeer,
+// task 0 of a role that itself decides is treated as under Await.
 type AfterSuccess string
 
 const (
@@ -234,10 +240,16 @@ const (
 // Never turns off a threshold of a CompletionPolicy.
 const Never = -1
 
-// Dependency names a TaskRole and the state that it must reach. If a failure that the completion policy
-// tolerates puts that out of reach, the attempt fails once the work that does not wait for it is over.
+// Dependency names a TaskRole and the state that it must reach. There may be no cycle.
+//
+// If a failure that the completion policy tolerates puts that state out of reach, the attempt fails once the other
+// work is over. Every role whose success another depends on runs to its end, and the rest then get
+// RunPolicy.FinishTimeoutSeconds. Servers are not waited for: a role that another needs Running, one that retries
+// always, and any role of a Framework that has a deciding success.
 type Dependency struct {
-	Role  string          `json:"role"`
+	// Role names the TaskRole to wait for.
+	Role string `json:"role"`
+	// State is what that TaskRole must reach.
 	State DependencyState `json:"state"`
 }
 

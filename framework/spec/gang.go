@@ -2,11 +2,15 @@ package spec
 
 import "time"
 
-// Barrier holds every command back until every task is placed and has its images and files, and then
-// tells each task where the others are. A TaskRole that waits for a dependency joins when that is met.
+// Barrier holds every command back until every task is placed and has its images and files, and then tells each task
+// where the others are. A TaskRole that waits for a dependency joins when that is met.
+//
+// Only the present attempt of a task passes. Tasks wait through a restart of the controller that keeps its address
+// and is shorter than TimeoutSeconds.
 type Barrier struct {
-	// TimeoutSeconds is how long some tasks may be placed while others are not, and 600
-	// when nil. The attempt then ends with code 201, which frees what it holds.
+	// TimeoutSeconds is how long some tasks may be placed while others are not, and 600 when nil. The attempt then ends
+	// with code 201, which frees what it holds. An outage of the scheduler starts the time again. A task that comes
+	// after the gang has passed, and finds others missing for this long, exits with 201 by itself.
 	TimeoutSeconds *int `json:"timeoutSeconds,omitempty"`
 	// RetryUntilPassed retries a Transient failure of an attempt in which no command has
 	// run, whatever the retry policies say. That counts against no limit.
@@ -38,10 +42,13 @@ const (
 	RestartGang RestartScope = "Gang"
 )
 
-// Roster holds templates that the barrier fills in for a task from the hosts and ports of its gang.
+// Roster holds templates that the barrier fills in for a task from the hosts and ports of its gang. Nothing is
+// escaped on the way out, and one task may get about 16 MiB. The six placeholders of a Task work in a template too,
+// and {{with ROLE}} needs no index for a role of one task, which then cannot be scaled.
 type Roster struct {
-	// Env maps a variable to a template. The task's own Env takes precedence.
+	// Env maps a variable to a template. The task's own Env takes precedence. A value that is too long for a variable
+	// fails the task with code 210, since a program that lacks it might run alone and seem to succeed.
 	Env map[string]string `json:"env,omitempty"`
-	// Files maps a path in the sandbox to a template.
+	// Files maps a path in the sandbox to a template. A file that starts with #! is executable.
 	Files map[string]string `json:"files,omitempty"`
 }

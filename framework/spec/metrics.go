@@ -2,21 +2,31 @@ package spec
 
 import "time"
 
-// Metrics says where a Framework reports numbers. They are read from its primary
-// task, which is index 0 of the primary TaskRole. The zero value reads every
-// name=value in the output of the first TaskRole.
+// Metrics says where a Framework reports numbers. They are read from its primary task, which is index 0 of the
+// primary TaskRole. The zero value reads every name=value in the output of the first TaskRole. Only TimeoutSeconds
+// can change while the Framework is unfinished.
+//
+// The controller looks once in each poll interval at first, and at once when the task ends. It slows to one look in
+// 5 s for a long output, and to one in 30 s for a quiet source. The last 100 attempts are kept. If the controller
+// ends before it has read everything, the next one goes on.
 type Metrics struct {
 	// TaskRole is the primary one. It is the first when empty.
 	TaskRole string `json:"taskRole,omitempty"`
 	// Process is the primary one among the task's Processes. It is the last ordinary one when empty.
 	Process string `json:"process,omitempty"`
-	// File is a path in the sandbox. When empty, the process's standard output and standard error are read.
+	// File is a path in the sandbox. When empty, the process's standard output and standard error are read. A file that
+	// is truncated or rewritten is read again from its start, as new values.
 	File string `json:"file,omitempty"`
-	// Format is MetricsText when empty.
+	// Format is MetricsText when empty. Text is UTF-8, its colour codes are ignored, and a line may begin with a time in
+	// RFC 3339. In JSON, a value is a number, a string that holds one, NaN or Infinity, and "timestamp" is RFC 3339 or
+	// seconds since 1970. Other values and other lines are passed over. The latest value goes by time where two values
+	// have one.
 	Format MetricsFormat `json:"format,omitempty"`
-	// Patterns are regular expressions for text, whose first group is a name and second a value.
+	// Patterns are RE2 expressions for text, whose first group is a name and second a value. Every match of every
+	// pattern counts. The second group says where the number begins, and the number is taken whole even if the group
+	// stops short. A unit may follow the group.
 	Patterns []string `json:"patterns,omitempty"`
-	// Names are the metrics to keep. None keeps all.
+	// Names are the metrics to keep, at most 100. When empty, the first 100 to appear are kept.
 	Names []string `json:"names,omitempty"`
 	// TimeoutSeconds is how long the observer of an ended task may stay unreachable before
 	// its metrics are given up: 300 when nil. Only the time in which a controller tries counts.
@@ -28,7 +38,7 @@ type MetricsFormat string
 
 // The formats.
 const (
-	MetricsText MetricsFormat = "TEXT"
+	MetricsText MetricsFormat = "TEXT" // lines such as loss=0.41
 	MetricsJSON MetricsFormat = "JSON" // one object a line
 )
 

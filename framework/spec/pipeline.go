@@ -25,6 +25,9 @@ const (
 )
 
 // Pipeline is a graph of stages that share one directory. Each stage is admitted, retried and kept by itself.
+//
+// A stage's object is in the Pipeline's namespace, has the labels substorm/pipeline and substorm/stage, and is made
+// on behalf of the user who submitted the Pipeline. Deleting the Pipeline removes those objects too.
 type Pipeline struct {
 	APIVersion string       `json:"apiVersion"`
 	Kind       string       `json:"kind"`
@@ -37,11 +40,12 @@ type Pipeline struct {
 // PipelineSpec is what is wanted of a Pipeline.
 type PipelineSpec struct {
 	// SharedDir is an absolute path that every agent has mounted. The tasks of every stage see it as
-	// SUBSTORM_SHARED_DIR, unless the stage's template names another.
+	// SUBSTORM_SHARED_DIR, unless the stage's template names another. It cannot change once a stage has started.
 	SharedDir string `json:"sharedDir,omitempty"`
-	// ExecutionType is Start when empty.
+	// ExecutionType is Start when empty. Create holds the Pipeline until it is submitted with Start.
 	ExecutionType ExecutionType `json:"executionType,omitempty"`
-	Stages        []Stage       `json:"stages"`
+	// Stages are the steps, at most 1,000.
+	Stages []Stage `json:"stages"`
 }
 
 // Stage returns the stage of that name, or nil.
@@ -63,14 +67,18 @@ func (s *PipelineSpec) UpTo(name string) []Stage {
 	return slices.DeleteFunc(slices.Clone(s.Stages), func(stage Stage) bool { return !needed[stage.Name] })
 }
 
-// Stage is one step of a Pipeline.
+// Stage is one step of a Pipeline. One that collects metrics runs until they are in, and one that is held or
+// suspended waits to be resumed. Its time to live counts from its own end, but does not remove it before the
+// Pipeline has finished. If it has been removed, a retry runs a failed stage whole.
 type Stage struct {
+	// Name has at most 63 letters, digits and hyphens.
 	Name string `json:"name"`
-	// DependsOn names the stages that must end first.
+	// DependsOn names the stages that must end first. There may be no cycle.
 	DependsOn []string `json:"dependsOn,omitempty"`
 	// When says how those must have ended. It is WhenSucceeded when empty.
 	When StageCondition `json:"when,omitempty"`
-	// EnvFromBest gives every task variables that hold the best parameters of the Experiments in DependsOn.
+	// EnvFromBest gives every task variables that hold the best parameters of the Experiments in DependsOn. They win
+	// over the template's own. If the Experiment has no best trial, a stage that runs Always gets an empty value.
 	EnvFromBest map[string]BestParameter `json:"envFromBest,omitempty"`
 	// Template is a document of any kind that runs to an end. It needs no name.
 	Template Template `json:"template"`
@@ -88,7 +96,9 @@ const (
 
 // BestParameter names the value that a parameter has in the best trial of an Experiment stage.
 type BestParameter struct {
-	Stage     string `json:"stage"`
+	// Stage names an Experiment among the stages in DependsOn.
+	Stage string `json:"stage"`
+	// Parameter names one of that Experiment's parameters.
 	Parameter string `json:"parameter"`
 }
 

@@ -18,8 +18,13 @@ const LabelSchedule = "substorm/schedule"
 // EnvScheduledTime has the time of a firing, as RFC 3339 in the Schedule's time zone, in every task that the firing leads to.
 const EnvScheduledTime = "SUBSTORM_SCHEDULED_TIME"
 
-// Schedule makes a child from its template at each due time. Its fields are those of Kubernetes's CronJob.
-// It has no end of its own, and finishes only when it is stopped.
+// Schedule makes a child from its template at each due time. Its fields are those of Kubernetes's CronJob. It has no
+// end of its own, and finishes only when it is stopped. Submitting it again then begins its next run, which owes no
+// earlier time.
+//
+// A child is in the Schedule's namespace, has the label substorm/schedule, and enters its own queue. Its name adds
+// up to 11 characters to the Schedule's. A trigger has no deadline and fires even while the Schedule is suspended,
+// and up to 100 can wait.
 type Schedule struct {
 	APIVersion string       `json:"apiVersion"`
 	Kind       string       `json:"kind"`
@@ -31,17 +36,22 @@ type Schedule struct {
 
 // ScheduleSpec is what is wanted of a Schedule. All of it can be changed, and no change reaches a child that has been made.
 type ScheduleSpec struct {
-	// Schedule is cron's five fields, a word such as @daily, or "@every" and a duration.
+	// Schedule is cron's five fields, MINUTE HOUR DAY MONTH WEEKDAY, where Sunday is 0 or SUN. If both the day and the
+	// weekday are given, either is enough. It may also be @hourly, @daily, @weekly, @monthly or @yearly, or "@every" and
+	// a duration of at least 1s, which counts from the submission.
 	Schedule string `json:"schedule"`
-	// TimeZone is a name such as Europe/Paris. It is UTC when empty.
+	// TimeZone is a name such as Europe/Paris. It is UTC when empty, and the controller's own zone never counts.
 	TimeZone string `json:"timeZone,omitempty"`
-	// StartingDeadlineSeconds is how late a due time may still fire. There is no limit when it is nil.
+	// StartingDeadlineSeconds is how late a due time may still fire. There is no limit when it is nil. Under Replace,
+	// the wait for the old child to end does not count.
 	StartingDeadlineSeconds *int `json:"startingDeadlineSeconds,omitempty"`
-	// ConcurrencyPolicy is ConcurrencyAllow when empty.
+	// ConcurrencyPolicy says what a firing does while an earlier child is unfinished. It is ConcurrencyAllow when empty,
+	// under which a firing still waits once 1,000 children are unfinished.
 	ConcurrencyPolicy ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
 	// Suspend keeps due times from firing. Children that have been made go on.
 	Suspend bool `json:"suspend,omitempty"`
-	// SuccessfulJobsHistoryLimit is how many children that succeeded are kept. It is 3 when nil.
+	// SuccessfulJobsHistoryLimit is how many children that succeeded are kept, up to 1,000. It is 3 when nil. Older ones
+	// are deleted, with their logs.
 	SuccessfulJobsHistoryLimit *int `json:"successfulJobsHistoryLimit,omitempty"`
 	// FailedJobsHistoryLimit is how many that failed are kept, and how many that were stopped or refused. It is 1 when nil.
 	FailedJobsHistoryLimit *int `json:"failedJobsHistoryLimit,omitempty"`

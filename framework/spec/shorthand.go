@@ -80,14 +80,23 @@ func (c *Constraint) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// Fetch is something to download into the sandbox. A spec file may give the URI alone.
+// Fetch is something that a task downloads into its sandbox, before its Files, which win where a name is the same. A
+// spec file may give the URI alone.
+//
+// A failure has code -361, and names the address without its credentials and query. An address that has a password
+// and is not https goes through no proxy, which could read it.
 type Fetch struct {
+	// URI says what to get. For http, https, ftp and ftps, curl tries four times and gives up on five minutes of
+	// silence. An absolute path, or one after file://, is copied. Any other address, and every one under the runtime
+	// mesos, goes to Mesos's fetcher, which has a minute by default and refuses apostrophes and backslashes.
 	URI string `json:"uri"`
-	// Extract unpacks an archive.
+	// Extract unpacks a .tar, .tgz, .tar.gz, .tbz2, .tar.bz2, .txz, .tar.xz, .tar.zst or .zip into the sandbox, and a
+	// .gz in place. It leaves any other file as it is.
 	Extract bool `json:"extract,omitempty"`
 	// Executable lets the task run the file.
 	Executable bool `json:"executable,omitempty"`
-	// Cache lets the agent reuse an earlier download.
+	// Cache keeps the download in the user's ~/.cache/substorm/fetch on the agent, and asks the server only for a newer
+	// one. A copy that no task has used for a week is removed.
 	Cache bool `json:"cache,omitempty"`
 	// OutputFile replaces the last part of the URI as the file's name.
 	OutputFile string `json:"outputFile,omitempty"`

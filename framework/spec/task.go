@@ -175,20 +175,22 @@ type Resources struct {
 // HealthCheck fails a task that stops answering. It has a Command or HTTP. The
 // task counts as running once the check has passed.
 type HealthCheck struct {
-	// Process names the process to check, and the check runs only while that does. When
-	// empty, the check begins with the last process in the order. A StartupCheck has none.
+	// Process names the process to check, and the check runs only while that does. When empty, the check begins with the
+	// last process in the order, and moves to another if that one succeeds while others go on. A StartupCheck has none.
 	Process string `json:"process,omitempty"`
 	// Command runs with the process's variables, and in its container if it has one; exit 0
 	// is healthy. On the agent it starts in the sandbox, or in a named process's directory.
 	Command Command `json:"command,omitzero"`
 	// OnAgent runs Command outside the process's container.
-	OnAgent bool       `json:"onAgent,omitempty"`
-	HTTP    *HTTPCheck `json:"http,omitempty"`
-	// InitialIntervalSeconds is how long failures are forgiven at the start: 15 when nil.
+	OnAgent bool `json:"onAgent,omitempty"`
+	// HTTP checks by a request, in place of a Command.
+	HTTP *HTTPCheck `json:"http,omitempty"`
+	// InitialIntervalSeconds is how long failures are forgiven from the start of each run of the process. It is 15 when
+	// nil.
 	InitialIntervalSeconds *int `json:"initialIntervalSeconds,omitempty"`
-	// IntervalSeconds is 10 when nil.
+	// IntervalSeconds is the time between two checks. It is 10 when nil.
 	IntervalSeconds *int `json:"intervalSeconds,omitempty"`
-	// TimeoutSeconds is 5 when nil.
+	// TimeoutSeconds is how long one check may take. It is 5 when nil.
 	TimeoutSeconds *int `json:"timeoutSeconds,omitempty"`
 	// MaxConsecutiveFailures is how many failures in a row are allowed: 2 when nil.
 	MaxConsecutiveFailures *int `json:"maxConsecutiveFailures,omitempty"`
@@ -198,6 +200,6 @@ type HealthCheck struct {
 type HTTPCheck struct {
 	// Port is one of the task's Ports.
 	Port string `json:"port"`
-	// Path is /health when empty.
+	// Path is what the request asks for. It is /health when empty.
 	Path string `json:"path,omitempty"`
 }

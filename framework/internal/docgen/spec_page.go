@@ -37,7 +37,7 @@ func specPage(root string) ([]byte, error) {
 		return nil, err
 	}
 	w := specWriter{newPage("Spec reference", "the comments of packages spec and manifest"), src, map[reflect.Type]bool{}}
-	w.paragraph(fmt.Sprintf(specIntroduction, "manifests.md", "../README.md"))
+	w.paragraph(fmt.Sprintf(specIntroduction, "kubernetes.md", "../README.md"))
 	for _, t := range documents {
 		w.section("##", t)
 	}

@@ -29,7 +29,10 @@ type TaskProcesses struct {
 	ErrorCode ErrorCode `json:"errorCode,omitempty"`
 }
 
-// ProcessStatus is how one of a task's processes stands.
+// ProcessStatus is how one of a task's processes stands. It has no ExitCode if the command never started, failed its
+// StartupCheck, was killed with its wrapper or was stopped under Docker. A task that runs one command once, with no
+// image, downloads or barrier, keeps less on record: the command counts as running while its files arrive, and has
+// no ExitCode or EndTime if it is stopped.
 type ProcessStatus struct {
 	Name  string       `json:"name"`
 	State ProcessState `json:"state"`

@@ -20,7 +20,7 @@ import (
 	"github.com/substorm-dev/substorm/realis"
 )
 
-// These tests hold the model of a process in docs/processes.md.
+// These tests hold the model of a process in docs/tasks.md.
 
 func needs(t *testing.T, programs ...string) {
 	t.Helper()

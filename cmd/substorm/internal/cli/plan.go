@@ -17,7 +17,13 @@ func (a *app) planCommand() *cobra.Command {
 		Use: "plan FILE", Short: "Show what 'substorm submit' would change, and which tasks that replaces",
 		Long: `Show what 'substorm submit' would do with the same file and flags: each field that differs from
 what was last submitted, what that does to the tasks, and whether the queue and the quota
-have room. With -o json, print a list that has a plan for each document.
+have room. With -o json, print a list that has a plan for each document. Scripts and changed
+files are shown as a diff of up to 200 lines.
+
+Room is judged for each document by itself, and the plan does not hold it. For an Experiment
+that is the room for one trial, for a Schedule one firing, and for a Pipeline the worst of the
+stages that have yet to start. The queue is judged by the figures that its controller last
+stored, and the quota as if all tasks ran at once.
 
 The command changes nothing, and exits 0 even if the submission would be refused.`,
 		RunE: func(cmd *cobra.Command, args []string) error {

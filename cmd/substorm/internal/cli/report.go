@@ -22,7 +22,8 @@ func (a *app) reportCommand() *cobra.Command {
 		Use: "report NAME", Short: "Write an HTML report, or export task attempts, trials or stages as CSV or JSON",
 		Long: `Write one HTML file that needs no network: NAME.html, unless --to says where.
 With -o csv or -o json, print a Framework's task attempts, an Experiment's trials or a Pipeline's stages.
-A --to that ends in .html, .csv or .json chooses that format.`,
+A --to that ends in .html, .csv or .json chooses that format. A file is replaced only once the
+new one is whole. The exit status is 0 whatever the work's verdict.`,
 		Example: "  substorm report tune\n  substorm report tune --to trials.csv",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			format, err := flags.format()

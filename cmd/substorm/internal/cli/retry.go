@@ -28,6 +28,11 @@ With a FILE, the run has the spec that it gives for the name. A result is then n
 task has changed, in more than its resources, or if one that it depends on runs again. Give the
 same --env, --file and --set as before. Without a FILE, the stored spec and files are used.
 
+The run stays on its cluster and keeps its owner. Failures that a success tolerated run again too.
+If this command is killed, the same command goes on with its run. A trial, a stage or a Schedule
+cannot be retried by its own name, but a finished child of a Schedule can. That run has the same
+SUBSTORM_SCHEDULED_TIME, and no concurrency policy or history limit counts it.
+
 Exit status: as for 'substorm run'. With nothing left to do, it is 0.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := cmp.Or(r.checkOutputFlag(cmd), r.read(cmd, args)); err != nil {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2317,SC2329,SC2034,SC2030,SC2031
-# Runs one of the user's processes, and hands its outcome to the health check. docs/processes.md has the model.
+# Runs one of the user's processes, and hands its outcome to the health check. docs/tasks.md has the model.
 #
 # Given: begin.sh; _run, which ends by executing the command; _kind, which is ordinary, ephemeral or final;
 # _grace, in seconds; _limit, the failed runs that fail the process; _pause, for a daemon, between two runs;

@@ -3,6 +3,12 @@
 // Each container becomes a process. A field that has no Aurora equivalent is an error
 // where dropping it would change the result, and is otherwise listed as ignored.
 // Nothing here depends on the kind of document that holds the template.
+//
+// The first container to fail ends the task. A task reserves the sum of its containers and sidecars, or an init
+// container with the sidecars before it if that is more. The task's own fields win over the pod's. A startupProbe says
+// when a sidecar is up, and for another container gives its livenessProbe time to fail. Claims and Secrets become
+// paths on the agents, and a name or a key cannot lead out of their roots. A process named make_volumes runs first, on
+// the agent, to make directories and to check the types of host paths, and fails the task with code 210.
 package pod
 
 import (
