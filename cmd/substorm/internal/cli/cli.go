@@ -66,7 +66,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := cmp.Or(refuseIdleFlags(cmd), a.takeFlags(cmd))
+			err := cmp.Or(cmd.ValidateFlagGroups(), refuseIdleFlags(cmd), a.takeFlags(cmd))
 			if err == nil {
 				err = a.shared.check()
 			}
