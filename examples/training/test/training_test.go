@@ -4,7 +4,7 @@
 // spent outside Go, so they are left out under the race detector.
 //
 // PyTorch, XGBoost, Open MPI and MPICH come from Debian's packages, and TensorFlow and JAX from conda-forge's.
-// The variables below switch on those that .ci/run does not install. In framework/training, SUBSTORM_TEST_OPENMPI5
+// The variables below switch them on. In framework/training, SUBSTORM_TEST_OPENMPI5
 // and SUBSTORM_TEST_OTHER_MPI name the prefixes of further MPI installations.
 package training_test
 
