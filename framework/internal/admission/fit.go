@@ -99,27 +99,35 @@ func (c *fitCheck) firstObstacle(shapes []shape) (obstacle string) {
 	return obstacle
 }
 
-// Obstacle says what an Admitter that looked at the agents now would have a Framework wait for, or returns "". It blocks on the scheduler.
-func Obstacle(ctx context.Context, cluster Cluster, queues *queue.Config, f *spec.Framework) (obstacle string, _ error) {
+// Survey says what an Admitter that looked at the agents now would have Frameworks wait for. However many it is
+// asked about, it reads the offers once, and makes one full look if they seem to leave no room for one of them.
+type Survey struct {
+	admitter *Admitter
+	// looks counts those that have been made, and err is why the last one failed.
+	looks int
+	err   error
+}
+
+// NewSurvey returns a Survey whose requests end when ctx does.
+func NewSurvey(ctx context.Context, cluster Cluster, queues *queue.Config) (*Survey, error) {
 	a, err := New(ctx, Config{Cluster: cluster}, queues)
-	if err != nil {
-		return "", err
-	}
-	for _, full := range []bool{false, true} {
-		offers, tasks, err := a.readAgents(full)
-		if err != nil {
-			return "", err
-		}
+	return &Survey{admitter: a}, err
+}
+
+// Obstacle returns "" if there is none, or if the agents cannot be asked, since the queues then admit the work too. It blocks on the scheduler.
+func (s *Survey) Obstacle(f *spec.Framework) string {
+	a := s.admitter
+	shapes := a.shapesOf(f)
+	for s.err == nil && (s.looks == 0 || s.looks == 1 && a.fit.firstObstacle(shapes) != "") {
+		offers, tasks, err := a.readAgents(s.looks > 0)
+		s.looks, s.err = s.looks+1, err
 		a.fit.agents.see(offers, a.usedByAgent(tasks), time.Time{})
 		clear(a.fit.obstacles)
-		if obstacle = a.fit.firstObstacle(a.shapesOf(f)); obstacle == "" {
-			break
-		}
 	}
-	if len(a.fit.agents) == 0 {
-		return "", nil
+	if s.err != nil || len(a.fit.agents) == 0 {
+		return ""
 	}
-	return obstacle, nil
+	return a.fit.firstObstacle(shapes)
 }
 
 func (c *fitCheck) obstacle(s shape) string {

@@ -9,24 +9,37 @@ type Outlook struct {
 	Shortage string
 }
 
-// Foresee judges work against a Status, for a process that has only that and the Config. The State is zero for work that
-// has not been placed, and the error is then that of Add. A Status does not count executors, so those of other work are left out.
-func Foresee(c Config, root Status, w Work, state State) (Outlook, error) {
+// Foresight judges work against a Status, for a process that has only that and the Config.
+// A Status does not count executors, so those of other work are left out.
+type Foresight struct {
+	system   *System
+	statuses map[string]*Status
+}
+
+// NewForesight fails as New does.
+func NewForesight(c Config, root Status) (*Foresight, error) {
 	s, err := New(c)
 	if err != nil {
-		return Outlook{}, err
+		return nil, err
 	}
+	s.setCapacity(new(boundOf(root.Capacity, 0).resources()))
+	f := &Foresight{system: s, statuses: map[string]*Status{}}
+	root.index(f.statuses)
+	return f, nil
+}
+
+// Of judges one piece of work by itself. The State is zero for work that has not been placed, and the error is then that of Add.
+func (f *Foresight) Of(w Work, state State) (Outlook, error) {
+	s := f.system
 	if state.Queue != "" {
 		s.Restore(w, state)
 	} else if _, err := s.Add(w); err != nil {
 		return Outlook{}, err
 	}
-	s.setCapacity(new(boundOf(root.Capacity, 0).resources()))
-	statuses := map[string]*Status{}
-	root.index(statuses)
+	defer s.Remove(w.ID)
 	e := s.entries[w.ID]
 	outlook := Outlook{Queue: e.node.path}
-	if own := statuses[outlook.Queue]; own != nil {
+	if own := f.statuses[outlook.Queue]; own != nil {
 		for _, wait := range own.Line {
 			if wait.ID != w.ID {
 				outlook.Others++
@@ -34,10 +47,11 @@ func Foresee(c Config, root Status, w Work, state State) (Outlook, error) {
 		}
 	}
 	for _, g := range e.gates {
-		used, running := statuses[g.node.path].usedAt(g)
-		g.used = s.charge(used, 0)
-		g.used[dimApplications] = int64(running)
-		if short := e.need().over(g.free()); short != 0 {
+		used, running := f.statuses[g.node.path].usedAt(g)
+		loaded := *g
+		loaded.used = s.charge(used, 0)
+		loaded.used[dimApplications] = int64(running)
+		if short := e.need().over(loaded.free()); short != 0 {
 			outlook.Shortage = g.shortage(e.need(), short)
 			break
 		}

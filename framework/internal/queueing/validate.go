@@ -29,6 +29,14 @@ type checker struct {
 	patterns         patterns.Budget
 }
 
+// quantity is put into words only if a message needs it. Most checks pass, and there are dozens for each queue.
+type quantity struct {
+	dimension int
+	amount    int64
+}
+
+func (q quantity) String() string { return amountWords(q.dimension, q.amount) }
+
 // site is a place in a Config.
 type site struct{ queue, field string }
 
@@ -117,12 +125,12 @@ func (c *checker) queue(q Queue, parent *node, at site, open bool) vector {
 	}
 	guaranteed := n.guaranteed
 	for d := range dimApplications {
-		sum := amountWords(d, children[d])
+		sum := quantity{d, children[d]}
 		if guaranteed[d] > 0 {
-			c.require(children[d] <= guaranteed[d], at.bounding("guaranteed", d), "its children are guaranteed %s together, more than its own guarantee of %s", sum, amountWords(d, guaranteed[d]))
+			c.require(children[d] <= guaranteed[d], at.bounding("guaranteed", d), "its children are guaranteed %s together, more than its own guarantee of %s", sum, quantity{d, guaranteed[d]})
 			continue
 		}
-		c.require(children[d] <= n.gate.max[d], at.bounding("max", d), "its children are guaranteed %s together, more than its max of %s", sum, amountWords(d, n.gate.max[d]))
+		c.require(children[d] <= n.gate.max[d], at.bounding("max", d), "its children are guaranteed %s together, more than its max of %s", sum, quantity{d, n.gate.max[d]})
 		guaranteed[d] = children[d]
 	}
 	return guaranteed
@@ -134,8 +142,8 @@ func (c *checker) amounts(t Template, at site) {
 	bound := boundOf(t.Max, 0)
 	for d, amount := range []int64{t.Guaranteed.MilliCPU, t.Guaranteed.Memory, t.Guaranteed.Disk, t.Guaranteed.GPU} {
 		here := at.bounding("guaranteed", d)
-		c.require(amount >= 0, here, "the guarantee of %s is negative", amountWords(d, amount))
-		c.require(amount <= bound[d], here, "the guarantee of %s is more than the max of %s", amountWords(d, amount), amountWords(d, bound[d]))
+		c.require(amount >= 0, here, "the guarantee of %s is negative", quantity{d, amount})
+		c.require(amount <= bound[d], here, "the guarantee of %s is more than the max of %s", quantity{d, amount}, quantity{d, bound[d]})
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.Properties)) {
 		switch err := new(settings).set(key, t.Properties[key]); {
@@ -161,7 +169,7 @@ func (c *checker) underAncestors(n *node, at site) {
 	for up := n.parent; up != nil; up = up.parent {
 		for d, above := range up.gate.max[:dimTasks] {
 			own := n.gate.max[d]
-			c.require(own <= above || own == unbounded, at.bounding("max", d), "its max of %s is more than the %s of queue %s", amountWords(d, own), amountWords(d, above), up.path)
+			c.require(own <= above || own == unbounded, at.bounding("max", d), "its max of %s is more than the %s of queue %s", quantity{d, own}, quantity{d, above}, up.path)
 			c.require(own <= above || d != dimApplications, at, "it must set maxapplications, to at most the %d of queue %s", above, up.path)
 		}
 	}
@@ -198,7 +206,7 @@ func (c *checker) limits(limits []Limit, n *node, queue site) {
 func (c *checker) limitWithin(bound vector, outer *gate, at site) {
 	for d, amount := range bound {
 		if amount != unbounded && amount > outer.max[d] {
-			c.require(false, at.bounding("maxResources", d), "the limit of %s is more than %s, which is %s", amountWords(d, amount), outer, amountWords(d, outer.max[d]))
+			c.require(false, at.bounding("maxResources", d), "the limit of %s is more than %s, which is %s", quantity{d, amount}, outer, quantity{d, outer.max[d]})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/admission"
@@ -34,14 +35,22 @@ const schedulerPatience = 5 * time.Second
 
 // judgeRoom gives a plan the worst answers that any of some Frameworks gets, each by itself.
 func (s *Service) judgeRoom(ctx context.Context, plan *Plan, all []*forecast, cluster string, a *access) error {
+	patient, cancel := context.WithTimeout(ctx, schedulerPatience)
+	defer cancel()
+	queuesOf := cluster
+	if cluster == "" && len(a.queues) == 1 {
+		queuesOf = slices.Collect(maps.Keys(a.queues))[0]
+	}
+	// A Pipeline has a forecast for each stage, and they all go by one reading of the queues, the tiers and each quota.
+	sight := sync.OnceValues(func() (*queueSight, error) { return s.lookAtQueues(ctx, patient, queuesOf, a.queues[queuesOf]) })
+	quotas := newQuotaSight(patient, s.config.Client)
 	plan.Queue, plan.Quota = nothingMore, nothingMore
-	deadline := time.Now().Add(schedulerPatience)
 	for _, f := range all {
-		inQueue, err := s.roomInQueue(ctx, f, cluster, a, deadline)
+		inQueue, err := roomInQueue(f, queuesOf, a, sight)
 		if err != nil {
 			return err
 		}
-		plan.Queue, plan.Quota = f.worse(plan.Queue, inQueue), f.worse(plan.Quota, s.roomInQuota(ctx, f, cluster, deadline))
+		plan.Queue, plan.Quota = f.worse(plan.Queue, inQueue), f.worse(plan.Quota, s.roomInQuota(f, cluster, quotas))
 	}
 	return nil
 }
@@ -63,8 +72,37 @@ func (s *Service) isConnectedTo(cluster string) bool {
 	return s.config.Client != nil && (cluster == "" || cluster == s.config.Cluster)
 }
 
-// roomInQueue goes by what the controller that serves the cluster has last stored of its queues.
-func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, a *access, deadline time.Time) (Room, error) {
+// queueSight is what the controller that serves a cluster has last stored of its queues.
+type queueSight struct {
+	root      queue.Status
+	isServed  bool
+	foresight *queueing.Foresight
+	// agents is nil if there is no connection to the cluster.
+	agents *admission.Survey
+}
+
+// lookAtQueues reads the store with ctx, and leaves patient for the requests to the scheduler.
+func (s *Service) lookAtQueues(ctx, patient context.Context, cluster string, config *queue.Config) (*queueSight, error) {
+	published, err := s.config.Store.Queues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	server, err := s.config.Store.Holder(ctx, store.ServeClaim(cluster))
+	if err != nil {
+		return nil, err
+	}
+	sight := &queueSight{}
+	if i := slices.IndexFunc(published, func(q store.Queues) bool { return q.Cluster == cluster }); i >= 0 {
+		sight.root, sight.isServed = published[i].Root, server != ""
+	}
+	sight.foresight, err = queueing.NewForesight(*config, sight.root)
+	if err == nil && s.isConnectedTo(cluster) {
+		sight.agents, err = admission.NewSurvey(patient, s.config.Client, config)
+	}
+	return sight, err
+}
+
+func roomInQueue(f *forecast, cluster string, a *access, look func() (*queueSight, error)) (Room, error) {
 	var standing spec.QueueStatus
 	if f.present != nil && f.present.Status.Queue != nil {
 		standing = *f.present.Status.Queue
@@ -75,9 +113,6 @@ func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, 
 	want := gained
 	if f.isUnderWay() {
 		want = share.Less(share.Sum(standing.Wants, gained), freed)
-	}
-	if cluster == "" && len(a.queues) == 1 {
-		cluster = slices.Collect(maps.Keys(a.queues))[0]
 	}
 	config := a.queues[cluster]
 	switch {
@@ -91,34 +126,30 @@ func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, 
 		return room(RoomNotNeeded, "no queues are known for its cluster"), nil
 	}
 
-	published, err := s.config.Store.Queues(ctx)
+	sight, err := look()
 	if err != nil {
 		return Room{}, err
-	}
-	server, err := s.config.Store.Holder(ctx, store.ServeClaim(cluster))
-	if err != nil {
-		return Room{}, err
-	}
-	var root queue.Status
-	if i := slices.IndexFunc(published, func(q store.Queues) bool { return q.Cluster == cluster }); i >= 0 {
-		root = published[i].Root
 	}
 	held := queueing.State{Queue: standing.Name, Held: standing.Holds.Amount, HeldTasks: standing.Holds.Tasks}
-	outlook, err := queueing.Foresee(*config, root, admission.Work(f.next, want), held)
+	outlook, err := sight.foresight.Of(admission.Work(f.next, want), held)
 	switch rejection, rejected := errors.AsType[*queue.Rejection](err); {
 	case rejected:
 		return room(RoomRejected, "it would be rejected: %s", rejection.Reason), nil
 	case err != nil:
 		return Room{}, err
 	}
-	switch obstacle := s.obstacleTo(ctx, f.next, cluster, config, deadline); {
+	obstacle := ""
+	if sight.agents != nil {
+		obstacle = sight.agents.Obstacle(f.next)
+	}
+	switch {
 	case obstacle != "":
 		return room(RoomShort, "in queue %s it %s", outlook.Queue, obstacle), nil
-	case server == "" || root.Path == "":
+	case !sight.isServed:
 		return room(RoomUnknown, "queue %s would take it, but no live controller serves the queues, so what they hold is not known", outlook.Queue), nil
 	case outlook.Shortage != "":
 		return room(RoomShort, "in queue %s it %s", outlook.Queue, outlook.Shortage), nil
-	case root.Capacity == nil:
+	case sight.root.Capacity == nil:
 		return room(RoomUnknown, "queue %s has room, but the cluster's capacity has not been measured yet", outlook.Queue), nil
 	case outlook.Others > 0:
 		return room(RoomEnough, "queue %s has room, though %s waiting there may go first", outlook.Queue, textfmt.Count(outlook.Others, "other run")), nil
@@ -126,22 +157,34 @@ func (s *Service) roomInQueue(ctx context.Context, f *forecast, cluster string, 
 	return room(RoomEnough, "queue %s has room", outlook.Queue), nil
 }
 
-// obstacleTo returns "" also if the agents cannot be asked, since the queues then admit the work too.
-func (s *Service) obstacleTo(ctx context.Context, f *spec.Framework, cluster string, config *queue.Config, deadline time.Time) string {
-	if !s.isConnectedTo(cluster) {
-		return ""
-	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	obstacle, _ := admission.Obstacle(ctx, s.config.Client, config, f)
-	return obstacle
-}
-
 func hasBegun(attempt *spec.FrameworkAttemptStatus) bool {
 	return attempt.ID > 0 || !attempt.StartTime.IsZero()
 }
 
-func (s *Service) roomInQuota(ctx context.Context, f *forecast, cluster string, deadline time.Time) Room {
+// quotaSight asks a scheduler for its tiers, and for the quota of each Aurora role, once.
+type quotaSight struct {
+	tiers func() ([]realis.Tier, error)
+	free  func(role string) (spec.Share, error)
+}
+
+func newQuotaSight(ctx context.Context, client *realis.Client) quotaSight {
+	known := map[string]spec.Share{}
+	return quotaSight{
+		tiers: sync.OnceValues(func() ([]realis.Tier, error) { return client.Tiers(ctx) }),
+		free: func(role string) (spec.Share, error) {
+			if _, isKnown := known[role]; !isKnown {
+				quota, err := client.Quota(ctx, role)
+				if err != nil {
+					return spec.Share{}, err
+				}
+				known[role] = share.Less(shareOf(quota.Limit), shareOf(quota.ProductionShared))
+			}
+			return known[role], nil
+		},
+	}
+}
+
+func (s *Service) roomInQuota(f *forecast, cluster string, quotas quotaSight) Room {
 	sameTier := f.present == nil || f.present.Spec.Aurora.Tier == f.next.Spec.Aurora.Tier
 	gained, freed := f.balance(sharedReservation)
 	switch {
@@ -150,9 +193,7 @@ func (s *Service) roomInQuota(ctx context.Context, f *forecast, cluster string, 
 	case !s.isConnectedTo(cluster):
 		return room(RoomUnknown, "there is no connection to a cluster")
 	}
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	answer, err := askQuota(ctx, s.config.Client, f)
+	answer, err := quotas.judge(f)
 	if err != nil {
 		return room(RoomUnknown, "the scheduler could not be asked: %v", err)
 	}
@@ -167,8 +208,8 @@ func sharedReservation(f *spec.Framework, role *spec.TaskRole) spec.Share {
 	return reservation(f, role)
 }
 
-func askQuota(ctx context.Context, client *realis.Client, f *forecast) (Room, error) {
-	tiers, err := client.Tiers(ctx)
+func (q quotaSight) judge(f *forecast) (Room, error) {
+	tiers, err := q.tiers()
 	if err != nil {
 		return Room{}, err
 	}
@@ -192,11 +233,10 @@ func askQuota(ctx context.Context, client *realis.Client, f *forecast) (Room, er
 		}
 		return sharedReservation(of, role)
 	})
-	quota, err := client.Quota(ctx, as.Role)
+	free, err := q.free(as.Role)
 	if err != nil {
 		return Room{}, err
 	}
-	free := share.Less(shareOf(quota.Limit), shareOf(quota.ProductionShared))
 	need := share.Less(gained, freed)
 	need.Tasks, need.GPU = 0, 0 // A quota has neither.
 	answer := RoomEnough
