@@ -146,3 +146,30 @@ func TestAFaultyPipelineIsRefusedBeforeAnythingRuns(t *testing.T) {
 		}
 	})
 }
+
+func TestPipelinesThatAreStuckHoldUpNoOther(t *testing.T) {
+	simulate(t, func(w *world) {
+		submitter := w.service
+		w.config.OnSubmit = func(ctx context.Context, _ framework.User, f *spec.Framework) error {
+			if f.Spec.TaskRoles[0].Name == "stuck" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		}
+		w.connect()
+		submit := func(name, stageName string) {
+			p := graph(stage(stageName))
+			p.Metadata.Name = name
+			_, err := submitter.Submit(w.Context(), p)
+			w.must(err)
+		}
+		go func() { _ = w.service.Serve(w.Context()) }()
+		for i := range 70 { // more than a controller begins with at once
+			submit(fmt.Sprint("stuck-", i), "stuck")
+		}
+		w.Pass(2 * time.Second)
+		w.On("free").Exit(0)
+		submit("p", "free")
+		w.wantEnd("Succeeded: free=Succeeded")
+	})
+}

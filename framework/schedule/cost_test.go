@@ -131,7 +131,7 @@ func benchmarkIdle(b *testing.B, schedules int) {
 	controller := serve(0)
 	restart, held := cputime.Used()-begun, memoryInUse()-empty
 
-	const seconds = 20
+	const seconds = 10
 	before := db.transactions.Load()
 	idle := cputime.Loop(b, func() { time.Sleep(seconds * time.Second) })
 	b.ReportMetric(idle.Seconds()*1000/seconds, "cpu-ms/s")

@@ -15,6 +15,13 @@ import (
 // longestRetryWait bounds the wait before another try at a parent that could not be driven.
 const longestRetryWait = time.Minute
 
+const (
+	// Most parents are asleep again within a millisecond, unless thousands wait for the store together, each with
+	// a deep stack. So only startsAtOnce begin at a time. One that takes longer than startPatience no longer counts.
+	startsAtOnce  = 64
+	startPatience = 100 * time.Millisecond
+)
+
 // parentServer gives each of the cluster's parents a goroutine while it has something to do, so that none
 // can hold up another. One that sleeps has only its claim and a servedParent, and costs no query.
 type parentServer struct {
@@ -32,6 +39,8 @@ type parentServer struct {
 	// busy counts the goroutines. Each ends by sending to tries.
 	busy  int
 	tries chan try
+	// starting has a token for each goroutine that counts against startsAtOnce.
+	starting chan struct{}
 }
 
 // servedParent is what is known of one unfinished parent.
@@ -62,7 +71,7 @@ type try struct {
 
 // serveParents drives the cluster's parents of some kinds until ctx ends.
 func (l *Loops) serveParents(ctx context.Context, run *running, kinds map[string]parent.Kind) {
-	s := &parentServer{Loops: l, run: run, kinds: kinds, tries: make(chan try)}
+	s := &parentServer{Loops: l, run: run, kinds: kinds, tries: make(chan try), starting: make(chan struct{}, startsAtOnce)}
 	defer s.letGo(ctx)
 	for ctx.Err() == nil {
 		s.readChanges(ctx)
@@ -184,10 +193,27 @@ func (s *parentServer) start(ctx context.Context, p *servedParent) {
 	p.busy, p.sleepsIn, p.due = true, nil, time.Time{}
 	s.busy++
 	go func() {
+		leave := s.awaitTurn(ctx)
 		t := s.drive(ctx, h, sleepsIn)
+		leave()
 		t.parent = p
 		s.tries <- t
 	}()
+}
+
+// awaitTurn returns at once if ctx has ended, so that the parent is let go of as usual.
+func (s *parentServer) awaitTurn(ctx context.Context) (leave func()) {
+	select {
+	case s.starting <- struct{}{}:
+	case <-ctx.Done():
+		return func() {}
+	}
+	overdue := time.AfterFunc(startPatience, func() { <-s.starting })
+	return func() {
+		if overdue.Stop() {
+			<-s.starting
+		}
+	}
 }
 
 // drive runs on the parent's own goroutine.
