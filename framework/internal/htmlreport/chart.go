@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // percent is a position in a plot, from its left or its top. Positions are relative so
@@ -50,6 +52,8 @@ type mark struct {
 	Tip   string
 	// Row is the ID of the table's row that it links to.
 	Row string
+	// trial is the one that it stands for, if any.
+	trial *spec.Trial
 }
 
 // legendEntry explains the lines, the marks or the bars of a Class.
@@ -127,6 +131,9 @@ func thinMarks(marks []mark, most int) []mark {
 		for _, m := range slices.Backward(marks) {
 			if p := (place{m.Class, int(m.X / size), int(m.Y / size)}); !taken[p] {
 				taken[p], kept = true, append(kept, m)
+			}
+			if len(kept) > most {
+				break
 			}
 		}
 		slices.Reverse(kept)

@@ -118,7 +118,7 @@ func newStudy(e Experiment) *study {
 	}
 	// Among equals, the status has the last word.
 	optimal := cmp.Or(s.status.CurrentOptimalTrial, &spec.OptimalTrial{}).BestTrialName
-	slices.SortStableFunc(s.ranked, func(a, b *spec.Trial) int {
+	slices.SortFunc(s.ranked, func(a, b *spec.Trial) int {
 		switch order := s.objective.CompareTrials(a, b); {
 		case order != 0:
 			return order
@@ -127,7 +127,7 @@ func newStudy(e Experiment) *study {
 		case a.Name == optimal:
 			return -1
 		}
-		return 0
+		return cmp.Compare(a.Number, b.Number)
 	})
 	best := min(len(s.ranked), max(mostRankedRows, mostRows-len(s.unranked)))
 	for _, t := range slices.Concat(s.ranked[:best], s.unranked[:min(len(s.unranked), mostRows-best)]) {
@@ -258,8 +258,10 @@ func (s *study) table() section {
 		t.Header = append(t.Header, cell{Class: "number", Text: short(name) + " (" + s.strategyOf(name) + ")"})
 	}
 	t.Header = append(t.Header, cell{Class: "number", Text: "Ran"}, cell{Text: "Message"})
+	// Any order but the ranking can bring any trial to the top.
+	isReordered := s.Live != nil && cmp.Or(s.Live.Sort, 1) != 1
 	for i, trial := range slices.Concat(s.ranked, s.unranked) {
-		if s.listed[trial] || s.Live != nil {
+		if s.listed[trial] || isReordered {
 			t.Rows = append(t.Rows, s.row(trial, i, metrics[1:]))
 		}
 	}

@@ -78,10 +78,8 @@ func (s *study) scatter(xName string, x, y axis, xOf func(*spec.Trial) float64, 
 	for _, t := range slices.Backward(slices.Concat(s.ranked, s.unranked)) {
 		if at := xOf(t); finite(x.at(at)) {
 			kind := s.markOf(t)
-			m := mark{Class: kind.Class, Glyph: kind.Glyph, Tip: s.tip(t, parameters)}
-			if m.X, m.Y = c.place(at, valueOf(t.Objective)); s.listed[t] {
-				m.Row = rowID(t)
-			}
+			m := mark{Class: kind.Class, Glyph: kind.Glyph, trial: t}
+			m.X, m.Y = c.place(at, valueOf(t.Objective))
 			c.Marks = append(c.Marks, m)
 		}
 	}
@@ -92,6 +90,12 @@ func (s *study) scatter(xName string, x, y axis, xOf func(*spec.Trial) float64, 
 	if all := len(c.Marks); all > most {
 		c.Marks = thinMarks(c.Marks, most)
 		c.Notes = append(c.Notes, fmt.Sprintf("%d of %d trials are drawn. Each of the others lies next to one of these.", len(c.Marks), all))
+	}
+	for i := range c.Marks {
+		m := &c.Marks[i]
+		if m.Tip = s.tip(m.trial, parameters); s.listed[m.trial] {
+			m.Row = rowID(m.trial)
+		}
 	}
 	return c
 }
