@@ -48,7 +48,7 @@ func (k experiments) Retry(ctx context.Context, earlier *store.Object, fresh *st
 	if err != nil {
 		return nil, err
 	}
-	trials, err := service.DecodeTrials[decide.Trial](earlier, entries, true)
+	trials, err := service.DecodeTrials[decide.Trial](k.runner.service, earlier, entries, true)
 	if err != nil {
 		return nil, err
 	}

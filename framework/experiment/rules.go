@@ -33,7 +33,7 @@ type rules struct {
 }
 
 func (r *rules) Load(ctx context.Context, stored *store.Object, entries []store.Entry) error {
-	trials, err := service.DecodeTrials[decide.Trial](stored, entries, true)
+	trials, err := service.DecodeTrials[decide.Trial](r.runner.service, stored, entries, true)
 	if err != nil {
 		return err
 	}

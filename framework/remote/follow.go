@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -35,11 +36,24 @@ func changeOf(a arrival[wire.Change]) framework.Change {
 }
 
 // Track reports the summary of one run at once, after each change, and every poll interval or so.
+// The objects of one generation may share their spec, so Clone one before you change it.
 func (c *Client) Track(ctx context.Context, name string) iter.Seq2[framework.Change, error] {
 	return sequence(func(yield func(framework.Change, error) bool) error {
-		return follow(ctx, c, wire.Track, name, wire.Nothing{}, func(a arrival[wire.Change]) bool {
+		var whole spec.Object
+		var fault error
+		err := follow(ctx, c, wire.Track, name, wire.TrackInput{SpecOnce: true}, func(a arrival[wire.Change]) bool {
+			switch object := a.item.Object.Value; {
+			case !a.item.SameSpec:
+				whole = object
+			case object == nil || whole == nil || object.Overview().Kind != whole.Overview().Kind:
+				fault = c.unavailable("its reply cannot be read: an item refers to a spec that has not been sent")
+				return false
+			default:
+				kind.ShareSpec(object, whole)
+			}
 			return yield(changeOf(a), nil) && a.item.Type != framework.ChangeRemoved
 		})
+		return cmp.Or(fault, err)
 	})
 }
 

@@ -420,3 +420,46 @@ func TestLinesWithNoCursorsAreOtherwiseTheSame(t *testing.T) {
 		w.equal(slices.ContainsFunc(lines, func(line framework.LogLine) bool { return line.Partial }), true)
 	})
 }
+
+func TestATrackedPipelineHasTheSpecOfEachGeneration(t *testing.T) {
+	conform(t, func(ctx context.Context, w *world, api framework.API, _ way) {
+		w.On("worker").Sleep(2 * moment)
+		must(api.Submit(ctx, chain("flow", 2, 1)))
+		tracked := collecting(api.Track(ctx, "flow"))
+		w.Pass(moment)
+		must(api.Submit(ctx, chain("flow", 3, 1)))
+		final := must(api.Wait(ctx, "flow"))
+		w.Pass(moment)
+		w.ok(api.Delete(ctx, "flow"))
+		var last *spec.Pipeline
+		for _, change := range must(tracked()) {
+			if change.Type == framework.ChangeStored {
+				last = change.Object.(*spec.Pipeline)
+				w.equal(len(last.Spec.Stages), min(3, 1+int(last.Metadata.Generation)))
+			}
+		}
+		w.equal(last, final)
+	})
+}
+
+func TestAPlanAsksTheSchedulerOnceAndJudgesEachStageByItself(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.Pass(moment)
+		api, calls := w.client(ada), func() int { return w.Scheduler().Calls()["getTierConfigs"] }
+		p := chain("flow", 4, 1)
+		for i, stage := range p.Spec.Stages {
+			stage.Template.Framework.Spec.Queue = fmt.Sprint("root.q", i%2)
+			stage.Template.Framework.Spec.TaskRoles[0].Task.Resources.CPU = 3
+		}
+		w.ok(api.Check(w.ctx, p)) // The first submission also asks whose account the tasks run as.
+		before := calls()
+		w.equal(must(api.Plan(w.ctx, p, framework.PlanOptions{})).Queue.Answer, framework.RoomEnough)
+		w.equal(calls()-before, 1)
+
+		p.Spec.Stages[3].Template.Framework.Spec.TaskRoles[0].Task.Resources.CPU = 5
+		w.contains(must(api.Plan(w.ctx, p, framework.PlanOptions{})).Queue.Message, "for stage s3, it would be rejected")
+	}, func(w *world) {
+		w.config.Queues = teams(2)
+		w.config.Queues.Root.Max = queue.Quota{queue.MilliCPU: 4000}
+	})
+}

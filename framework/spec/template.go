@@ -66,20 +66,23 @@ func (t Template) MarshalJSON() ([]byte, error) { return asJSON(t.Object()), nil
 
 // UnmarshalJSON reads a native document, whose kind must be given.
 func (t *Template) UnmarshalJSON(data []byte) error {
-	var header *struct{ Kind string }
-	if err := json.Unmarshal(data, &header); err != nil || header == nil {
+	// Most templates are Frameworks, so the reading that finds the kind is also the reading of one.
+	var f *Framework
+	err := json.Unmarshal(data, &f)
+	if f == nil || err != nil && f.Kind == "" {
 		return err
 	}
 	*t = Template{}
-	switch header.Kind {
+	switch f.Kind {
 	case KindFramework:
-		return json.Unmarshal(data, &t.Framework)
+		t.Framework = f
+		return err
 	case KindExperiment:
 		return json.Unmarshal(data, &t.Experiment)
 	case KindPipeline:
 		return json.Unmarshal(data, &t.Pipeline)
 	}
-	return fmt.Errorf("a template's kind must be Framework, Experiment or Pipeline, not %q", header.Kind)
+	return fmt.Errorf("a template's kind must be Framework, Experiment or Pipeline, not %q", f.Kind)
 }
 
 // setDefaults also drops what belongs to one run, so that an object which was read from a store can be a template.

@@ -4,6 +4,7 @@ package kind
 
 import (
 	"fmt"
+	"reflect"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -87,6 +88,22 @@ func Of(object spec.Object) Parts {
 		}
 	}
 	panic(fmt.Sprintf("%T is not a kind of stored object", object))
+}
+
+// ShareSpec gives an object the spec of another of its kind. The two then share all that the spec points to.
+func ShareSpec(to, from spec.Object) { share(to, from, "Spec") }
+
+// WithoutSpec returns an object that shares another's metadata and status, and has an empty spec.
+func WithoutSpec(object spec.Object) spec.Object {
+	bare := New(object.Overview().Kind)
+	share(bare, object, "Metadata")
+	share(bare, object, "Status")
+	return bare
+}
+
+// share copies a field that every kind has. It does not go through Of, which visits every stage of a Pipeline.
+func share(to, from spec.Object, field string) {
+	reflect.ValueOf(to).Elem().FieldByName(field).Set(reflect.ValueOf(from).Elem().FieldByName(field))
 }
 
 func templateFiles(t spec.Template) []*spec.File {

@@ -1,5 +1,7 @@
 package queueing
 
+import "strings"
+
 // Config is a tree of queues, with the rules that place work in it. It survives
 // a JSON round trip. The zero Config is valid and accepts no work.
 type Config struct {
@@ -124,5 +126,18 @@ func Check(c Config, w Work) (string, error) {
 
 // MayChange is System.MayChange for a process that has only the Config.
 func MayChange(c Config, user string, groups []string, owner, queue string) bool {
-	return buildTree(c.Root, nil).mayChange(user, groups, owner, queue)
+	return buildTree(c.Root.along(namesIn(queue)), nil).mayChange(user, groups, owner, queue)
+}
+
+// along returns q with only those of the queues under it that are on a path.
+func (q Queue) along(names []string) Queue {
+	children := q.Queues
+	q.Queues = nil
+	for i := 0; i < len(children) && len(names) > 0; i++ {
+		if strings.ToLower(children[i].Name) == names[0] {
+			q.Queues = []Queue{children[i].along(names[1:])}
+			break
+		}
+	}
+	return q
 }

@@ -124,12 +124,18 @@ func (n *node) prune() {
 	}
 }
 
+// namesIn returns the names of the queues that a path leads through, after the root.
+func namesIn(path string) []string {
+	names := strings.Split(strings.ToLower(path), ".")
+	if names[0] == rootName || path == "" {
+		return names[1:]
+	}
+	return names
+}
+
 // nearest follows path from the root n, and returns the names that it could not follow.
 func (n *node) nearest(path string) (*node, []string) {
-	rest := strings.Split(strings.ToLower(path), ".")
-	if rest[0] == rootName || path == "" {
-		rest = rest[1:]
-	}
+	rest := namesIn(path)
 	for len(rest) > 0 && n.byName[rest[0]] != nil {
 		n, rest = n.byName[rest[0]], rest[1:]
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 
@@ -73,7 +72,7 @@ func (s *Service) trialsSince(ctx context.Context, uid string, revision int64) (
 	if err != nil {
 		return nil, nil, err
 	}
-	shown, err := DecodeTrials[shownTrial](stored, entries, revision == 0)
+	shown, err := DecodeTrials[shownTrial](s, stored, entries, revision == 0)
 	trials := make([]spec.Trial, len(shown))
 	for i, t := range shown {
 		if trials[i] = t.Trial; t.FrameworkUID != "" {
@@ -85,13 +84,13 @@ func (s *Service) trialsSince(ctx context.Context, uid string, revision int64) (
 }
 
 // DecodeTrials reads an Experiment's entries. It checks that none is missing, if they are meant to be all of them.
-func DecodeTrials[T any](stored *store.Object, entries []store.Entry, all bool) ([]T, error) {
+func DecodeTrials[T any](s *Service, stored *store.Object, entries []store.Entry, all bool) ([]T, error) {
 	if want := stored.Value.(*spec.Experiment).Status.Trials; all && len(entries) != want {
 		return nil, &store.UnreadableError{Head: stored.Head, Err: fmt.Errorf("it has %d of its %d trials", len(entries), want)}
 	}
 	trials := make([]T, len(entries))
 	for i, entry := range entries {
-		if err := json.Unmarshal(entry.Data, &trials[i]); err != nil {
+		if err := s.config.Store.DB().Unmarshal(entry.Data, &trials[i]); err != nil {
 			return nil, &store.UnreadableError{Head: stored.Head, Err: err}
 		}
 	}

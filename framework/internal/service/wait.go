@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"iter"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -39,28 +38,6 @@ func (s *Service) wait(ctx context.Context, h *store.Head) (final spec.Object, e
 		return final, s.kinds[h.Kind].Failure(final)
 	}
 	return final, About(s, h.Key, ErrFailed)
-}
-
-// Track reports the summary of one run at once, then after each change, and in any case every poll interval or so, since
-// a controller can die without a word. It ends after a ChangeRemoved, or with an error. Its changes have no Cursor.
-func (s *Service) Track(ctx context.Context, name string) iter.Seq2[Change, error] {
-	return func(yield func(Change, error) bool) {
-		found, err := Find(ctx, s, name)
-		if err != nil {
-			yield(Change{}, About(s, name, err))
-			return
-		}
-		err = Follow(ctx, s, Subject{UID: found.Head.UID, Key: found.Head.Key}, func() (done bool, _ error) {
-			o, err := s.config.Store.Get(ctx, store.Ref{UID: found.Head.UID})
-			if err != nil {
-				return false, err
-			}
-			return !yield(s.changeOf(ctx, o), nil) || o.Head.Removed, nil
-		})
-		if err != nil {
-			yield(Change{}, About(s, name, err))
-		}
-	}
 }
 
 // whole is Get for a caller who has been authorised.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -68,6 +69,20 @@ func parseCursor(text string) (c cursor, _ error) {
 // A watch can be resumed from any cursor, in any process. If an object was removed after the cursor and more
 // than ten minutes ago, the error is ErrExpired, and the watch must begin afresh. Watch passes over damaged objects.
 func (s *Service) Watch(ctx context.Context, options WatchOptions) iter.Seq2[Change, error] {
+	return func(yield func(Change, error) bool) {
+		for c, err := range WatchShared(ctx, s, options) {
+			if c.Object != nil && c.Cursor != "" {
+				c.Object = kind.Of(c.Object).Clone()
+			}
+			if !yield(c, err) {
+				return
+			}
+		}
+	}
+}
+
+// WatchShared is Watch for a caller who changes nothing. The Object of a change that has a Cursor is shared with other watches.
+func WatchShared(ctx context.Context, s *Service, options WatchOptions) iter.Seq2[Change, error] {
 	return func(yield func(Change, error) bool) {
 		err := s.watch(ctx, options, func(c Change) error {
 			if !yield(c, nil) {
@@ -136,9 +151,11 @@ func (s *Service) emitAll(ctx context.Context, selector Selector, emit func(Chan
 
 // emitChanges reports what some of the feed has after a cursor, and moves the cursor on.
 func (v *view) emitChanges(ctx context.Context, feed *changes, at *cursor, emit func(Change) error) error {
-	v.access.queues = feed.queues
-	clear(v.access.admin)
-	v.byHead = v.access.readsByHead()
+	if !maps.Equal(v.access.queues, feed.queues) {
+		v.access.queues = feed.queues
+		clear(v.access.admin)
+		v.byHead = v.access.readsByHead()
+	}
 	from := *at
 	for _, c := range feed.changed {
 		h := &c.head
@@ -156,7 +173,7 @@ func (v *view) emitChanges(ctx context.Context, feed *changes, at *cursor, emit 
 		if err != nil || !v.has(o) {
 			continue
 		}
-		if err := emit(Change{Type: typeOfChange(o), Object: kind.Of(o.Value).Clone(), Cursor: at.String()}); err != nil {
+		if err := emit(Change{Type: typeOfChange(o), Object: o.Value, Cursor: at.String()}); err != nil {
 			return err
 		}
 	}

@@ -141,7 +141,36 @@ func (s *Store) Get(ctx context.Context, ref Ref) (*Object, error) {
 	return readObject(ctx, s, ref, (*tx).object)
 }
 
-func (t *tx) object(h *Head) (*Object, error) {
+// GetAgain is Get for an object that has been read before. A spec can be far larger than its status, so while the
+// generation is the same it is not read again, and the result shares it and the metadata's maps with the earlier object.
+func (s *Store) GetAgain(ctx context.Context, earlier *Object) (*Object, error) {
+	return readObject(ctx, s, Ref{UID: earlier.Head.UID}, func(t *tx, h *Head) (*Object, error) {
+		if h.ID != earlier.Head.ID || h.Generation != earlier.Head.Generation {
+			return t.object(h)
+		}
+		return t.objectLike(h, earlier)
+	})
+}
+
+// IsCurrent reports whether Get would give an object again as it was read. It decodes nothing of the object.
+func (s *Store) IsCurrent(ctx context.Context, o *Object) (bool, error) {
+	return readObject(ctx, s, Ref{UID: o.Head.UID}, func(t *tx, h *Head) (bool, error) {
+		return h.Revision == o.Head.Revision && t.controllerOf(h) == o.Value.Overview().Controller, nil
+	})
+}
+
+// controllerOf describes the live Session that has claimed an unfinished object, or returns "".
+func (t *tx) controllerOf(h *Head) string {
+	if h.Finished || h.Removed {
+		return ""
+	}
+	return t.holder(h.Key).Description
+}
+
+func (t *tx) object(h *Head) (*Object, error) { return t.objectLike(h, nil) }
+
+// objectLike takes what was submitted from an earlier reading, unless that is nil.
+func (t *tx) objectLike(h *Head, earlier *Object) (*Object, error) {
 	value := kind.New(h.Kind)
 	if value == nil {
 		return nil, unreadable(h, fmt.Errorf("there is no kind %q", h.Kind))
@@ -149,8 +178,13 @@ func (t *tx) object(h *Head) (*Object, error) {
 	o, parts, meta := &Object{Head: *h, Value: value, Submitted: value}, kind.Of(value), value.Meta()
 	submitted, status := submittedRecord{Metadata: meta, Spec: parts.Spec}, statusRecord{Status: parts.Status}
 	var err error
-	found := map[rows.Section]bool{}
-	t.Scan(rows.Span{First: only(h, SubmittedRow), Last: only(h, StatusRow)}, func(row rows.Row) {
+	found, first := map[rows.Section]bool{}, SubmittedRow
+	if earlier != nil {
+		found[SubmittedRow], first, *meta = true, RequestsRow, *earlier.Submitted.Meta()
+		submitted.Digest, submitted.KeptRuns, submitted.Upgraded = earlier.Digest, earlier.KeptRuns, earlier.Upgraded
+		kind.ShareSpec(value, earlier.Submitted)
+	}
+	t.Scan(rows.Span{First: only(h, first), Last: only(h, StatusRow)}, func(row rows.Row) {
 		found[row.Section] = true
 		switch row.Section {
 		case SubmittedRow:
@@ -171,10 +205,7 @@ func (t *tx) object(h *Head) (*Object, error) {
 	o.Upgraded = submitted.Upgraded
 	meta.Run, meta.Generation, meta.Owner, meta.Cluster = h.Run, h.Generation, h.Owner, h.Cluster
 	meta.SharedWith = SharedWith(h)
-	*parts.Controller = ""
-	if !h.Finished && !h.Removed {
-		*parts.Controller = t.holder(h.Key).Description
-	}
+	*parts.Controller = t.controllerOf(h)
 	if !o.Requests.IsZero() {
 		o.Value = o.Requests.Apply(value)
 	}

@@ -91,14 +91,29 @@ func damagedQueues(cluster string, err error) error {
 	return fmt.Errorf("%w: the queues of %s are damaged: %w", ErrUnavailable, cluster, err)
 }
 
-// QueueConfigs returns the configuration of each cluster that has queues.
+// decodedConfig is one of the QueueConfigRows, with what it decodes to.
+type decodedConfig struct {
+	data   []byte
+	config *queue.Config
+}
+
+// QueueConfigs returns the configuration of each cluster that has queues. Nearly every request needs them to judge its caller,
+// so each is decoded only when its row has changed. Callers therefore share the configurations, and must not change them.
 func (s *Store) QueueConfigs(ctx context.Context) (map[string]*queue.Config, error) {
 	return read(ctx, s, func(t *tx) (configs map[string]*queue.Config, err error) {
-		configs = map[string]*queue.Config{}
+		known, _ := s.queueConfigs.Load().(map[string]decodedConfig)
+		configs, found := map[string]*queue.Config{}, map[string]decodedConfig{}
 		t.Scan(rows.All(0, QueueConfigRows), func(row rows.Row) {
-			configs[row.Name] = new(queue.Config)
-			err = cmp.Or(err, damagedQueues(row.Name, decode(t, row, configs[row.Name])))
+			c, isKnown := known[row.Name]
+			if !isKnown || !bytes.Equal(c.data, row.Data) {
+				c = decodedConfig{slices.Clone(row.Data), new(queue.Config)}
+				err = cmp.Or(err, damagedQueues(row.Name, decode(t, row, c.config)))
+			}
+			configs[row.Name], found[row.Name] = c.config, c
 		})
+		if err == nil {
+			s.queueConfigs.Store(found)
+		}
 		return configs, err
 	})
 }

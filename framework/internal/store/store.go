@@ -6,7 +6,7 @@
 // is written only by the [Session] that has claimed the object's key.
 //
 // Each method is one transaction, and is durable when it returns unless it says otherwise. A Store has
-// no clock, shares no memory with its callers, and gives results in a fixed order.
+// no clock, shares no memory with its callers unless a method says so, and gives results in a fixed order.
 package store
 
 import (
@@ -26,6 +26,8 @@ type Store struct {
 	// soundFiles has the SHA-256 of each large file that this process has written or read through, and has not
 	// since found damaged. The next object that brings such a file does not have it read again.
 	soundFiles sync.Map
+	// queueConfigs has what QueueConfigs last found, as a decodedConfig for each cluster.
+	queueConfigs atomic.Value
 }
 
 // New returns the Store on a database.

@@ -4,24 +4,54 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 // Object is an object of any kind in a reply. As JSON it is that object's own document, or null.
-type Object struct{ Value spec.Object }
+type Object struct {
+	Value spec.Object
+	// last is set for a Value that never changes, and that many replies are about to have.
+	last *lastEncoding
+}
+
+// lastEncoding has one object and its JSON, so that a change which goes to all the watches is encoded once.
+type lastEncoding = atomic.Pointer[encoding]
+
+type encoding struct {
+	of   spec.Object
+	data []byte
+}
 
 // MarshalJSON writes the object's own document.
-func (o Object) MarshalJSON() ([]byte, error) { return json.Marshal(o.Value) }
+func (o Object) MarshalJSON() ([]byte, error) {
+	if o.last == nil {
+		return json.Marshal(o.Value)
+	}
+	if known := o.last.Load(); known != nil && known.of == o.Value {
+		return known.data, nil
+	}
+	data, err := json.Marshal(o.Value)
+	if err == nil {
+		o.last.Store(&encoding{o.Value, data})
+	}
+	return data, err
+}
 
 // UnmarshalJSON passes over unknown fields, which a later server may have.
 func (o *Object) UnmarshalJSON(data []byte) (err error) {
-	var header *struct{ Kind string }
-	if err := json.Unmarshal(data, &header); err != nil || header == nil {
+	// Most objects are Frameworks, so the reading that finds the kind is also the reading of one.
+	var f *spec.Framework
+	if err = json.Unmarshal(data, &f); f == nil || err != nil && f.Kind == "" {
 		return err
 	}
-	if o.Value, err = newObject(header.Kind); err != nil {
+	if f.Kind == spec.KindFramework {
+		o.Value = f
+		return err
+	}
+	if o.Value, err = newObject(f.Kind); err != nil {
 		return err
 	}
 	return json.Unmarshal(data, o.Value)

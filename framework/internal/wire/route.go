@@ -114,6 +114,9 @@ type Backend struct {
 
 	Manifest func(context.Context, *Request, ManifestInput) (ManifestResult, error)
 	Report   func(ctx context.Context, name, format string, w io.Writer) error
+
+	// watched has the object that a watch has sent last.
+	watched lastEncoding
 }
 
 // LogChange writes the one line that each change gets, whether it is made or refused.

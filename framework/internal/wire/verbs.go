@@ -186,11 +186,17 @@ var (
 var (
 	Watch = stream("watch", "GET /watch", AnyUser, "Follow the changes to many objects",
 		func(ctx context.Context, r *Request, in service.WatchOptions, emit emitter[Change]) error {
-			return relay(r.Service.Watch(ctx, in), emit, changeOf)
+			return relay(service.WatchShared(ctx, r.Service, in), emit, func(c service.Change) (Change, string) {
+				item, cursor := changeOf(c)
+				if c.Object != nil && cursor != "" {
+					item.Object.last = &r.watched
+				}
+				return item, cursor
+			})
 		})
 	Track = stream("track", "GET "+object+"/track", MayRead, "Follow the summary of one run",
-		func(ctx context.Context, r *Request, _ Nothing, emit emitter[Change]) error {
-			return relay(r.Service.Track(ctx, r.Name), emit, changeOf)
+		func(ctx context.Context, r *Request, in TrackInput, emit emitter[Change]) error {
+			return relay(r.Service.Track(ctx, r.Name), emit, in.changes())
 		})
 	WatchEvents = stream("events", "GET "+object+"/events", MayRead, "Follow a Framework's tasks",
 		func(ctx context.Context, r *Request, in Resumable, emit emitter[Events]) error {
@@ -212,7 +218,7 @@ var (
 	Wait = stream("wait", "GET "+object+"/wait", MayRead, "Wait until an object has finished",
 		func(ctx context.Context, r *Request, _ Nothing, emit emitter[Object]) error {
 			final, err := r.Service.Wait(ctx, r.Name)
-			return conclude(emit, Object{final}, final != nil, err)
+			return conclude(emit, Object{Value: final}, final != nil, err)
 		})
 	WaitForUpdate = stream("waitForUpdate", "GET "+object+"/update/wait", MayRead, "Wait until no update, restart or rollback is under way",
 		func(ctx context.Context, r *Request, _ Nothing, emit emitter[*spec.Framework]) error {
