@@ -34,9 +34,12 @@ func holds(function, shown []string) bool {
 }
 
 func TestGoCodeIsThatOfATestOrAnExample(t *testing.T) {
-	var functions [][]string
+	var functions, programs [][]string
 	err := fs.WalkDir(os.DirFS(".."), ".", func(path string, _ fs.DirEntry, err error) error {
 		program := strings.HasPrefix(path, "examples/") && strings.HasSuffix(path, ".go")
+		if program {
+			programs = append(programs, statements(read(t, path)))
+		}
 		if program || strings.HasSuffix(path, "example_test.go") || path == "docs/snippets_test.go" {
 			for function := range strings.SplitSeq(read(t, path), "\nfunc ") {
 				// An Example with no output is compiled and never run.
@@ -57,7 +60,9 @@ func TestGoCodeIsThatOfATestOrAnExample(t *testing.T) {
 			}
 			continue
 		}
-		if shown := statements(b.text); !slices.ContainsFunc(functions, func(f []string) bool { return holds(f, shown) }) {
+		shown := statements(b.text)
+		isProgram := slices.ContainsFunc(programs, func(p []string) bool { return slices.Equal(p, shown) })
+		if !isProgram && !slices.ContainsFunc(functions, func(f []string) bool { return holds(f, shown) }) {
 			t.Errorf("%s: no example program, Example or test in snippets_test.go has this code", b.where)
 		}
 	}

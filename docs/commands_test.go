@@ -30,19 +30,24 @@ func TestCommandsRun(t *testing.T) {
 		t.Fatalf("go build: %v\n%s", err, out)
 	}
 	for _, p := range pages(t) {
-		script, files := "", map[string]string{}
+		script, printed, files := "", "", map[string]string{}
 		for _, b := range p.blocks {
-			if name := b.options["file"]; name != "" {
+			_, isPrinted := b.options["printed"]
+			switch name := b.options["file"]; {
+			case files[name] != "": // The reader edits the file at this point.
+				script += "cat >" + name + " <<'END_OF_FILE'\n" + b.text + "END_OF_FILE\n"
+			case name != "":
 				files[name] = b.text
-			}
-			if b.language == "sh" && b.options["needs"] == "" {
+			case b.language == "sh" && b.options["needs"] == "":
 				script += b.text
+			case isPrinted:
+				printed += b.text
 			}
 		}
 		if script != "" {
 			t.Run(filepath.Base(p.path), func(t *testing.T) {
 				t.Parallel()
-				run(t, bin, script, files)
+				wantPrinted(t, run(t, bin, script, files), printed)
 			})
 		}
 	}
@@ -51,7 +56,7 @@ func TestCommandsRun(t *testing.T) {
 // reachesOut finds what would act on something other than the test's own folders and processes.
 var reachesOut = regexp.MustCompile(`sudo|docker|vagrant|curl|--cluster|--advertise|SUBSTORM_CLUSTER|/var/|/etc/`)
 
-func run(t *testing.T, bin, script string, files map[string]string) {
+func run(t *testing.T, bin, script string, files map[string]string) (output string) {
 	if word := reachesOut.FindString(script); word != "" {
 		t.Fatalf("a block that has %s must say what it needs", word)
 	}
@@ -66,8 +71,23 @@ func run(t *testing.T, bin, script string, files map[string]string) {
 	cmd.Dir, cmd.SysProcAttr = work, &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.Env = []string{"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + home}
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v from\n%s\nwhich printed\n%s", err, script, out)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v from\n%s\nwhich printed\n%s", err, script, out)
+	}
+	return string(out)
+}
+
+var duration = regexp.MustCompile(`\b\d[\d.hm]*s\b`)
+
+// wantPrinted checks that the output has each line that a page shows, whatever the durations in it.
+func wantPrinted(t *testing.T, output, shown string) {
+	t.Helper()
+	lines := slices.Collect(strings.Lines(duration.ReplaceAllString(output, "1s")))
+	for line := range strings.Lines(duration.ReplaceAllString(shown, "1s")) {
+		if line != "...\n" && !slices.Contains(lines, line) {
+			t.Errorf("the commands did not print %q, but\n%s", line, output)
+		}
 	}
 }
 

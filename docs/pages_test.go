@@ -59,7 +59,7 @@ func readPage(t *testing.T, path string) page {
 
 func pages(t *testing.T) []page {
 	t.Helper()
-	all := []page{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md")}
+	all := []page{readPage(t, "README.md"), readPage(t, "CHANGELOG.md"), readPage(t, "CONTRIBUTING.md")}
 	names, _ := filepath.Glob("*.md")
 	for _, name := range names {
 		all = append(all, readPage(t, "docs/"+name))

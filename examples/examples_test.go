@@ -137,3 +137,9 @@ func TestClusterRunsTheExamples(t *testing.T) {
 	t.Parallel()
 	runAll(t, ourVariables())
 }
+
+func TestTheTutorialsProgramPrintsItsResult(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	start(t, nil, "hello").succeeds("271")
+}

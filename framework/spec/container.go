@@ -28,7 +28,7 @@ const (
 )
 
 // PullPolicy says when an agent asks the registry for an image. An image with a digest is never pulled twice.
-// RuntimeMesos leaves pulling to Mesos, and refuses Always and Never for a tag.
+// RuntimeMesos leaves pulling to Mesos, and refuses PullAlways and PullNever for a tag.
 type PullPolicy string
 
 // The pull policies.

@@ -67,7 +67,7 @@ type ExperimentSpec struct {
 	// With neither it nor MaxTrialCount set, 20 failures in a row do.
 	MaxFailedTrialCount *int `json:"maxFailedTrialCount,omitempty"`
 
-	// ResumePolicy says whether a finished Experiment can go on. It is ResumeLongRunning when empty, and under Never a
+	// ResumePolicy says whether a finished Experiment can go on. It is ResumeLongRunning when empty, and under ResumeNever a
 	// new submission is refused.
 	ResumePolicy ResumePolicy `json:"resumePolicy,omitempty"`
 

@@ -75,7 +75,7 @@ func errorCodes(src source) (rows [][]string) {
 }
 
 var (
-	errorType     = regexp.MustCompile(`(Error|^Rejection)$`)
+	errorType     = regexp.MustCompile(`(Error|^Rejection|^Refusal)$`)
 	eventConstant = regexp.MustCompile(`^(Event|Change)[A-Z]`)
 )
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/substorm-dev/substorm/framework/manifest"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 const root = "../../.."
@@ -53,6 +55,35 @@ func TestThePublishedReferenceIsThatOfTheCode(t *testing.T) {
 		}
 		if !bytes.Equal(text, published(t, name)) {
 			t.Errorf("docs/%s is out of date: run go generate ./docs", name)
+		}
+	}
+}
+
+func TestEveryFieldValueAndParameterHasAMeaning(t *testing.T) {
+	for _, name := range []string{"spec.md", "api-reference.md"} {
+		_, page, _ := strings.Cut(string(published(t, name)), "| Meaning |")
+		for line := range strings.Lines(page) {
+			if strings.HasSuffix(line, "|  |\n") {
+				t.Errorf("docs/%s needs a comment for %s", name, line)
+			}
+		}
+	}
+}
+
+func TestCommentsArePutInTheWordsOfAFile(t *testing.T) {
+	src, err := readSource(root, "framework/spec")
+	if err != nil {
+		t.Fatal(err)
+	}
+	fields := jsonFields(reflect.TypeFor[spec.FrameworkSpec]())
+	for comment, want := range map[string]string{
+		"RestartScope is RestartTask when empty.":        "`restartScope` is `Task` when unset.",
+		"A TaskRole ends after RunPolicy.BackoffLimit.":  "A task role ends after `backoffLimit`.",
+		"Aurora has the role, and Aurora runs the jobs.": "`aurora` has the role, and Aurora runs the jobs.",
+		`Write "Queue" or ${trialSpec.APIVersion}.`:      `Write "Queue" or ${trialSpec.APIVersion}.`,
+	} {
+		if got := src.inFileWords(comment, fields); got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

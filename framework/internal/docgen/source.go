@@ -8,6 +8,7 @@ import (
 	"go/token"
 	"go/types"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -89,20 +90,11 @@ func (src *source) addFields(typ string, structure *ast.StructType) {
 	for _, field := range structure.Fields.List {
 		last = cmp.Or(oneLine(field.Doc.Text()), last)
 		for _, name := range field.Names {
-			if field.Doc != nil || mentions(last, name.Name) {
+			if field.Doc != nil || slices.Contains(goName.FindAllString(last, -1), name.Name) {
 				src.comments[typ+"."+name.Name] = last
 			}
 		}
 	}
-}
-
-func mentions(comment, name string) bool {
-	for _, found := range goName.FindAllString(comment, -1) {
-		if found == name {
-			return true
-		}
-	}
-	return false
 }
 
 // literal returns the text of a number or a string, and "" for any other expression.

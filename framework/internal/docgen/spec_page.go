@@ -14,8 +14,8 @@ import (
 
 const specIntroduction = "A spec is a YAML or JSON file that holds one or more documents. The native kinds are\n" +
 	"[Framework](#framework), [Experiment](#experiment), [Pipeline](#pipeline) and [Schedule](#schedule), and a file may also hold\n" +
-	"[manifests for Kubernetes](%s). `substorm validate FILE` checks a spec, and `substorm render FILE` shows what\n" +
-	"Aurora would get. The [tutorial](%s) writes one step by step.\n\n" +
+	"[manifests for Kubernetes](kubernetes.md). `substorm validate FILE` checks a spec, and `substorm render FILE` shows what\n" +
+	"Aurora would get. The [tutorial](tutorial.md) writes one step by step.\n\n" +
 	"A field is optional unless it is marked as required. In Go, package `spec` has types of the same names.\n\n" +
 	"[`spec.schema.json`](spec.schema.json) is a JSON Schema of the native kinds. An editor that uses the YAML language server\n" +
 	"completes and checks fields once a spec starts with `# yaml-language-server: $schema=PATH/TO/spec.schema.json`."
@@ -37,7 +37,7 @@ func specPage(root string) ([]byte, error) {
 		return nil, err
 	}
 	w := specWriter{newPage("Spec reference", "the comments of packages spec and manifest"), src, map[reflect.Type]bool{}}
-	w.paragraph(fmt.Sprintf(specIntroduction, "kubernetes.md", "../README.md"))
+	w.paragraph(specIntroduction)
 	for _, t := range documents {
 		w.section("##", t)
 	}

@@ -24,7 +24,8 @@ func jsonFields(t reflect.Type) (fields []field) {
 }
 
 var (
-	goName  = regexp.MustCompile(`\b[A-Z]\w*(\.[A-Z]\w*)?`)
+	// goName also matches quoted text and placeholders whole, so that no name is found within them.
+	goName  = regexp.MustCompile(`"[^"]*"|\$\{[^}]*\}|\b[A-Z]\w*(\.[A-Z]\w*)?`)
 	inWords = strings.NewReplacer(
 		"when nil", "when unset", "When nil", "When unset", "it is nil", "it is unset", "when empty", "when unset", "When empty", "When unset",
 		"TaskRoles", "task roles", "TaskRole", "task role",
@@ -38,7 +39,7 @@ var (
 func (src source) inFileWords(comment string, fields []field) string {
 	first := true
 	return inWords.Replace(goName.ReplaceAllStringFunc(comment, func(name string) string {
-		isFirst := first
+		isFirst := first && strings.HasPrefix(comment, name)
 		first = false
 		if _, inner, qualified := strings.Cut(name, "."); qualified && src.comments[name] != "" {
 			return "`" + lowerFirst(inner) + "`"
