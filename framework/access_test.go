@@ -33,6 +33,7 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"Check":          func() error { return c.Service().Check(ctx, again) },
 		"Track":          func() error { return firstError(c.Service().Track(ctx, name)) },
 		"History":        func() error { return errorOf(c.History(ctx, name)) },
+		"GetNotable":     func() error { return errorOf(c.GetNotable(ctx, name)) },
 		"TaskHistory":    func() error { return errorOf(c.TaskHistory(ctx, name, "a", 0)) },
 		"Logs":           func() error { return firstError(c.Logs(ctx, name, framework.LogQuery{})) },
 		"Fetch":          func() error { return errorOf(c.Fetch(ctx, name, framework.TaskSelector{}, "model", io.Discard)) },

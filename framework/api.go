@@ -22,6 +22,7 @@ type API interface {
 	Plan(ctx context.Context, object Object, options PlanOptions) (*Plan, error)
 
 	Get(ctx context.Context, name string) (Object, error)
+	GetNotable(ctx context.Context, name string) (Object, error)
 	Summary(ctx context.Context, name string) (Object, error)
 	Runs(ctx context.Context, name string) ([]Object, error)
 	List(ctx context.Context, options ListOptions) (Page, error)

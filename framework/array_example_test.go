@@ -51,3 +51,34 @@ func ExampleController_ScaleWith() {
 	// prep: 3 of 20 done, 4 running, 1 failed, 12 waiting; at most 4 at once; about 40m left
 	// failed: 1
 }
+
+func ExampleController_GetNotable() {
+	frameworktest.Example(func(cluster *frameworktest.Cluster) {
+		cluster.On("prep").Index(7).Exit(3)
+		cluster.On("prep").Sleep(10 * time.Minute)
+
+		ctx, controller := context.Background(), cluster.Controller()
+		_, err := controller.Start(ctx, &framework.Framework{
+			Metadata: framework.Metadata{Name: "shards"},
+			Spec: framework.FrameworkSpec{TaskRoles: []framework.TaskRole{{
+				Name: "prep", TaskNumber: new(10),
+				FrameworkAttemptCompletionPolicy: framework.CompletionPolicy{MinFailedTaskCount: new(5)},
+				Task:                             framework.Task{Command: framework.Shell("python prep.py")},
+			}}},
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+		cluster.Pass(time.Minute)
+		f, err := controller.GetNotable(ctx, "shards")
+		if err != nil {
+			log.Fatal(err)
+		}
+		role, failed := f.Status.AttemptStatus.TaskRole("prep"), explain.FailureOf(f, explain.Input{}).Task
+		fmt.Printf("read %d of %d tasks\n", len(role.TaskStatuses), role.Counts.Total())
+		fmt.Printf("task %d failed with %s\n", failed.Index, failed.Outcome.CodeText())
+	})
+	// Output:
+	// read 1 of 10 tasks
+	// task 7 failed with code 3
+}

@@ -20,7 +20,7 @@ func Gather(ctx context.Context, api API, object Object) explain.Input {
 		return GatherTrials(ctx, api, o, trials)
 	}
 	return explain.Input{Now: time.Now(), ReadChild: func(ref string) (Object, explain.Input) {
-		child, err := api.Get(ctx, ref)
+		child, err := api.GetNotable(ctx, ref)
 		if err != nil {
 			return nil, explain.Input{}
 		}
@@ -34,11 +34,11 @@ func GatherTrials(ctx context.Context, api API, e *spec.Experiment, trials []spe
 		if _, err := TrialFramework(ctx, api, e, t); err != nil {
 			return nil, nil
 		}
-		whole, err := api.Get(ctx, t.FrameworkRef)
+		object, err := api.GetNotable(ctx, t.FrameworkRef)
 		if err != nil {
 			return nil, nil
 		}
-		f := whole.(*Framework)
+		f := object.(*Framework)
 		return f, gatherMetrics(ctx, api, f)
 	}}
 }

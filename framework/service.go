@@ -14,7 +14,7 @@ import (
 //	Retry                                         run again what has failed
 //	Check, Diff, Plan                             try a submission
 //	Get, Summary, Runs, List, Wait, Track, Watch  read and follow
-//	Events, History, TaskHistory                  follow a Framework's tasks
+//	GetNotable, Events, History, TaskHistory      follow a Framework's tasks
 //	Endpoints, WatchEndpoints                     find those that are healthy
 //	Processes, Logs, Fetch                        read from their sandboxes
 //	Metrics, MetricPoints, WaitMetrics            read its metrics

@@ -93,6 +93,12 @@ func (c *Controller) Get(ctx context.Context, name string) (*Framework, error) {
 	return service.As[*Framework](c.frameworks.Get(ctx, name))
 }
 
+// GetNotable is Get with only the tasks that are [spec.TaskStatus.Notable], and any that made the Framework fail.
+// They are all that package explain needs. The cost follows their number, and hardly that of the others.
+func (c *Controller) GetNotable(ctx context.Context, name string) (*Framework, error) {
+	return service.As[*Framework](c.frameworks.GetNotable(ctx, name))
+}
+
 // Summary is Get without the TaskStatuses. Its cost does not grow with the number of tasks.
 func (c *Controller) Summary(ctx context.Context, name string) (*Framework, error) {
 	return service.As[*Framework](c.frameworks.Summary(ctx, name))

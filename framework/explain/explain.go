@@ -3,7 +3,7 @@
 // sentence beside it, so that a terminal, a page and a program all tell the same story.
 //
 // The package reads nothing and has no clock. A Framework's summary gives all that does not need its
-// tasks, at a cost that does not depend on their number.
+// tasks, at a cost that does not depend on their number. For the rest, its notable tasks are enough.
 //
 // Much of the text comes from tasks and schedulers. Escape it for wherever it is shown.
 //
@@ -42,10 +42,10 @@ type Input struct {
 	Tasks *Tracker
 	// Trials are those of an Experiment, oldest first.
 	Trials []spec.Trial
-	// ReadTrial returns a trial's whole Framework and its metrics, or nil for either that cannot be had.
+	// ReadTrial returns a trial's Framework with its notable tasks, and its metrics, or nil for either that cannot be had.
 	// It is called for a few of the Trials.
 	ReadTrial func(*spec.Trial) (*spec.Framework, *spec.MetricsStatus)
-	// ReadChild returns the whole object that a stage's Ref names, or nil, and what bears on that. It is called for a few stages.
+	// ReadChild returns the object that a stage's Ref names, with its notable tasks, or nil, and what bears on that. It is called for a few stages.
 	ReadChild func(ref string) (spec.Object, Input)
 }
 

@@ -47,7 +47,7 @@ type pendingRetry struct {
 	after unique.Handle[string]
 }
 
-// NewTracker starts from a whole Framework, such as a watch's snapshot.
+// NewTracker starts from a Framework that has at least its notable tasks, such as a watch's snapshot.
 func NewTracker(f *spec.Framework) *Tracker {
 	t := &Tracker{attempt: f.Status.AttemptStatus.ID, waiting: map[string]map[int]waitingTask{}}
 	for _, role := range f.Status.AttemptStatus.TaskRoleStatuses {
@@ -115,7 +115,7 @@ var dyingStates = []spec.State{spec.StateAttemptDeletionPending, spec.StateAttem
 func whyTaskWaits(t *spec.TaskStatus) (why cause, usuallyQuick bool) {
 	a := &t.AttemptStatus
 	switch {
-	case t.State == spec.StateCompleted:
+	case t.State == spec.StateCompleted, !t.Notable():
 		return cause{}, false
 	case t.Probation != nil && t.Probation.Failed:
 		detail := textfmt.Shorten(a.CompletionStatus.CodeText())

@@ -24,6 +24,12 @@ func (c *Client) Get(ctx context.Context, name string) (spec.Object, error) {
 	return o.Value, err
 }
 
+// GetNotable is Get with only the tasks that are [spec.TaskStatus.Notable], and any that made the Framework fail.
+func (c *Client) GetNotable(ctx context.Context, name string) (spec.Object, error) {
+	o, err := call(ctx, c, wire.GetNotable, name, wire.Nothing{})
+	return o.Value, err
+}
+
 // Summary is Get without a Framework's TaskStatuses.
 func (c *Client) Summary(ctx context.Context, name string) (spec.Object, error) {
 	o, err := call(ctx, c, wire.Summary, name, wire.Nothing{})

@@ -60,6 +60,7 @@ func TestEveryKindRunsAndIsReadBackWhole(t *testing.T) {
 			w.equal(must(api.Wait(ctx, stored.Meta().Ref())).Overview().Succeeded, true)
 			w.Pass(moment)
 			w.equal(must(api.Get(ctx, object.Key())), must(w.service.Get(w.ctx, object.Key())))
+			w.equal(must(api.GetNotable(ctx, object.Key())), must(w.service.GetNotable(w.ctx, object.Key())))
 			w.equal(must(api.Summary(ctx, object.Meta().Name+"#1")), must(w.service.Summary(w.ctx, object.Key())))
 		}
 		w.equal(must(api.Trials(ctx, "search")), must(w.service.Trials(w.ctx, "search")))

@@ -159,7 +159,7 @@ type TaskRoleStatus struct {
 	// TaskVersions counts the tasks by the spec that they run or ran, oldest first. It leaves
 	// out those that wait for a launch or a retry, and those that have been scaled away.
 	TaskVersions []TaskVersionCount `json:"taskVersions,omitempty"`
-	// TaskStatuses is in index order, with no gaps. Summaries leave it out.
+	// TaskStatuses is in index order, with no gaps. Summaries leave it out, and GetNotable leaves out some of it.
 	TaskStatuses []TaskStatus `json:"taskStatuses,omitempty"`
 }
 
@@ -210,6 +210,16 @@ func (t *TaskStatus) Healthy() bool {
 	return t.State == StateAttemptRunning && t.AttemptStatus.AuroraStatus == "RUNNING"
 }
 
+// Notable reports whether a task may help to explain why its Framework waits or has failed. That is so of every
+// task but those that wait for their launch, are healthy, have succeeded, or were called off as the attempt ended.
+func (t *TaskStatus) Notable() bool {
+	// The store lists the notable tasks, so a change here needs a new stored format.
+	if outcome := t.AttemptStatus.CompletionStatus; t.State == StateCompleted {
+		return outcome.Failed() && outcome.Code != CodeAttemptCompleted
+	}
+	return t.State != StateAttemptCreationPending && !t.Healthy()
+}
+
 // Kept says where a kept task ran.
 type Kept struct {
 	// Run is the number of the run, if that is an earlier one.
@@ -248,6 +258,7 @@ type TaskAttemptStatus struct {
 	// WriteOffTime is when a task that is PARTITIONED will count as lost. It is zero if there is no limit.
 	WriteOffTime time.Time `json:"writeOffTime,omitzero"`
 
+	// CompletionStatus is the outcome. In Go, tasks that ended alike may share one, so copy it before you change it.
 	CompletionStatus *CompletionStatus `json:"completionStatus,omitempty"`
 }
 

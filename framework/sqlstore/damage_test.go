@@ -202,3 +202,18 @@ func TestADamagedFenceHoldsUpNoOther(t *testing.T) {
 	wantFailure(t, err, "bad")
 	storetest.Equal(t, fences, []store.Fence{sound})
 }
+
+func TestNotableTasksAreFoundWithoutTheirList(t *testing.T) {
+	for _, harm := range []string{`DELETE FROM rows`, `UPDATE rows SET data = x''`} {
+		path := newPath(t)
+		d := openAt(t, path).Drive(storetest.Framework("a")).Resize("worker", 300)
+		d.Task("worker", 280).State = "AttemptPreparing"
+		d.Save()
+		tamper(t, path, fmt.Sprint(harm, ` WHERE section = `, store.NotableRows))
+
+		s := openAt(t, path)
+		f, err := s.Store.LoadNotable(t.Context(), "uid-a")
+		s.OK(err)
+		storetest.Equal(t, f.Status.AttemptStatus.TaskRole("worker").TaskStatuses, d.Attempt().TaskRole("worker").TaskStatuses[280:281])
+	}
+}

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -190,7 +191,7 @@ func (c *cluster) start(o order) *child {
 	must(c, err)
 	self, err := os.Executable()
 	must(c, err)
-	process := exec.CommandContext(c.Context(), self)
+	process := exec.CommandContext(c.Context(), cmp.Or(c.program, self))
 	process.Env, process.Stderr = append(os.Environ(), orderVariable+"="+string(text)), os.Stderr
 	output, err := process.StdoutPipe()
 	must(c, errors.Join(err, process.Start()))

@@ -14,6 +14,7 @@ import (
 	"github.com/substorm-dev/substorm/framework"
 	"github.com/substorm-dev/substorm/framework/sqlstore"
 	"github.com/substorm-dev/substorm/internal/testkit/cputime"
+	"github.com/substorm-dev/substorm/internal/testkit/firstrelease"
 	"github.com/substorm-dev/substorm/local/localtest"
 	"github.com/substorm-dev/substorm/realis"
 )
@@ -32,8 +33,12 @@ func launch(b *testing.B, frameworks, tasksEach int) *launched {
 }
 
 func launchOn(b *testing.B, state string, frameworks, tasksEach int) *launched {
-	l := &launched{cluster: cluster{TB: b}, state: state}
-	l.scheduler, l.client = localtest.New(b, roomy)
+	return launchWith(cluster{TB: b}, state, frameworks, tasksEach)
+}
+
+func launchWith(c cluster, state string, frameworks, tasksEach int) *launched {
+	l := &launched{cluster: c, state: state}
+	l.scheduler, l.client = localtest.New(c.TB, roomy)
 	l.controller = l.start(order{State: l.state, Frameworks: frameworks, TasksEach: tasksEach})
 	l.controller.next()
 	return l
@@ -65,8 +70,8 @@ func (l *launched) finish() usage {
 }
 
 // tenfold reports on some work, and on how it compares with a tenth of it.
-func tenfold(b *testing.B, work func(divisor int) usage) {
-	var tenth, whole usage
+func tenfold(b *testing.B, work func(divisor int) usage) (whole usage) {
+	var tenth usage
 	for b.Loop() {
 		tenth, whole = work(10**shrink), work(*shrink)
 	}
@@ -77,10 +82,18 @@ func tenfold(b *testing.B, work func(divisor int) usage) {
 	b.ReportMetric(float64(whole.Elapsed)/float64(tenth.Elapsed), "time/tenth")
 	b.ReportMetric(float64(whole.CPU)/float64(tenth.CPU), "cpu/tenth")
 	b.ReportMetric(float64(whole.PeakBytes)/float64(tenth.PeakBytes), "memory/tenth")
+	return whole
 }
 
+// BenchmarkTasks also gives the work to the controller process that this package had in the first release.
 func BenchmarkTasks(b *testing.B) {
-	tenfold(b, func(divisor int) usage { return wholeLife(b, 1, 100_000/divisor) })
+	earlier := cluster{TB: b, program: firstrelease.Tests(b, "./framework/internal/bench")}
+	first := launchWith(earlier, filepath.Join(b.TempDir(), "state.db"), 1, 100_000 / *shrink).finish()
+	whole := tenfold(b, func(divisor int) usage { return wholeLife(b, 1, 100_000/divisor) })
+	b.ReportMetric(first.CPU.Seconds(), "first-cpu-s")
+	b.ReportMetric(float64(first.PeakBytes)/1e6, "first-peak-MB")
+	b.ReportMetric(float64(whole.CPU)/float64(first.CPU), "cpu/first")
+	b.ReportMetric(float64(whole.PeakBytes)/float64(first.PeakBytes), "memory/first")
 }
 
 func BenchmarkFrameworks(b *testing.B) {

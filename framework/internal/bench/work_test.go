@@ -47,6 +47,8 @@ type cluster struct {
 	testing.TB
 	scheduler *local.Scheduler
 	client    *realis.Client
+	// program is that of the controller processes, if it is not this one.
+	program string
 }
 
 func (c *cluster) tasks(q realis.Query) []realis.TaskState {

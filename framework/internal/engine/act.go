@@ -162,7 +162,7 @@ func (d *driver) launch(l record.Launch) write {
 	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.SpecFor(l.TaskRole, l.TaskVersion)}
 	attempt, endpoint := &d.record.Framework.Status.AttemptStatus, d.endpoint
 	if role := f.Spec.TaskRole(l.TaskRole); role != nil {
-		f.Status.AttemptStatus.TaskRoleStatuses = roster.ServerStatuses(role, attempt)
+		f.Status.AttemptStatus.TaskRoleStatuses = roster.ServerStatuses(role, d.record.Tasks)
 	}
 	hasRun := attempt.ID > 0 || !attempt.RunTime.IsZero()
 	return write{job: l.Name, launch: true, send: func() (*policy.Result, error) {

@@ -168,6 +168,7 @@ func (e *Engine) loadRecord(uid string) (*record.Record, error) {
 	case snapshot.Head.Removed:
 		return nil, store.ErrNotFound
 	}
+	snapshot.Record.Pack()
 	return snapshot.Record, nil
 }
 

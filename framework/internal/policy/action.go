@@ -32,7 +32,7 @@ func (s *step) byFatalFailure() (v *verdict) {
 	for i := range s.attempt.TaskRoleStatuses {
 		role := &s.attempt.TaskRoleStatuses[i]
 		for _, index := range slices.Sorted(maps.Keys(s.indexOf(role).fatal)) {
-			t := task{role.Name, &role.TaskStatuses[index]}
+			t := s.open(role.Name, index)
 			v = earlier(v, inherit(t, fmt.Sprintf("%v failed in a way that a failure rule makes fatal", t)))
 		}
 	}

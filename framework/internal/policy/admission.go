@@ -106,8 +106,11 @@ func (s *step) dependsOnGrowth() bool {
 		if role.Array != nil && free && role.Array.AdmittedSlots > 0 {
 			return false
 		}
-		for i := 0; role.Array == nil && i < len(role.TaskStatuses); i++ {
-			if t := &role.TaskStatuses[i]; free && t.State != spec.StateCompleted && s.isAdmitted(t) {
+		if role.Array != nil || !free {
+			continue
+		}
+		for t := range s.copiesOf(&role) {
+			if t.State != spec.StateCompleted && s.isAdmitted(t.TaskStatus) {
 				return false
 			}
 		}
@@ -128,15 +131,14 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 			each = share.Of(s.taskOf(role, s.versionToLaunch(role)).Resources)
 		}
 		wanted, growth := s.tasksToLaunch(status.Name), s.growthOf(status.Name)
-		for i := range status.TaskStatuses {
-			t := task{status.Name, &status.TaskStatuses[i]}
+		for t := range s.copiesOf(&status) {
 			var now spec.Share
 			if s.mayBeActive(t) {
 				now = s.jobs[t.AttemptStatus.AuroraJob].Each
 			}
 			later := now
 			toLaunch := t.DeletionPending || t.State == spec.StateAttemptCreationPending || t.State == spec.StateAttemptCompleted || isLeaving(t.TaskStatus)
-			if toLaunch && i < wanted && s.attempt.CompletionStatus == nil {
+			if toLaunch && t.Index < wanted && s.attempt.CompletionStatus == nil {
 				later = share.Max(now, each)
 			}
 			updated := share.Max(later, growth.of(t, toLaunch))
@@ -152,13 +154,12 @@ func (s *step) reserved(admittedGeneration int64) (admitted, all spec.Share) {
 	return admitted, all
 }
 
-// Placed returns what those of a Framework's tasks reserve that have been given an agent.
+// Placed returns what those of a Framework's tasks reserve that have been given an agent. The Record must be packed.
 func Placed(r *record.Record) (placed spec.Share) {
-	s := newStep(r, Input{})
 	for _, job := range r.Jobs {
 		for i, state := range []byte(job.Instances) {
-			t, found := s.taskIn(job, i)
-			if found && isOpen(state) && t.AttemptStatus.Host != "" && !realis.Status(t.AttemptStatus.AuroraStatus).Terminal() {
+			a, found := attemptIn(r, job, i)
+			if found && isOpen(state) && a.Host != "" && !realis.Status(a.AuroraStatus).Terminal() {
 				placed = share.Sum(placed, job.Each)
 			}
 		}

@@ -69,7 +69,7 @@ func (s *step) keptSlots(role *spec.TaskRole, status *spec.TaskRoleStatus) (kept
 // nextBatch returns how many of an array's tasks to launch as one job, from t on. It returns 0 if they are to wait.
 // Tasks are launched in index order, so a retry goes before all that have yet to run.
 func (s *step) nextBatch(role *spec.TaskRole, status *spec.TaskRoleStatus, t task, free int) int {
-	ready := launchable(status.TaskStatuses[t.Index:], JobSize)
+	ready := s.launchable(t, JobSize)
 	if free >= min(ready, s.slots(role, status)/batchShare) || free > 0 && s.isRefillDue(status, t) {
 		return max(min(ready, free), 0)
 	}
@@ -81,7 +81,7 @@ func (s *step) isRefillDue(status *spec.TaskRoleStatus, t task) bool {
 	if t.Index == 0 {
 		return true
 	}
-	previous := s.jobs[status.TaskStatuses[t.Index-1].AttemptStatus.AuroraJob]
+	previous := s.jobs[s.tasksOf(status).Get(t.Index-1).AttemptStatus.AuroraJob]
 	if previous == nil || previous.RequestTime.After(s.Now) { // the clock can be set back
 		return true
 	}
@@ -108,7 +108,7 @@ func (s *step) refill(role *spec.TaskRole, status *spec.TaskRoleStatus, room int
 			s.out.Held = true
 			break
 		}
-		s.launch(role, status.TaskStatuses[t.Index:t.Index+n])
+		s.launch(role, t, n)
 		free -= n
 	}
 	return jobs

@@ -46,9 +46,9 @@ func (p *progress) meanTime() time.Duration {
 func (s *step) progressOf(role *spec.TaskRoleStatus) *progress {
 	r := s.indexOf(role)
 	if r.progress == nil {
-		r.progress = &progress{times: make([]int64, len(role.TaskStatuses))}
-		for i := range role.TaskStatuses {
-			r.progress.set(i, &role.TaskStatuses[i], r.kinds[i])
+		r.progress = &progress{times: make([]int64, len(r.kinds))}
+		for t := range s.copiesOf(role) {
+			r.progress.set(t.Index, t.TaskStatus, r.kinds[t.Index])
 		}
 	}
 	return r.progress
@@ -66,7 +66,7 @@ func (s *step) countArray(role *spec.TaskRoleStatus) {
 		Waiting: s.group(role, kindUnlaunched).size, AdmittedSlots: role.Array.AdmittedSlots,
 		FailedIndices: p.failed, MeanSeconds: p.meanTime().Seconds(),
 	}
-	for t := range s.group(role, kindRunning).all {
+	for t := range s.group(role, kindRunning).copies {
 		role.Array.OldestStartTime = async.Sooner(role.Array.OldestStartTime, t.AttemptStatus.StartTime)
 	}
 }

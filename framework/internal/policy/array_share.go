@@ -120,7 +120,7 @@ func (s *step) admittedTasks(status *spec.TaskRoleStatus) (n int) {
 	if q == nil || s.attempt.StartTime.IsZero() {
 		return 0
 	}
-	for t := range s.group(status, kindUnlaunched, kindStarting, kindRunning, kindRetrying, kindLeaving).all {
+	for t := range s.group(status, kindUnlaunched, kindStarting, kindRunning, kindRetrying, kindLeaving).copies {
 		if t.Generation <= q.AdmittedGeneration {
 			n++
 		}

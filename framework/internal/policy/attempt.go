@@ -70,10 +70,10 @@ func (s *step) waitIsCutShort() bool {
 
 func (s *step) beginAttempt() {
 	s.status.RetryPolicyStatus = retried(s.status.RetryPolicyStatus)
-	previous := *s.attempt
-	*s.attempt = spec.FrameworkAttemptStatus{ID: previous.ID + 1}
+	previous, results := *s.attempt, s.r.Tasks
+	*s.attempt, s.r.Tasks = spec.FrameworkAttemptStatus{ID: previous.ID + 1}, map[string]*record.Tasks{}
 	s.touched, s.indexed, *s.Index = nil, 0, Index{}
-	s.keepResults(&previous)
+	s.keepResults(&previous, results)
 	s.setState(spec.StateAttemptCreationPending)
 }
 
@@ -130,7 +130,7 @@ func (s *step) progressState() spec.State {
 		return spec.StateAttemptRunning
 	}
 	state := spec.StateAttemptCreationPending
-	for t := range s.tasks() {
+	for t := range s.copies() {
 		if t.Kept != nil {
 			continue
 		}
@@ -154,8 +154,12 @@ func (s *step) endAttempt(outcome *spec.CompletionStatus) {
 		s.cutOff()
 	}
 	cancelled := outcomeOf(spec.CodeAttemptCompleted, "the Framework attempt ended with "+outcome.CodeText())
-	for t := range s.tasks() {
-		s.cancelTask(t, cancelled)
+	for t := range s.copies() {
+		if kindOf(t.TaskStatus) == kindSucceeded { // there may be very many, and none of them changes
+			s.disown(t)
+		} else {
+			s.cancelTask(s.open(t.role, t.Index), cancelled)
+		}
 	}
 }
 
@@ -165,7 +169,7 @@ func (s *step) deletionState() spec.State {
 			return spec.StateAttemptDeletionPending
 		}
 	}
-	for t := range s.tasks() {
+	for t := range s.copies() {
 		if t.State == spec.StateAttemptDeleting {
 			return spec.StateAttemptDeleting
 		}

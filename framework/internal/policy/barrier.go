@@ -67,17 +67,17 @@ func (s *step) barrierProgress() (missing []task, placed, preparing int) {
 		if len(role.WaitingFor) > 0 {
 			continue
 		}
-		for i := range role.TaskStatuses {
-			switch t := (task{role.Name, &role.TaskStatuses[i]}); {
+		for t := range s.copiesOf(&role) {
+			switch {
 			case t.DeletionPending && t.Index >= s.wanted(role.Name):
 			case s.attempt.Finishing != nil && (t.State == spec.StateCompleted || isDying(t.State)):
 			case t.DeletionPending, t.AttemptStatus.Host == "", t.State == spec.StateAttemptCompleted:
-				missing = append(missing, t)
+				missing = append(missing, s.open(t.role, t.Index))
 			case t.State == spec.StateCompleted:
 			case isReady(&t.AttemptStatus):
 				placed++
 			case isPartitioned(t): // nobody can tell when it will be ready, so the gang's clock runs
-				missing = append(missing, t)
+				missing = append(missing, s.open(t.role, t.Index))
 			default:
 				placed, preparing = placed+1, preparing+1
 			}

@@ -112,7 +112,7 @@ func (s *step) endOf(role *spec.TaskRole) (end time.Time, over bool) {
 	if complete.size < role.Tasks() {
 		return time.Time{}, false
 	}
-	for t := range complete.all {
+	for t := range complete.copies {
 		end = latest(end, t.AttemptStatus.CompletionTime)
 	}
 	return end, true
@@ -125,15 +125,15 @@ func (s *step) check(dependency spec.Dependency) (met bool, culprit *task) {
 	tally.failed = s.group(s.attempt.TaskRole(role.Name), kindFailed, kindForgiven, kindCancelled)
 	if dependency.State == spec.DependencySucceeded {
 		if tally.failed.size > 0 {
-			return false, new(nth(tally.failed.list(), 1))
+			return false, new(nthOf(1, tally.failed))
 		}
 		return tally.succeeded.size == role.Tasks(), nil
 	}
 	if n := role.Tasks(); n > 0 && tally.failed.size == n {
-		return false, new(nth(tally.failed.list(), n))
+		return false, new(nthOf(n, tally.failed))
 	}
 	running := s.group(s.attempt.TaskRole(role.Name), kindRunning)
-	return running.size+tally.succeeded.size+tally.failed.size == role.Tasks() && !s.awaitsAnswers(running.all), nil
+	return running.size+tally.succeeded.size+tally.failed.size == role.Tasks() && !s.awaitsAnswers(running.copies), nil
 }
 
 // dependencyFailed has the type of the culprit's failure, so that a Transient one lets the Framework retry.

@@ -7,21 +7,20 @@ import (
 
 // Expected returns the ids and statuses of a job's active tasks as they were last seen, if a read
 // that showed the same would change nothing. It returns none for a job that must be read regardless.
+// The Record must be packed.
 func Expected(r *record.Record, job *record.Job) []realis.TaskState {
 	if job.State != record.Launched {
 		return nil
 	}
-	s := step{attempt: &r.Framework.Status.AttemptStatus}
 	tasks := make([]realis.TaskState, 0, len(job.Instances))
 	for i, state := range []byte(job.Instances) {
 		if state == record.Clear {
 			continue
 		}
-		t, found := s.taskIn(job, i)
+		a, found := attemptIn(r, job, i)
 		if !found || state != record.Owned {
 			return nil
 		}
-		a := &t.AttemptStatus
 		status := realis.Status(a.AuroraStatus)
 		if a.CompletionStatus != nil || status != realis.StatusRunning && status != realis.StatusPending {
 			return nil

@@ -157,7 +157,7 @@ func (s *step) isMakingUpForAFailure(t task) bool {
 
 func (s *step) lastAwaitedEnd() time.Time {
 	end := s.attempt.Finishing.StartTime
-	for t := range s.tasksThatAre(kindSucceeded, kindFailed) {
+	for t := range s.copiesThatAre(kindSucceeded, kindFailed) {
 		if s.afterSuccess(t) != spec.AfterSuccessStop {
 			end = latest(end, t.AttemptStatus.CompletionTime)
 		}

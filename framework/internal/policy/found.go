@@ -111,8 +111,8 @@ func (s *step) claimFound() (claimed bool) {
 			continue
 		}
 		before := job.Instances
-		for i := range min(len(job.Instances), len(role.TaskStatuses)-job.FirstIndex) {
-			t := task{role.Name, &role.TaskStatuses[job.FirstIndex+i]}
+		for i := range min(len(job.Instances), s.tasksOf(role).Len()-job.FirstIndex) {
+			t := s.open(role.Name, job.FirstIndex+i)
 			if isUnclaimed(job.Instances[i]) && (t.State == spec.StateAttemptCreationPending || t.State == spec.StateAttemptCompleted) {
 				s.claim(t, job, i)
 			}
@@ -156,10 +156,10 @@ func (s *step) isWanted(job *record.Job, instance int) bool {
 		return *job.FoundFor > s.attempt.ID
 	}
 	role := s.attempt.TaskRole(job.TaskRole)
-	if ended || role == nil || index >= len(role.TaskStatuses) {
+	if ended || role == nil || index >= s.tasksOf(role).Len() {
 		return !ended
 	}
-	t := &role.TaskStatuses[index]
+	t := s.tasksOf(role).Get(index)
 	return t.State != spec.StateCompleted || t.DeletionPending
 }
 

@@ -53,7 +53,7 @@ func (s *step) byIncident(other *verdict) *verdict {
 		return wasTakenAway(t.AttemptStatus.CompletionStatus) && t.AttemptStatus.CompletionTime.Sub(began) <= incidentWindow
 	})
 	culprit := failed[max(i, 0)]
-	if i < 0 && s.awaitsNews(failed) || i >= 0 && s.awaitsAnswers(s.tasksThatAre(kindStarting, kindRunning)) {
+	if i < 0 && s.awaitsNews(failed) || i >= 0 && s.awaitsAnswers(s.copiesThatAre(kindStarting, kindRunning)) {
 		s.deliberating = true
 		return nil
 	}
@@ -79,9 +79,9 @@ func (s *step) awaitsNews(failed []task) bool {
 	}
 	seen := slices.MinFunc(failed, func(a, b task) int { return a.TransitionTime.Compare(b.TransitionTime) }).TransitionTime
 	var placed []task
-	for t := range s.tasks() {
+	for t := range s.copies() {
 		if t.AttemptStatus.CompletionStatus == nil && t.AttemptStatus.Host != "" {
-			placed = append(placed, t)
+			placed = append(placed, s.open(t.role, t.Index))
 		}
 	}
 	until := seen.Add(incidentWindow + s.waitForLate(placed, seen))
@@ -91,13 +91,14 @@ func (s *step) awaitsNews(failed []task) bool {
 // blameInterrupted ends the first task that Aurora is still in the middle of taking
 // away. A kill's grace period, or a partition, can last far longer than its peers survive.
 func (s *step) blameInterrupted(at time.Time) (task, bool) {
-	for t := range s.tasks() {
+	for t := range s.copies() {
 		a := &t.AttemptStatus
 		code, interrupted := interruptionCodes[realis.Status(a.AuroraStatus)]
 		if realis.Status(a.AuroraStatus) == realis.StatusPartitioned {
 			code, interrupted = spec.CodeLost, true
 		}
 		if interrupted && a.CompletionStatus == nil {
+			t := s.open(t.role, t.Index)
 			s.completeDisrupted(t, outcomeOf(code, "it was "+a.AuroraStatus+" when its peers failed"), at)
 			s.setInstance(s.jobs[a.AuroraJob], a.AuroraInstance, record.Doomed)
 			return t, true

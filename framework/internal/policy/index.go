@@ -129,28 +129,29 @@ func kindOf(t *spec.TaskStatus) kind {
 }
 
 // of returns a TaskRole's index, with as many entries as the TaskRole has tasks.
-func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
-	r := x.roles[role.Name]
+func (x *Index) of(taskRole string, tasks *record.Tasks) *roleIndex {
+	r := x.roles[taskRole]
 	if r == nil {
 		r = &roleIndex{fatal: map[int]bool{}}
 		if x.roles == nil {
 			x.roles = map[string]*roleIndex{}
 		}
-		x.roles[role.Name] = r
+		x.roles[taskRole] = r
 	}
-	if len(r.kinds) != len(role.TaskStatuses) {
+	if len(r.kinds) != tasks.Len() {
 		r.standings, r.progress, r.sets = nil, nil, nil
 	}
-	for ; len(r.kinds) > len(role.TaskStatuses); r.kinds = r.kinds[:len(r.kinds)-1] {
+	for ; len(r.kinds) > tasks.Len(); r.kinds = r.kinds[:len(r.kinds)-1] {
 		r.add(len(r.kinds)-1, -1)
 		delete(r.fatal, len(r.kinds)-1)
 	}
-	r.versions.resize(len(role.TaskStatuses))
-	for i := len(r.kinds); i < len(role.TaskStatuses); i++ {
-		r.kinds = append(r.kinds, kindOf(&role.TaskStatuses[i]))
+	r.versions.resize(tasks.Len())
+	for i := len(r.kinds); i < tasks.Len(); i++ {
+		t := tasks.Get(i)
+		r.kinds = append(r.kinds, kindOf(&t))
 		r.add(i, 1)
-		r.versions.set(i, &role.TaskStatuses[i])
-		r.noteFatal(i, &role.TaskStatuses[i])
+		r.versions.set(i, &t)
+		r.noteFatal(i, &t)
 	}
 	return r
 }
@@ -159,16 +160,17 @@ func (x *Index) of(role *spec.TaskRoleStatus) *roleIndex {
 func (s *step) indexOf(role *spec.TaskRoleStatus) *roleIndex {
 	for _, ref := range s.touched[s.indexed:] {
 		if changed := s.current(ref); changed != nil {
-			s.Index.of(changed).set(ref.Index, &changed.TaskStatuses[ref.Index])
+			tasks := s.tasksOf(changed)
+			s.Index.of(changed.Name, tasks).set(ref.Index, new(tasks.Get(ref.Index)))
 		}
 	}
 	s.indexed = len(s.touched)
-	return s.Index.of(role)
+	return s.Index.of(role.Name, s.tasksOf(role))
 }
 
 // current returns the TaskRole of a task, or nil if the task no longer exists.
 func (s *step) current(ref record.TaskRef) *spec.TaskRoleStatus {
-	if role := s.attempt.TaskRole(ref.TaskRole); role != nil && ref.Index < len(role.TaskStatuses) {
+	if role := s.attempt.TaskRole(ref.TaskRole); role != nil && ref.Index < s.tasksOf(role).Len() {
 		return role
 	}
 	return nil
@@ -177,6 +179,7 @@ func (s *step) current(ref record.TaskRef) *spec.TaskRoleStatus {
 // group is those of a TaskRole's tasks that are of some kinds. It is good until a task changes.
 type group struct {
 	role   *spec.TaskRoleStatus
+	tasks  *record.Tasks
 	kinds  []kind // of the TaskRole's tasks, or of its first few
 	blocks []block
 	mask   uint16
@@ -185,21 +188,33 @@ type group struct {
 
 func (s *step) group(role *spec.TaskRoleStatus, kinds ...kind) group {
 	r := s.indexOf(role)
-	g := group{role: role, kinds: r.kinds, blocks: r.blocks}
+	g := group{role: role, tasks: s.tasksOf(role), kinds: r.kinds, blocks: r.blocks}
 	for _, k := range kinds {
 		g.mask, g.size = g.mask|1<<k, g.size+r.counts[k]
 	}
 	return g
 }
 
-// all ranges over the group in index order. A task may be changed when its turn has come.
-func (g group) all(yield func(task) bool) {
+func (g group) indices(yield func(int) bool) {
 	for i, left := 0, g.size; left > 0; i, left = i+1, left-1 {
-		i = g.next(i)
-		if !yield(task{g.role.Name, &g.role.TaskStatuses[i]}) {
+		if i = g.next(i); !yield(i) {
 			return
 		}
 	}
+}
+
+// all ranges over the group in index order. A task may be changed when its turn has come.
+func (g group) all(yield func(task) bool) {
+	g.indices(func(i int) bool { return yield(task{g.role.Name, g.tasks.Open(i)}) })
+}
+
+// copies is all with a copy of each task, which is good only for its turn.
+func (g group) copies(yield func(task) bool) {
+	t := task{g.role.Name, new(spec.TaskStatus)}
+	g.indices(func(i int) bool {
+		*t.TaskStatus = g.tasks.Get(i)
+		return yield(t)
+	})
 }
 
 // next returns the group's first index from i on, or the end of its kinds.
@@ -235,14 +250,18 @@ func (g group) below(n int) group {
 }
 
 // tasksThatAre ranges over the attempt's tasks of some kinds.
-func (s *step) tasksThatAre(kinds ...kind) iter.Seq[task] {
+func (s *step) tasksThatAre(kinds ...kind) iter.Seq[task] { return s.acrossRoles(group.all, kinds) }
+
+// copiesThatAre is tasksThatAre with a copy of each task, which is good only for its turn.
+func (s *step) copiesThatAre(kinds ...kind) iter.Seq[task] { return s.acrossRoles(group.copies, kinds) }
+
+func (s *step) acrossRoles(each func(group, func(task) bool), kinds []kind) iter.Seq[task] {
 	return func(yield func(task) bool) {
-		for i := range s.attempt.TaskRoleStatuses {
-			for t := range s.group(&s.attempt.TaskRoleStatuses[i], kinds...).all {
-				if !yield(t) {
-					return
-				}
-			}
+		for i, more := 0, true; more && i < len(s.attempt.TaskRoleStatuses); i++ {
+			each(s.group(&s.attempt.TaskRoleStatuses[i], kinds...), func(t task) bool {
+				more = yield(t)
+				return more
+			})
 		}
 	}
 }

@@ -120,7 +120,7 @@ func (s *step) tasksToLaunch(name string) int {
 // isDecidedByInheritance reports whether the success that a trigger names dates from an earlier run.
 func (s *step) isDecidedByInheritance(trigger *spec.Trigger) bool {
 	role := s.attempt.TaskRole(trigger.TaskRoleName)
-	return role != nil && trigger.TaskIndex < len(role.TaskStatuses) && isInherited(&role.TaskStatuses[trigger.TaskIndex])
+	return role != nil && trigger.TaskIndex < s.tasksOf(role).Len() && isInherited(s.named(trigger).TaskStatus)
 }
 
 func runs(reason spec.RetryReason, format string, args ...any) *spec.RetryChoice {

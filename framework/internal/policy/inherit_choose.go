@@ -55,7 +55,7 @@ func Inherit(earlier *record.Record, next *spec.Framework) map[string][]*spec.Re
 		}
 	}
 	h.countTasks()
-	next.Status = r.Framework.Status
+	next.Status = r.Unpacked().Framework.Status
 	return h.choices
 }
 
@@ -83,8 +83,7 @@ func (h *heir) takeResults(role *spec.TaskRole) {
 			choices[index] = h.judgeResult(role, &results[index], byVersion)
 		}
 		if choices[index] == ChoiceKept {
-			status.TaskStatuses[index] = inherited(results[index], was, h.versionToLaunch(role))
-			h.touch(task{role.Name, &status.TaskStatuses[index]})
+			h.put(task{role.Name, new(inherited(results[index], was, h.versionToLaunch(role)))})
 		}
 	}
 	h.choices[role.Name], h.needed[role.Name] = choices, h.isWhatTheRetryIsFor(role, results[:min(len(results), len(choices))])
@@ -268,7 +267,7 @@ func (h *heir) forestalled() string {
 			continue
 		}
 		if !isAwaitedRole(role) {
-			first := task{role.Name, &h.attempt.TaskRole(role.Name).TaskStatuses[0]}
+			first := h.open(role.Name, 0)
 			if h.needed[role.Name] || h.isAwaited(first) {
 				return role.Name
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -67,12 +68,12 @@ func (s *step) noteWork() {
 }
 
 // keepResults carries successes into an attempt that has just begun. A Framework that is retried after a success runs again whole.
-func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
+func (s *step) keepResults(previous *spec.FrameworkAttemptStatus, results map[string]*record.Tasks) {
 	if previous.CompletionStatus.Succeeded() {
 		return
 	}
 	s.rescale()
-	if previous.CompletionStatus.Code == spec.CodeReplaced && (!s.isGang() || allSucceeded(previous)) {
+	if previous.CompletionStatus.Code == spec.CodeReplaced && (!s.isGang() || allSucceeded(results)) {
 		s.r.Ledger.KeepsAllIn = s.attempt.ID
 	}
 	prerequisites := s.prerequisites()
@@ -85,8 +86,8 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 		}
 		now.WorkDigest = before.WorkDigest
 		endless := role.Task.RetryPolicy.MaxRetryCount == spec.RetryAlways // Such a task has only been cut off between two runs.
-		for index := range min(len(before.TaskStatuses), len(now.TaskStatuses)) {
-			result := before.TaskStatuses[index]
+		for index := range min(results[role.Name].Len(), s.tasksOf(now).Len()) {
+			result := results[role.Name].Get(index)
 			stands := kindOf(&result) == kindSucceeded && !endless || isInterruption(previous.CompletionStatus) && s.holdsFailure(role, &result)
 			if !stands || !keeps && !isInherited(&result) {
 				continue
@@ -94,17 +95,21 @@ func (s *step) keepResults(previous *spec.FrameworkAttemptStatus) {
 			if result.Kept == nil {
 				result.Kept = &spec.Kept{FrameworkAttemptID: previous.ID}
 			}
-			now.TaskStatuses[index] = result
-			s.touch(task{role.Name, &now.TaskStatuses[index]})
+			s.put(task{role.Name, &result})
 		}
 	}
 	s.dropStaleResults()
 }
 
-func allSucceeded(attempt *spec.FrameworkAttemptStatus) bool {
-	return !slices.ContainsFunc(attempt.TaskRoleStatuses, func(role spec.TaskRoleStatus) bool {
-		return slices.ContainsFunc(role.TaskStatuses, func(t spec.TaskStatus) bool { return kindOf(&t) != kindSucceeded })
-	})
+func allSucceeded(byRole map[string]*record.Tasks) bool {
+	for _, tasks := range byRole {
+		for index := range tasks.Len() {
+			if t := tasks.Get(index); kindOf(&t) != kindSucceeded {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // keepsAll reports whether an update has replaced tasks that only start together, and do not need those that have finished,

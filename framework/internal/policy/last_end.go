@@ -2,7 +2,6 @@ package policy
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -24,11 +23,7 @@ func (s *step) byLastEnd() *verdict {
 	if ended == 0 || ended+calledOff < wanted {
 		return nil
 	}
-	var complete []task
-	for _, g := range groups {
-		complete = slices.AppendSeq(complete, g.all)
-	}
-	last := nth(complete, ended)
+	last := nthOf(ended, groups...)
 	if v := s.byHeldFailure(); v != nil {
 		return &verdict{v.outcome, last.AttemptStatus.CompletionTime}
 	}
@@ -50,7 +45,7 @@ func (s *step) byHeldFailure() (v *verdict) {
 		role := &s.spec.TaskRoles[i]
 		tally, policy := s.tally(role), &role.FrameworkAttemptCompletionPolicy
 		if tally.failed.size > 0 && (policy.FailAtEnd || policy.WorkQueue && tally.succeeded.size == 0) {
-			t := nth(tally.failed.list(), 1)
+			t := nthOf(1, tally.failed)
 			v = earlier(v, inherit(t, fmt.Sprintf("every task is complete, and %d of %d failed, of which %v was the first", tally.failed.size, role.Tasks(), t)))
 		}
 	}

@@ -39,7 +39,7 @@ func (s *step) launchPending() {
 			continue
 		}
 		next := 0
-		for t := range s.group(status, kindUnlaunched).all {
+		for t := range s.group(status, kindUnlaunched).copies {
 			if room <= 0 {
 				return
 			}
@@ -48,9 +48,8 @@ func (s *step) launchPending() {
 					s.out.Held = true
 					return
 				}
-				rest := status.TaskStatuses[t.Index:]
-				n := launchable(rest, SizeOfJobs(role))
-				s.launch(role, rest[:n])
+				n := s.launchable(t, SizeOfJobs(role))
+				s.launch(role, t, n)
 				next, room = t.Index+n, room-1
 			}
 		}
@@ -65,34 +64,37 @@ func SizeOfJobs(role *spec.TaskRole) int {
 	return min(JobSize, max(capOf(role), 1))
 }
 
-// launchable counts the tasks at the head of a list that wait to be launched and can share a job.
-func launchable(tasks []spec.TaskStatus, most int) int {
-	n := 0
-	for n < min(len(tasks), most) && tasks[n].State == spec.StateAttemptCreationPending &&
-		tasks[n].Generation == tasks[0].Generation && tasks[n].AttemptStatus.ID == tasks[0].AttemptStatus.ID &&
-		tasks[n].RetryPolicyStatus.AccountableRetriedCount == tasks[0].RetryPolicyStatus.AccountableRetriedCount {
-		n++
+// launchable counts the tasks, from the first on, that wait to be launched and can share a job.
+func (s *step) launchable(first task, most int) (n int) {
+	tasks := s.r.Tasks[first.role]
+	for ; n < min(tasks.Len()-first.Index, most); n++ {
+		t := tasks.Get(first.Index + n)
+		isAlike := t.Generation == first.Generation && t.AttemptStatus.ID == first.AttemptStatus.ID &&
+			t.RetryPolicyStatus.AccountableRetriedCount == first.RetryPolicyStatus.AccountableRetriedCount
+		if t.State != spec.StateAttemptCreationPending || !isAlike {
+			break
+		}
 	}
 	return n
 }
 
-func (s *step) launch(role *spec.TaskRole, tasks []spec.TaskStatus) {
+func (s *step) launch(role *spec.TaskRole, first task, count int) {
 	l := record.Launch{
-		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: tasks[0].Index, Count: len(tasks),
-		TaskAttempt: tasks[0].AttemptStatus.ID, Generation: tasks[0].Generation,
-		CountedRetries: tasks[0].RetryPolicyStatus.AccountableRetriedCount, TaskVersion: s.versionToLaunch(role),
+		FrameworkAttempt: s.attempt.ID, TaskRole: role.Name, FirstIndex: first.Index, Count: count,
+		TaskAttempt: first.AttemptStatus.ID, Generation: first.Generation,
+		CountedRetries: first.RetryPolicyStatus.AccountableRetriedCount, TaskVersion: s.versionToLaunch(role),
 	}
 	number, metadata := s.r.Ledger.JobCount, &s.r.Framework.Metadata
 	l.Name = record.JobName(metadata.Name, metadata.UID, number, l)
 	job := &record.Job{
 		Number: number, Name: l.Name, TaskRole: role.Name, FirstIndex: l.FirstIndex, TaskVersion: l.TaskVersion,
-		State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Owned), len(tasks)),
+		State: record.Requested, RequestTime: s.Now, Instances: strings.Repeat(string(record.Owned), count),
 		Each: share.Of(s.taskOf(role, l.TaskVersion).Resources), WriteOffSeconds: role.Task.PodGracefulDeletionTimeoutSec,
 	}
 	s.r.Ledger.JobCount++
 	s.r.Jobs, s.jobs[job.Name], s.changedJobs[job] = append(s.r.Jobs, job), job, true
-	for i := range tasks {
-		t := task{role.Name, &tasks[i]}
+	for i := range count {
+		t := s.open(role.Name, l.FirstIndex+i)
 		t.assign(job, i)
 		s.beginProbation(t)
 		s.setTaskState(t, spec.StateAttemptCreationRequested)

@@ -232,7 +232,7 @@ func (s *step) notePendingReasons() {
 	if s.PendingReasons == nil {
 		return
 	}
-	for t := range s.tasksThatAre(kindStarting) {
+	for t := range s.copiesThatAre(kindStarting) {
 		a := &t.AttemptStatus
 		if t.State != spec.StateAttemptPreparing || a.AuroraStatus != string(realis.StatusPending) {
 			continue
@@ -242,7 +242,7 @@ func (s *step) notePendingReasons() {
 			reason = "no agent has offered resources"
 		}
 		if found && a.PendingReason != reason {
-			a.PendingReason = reason
+			s.open(t.role, t.Index).AttemptStatus.PendingReason = reason
 			s.touch(t)
 		}
 	}

@@ -131,7 +131,7 @@ type Kill struct {
 	Message   string
 }
 
-// Step moves r forward, in place, as far as in allows.
+// Step moves r forward, in place, as far as in allows. It leaves r packed.
 func Step(r *record.Record, in Input) Output {
 	s := newStep(r, in)
 	if s.status.State == spec.StateCompleted {
@@ -170,6 +170,7 @@ func Step(r *record.Record, in Input) Output {
 	s.countUpdates()
 
 	s.collectDelta()
+	r.Pack()
 	d := &s.out.Delta
 	s.out.Changed = len(d.Tasks)+len(d.Jobs)+len(d.RemovedJobs)+len(d.Ended.Attempts)+len(d.Ended.Tasks) > 0 ||
 		ledger != r.Ledger || !reflect.DeepEqual(status, Summary(r.Framework.Status))

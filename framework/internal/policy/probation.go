@@ -45,7 +45,7 @@ func (s *step) setProbation(t task, probation *spec.Probation) {
 // reviewProbations passes the tasks that have stayed healthy, and stops the update for one that is not healthy in time.
 func (s *step) reviewProbations(u update) {
 	isOnTrial := func(st standing) bool { return st.probation && (st.phase == phaseDown || st.isPartitioned()) }
-	for _, t := range s.pick(u.tasks, len(u.tasks.TaskStatuses), isOnTrial) {
+	for _, t := range s.pick(u.tasks, s.tasksOf(u.tasks).Len(), isOnTrial) {
 		if healthy := isHealthy(t.TaskStatus); healthy == t.Probation.HealthyTime.IsZero() {
 			next := spec.Probation{StartTime: t.Probation.StartTime}
 			if healthy {
@@ -143,15 +143,15 @@ func (s *step) byStoppedUpdate() *verdict {
 		if u.State != spec.UpdateStopped || !s.endsWithSuccess(u.role) || s.count(u.tasks, isActive) > 0 {
 			continue
 		}
-		held := slices.DeleteFunc(s.pick(u.tasks, len(u.tasks.TaskStatuses), standing.hasFailed), func(t task) bool {
+		held := slices.DeleteFunc(s.pick(u.tasks, s.tasksOf(u.tasks).Len(), standing.hasFailed), func(t task) bool {
 			return !t.AttemptStatus.CompletionStatus.Failed()
 		})
 		if len(held) == 0 {
 			continue
 		}
 		idleSince := u.TransitionTime
-		for i := range u.tasks.TaskStatuses {
-			idleSince = latest(idleSince, u.tasks.TaskStatuses[i].TransitionTime)
+		for t := range s.copiesOf(u.tasks) {
+			idleSince = latest(idleSince, t.TransitionTime)
 		}
 		if at := idleSince.Add(seconds(u.deadlineSeconds())); s.hasSeen(at) {
 			const why = "%v stopped an update, which was not mended within %d s of the end of the role's last task (progressDeadlineSeconds)"

@@ -26,7 +26,7 @@ func (s *step) replaceTasks() {
 			continue
 		}
 		// A task that is down already costs nothing to replace.
-		batch := s.pick(u.tasks, len(u.tasks.TaskStatuses), u.isStaleAnd(phaseDown))
+		batch := s.pick(u.tasks, s.tasksOf(u.tasks).Len(), u.isStaleAnd(phaseDown))
 		batch = append(batch, s.pick(u.tasks, s.room(u), u.isStaleAnd(phaseUp))...)
 		if len(batch) == 0 || !s.hasLookedAgain() {
 			continue

@@ -1,8 +1,10 @@
 package policy
 
 import (
+	"maps"
 	"slices"
 
+	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -15,6 +17,7 @@ func (s *step) rescale() {
 		if s.attempt.TaskRole(role.Name) == nil {
 			s.attempt.TaskRoleStatuses = append(s.attempt.TaskRoleStatuses,
 				spec.TaskRoleStatus{Name: role.Name, WaitingFor: slices.Clone(role.DependsOn)})
+			s.r.Tasks[role.Name] = new(record.Tasks)
 		}
 	}
 	for i := range s.attempt.TaskRoleStatuses {
@@ -23,8 +26,9 @@ func (s *step) rescale() {
 		s.noteArray(status)
 	}
 	s.attempt.TaskRoleStatuses = slices.DeleteFunc(s.attempt.TaskRoleStatuses, func(status spec.TaskRoleStatus) bool {
-		return len(status.TaskStatuses) == 0 && s.spec.TaskRole(status.Name) == nil
+		return s.tasksOf(&status).Len() == 0 && s.spec.TaskRole(status.Name) == nil
 	})
+	maps.DeleteFunc(s.r.Tasks, func(name string, _ *record.Tasks) bool { return s.attempt.TaskRole(name) == nil })
 	s.dropStaleResults()
 }
 
@@ -45,20 +49,23 @@ func (s *step) resize(role *spec.TaskRoleStatus, wanted int) {
 			s.renew(t, t.Index)
 		}
 	}
-	for i := wanted; i < len(role.TaskStatuses); i++ {
-		if t := (task{role.Name, &role.TaskStatuses[i]}); !t.DeletionPending {
+	tasks := s.tasksOf(role)
+	for i := wanted; i < tasks.Len(); i++ {
+		if t := s.open(role.Name, i); !t.DeletionPending {
 			t.DeletionPending = true
 			s.touch(t)
 			s.cancelTask(t, outcomeOf(spec.CodeScaledDown, "the task was scaled away"))
 		}
 	}
-	for n := len(role.TaskStatuses); n > wanted && gone(task{role.Name, &role.TaskStatuses[n-1]}); n-- {
-		role.TaskStatuses = role.TaskStatuses[:n-1]
+	for tasks.Len() > wanted && gone(s.open(role.Name, tasks.Len()-1)) {
+		tasks.DropLast()
 	}
-	role.TaskStatuses = slices.Grow(role.TaskStatuses, max(0, wanted-len(role.TaskStatuses)))
-	for i := len(role.TaskStatuses); i < wanted; i++ {
-		role.TaskStatuses = role.TaskStatuses[:i+1]
-		s.renew(task{role.Name, &role.TaskStatuses[i]}, i)
+	missing := max(0, wanted-tasks.Len())
+	tasks.Grow(missing)
+	s.touched = slices.Grow(s.touched, missing)
+	for added := (task{role.Name, new(spec.TaskStatus)}); tasks.Len() < wanted; {
+		s.renew(added, tasks.Len())
+		tasks.Append(added.TaskStatus)
 	}
 }
 

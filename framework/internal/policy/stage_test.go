@@ -189,7 +189,7 @@ func (s *stage) narrate(out *policy.Output) {
 		}
 		s.told[who] = state
 	}
-	status := &s.record.Framework.Status
+	status := &s.record.Unpacked().Framework.Status
 	for _, ended := range out.Delta.Ended.Tasks {
 		tell(taskName(ended.TaskRoleName, ended.Index), describeEnd(ended.AttemptStatus.CompletionStatus))
 	}

@@ -37,9 +37,9 @@ func (s *stage) forgetVersions() {
 	for _, j := range s.record.Jobs {
 		j.TaskVersion = spec.TaskVersion{}
 	}
-	for _, role := range s.record.Framework.Status.AttemptStatus.TaskRoleStatuses {
-		for i := range role.TaskStatuses {
-			role.TaskStatuses[i].AttemptStatus.TaskVersion = spec.TaskVersion{}
+	for _, tasks := range s.record.Tasks {
+		for i := range tasks.Len() {
+			tasks.Open(i).AttemptStatus.TaskVersion = spec.TaskVersion{}
 		}
 	}
 }

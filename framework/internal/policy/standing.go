@@ -93,9 +93,9 @@ func (s *step) standings(role *spec.TaskRoleStatus) *grouping[standing] {
 	r := s.indexOf(role)
 	if r.standings == nil {
 		r.standings = new(grouping[standing])
-		r.standings.resize(len(role.TaskStatuses))
-		for i := range role.TaskStatuses {
-			r.standings.put(i, standingOf(&role.TaskStatuses[i]))
+		r.standings.resize(len(r.kinds))
+		for t := range s.copiesOf(role) {
+			r.standings.put(t.Index, standingOf(t.TaskStatus))
 		}
 	}
 	return r.standings
@@ -112,7 +112,7 @@ func (s *step) pick(role *spec.TaskRoleStatus, most int, passes func(standing) b
 	groups, n := x.where(passes)
 	for i := 0; len(picked) < min(n, most); i++ {
 		if slices.Contains(groups, x.groups[i]) {
-			picked = append(picked, task{role.Name, &role.TaskStatuses[i]})
+			picked = append(picked, s.open(role.Name, i))
 		}
 	}
 	return picked
@@ -150,11 +150,11 @@ func runAgain(f *spec.Framework, next *spec.FrameworkSpec) map[string][]int {
 	s.attempt.ID = f.Status.AttemptStatus.ID + 1
 	replaced := f.Status.AttemptStatus
 	replaced.CompletionStatus = outcomeOf(spec.CodeReplaced, "")
-	s.keepResults(&replaced)
+	s.keepResults(&replaced, record.TasksOf(&replaced))
 	for _, role := range s.attempt.TaskRoleStatuses {
 		before := f.Status.AttemptStatus.TaskRole(role.Name)
-		for i := 0; before != nil && i < min(len(before.TaskStatuses), len(role.TaskStatuses)); i++ {
-			if standingOf(&before.TaskStatuses[i]).phase > phaseUnlaunched && role.TaskStatuses[i].Kept == nil {
+		for i := 0; before != nil && i < min(len(before.TaskStatuses), s.tasksOf(&role).Len()); i++ {
+			if standingOf(&before.TaskStatuses[i]).phase > phaseUnlaunched && s.tasksOf(&role).Get(i).Kept == nil {
 				again[role.Name] = append(again[role.Name], i)
 			}
 		}

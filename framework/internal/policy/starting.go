@@ -15,10 +15,10 @@ func isStarter(a *spec.TaskAttemptStatus) bool {
 	return a.AuroraStatus == string(realis.StatusStarting) && a.CompletionStatus == nil && a.ArrivalTime.IsZero()
 }
 
-// Starters returns the first few of them.
+// Starters returns the first few of them. The Record must be packed.
 func Starters(r *record.Record, x *Index, most int) (found []Starter) {
-	s := step{Input: Input{Index: x}, attempt: &r.Framework.Status.AttemptStatus}
-	for t := range s.tasksThatAre(kindStarting) {
+	s := step{Input: Input{Index: x}, r: r, attempt: &r.Framework.Status.AttemptStatus}
+	for t := range s.copiesThatAre(kindStarting) {
 		if a := &t.AttemptStatus; isStarter(a) {
 			found = append(found, Starter{a.Host, a.AuroraTaskID})
 			if len(found) == most {

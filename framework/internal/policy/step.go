@@ -41,6 +41,7 @@ type step struct {
 }
 
 func newStep(r *record.Record, in Input) *step {
+	r.Pack()
 	s := &step{
 		Input: in, r: r,
 		spec: &r.Framework.Spec, status: &r.Framework.Status, attempt: &r.Framework.Status.AttemptStatus,
@@ -67,12 +68,33 @@ type task struct {
 
 func (t task) String() string { return fmt.Sprintf("%s[%d]", t.role, t.Index) }
 
-// tasks ranges over every task of the Framework attempt.
-func (s *step) tasks() iter.Seq[task] {
+// tasksOf returns the tasks of a TaskRole. They are packed, and one that is opened takes its full room until the step
+// ends. So a rule that only reads, and may go through very many tasks, takes copies.
+func (s *step) tasksOf(role *spec.TaskRoleStatus) *record.Tasks { return s.r.Tasks[role.Name] }
+
+// open returns a task that may be changed and kept throughout the step.
+func (s *step) open(taskRole string, index int) task {
+	return task{taskRole, s.r.Tasks[taskRole].Open(index)}
+}
+
+// copiesOf ranges over a TaskRole's tasks. Each is a copy, which is good only for its turn.
+func (s *step) copiesOf(role *spec.TaskRoleStatus) iter.Seq[task] {
 	return func(yield func(task) bool) {
-		for _, role := range s.attempt.TaskRoleStatuses {
-			for i := range role.TaskStatuses {
-				if !yield(task{role.Name, &role.TaskStatuses[i]}) {
+		tasks, t := s.tasksOf(role), task{role.Name, new(spec.TaskStatus)}
+		for i := range tasks.Len() {
+			if *t.TaskStatus = tasks.Get(i); !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// copies is copiesOf for every task of the Framework attempt.
+func (s *step) copies() iter.Seq[task] {
+	return func(yield func(task) bool) {
+		for i := range s.attempt.TaskRoleStatuses {
+			for t := range s.copiesOf(&s.attempt.TaskRoleStatuses[i]) {
+				if !yield(t) {
 					return
 				}
 			}
@@ -82,11 +104,20 @@ func (s *step) tasks() iter.Seq[task] {
 
 // taskIn returns the task whose current attempt is in an instance, if there is one.
 func (s *step) taskIn(job *record.Job, instance int) (task, bool) {
-	role, index := s.attempt.TaskRole(job.TaskRole), job.FirstIndex+instance
-	if role == nil || index >= len(role.TaskStatuses) || role.TaskStatuses[index].AttemptStatus.AuroraJob != job.Name {
+	if _, found := attemptIn(s.r, job, instance); !found {
 		return task{}, false
 	}
-	return task{role.Name, &role.TaskStatuses[index]}, true
+	return s.open(job.TaskRole, job.FirstIndex+instance), true
+}
+
+// attemptIn is taskIn for a copy of the attempt.
+func attemptIn(r *record.Record, job *record.Job, instance int) (a spec.TaskAttemptStatus, found bool) {
+	tasks, index := r.Tasks[job.TaskRole], job.FirstIndex+instance
+	if index >= tasks.Len() {
+		return a, false
+	}
+	a = tasks.Get(index).AttemptStatus
+	return a, a.AuroraJob == job.Name
 }
 
 func (s *step) touch(t task) {
@@ -94,6 +125,12 @@ func (s *step) touch(t task) {
 	if n := len(s.touched); n == s.indexed || s.touched[n-1] != ref {
 		s.touched = append(s.touched, ref)
 	}
+}
+
+// put replaces the task at t's index with a copy of t.
+func (s *step) put(t task) {
+	s.r.Tasks[t.role].Set(t.Index, t.TaskStatus)
+	s.touch(t)
 }
 
 func (s *step) setTaskState(t task, state spec.State) {

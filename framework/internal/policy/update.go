@@ -98,17 +98,15 @@ func (s *step) markRestarts(role *spec.TaskRole, observed int64) (asked bool) {
 			continue
 		}
 		asked = true
-		var tasks []spec.TaskStatus
-		if status := s.attempt.TaskRole(role.Name); status != nil {
-			tasks = status.TaskStatuses
-		}
+		first, end := 0, s.r.Tasks[role.Name].Len()
 		if index := request.Index; index != nil {
-			tasks = tasks[min(*index, len(tasks)):min(*index+1, len(tasks))]
+			first, end = *index, min(*index+1, end)
 		}
-		for i := range tasks {
-			if st := standingOf(&tasks[i]); st.isLive() && (!request.OnlyOutdated || st.digest != s.digestOf(role)) {
-				tasks[i].RestartPending = true
-				s.touch(task{role.Name, &tasks[i]})
+		for i := first; i < end; i++ {
+			t := s.open(role.Name, i)
+			if st := standingOf(t.TaskStatus); st.isLive() && (!request.OnlyOutdated || st.digest != s.digestOf(role)) {
+				t.RestartPending = true
+				s.touch(t)
 			}
 		}
 	}

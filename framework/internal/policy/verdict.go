@@ -100,12 +100,12 @@ func (s *step) mayBePreceded(v *verdict) bool {
 
 // named returns the task that a verdict of this step names.
 func (s *step) named(t *spec.Trigger) task {
-	return task{t.TaskRoleName, &s.attempt.TaskRole(t.TaskRoleName).TaskStatuses[t.TaskIndex]}
+	return s.open(t.TaskRoleName, t.TaskIndex)
 }
 
 // lastNoticed returns when a task was last seen to end.
 func (s *step) lastNoticed() (at time.Time) {
-	for t := range s.tasks() {
+	for t := range s.copies() {
 		if t.State == spec.StateCompleted {
 			at = latest(at, t.TransitionTime)
 		}
@@ -152,6 +152,24 @@ func nth(tasks []task, n int) task {
 	return tasks[n-1]
 }
 
+// nthOf is nth among the tasks of some groups, of which it opens only that one.
+func nthOf(n int, groups ...group) task {
+	type end struct {
+		at           time.Time
+		group, index int
+	}
+	var ends []end
+	for i, g := range groups {
+		ends = slices.Grow(ends, g.size)
+		for t := range g.copies {
+			ends = append(ends, end{t.AttemptStatus.CompletionTime, i, t.Index})
+		}
+	}
+	slices.SortStableFunc(ends, func(a, b end) int { return a.at.Compare(b.at) })
+	g := groups[ends[n-1].group]
+	return task{g.role.Name, g.tasks.Open(ends[n-1].index)}
+}
+
 func sortByEnd(tasks []task) {
 	slices.SortStableFunc(tasks, func(a, b task) int { return a.AttemptStatus.CompletionTime.Compare(b.AttemptStatus.CompletionTime) })
 }
@@ -186,7 +204,7 @@ func crossing(tasks group, threshold int, verb, field string) *verdict {
 	if threshold < 1 || tasks.size < threshold {
 		return nil
 	}
-	t := nth(tasks.list(), threshold)
+	t := nthOf(threshold, tasks)
 	return inherit(t, fmt.Sprintf("%v %s, which reached %s %d", t, verb, field, threshold))
 }
 
@@ -213,7 +231,7 @@ func decided(role *spec.TaskRole, tasks group, needed int, verb string) *verdict
 	if tasks.size < needed {
 		return nil
 	}
-	t := nth(tasks.list(), needed)
+	t := nthOf(needed, tasks)
 	return inherit(t, fmt.Sprintf("%v %s, which decides the attempt by succeedsWith", t, verb))
 }
 

@@ -10,11 +10,13 @@ import (
 
 // Record is all that is known of a Framework, apart from its history.
 //
-// What hangs off a status by pointer or map (a CompletionStatus, Queue, Updates, Probation, Ports, WaitingFor)
+// What hangs off a status by pointer or map (a CompletionStatus, Queue, Updates, Probation, Kept, Ports, WaitingFor)
 // is replaced, never changed, so copies may share it.
 type Record struct {
 	Framework spec.Framework
-	Ledger    Ledger
+	// Tasks is nil until Pack has moved the tasks here from the Framework's status, as the policy does. It is by TaskRole.
+	Tasks  map[string]*Tasks
+	Ledger Ledger
 	// Jobs are those that may still have, or come to have, an active task; oldest first.
 	Jobs []*Job
 	// Earlier is oldest first. Like the spec, it is written by submissions and not by steps.
@@ -113,7 +115,7 @@ const (
 //
 // Tasks that no longer exist are not listed. They are those of an earlier
 // Framework attempt, those of a TaskRole that the status no longer has, and those
-// past the end of their TaskRole's TaskStatuses.
+// past the last of their TaskRole's.
 type Delta struct {
 	Tasks       []TaskRef
 	Jobs        []*Job

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -24,14 +25,14 @@ func Servers(role *spec.TaskRole) (names []string) {
 const mostCopied = 1024
 
 // ServerStatuses returns a copy of the statuses of a TaskRole's Servers, for another goroutine to read. It returns none if they are many.
-func ServerStatuses(role *spec.TaskRole, attempt *spec.FrameworkAttemptStatus) (copies []spec.TaskRoleStatus) {
+func ServerStatuses(role *spec.TaskRole, byRole map[string]*record.Tasks) (copies []spec.TaskRoleStatus) {
 	tasks := 0
 	for _, name := range Servers(role) {
-		if status := attempt.TaskRole(name); status != nil {
-			if tasks += len(status.TaskStatuses); tasks > mostCopied {
+		if servers := byRole[name]; servers != nil {
+			if tasks += servers.Len(); tasks > mostCopied {
 				return nil
 			}
-			copies = append(copies, spec.TaskRoleStatus{Name: name, TaskStatuses: slices.Clone(status.TaskStatuses)})
+			copies = append(copies, spec.TaskRoleStatus{Name: name, TaskStatuses: servers.All()})
 		}
 	}
 	return copies

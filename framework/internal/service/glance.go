@@ -14,18 +14,9 @@ type TaskRange = store.TaskRange
 
 // GetSome is Get with only those of a Framework's tasks that choose picks from its summary.
 func GetSome(ctx context.Context, s *Service, name string, choose func(*spec.Framework) []TaskRange) (spec.Object, error) {
-	o, err := Find(ctx, s, name)
-	if err != nil {
-		return nil, About(s, name, err)
-	}
-	object := o.Value
-	if o.Framework() != nil {
-		if object, err = s.config.Store.LoadSome(ctx, o.Head.UID, choose); err != nil {
-			return nil, About(s, name, err)
-		}
-	}
-	s.addPlacesInLine(ctx, object)
-	return object, nil
+	return s.getWith(ctx, name, func(ctx context.Context, uid string) (*spec.Framework, error) {
+		return s.config.Store.LoadSome(ctx, uid, choose)
+	})
 }
 
 // HistoryOfSome is History for the tasks in some ranges.

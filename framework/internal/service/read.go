@@ -21,6 +21,28 @@ func (s *Service) Get(ctx context.Context, name string) (spec.Object, error) {
 	return whole, About(s, name, err)
 }
 
+// GetNotable is Get with only the tasks that are [spec.TaskStatus.Notable], and any that made the Framework fail.
+// They are all that package explain needs. The cost follows their number, and hardly that of the others.
+func (s *Service) GetNotable(ctx context.Context, name string) (spec.Object, error) {
+	return s.getWith(ctx, name, s.config.Store.LoadNotable)
+}
+
+// getWith is Get for a Framework that load reads, given its UID.
+func (s *Service) getWith(ctx context.Context, name string, load func(context.Context, string) (*spec.Framework, error)) (spec.Object, error) {
+	o, err := Find(ctx, s, name)
+	if err != nil {
+		return nil, About(s, name, err)
+	}
+	object := o.Value
+	if o.Framework() != nil {
+		if object, err = load(ctx, o.Head.UID); err != nil {
+			return nil, About(s, name, err)
+		}
+	}
+	s.addPlacesInLine(ctx, object)
+	return object, nil
+}
+
 // withTasks returns an object as Get does, and its revision.
 func (s *Service) withTasks(ctx context.Context, o *store.Object) (spec.Object, int64, error) {
 	if o.Framework() == nil {

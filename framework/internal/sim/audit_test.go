@@ -70,6 +70,7 @@ func (r *run) checkPendingHaveNoJob() {
 
 // checkWhole makes sure that the Delta named all that had changed, so that a restart loses nothing.
 func (r *run) checkWhole(saved *record.Record) {
+	saved = saved.Unpacked()
 	sameJob := func(a, b *record.Job) bool {
 		return a.Name == b.Name && a.State == b.State && a.Instances == b.Instances &&
 			a.RequestTime.Equal(b.RequestTime) && maps.Equal(a.KilledAt, b.KilledAt)

@@ -36,7 +36,7 @@ func newStory() *story {
 
 // show takes a step in which a job's task has had a status since some time, and returns the attempt's outcome.
 func (s *story) show(job int, status realis.Status, since, asOf, now int) string {
-	name := s.Framework.Status.AttemptStatus.TaskRoleStatuses[job].TaskStatuses[0].AttemptStatus.AuroraJob
+	name := s.Unpacked().Framework.Status.AttemptStatus.TaskRoleStatuses[job].TaskStatuses[0].AttemptStatus.AuroraJob
 	shown := realis.TaskState{ID: name, Status: status, Events: []realis.TaskEvent{{Time: atSecond(since), Status: status}}}
 	read := policy.Read{Job: name, Begun: atSecond(asOf), Tasks: []realis.TaskState{shown}}
 	policy.Step(&s.Record, policy.Input{Now: atSecond(now), AsOf: atSecond(asOf), Reads: []policy.Read{read}, Partial: s.partial})
@@ -46,7 +46,7 @@ func (s *story) show(job int, status realis.Status, since, asOf, now int) string
 func TestAnOldReadWritesNoPartitionOff(t *testing.T) {
 	s := newStory()
 	s.show(0, realis.StatusPartitioned, 5, 6, 60)
-	task := s.Framework.Status.AttemptStatus.TaskRoleStatuses[0].TaskStatuses[0]
+	task := s.Unpacked().Framework.Status.AttemptStatus.TaskRoleStatuses[0].TaskStatuses[0]
 	if got := describeOutcome(task.AttemptStatus.CompletionStatus); got != "" {
 		t.Errorf("a read from 1 s into the partition gives the task the outcome %s", got)
 	}

@@ -67,17 +67,21 @@ func (s *Store) Load(ctx context.Context, uid string) (*Snapshot, error) {
 	})
 }
 
-// tasks returns a TaskRole's tasks, of which there should be so many.
-func (t *tx) tasks(h *Head, taskRole string, expected int) (tasks []spec.TaskStatus, err error) {
-	tasks = slices.Grow(tasks, expected)
+// tasks returns a TaskRole's tasks, of which there should be so many. They are packed until all have been read. So
+// they share what they have in common, and the garbage that decoding leaves is collected while the heap is small.
+func (t *tx) tasks(h *Head, taskRole string, expected int) (_ []spec.TaskStatus, err error) {
+	var tasks record.Tasks
+	var task spec.TaskStatus
+	tasks.Grow(expected)
 	t.Scan(rows.Named(h.ID, TaskRows, taskRole), func(row rows.Row) {
-		tasks = append(tasks, spec.TaskStatus{})
-		err = cmp.Or(err, decode(t, row, &tasks[len(tasks)-1]))
+		task = spec.TaskStatus{}
+		err = cmp.Or(err, decode(t, row, &task))
+		tasks.Append(&task)
 	})
-	if len(tasks) != expected {
-		return nil, fmt.Errorf("TaskRole %s has %d of its %d tasks", taskRole, len(tasks), expected)
+	if tasks.Len() != expected {
+		return nil, fmt.Errorf("TaskRole %s has %d of its %d tasks", taskRole, tasks.Len(), expected)
 	}
-	return tasks, err
+	return tasks.All(), err
 }
 
 // Since returns what has been stored of a Framework after a revision.
@@ -143,7 +147,7 @@ func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta, o
 		if err := need(t, only(h, StatusRow), &stored); err != nil {
 			return unreadable(h, err)
 		}
-		if err := t.saveTasks(h, &stored, &f.Status.AttemptStatus, d.Tasks); err != nil {
+		if err := t.saveTasks(h, &stored, r, d.Tasks); err != nil {
 			return err
 		}
 		for _, job := range d.Jobs {
@@ -161,8 +165,8 @@ func (s *Session) Save(ctx context.Context, r *record.Record, d *record.Delta, o
 }
 
 // saveTasks stores the tasks that have changed, deletes those that no longer exist, and brings the sizes up to date.
-func (t *tx) saveTasks(h *Head, stored *sizes, attempt *spec.FrameworkAttemptStatus, named []record.TaskRef) error {
-	before := stored.Tasks
+func (t *tx) saveTasks(h *Head, stored *sizes, r *record.Record, named []record.TaskRef) error {
+	attempt, before := &r.Framework.Status.AttemptStatus, stored.Tasks
 	if attempt.ID != stored.Attempt {
 		t.Delete(rows.All(h.ID, TaskRows))
 		before = nil
@@ -172,9 +176,12 @@ func (t *tx) saveTasks(h *Head, stored *sizes, attempt *spec.FrameworkAttemptSta
 		changed[ref.TaskRole] = append(changed[ref.TaskRole], ref.Index)
 	}
 	stored.Attempt, stored.Tasks = attempt.ID, map[string]int{}
+	var task spec.TaskStatus
 	for _, role := range attempt.TaskRoleStatuses {
-		indices, had, has := changed[role.Name], before[role.Name], len(role.TaskStatuses)
+		tasks := r.ListOf(&role)
+		indices, had, has := changed[role.Name], before[role.Name], tasks.Len()
 		slices.Sort(indices)
+		t.saveNotable(h, role.Name, tasks, indices)
 		added := 0
 		for _, index := range slices.Compact(indices) {
 			if index < 0 || index >= has {
@@ -183,7 +190,8 @@ func (t *tx) saveTasks(h *Head, stored *sizes, attempt *spec.FrameworkAttemptSta
 			if index >= had {
 				added++
 			}
-			put(t, rows.Key{Object: h.ID, Section: TaskRows, Name: role.Name, Index: int64(index)}, t.newRevision(), &role.TaskStatuses[index])
+			task = tasks.Get(index)
+			put(t, rows.Key{Object: h.ID, Section: TaskRows, Name: role.Name, Index: int64(index)}, t.newRevision(), &task)
 		}
 		if added < has-had {
 			return fmt.Errorf("TaskRole %s has %d new tasks, and the Delta names %d of them", role.Name, has-had, added)

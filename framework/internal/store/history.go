@@ -80,7 +80,8 @@ func (t *tx) addHistory(h *Head, stored *sizes, ended spec.History) {
 		ofTask.First.Ordinal, ofTask.Last.Ordinal = EndedOrdinal(task.FrameworkAttemptID, 0), EndedOrdinal(task.FrameworkAttemptID, stored.Ended)
 		put(t, ofTask.Last, t.newRevision(), task)
 		stored.Ended++
-		if stored.Ended <= 1+KeptAttempts {
+		isFirstAtIndex := task.Generation == 1 && task.AttemptStatus.ID == 0
+		if isFirstAtIndex || stored.Ended <= 1+KeptAttempts {
 			continue
 		}
 		if kept := t.keys(ofTask); len(kept) > 1+KeptAttempts {

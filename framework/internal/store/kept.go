@@ -22,7 +22,7 @@ func (t *tx) putFirstTasks(h *Head, object spec.Object) (summary spec.Object, st
 			all = append(all, record.TaskRef{TaskRole: role.Name, Index: index})
 		}
 	}
-	err := t.saveTasks(h, &stored, &f.Status.AttemptStatus, all)
+	err := t.saveTasks(h, &stored, &record.Record{Framework: *f}, all)
 	without := *f
 	without.Status.AttemptStatus = f.Status.AttemptStatus.WithoutTasks()
 	return &without, stored, err

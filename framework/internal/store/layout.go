@@ -31,6 +31,8 @@ const (
 	PointRows rows.Section = 15
 	// ArrivalRows each have an Aurora task's id, and are by TaskRole and index.
 	ArrivalRows rows.Section = 16
+	// NotableRows each have the spec.IndexRanges of the notable tasks in one page, and are by TaskRole and page.
+	NotableRows rows.Section = 17
 
 	// EntryRows are what a parent remembers of each of its children, indexed by a number of its own choice.
 	EntryRows rows.Section = 20

@@ -39,14 +39,27 @@ func (s *Store) LoadSome(ctx context.Context, uid string, choose func(*spec.Fram
 			return nil, err
 		}
 		f := o.Framework()
-		t.scanRanges(h, TaskRows, choose(f), func(row rows.Row) {
-			if role := f.Status.AttemptStatus.TaskRole(row.Name); role != nil {
-				role.TaskStatuses = append(role.TaskStatuses, spec.TaskStatus{})
-				err = cmp.Or(err, decode(t, row, &role.TaskStatuses[len(role.TaskStatuses)-1]))
-			}
-		})
-		return f, unreadable(h, err)
+		return f, t.addTasks(h, f, choose(f), func(string, *spec.TaskStatus) bool { return true })
 	})
+}
+
+// addTasks gives a summary those of its tasks that are in some ranges and are wanted.
+func (t *tx) addTasks(h *Head, f *spec.Framework, ranges []TaskRange, wanted func(taskRole string, task *spec.TaskStatus) bool) (err error) {
+	found := map[string][]*spec.TaskStatus{}
+	t.scanRanges(h, TaskRows, ranges, func(row rows.Row) {
+		task := new(spec.TaskStatus)
+		if err = cmp.Or(err, decode(t, row, task)); wanted(row.Name, task) {
+			found[row.Name] = append(found[row.Name], task)
+		}
+	})
+	for i := range f.Status.AttemptStatus.TaskRoleStatuses {
+		role := &f.Status.AttemptStatus.TaskRoleStatuses[i]
+		role.TaskStatuses = slices.Grow(role.TaskStatuses, len(found[role.Name]))
+		for _, task := range found[role.Name] {
+			role.TaskStatuses = append(role.TaskStatuses, *task)
+		}
+	}
+	return unreadable(h, err)
 }
 
 // HistoryOfSome is History for the tasks in some ranges.

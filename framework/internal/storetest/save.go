@@ -72,6 +72,30 @@ var saveCases = []testCase{
 		t.OK(d.Session.Save(t.Context(), d.Record, nil))
 		Equal(t, t.Load("uid-a").Record, want)
 	}},
+	{"the notable tasks are found as they change, on every page", func(t *T) {
+		notable := func() (indices []int) {
+			f, err := t.Store.LoadNotable(t.Context(), "uid-a")
+			t.OK(err)
+			for _, task := range f.Status.AttemptStatus.TaskRole("worker").TaskStatuses {
+				indices = append(indices, task.Index)
+			}
+			return indices
+		}
+		d := t.Drive(Framework("a")).Resize("worker", 520)
+		for _, index := range []int{3, 255, 256, 300, 519} {
+			d.Task("worker", index).State = spec.StateAttemptPreparing
+		}
+		d.Save()
+		Equal(t, notable(), []int{3, 255, 256, 300, 519})
+		healthy := d.Task("worker", 300)
+		healthy.State, healthy.AttemptStatus.AuroraStatus = spec.StateAttemptRunning, "RUNNING"
+		d.Task("worker", 301).State = spec.StateAttemptCompleted
+		d.Resize("worker", 515).Save()
+		Equal(t, notable(), []int{3, 255, 256, 301})
+		d.Restart().Resize("worker", 302).Attempt().CompletionStatus = &spec.CompletionStatus{Trigger: &spec.Trigger{TaskRoleName: "worker", TaskIndex: 270}}
+		d.Save()
+		Equal(t, notable(), []int{270})
+	}},
 	{"tasks go with their index, their TaskRole and their attempt", func(t *T) {
 		d := t.Drive(Framework("a")).Resize("worker", 5).Resize("chief", 2).Resize("idle", 0)
 		d.Task("worker", 3).State = spec.StateAttemptRunning

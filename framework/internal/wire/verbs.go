@@ -122,6 +122,11 @@ var (
 			o.Value, err = r.Service.Get(ctx, r.Name)
 			return o, err
 		})
+	GetNotable = call("getNotable", "GET "+object+"/notable", MayRead, "Read an object with only the tasks that wait or have failed",
+		func(ctx context.Context, r *Request, _ Nothing) (o Object, err error) {
+			o.Value, err = r.Service.GetNotable(ctx, r.Name)
+			return o, err
+		})
 	Summary = call("summary", "GET "+object+"/summary", MayRead, "Read an object without its tasks",
 		func(ctx context.Context, r *Request, _ Nothing) (o Object, err error) {
 			o.Value, err = r.Service.Summary(ctx, r.Name)

@@ -30,6 +30,14 @@ func Command(tb testing.TB) string {
 	return path
 }
 
+// Tests returns the path of the program that has the tests of one of the first release's packages.
+func Tests(tb testing.TB, pkg string) string {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), "tests")
+	run(tb, "go", "test", "-C", Checkout(tb), "-trimpath", "-vet=off", "-c", "-o", path, pkg)
+	return path
+}
+
 func run(tb testing.TB, program string, args ...string) string {
 	tb.Helper()
 	var complaints strings.Builder

@@ -47,11 +47,11 @@ func (k frameworkFace) showStatus(ctx context.Context, a *app, st *state, all bo
 }
 
 func (k frameworkFace) whyFailed(ctx context.Context, a *app, st *state, readsOutput bool) []string {
-	whole, err := wholeOf(ctx, st.service, framework.Ref(k.f))
+	f, err := notableOf(ctx, st.service, framework.Ref(k.f))
 	if err != nil {
 		return nil
 	}
-	return a.whyFailed(ctx, st.service, whole, readsOutput)
+	return a.whyFailed(ctx, st.service, f, readsOutput)
 }
 
 func (k frameworkFace) introduce(r *runner) (string, *framework.LogQuery) {

@@ -35,7 +35,7 @@ var remedies = map[int]string{
 	spec.CodeTimedOut:            "if the work needs longer, raise timeoutSeconds, which in a pod is activeDeadlineSeconds",
 }
 
-// showOutcome tells how a Framework has ended, and returns a silentExit unless that was a success. One that has failed must be whole.
+// showOutcome tells how a Framework has ended, and returns a silentExit unless that was a success. One that has failed needs its notable tasks.
 func (v *view) showOutcome(ctx context.Context, f *framework.Framework, readsOutput bool) error {
 	name, took, outcome := v.nameOf(f), span(elapsed(f, time.Now())), f.Status.AttemptStatus.CompletionStatus
 	switch {
@@ -85,7 +85,7 @@ func retriesText(f *framework.Framework) string {
 	}
 }
 
-// whyFailed returns clean lines on the failure of a whole Framework's attempt, or of one of its tasks. There are none without one.
+// whyFailed returns clean lines on the failure of a Framework's attempt, or of one of its tasks. There are none without one.
 func (a *app) whyFailed(ctx context.Context, c framework.API, f *framework.Framework, readsOutput bool) (lines []string) {
 	failure := explain.FailureOf(f, explain.Input{})
 	if failure == nil {

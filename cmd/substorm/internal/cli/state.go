@@ -198,6 +198,21 @@ func wholeOf(ctx context.Context, api framework.API, ref string) (*framework.Fra
 	return f, err
 }
 
+// notableOf is wholeOf with only the tasks that can explain a wait or a failure.
+func notableOf(ctx context.Context, api framework.API, ref string) (*framework.Framework, error) {
+	o, err := api.GetNotable(ctx, ref)
+	f, _ := o.(*framework.Framework)
+	return f, err
+}
+
+// finalOf returns a finished Framework with the tasks that its outcome is told from, which in JSON are all.
+func (a *app) finalOf(ctx context.Context, api framework.API, ref string) (*framework.Framework, error) {
+	if a.shared.json() {
+		return wholeOf(ctx, api, ref)
+	}
+	return notableOf(ctx, api, ref)
+}
+
 // find opens the state and returns what has a name, or the stage of it that is chosen, unless --cluster names another cluster than its own.
 func (a *app) find(ctx context.Context, name string) (*state, spec.Object, error) {
 	st, err := a.openState()

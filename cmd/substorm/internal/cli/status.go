@@ -69,13 +69,14 @@ func (a *app) warnIfStale(o spec.Object) {
 	}
 }
 
-// showStatus reads the tasks of a summary only if there can be something to say of them.
+// showStatus reads all the tasks of a summary only if it lists them.
 func (a *app) showStatus(ctx context.Context, st *state, f *framework.Framework, allTasks bool) (err error) {
-	c := st.service
-	if n := totalCounts(f); allTasks || n.Total() <= fewTasks || n.Succeeded+n.Stopped < n.Total() {
-		if f, err = wholeOf(ctx, c, framework.Ref(f)); err != nil {
-			return err
-		}
+	c, read := st.service, notableOf
+	if allTasks || totalCounts(f).Total() <= fewTasks {
+		read = wholeOf
+	}
+	if f, err = read(ctx, c, framework.Ref(f)); err != nil {
+		return err
 	}
 	metrics, err := metricsOf(ctx, c, f)
 	return cmp.Or(printLines(a.stdout, a.describe(ctx, c, f, metrics, allTasks)), err)

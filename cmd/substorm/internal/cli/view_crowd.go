@@ -100,7 +100,7 @@ func (c *crowd) pass(ctx context.Context, change framework.Change, unfinished ma
 	f := change.Object.(*framework.Framework)
 	var whole *framework.Framework
 	if f.Finished() && (c.shared.json() || !f.Status.Succeeded()) {
-		if whole, err = wholeOf(ctx, c.api, ref); unlessGone(err) != nil {
+		if whole, err = c.finalOf(ctx, c.api, ref); unlessGone(err) != nil {
 			return err
 		}
 	}

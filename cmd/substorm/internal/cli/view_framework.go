@@ -85,7 +85,7 @@ func (w *watched) feed(ctx context.Context, withPast bool) error {
 	if succeeded && !w.shared.json() {
 		return nil
 	}
-	whole, err := wholeOf(ctx, w.api, w.ref)
+	whole, err := w.finalOf(ctx, w.api, w.ref)
 	w.post(ctx, func() { w.whole = whole })
 	return err
 }
