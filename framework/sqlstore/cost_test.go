@@ -143,6 +143,9 @@ func TestCostFollowsTheChangeAndNotTheSize(t *testing.T) {
 	for name, baseline := range small {
 		got := large[name]
 		t.Logf("%s: %+v with 20 tasks, %+v with 4000", name, baseline, got)
+		if name == "Save" { // only a large TaskRole has a row that lists its notable tasks
+			baseline.read += 6
+		}
 		// Each tree is a level or two deeper, and a page may split.
 		if got.read == 0 || got.read > 2*baseline.read || got.written > 2*baseline.written || (got.written > 0) != (name == "Save") {
 			t.Errorf("%s costs too much in a store 200 times the size", name)

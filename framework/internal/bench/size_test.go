@@ -86,10 +86,21 @@ func tenfold(b *testing.B, work func(divisor int) usage) (whole usage) {
 }
 
 // BenchmarkTasks also gives the work to the controller process that this package had in the first release.
+// Long tasks run until the controller has compared their ids, for which it reads them all in one reply.
 func BenchmarkTasks(b *testing.B) {
-	earlier := cluster{TB: b, program: firstrelease.Tests(b, "./framework/internal/bench")}
-	first := launchWith(earlier, filepath.Join(b.TempDir(), "state.db"), 1, 100_000 / *shrink).finish()
-	whole := tenfold(b, func(divisor int) usage { return wholeLife(b, 1, 100_000/divisor) })
+	earlier := firstrelease.Tests(b, "./framework/internal/bench")
+	b.Run("short", func(b *testing.B) { compareTasks(b, earlier, 0) })
+	b.Run("long", func(b *testing.B) { compareTasks(b, earlier, 65*time.Second) })
+}
+
+func compareTasks(b *testing.B, earlierProgram string, runTime time.Duration) {
+	life := func(program string, divisor int) usage {
+		l := launchWith(cluster{TB: b, program: program}, filepath.Join(b.TempDir(), "state.db"), 1, 100_000/divisor)
+		time.Sleep(runTime)
+		return l.finish()
+	}
+	first := life(earlierProgram, *shrink)
+	whole := tenfold(b, func(divisor int) usage { return life("", divisor) })
 	b.ReportMetric(first.CPU.Seconds(), "first-cpu-s")
 	b.ReportMetric(float64(first.PeakBytes)/1e6, "first-peak-MB")
 	b.ReportMetric(float64(whole.CPU)/float64(first.CPU), "cpu/first")

@@ -89,6 +89,12 @@ func (c countedCluster) PollTasks(ctx context.Context, q realis.Query) (realis.T
 	return reply, err
 }
 
+func (c countedCluster) PollTasksInParts(ctx context.Context, q realis.Query, take func([]realis.TaskState, bool)) (int, error) {
+	bytes, err := c.Cluster.PollTasksInParts(ctx, q, take)
+	c.stats.noteRead(bytes)
+	return bytes, err
+}
+
 func (c countedCluster) PollJobs(ctx context.Context, role string) (realis.JobPoll, error) {
 	reply, err := c.Cluster.PollJobs(ctx, role)
 	c.stats.noteRead(reply.Bytes)

@@ -13,31 +13,39 @@ import (
 // Attempts returns the ended and the current attempts of a whole Framework's tasks, each once. They are
 // ordered by TaskRole and index, and then oldest first. The history must have been read after f.
 func Attempts(f *spec.Framework, history spec.History) []spec.TaskAttempt {
-	all := append([]spec.TaskAttempt{}, history.Tasks...)
-	places := map[string]int{}
-	for i, role := range f.Status.AttemptStatus.TaskRoleStatuses {
-		places[role.Name] = i - len(f.Status.AttemptStatus.TaskRoleStatuses) // a removed TaskRole has 0, and comes last
-		for _, task := range role.TaskStatuses {
-			all = append(all, spec.TaskAttempt{FrameworkAttemptID: f.Status.AttemptStatus.ID, TaskRoleName: role.Name, TaskStatus: task})
+	// Attempts are large, so each is copied only once it has its place.
+	type source struct {
+		taskRole         string
+		frameworkAttempt int
+		*spec.TaskStatus
+	}
+	current, places := &f.Status.AttemptStatus, map[string]int{}
+	all := make([]source, len(history.Tasks))
+	for i := range history.Tasks {
+		t := &history.Tasks[i]
+		all[i] = source{t.TaskRoleName, t.FrameworkAttemptID, &t.TaskStatus}
+	}
+	for i, role := range current.TaskRoleStatuses {
+		places[role.Name] = i - len(current.TaskRoleStatuses) // a removed TaskRole has 0, and comes last
+		all = slices.Grow(all, len(role.TaskStatuses))
+		for index := range role.TaskStatuses {
+			all = append(all, source{role.Name, current.ID, &role.TaskStatuses[index]})
 		}
 	}
-	compare := func(a, b *spec.TaskAttempt) int {
-		if a.TaskRoleName != b.TaskRoleName {
-			return cmp.Or(cmp.Compare(places[a.TaskRoleName], places[b.TaskRoleName]), cmp.Compare(a.TaskRoleName, b.TaskRoleName))
+	compare := func(a, b source) int {
+		if a.taskRole != b.taskRole {
+			return cmp.Or(cmp.Compare(places[a.taskRole], places[b.taskRole]), cmp.Compare(a.taskRole, b.taskRole))
 		}
-		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.FrameworkAttemptID, b.FrameworkAttemptID),
-			cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.AttemptStatus.ID, b.AttemptStatus.ID))
+		if a.Index != b.Index {
+			return cmp.Compare(a.Index, b.Index)
+		}
+		return cmp.Or(cmp.Compare(a.frameworkAttempt, b.frameworkAttempt), cmp.Compare(a.Generation, b.Generation), cmp.Compare(a.AttemptStatus.ID, b.AttemptStatus.ID))
 	}
-	// Attempts are large, so their positions are sorted. Of two equals, the history's comes first and stays.
-	order := make([]int, len(all))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Or(compare(&all[i], &all[j]), i-j) })
-	order = slices.CompactFunc(order, func(i, j int) bool { return compare(&all[i], &all[j]) == 0 })
-	attempts := make([]spec.TaskAttempt, len(order))
-	for to, from := range order {
-		attempts[to] = all[from]
+	slices.SortStableFunc(all, compare) // of two equals, the history's comes first and stays
+	all = slices.CompactFunc(all, func(a, b source) bool { return compare(a, b) == 0 })
+	attempts := make([]spec.TaskAttempt, len(all))
+	for i, t := range all {
+		attempts[i] = spec.TaskAttempt{FrameworkAttemptID: t.frameworkAttempt, TaskRoleName: t.taskRole, TaskStatus: *t.TaskStatus}
 	}
 	addStopReason(attempts, f)
 	return attempts

@@ -76,29 +76,36 @@ func (f *Finder) keep(role string, traces Traces) {
 	f.roles[role] = traces
 }
 
-// search lists a role's jobs. It also returns the active tasks, which serve as a poll by ids.
+// search lists a role's jobs. It also returns the census of the active tasks, which serves as a poll by ids.
 //
 // A role's whole history can be far larger than its active tasks, so of each ended job it asks for instance 0 alone.
 // Only if Aurora counts more jobs than that shows, because some have lost that instance's record, does it ask for the rest.
-func search(ctx context.Context, cluster Cluster, role string) (traces Traces, active realis.TaskPoll, err error) {
+func search(ctx context.Context, cluster Cluster, role string) (traces Traces, active census, err error) {
 	roles, err := cluster.Roles(ctx)
 	if err != nil {
 		return nil, active, err
 	}
-	traces, jobs := Traces{}, map[realis.JobKey]bool{}
-	look := func(q realis.Query) (realis.TaskPoll, error) {
+	var jobs map[realis.JobKey]bool
+	look := func(q realis.Query) error {
 		reply, err := cluster.PollTasks(ctx, q)
 		traces.add(reply.Tasks, jobs)
-		return reply, err
+		return err
 	}
 	count := summaryOf(roles, role).Jobs
 	// The active ones come first, so that a job which ends meanwhile is in one reply or the other.
-	active, err = look(realis.Query{Role: role, Statuses: realis.ActiveStatuses()})
+	bytes, err := cluster.PollTasksInParts(ctx, realis.Query{Role: role, Statuses: realis.ActiveStatuses()}, func(tasks []realis.TaskState, first bool) {
+		if first {
+			traces, jobs = Traces{}, map[realis.JobKey]bool{}
+		}
+		traces.add(tasks, jobs)
+		active.add(tasks, first)
+	})
+	active.bytes = bytes
 	if err == nil && count > 0 {
-		_, err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses(), Instances: []int{0}})
+		err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses(), Instances: []int{0}})
 	}
 	if err == nil && len(jobs) < count {
-		_, err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses()})
+		err = look(realis.Query{Role: role, Statuses: realis.TerminalStatuses()})
 	}
 	for _, trace := range traces {
 		slices.SortFunc(trace.Jobs, func(a, b record.Found) int { return cmp.Compare(a.Number, b.Number) })

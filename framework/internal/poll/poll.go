@@ -23,6 +23,7 @@ import (
 // Cluster is the part of realis.Client that polling uses.
 type Cluster interface {
 	PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll, error)
+	PollTasksInParts(ctx context.Context, q realis.Query, take func(tasks []realis.TaskState, first bool)) (bytes int, err error)
 	PollJobs(ctx context.Context, role string) (realis.JobPoll, error)
 	Roles(ctx context.Context) ([]realis.RoleSummary, error)
 	PendingReasons(ctx context.Context, q realis.Query) (map[string]string, error)

@@ -107,9 +107,33 @@ func (c *costs) favourCounts(now time.Time) bool {
 	return c.keptJobs > 0 && now.Before(c.countedUntil) && c.favourCountsOf(max(c.keptJobs, c.activeJobs))
 }
 
-func (p *Poller) takeIDs(q realis.Query, s *snapshot) error {
+// census sums up some active tasks as their reply arrives, so that they are never all held at once.
+type census struct {
+	ids                     map[ownedJob]fingerprint
+	tasks, transient, bytes int
+}
+
+func (c *census) add(tasks []realis.TaskState, first bool) {
+	if first {
+		*c = census{ids: map[ownedJob]fingerprint{}}
+	}
+	c.tasks += len(tasks)
+	for i := range tasks {
+		t := &tasks[i]
+		job := ownedJob{t.Job, ownerOf(t)}
+		ids := c.ids[job]
+		ids.add(t)
+		c.ids[job] = ids
+		if isTransient(t.Status) {
+			c.transient++
+		}
+	}
+}
+
+func (p *Poller) takeIDs(q realis.Query, s *snapshot) (err error) {
 	q.Statuses = realis.ActiveStatuses()
-	active, err := p.Cluster.PollTasks(p.ctx, q)
+	var active census
+	active.bytes, err = p.Cluster.PollTasksInParts(p.ctx, q, active.add)
 	if err == nil {
 		p.noteActive(q, active, s)
 	}
@@ -127,25 +151,15 @@ func (p *Poller) takeSearch(s *snapshot) error {
 }
 
 // noteActive makes a snapshot by ids from the answer to a query. Only a query for the whole role says anything of its costs.
-func (p *Poller) noteActive(q realis.Query, active realis.TaskPoll, s *snapshot) {
+func (p *Poller) noteActive(q realis.Query, active census, s *snapshot) {
 	c := &s.costs
-	s.ids, s.requests = map[ownedJob]fingerprint{}, 1
-	c.activeTasks, c.transientTasks = 0, 0
-	for i := range active.Tasks {
-		t := &active.Tasks[i]
-		job := ownedJob{t.Job, ownerOf(t)}
-		ids := s.ids[job]
-		ids.add(t)
-		s.ids[job] = ids
-		if isTransient(t.Status) {
-			c.transientTasks++
-		}
-	}
-	if q.Jobs != nil || len(active.Tasks) == 0 {
+	s.ids, s.requests = active.ids, 1
+	c.activeTasks, c.transientTasks = 0, active.transient
+	if q.Jobs != nil || active.tasks == 0 {
 		return
 	}
-	c.activeTasks, c.activeJobs = len(active.Tasks), len(s.ids)
-	c.taskBytes = active.Bytes / len(active.Tasks)
+	c.activeTasks, c.activeJobs = active.tasks, len(s.ids)
+	c.taskBytes = active.bytes / active.tasks
 	if !c.favourCountsOf(c.activeJobs) || s.begun.Before(c.countedUntil) {
 		return
 	}
@@ -167,9 +181,9 @@ func summaryOf(roles []realis.RoleSummary, role string) realis.RoleSummary {
 
 func (p *Poller) takeCounts(s *snapshot) error {
 	summary, err := p.Cluster.PollJobs(p.ctx, s.role)
-	var transient realis.TaskPoll
+	var transient census
 	if err == nil {
-		transient, err = p.Cluster.PollTasks(p.ctx, realis.Query{Role: s.role, Statuses: transientStatuses})
+		_, err = p.Cluster.PollTasksInParts(p.ctx, realis.Query{Role: s.role, Statuses: transientStatuses}, transient.add)
 	}
 	c := &s.costs
 	if err != nil {
@@ -182,7 +196,7 @@ func (p *Poller) takeCounts(s *snapshot) error {
 		return err
 	}
 	*c = costs{
-		transientTasks: len(transient.Tasks), keptJobs: len(summary.Jobs), countedUntil: s.begun.Add(p.idsInterval()),
+		transientTasks: transient.tasks, keptJobs: len(summary.Jobs), countedUntil: s.begun.Add(p.idsInterval()),
 		taskBytes: c.taskBytes, jobBytes: summary.Bytes / max(len(summary.Jobs), 1),
 	}
 	s.counts, s.requests = make(map[realis.JobKey]counts, len(summary.Jobs)), 2
@@ -190,11 +204,10 @@ func (p *Poller) takeCounts(s *snapshot) error {
 		s.counts[job.Key] = counts{pending: job.Pending, active: job.Active, finished: job.Finished, failed: job.Failed}
 		c.activeTasks += job.Pending + job.Active
 	}
-	for i := range transient.Tasks {
-		t := &transient.Tasks[i]
-		job := s.counts[t.Job]
-		job.transient.add(t)
-		s.counts[t.Job] = job
+	for owned, ids := range transient.ids {
+		job := s.counts[owned.job]
+		job.transient += ids
+		s.counts[owned.job] = job
 	}
 	return nil
 }

@@ -140,7 +140,7 @@ var mutants = []mutant{
 	},
 	{
 		"every attempt runs every role", resultsKept, "policy/attempt.go",
-		"s.keepResults(&previous)", "",
+		"s.keepResults(&previous, results)", "_ = results",
 	},
 	{
 		"a resume takes back a suspension that nobody has seen", timers, "policy/verdict.go",

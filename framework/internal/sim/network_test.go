@@ -291,6 +291,20 @@ func (c client) PollTasks(ctx context.Context, q realis.Query) (realis.TaskPoll,
 	})
 }
 
+func (c client) PollTasksInParts(ctx context.Context, q realis.Query, take func([]realis.TaskState, bool)) (int, error) {
+	reply, err := c.PollTasks(ctx, q)
+	return inParts(reply, take), err
+}
+
+// inParts gives a reply as if it had broken off halfway and been asked for again.
+func inParts(reply realis.TaskPoll, take func(tasks []realis.TaskState, first bool)) (bytes int) {
+	half := len(reply.Tasks) / 2
+	take(reply.Tasks[:half], true)
+	take(reply.Tasks[:half], true)
+	take(reply.Tasks[half:], false)
+	return reply.Bytes
+}
+
 func (c client) PollJobs(ctx context.Context, role string) (realis.JobPoll, error) {
 	const jobBytes = 4000
 	return ask(ctx, c, "getJobSummary", realis.Query{Role: role}, func() realis.JobPoll {

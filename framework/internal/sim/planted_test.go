@@ -30,6 +30,11 @@ func (c hastyReader) PollTasks(ctx context.Context, q realis.Query) (realis.Task
 	return reply, err
 }
 
+func (c hastyReader) PollTasksInParts(ctx context.Context, q realis.Query, take func([]realis.TaskState, bool)) (int, error) {
+	reply, err := c.PollTasks(ctx, q)
+	return inParts(reply, take), err
+}
+
 // fenceless believes that a launch of which it finds no trace will never land.
 type fenceless struct{ engine.Cluster }
 

@@ -73,25 +73,39 @@ func (t *tx) history(h *Head, revision int64, scan func(visit func(rows.Row))) (
 
 // addHistory appends ended attempts, and drops those that they push past KeptAttempts.
 func (t *tx) addHistory(h *Head, stored *sizes, ended spec.History) {
-	for i := range ended.Tasks {
-		task := &ended.Tasks[i]
-		key := rows.Key{Object: h.ID, Section: EndedTaskRows, Name: task.TaskRoleName, Index: int64(task.Index)}
-		ofTask := rows.One(key)
-		ofTask.First.Ordinal, ofTask.Last.Ordinal = EndedOrdinal(task.FrameworkAttemptID, 0), EndedOrdinal(task.FrameworkAttemptID, stored.Ended)
-		put(t, ofTask.Last, t.newRevision(), task)
-		stored.Ended++
-		isFirstAtIndex := task.Generation == 1 && task.AttemptStatus.ID == 0
-		if isFirstAtIndex || stored.Ended <= 1+KeptAttempts {
-			continue
+	for tasks := ended.Tasks; len(tasks) > 0; {
+		n := 1
+		for n < len(tasks) && tasks[n].TaskRoleName == tasks[0].TaskRoleName && tasks[n].Index == tasks[0].Index+n {
+			n++
 		}
-		if kept := t.keys(ofTask); len(kept) > 1+KeptAttempts {
-			t.Delete(rows.One(kept[1]))
-		}
+		t.addNeighbours(h, stored, tasks[:n])
+		tasks = tasks[n:]
 	}
 	for _, attempt := range ended.Attempts {
 		put(t, rows.Key{Object: h.ID, Section: EndedAttemptRows, Index: int64(attempt.ID)}, t.newRevision(), new(attempt.WithoutTasks()))
 		if attempt.ID > KeptAttempts {
 			t.trimAttempts(h)
+		}
+	}
+}
+
+// addNeighbours adds an ended attempt for each of some consecutive indices. Usually one query shows that none has had another.
+func (t *tx) addNeighbours(h *Head, stored *sizes, tasks []spec.TaskAttempt) {
+	first, last := &tasks[0], &tasks[len(tasks)-1]
+	isShort := stored.Ended+int64(len(tasks)) <= 1+KeptAttempts
+	earlier := rows.Named(h.ID, EndedTaskRows, first.TaskRoleName).At(int64(last.Index)).From(int64(first.Index))
+	mayOverflow := !isShort && (len(tasks) == 1 || t.hasRows(earlier))
+	for i := range tasks {
+		task := &tasks[i]
+		ofTask := rows.One(rows.Key{Object: h.ID, Section: EndedTaskRows, Name: task.TaskRoleName, Index: int64(task.Index)})
+		ofTask.First.Ordinal, ofTask.Last.Ordinal = EndedOrdinal(task.FrameworkAttemptID, 0), EndedOrdinal(task.FrameworkAttemptID, stored.Ended)
+		put(t, ofTask.Last, t.newRevision(), task)
+		stored.Ended++
+		if !mayOverflow {
+			continue
+		}
+		if kept := t.keys(ofTask); len(kept) > 1+KeptAttempts {
+			t.Delete(rows.One(kept[1]))
 		}
 	}
 }

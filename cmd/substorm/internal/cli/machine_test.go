@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -23,6 +24,8 @@ type machine struct {
 	testing.TB
 	dir string
 	env []string
+	// program is the command that start runs, if it is not the substorm under test.
+	program string
 }
 
 func newMachine(t *testing.T) *machine {
@@ -114,7 +117,7 @@ func (p *process) output() string {
 
 func (m *machine) start(args ...string) *process {
 	m.Helper()
-	return m.startCommand(exec.Command("substorm", args...))
+	return m.startCommand(exec.Command(cmp.Or(m.program, "substorm"), args...))
 }
 
 func (m *machine) startCommand(cmd *exec.Cmd) *process {
