@@ -40,7 +40,7 @@ var (
 		"submit": resubmitted, "check": resubmitted, "diff": resubmitted, "plan": resubmitted, "submitManifest": resubmitted,
 		"missingFiles": {body: `["` + uploaded.SHA256 + `"]`}, "putFile": {name: uploaded.SHA256, body: "text"},
 		"info": {}, "list": {}, "watch": {}, "queues": {}, "gc": {query: "latest=true&dryRun=true"},
-		"get": done, "summary": done, "runs": done, "history": done, "processes": done, "metrics": done, "logs": done, "events": done,
+		"get": done, "summary": done, "getNotable": done, "runs": done, "history": done, "processes": done, "metrics": done, "logs": done, "events": done,
 		"wait": done, "waitMetrics": done, "logsByForm": {name: done.name, body: "tail=1"}, "report": {name: done.name, query: "format=html"},
 		"metricPoints": {name: done.name, query: "metric=loss"}, "fetch": {name: done.name, query: "path=out"},
 		"retry":  {name: done.name, query: "dryRun=true"},
