@@ -41,6 +41,15 @@ func TestOutputIsOnlyEverAppended(t *testing.T) {
 	r.expect(".logs/main/0/stderr", "c\nd\ne\n")
 }
 
+func TestTheFirstByteOfALogIsKept(t *testing.T) {
+	t.Parallel()
+	for _, first := range [][2]byte{{0, 0xc3}, {' ', '\\'}, {'\n', 1}} {
+		r := start(t, spec.Task{Command: spec.Shell(fmt.Sprintf(`printf '\%03oa'; printf '\%03o' >&2`, first[0], first[1]))}).succeeds()
+		r.expect(stdout, string(first[:1])+"a")
+		r.expect(".logs/main/0/stderr", string(first[1:]))
+	}
+}
+
 func TestAllOutputIsInTheLogWhenTheTaskEnds(t *testing.T) {
 	slow.Test(t)
 	t.Parallel()

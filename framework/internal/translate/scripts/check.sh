@@ -15,4 +15,5 @@ until _find; [ -e $_dir/report ]; do
 	[ -e /proc/$PPID ] || kill -0 $PPID || exit 0
 	sleep .2
 done
-read -r _line <$_dir/report; printf %s "$_line"; exit 1
+read -r _line <$_dir/report; printf %s "$_line"
+exit 1

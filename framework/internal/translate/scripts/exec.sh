@@ -7,7 +7,7 @@
 # may have any name, and no shell of ours has them. Anyone on the agent can read arguments, so _secret is exported.
 _become() {
 	# Thermos leaves SIGINT and SIGPIPE ignored. Only a recent GNU env can undo that.
-	/usr/bin/env --default-signal true 2>/dev/null && set -- --default-signal "$@"
+	/usr/bin/env --default-signal &>/dev/null && set -- --default-signal "$@"
 	export HOME "${_secret[@]}"; exec /usr/bin/env "$@"
 }
 

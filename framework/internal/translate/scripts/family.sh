@@ -7,31 +7,32 @@ _follow() {
 	_found=
 	for ((; $#; )); do
 		_one=$1 _stat=; shift
-		read -r _stat <"/proc/$_one/stat"; _stat=${_stat##*) }
+		read -r _stat </proc/$_one/stat; _stat=${_stat##*) }
 		[[ "$_found " != *" $_one "* && $_stat != Z* ]] || continue
 		kill -0 $_one || continue
 		_found+=" $_one"
 		[ -e /proc/$$/task/$$/children ] || set -- "$@" $(pgrep -P $_one)
-		for _file in /proc/"$_one"/task/*/children; do _line=; read -r _line <"$_file"; set -- "$@" $_line; done
+		for _file in /proc/"$_one"/task/*/children; do _line=; read -r _line <$_file; set -- "$@" $_line; done
 	done
 	[ "$_found" ]
 }
 
+# A pattern that went on to /environ would have bash look at every process twice before grep does.
 _scan() {
-	_line=$(exec grep -lxzF "SUBSTORM_PROCESS_ID=$_mark" /proc/[0-9]*/environ </dev/null)
+	_line=$(set -- /proc/[0-9]*; exec grep -lxzF "SUBSTORM_PROCESS_ID=$_mark" "${@/%//environ}" </dev/null)
 	_follow $_found ${_line//[!0-9]/ }
 }
 
-_alive() { { [ "$_group" ] && kill -0 -- "-$_group"; } || _follow $_found || _scan; }
+_alive() { { [ "$_group" ] && kill -0 -- -$_group; } || _follow $_found || _scan; }
 
 # _signal NAME sends a signal to each member once.
 _signal() {
 	_found+=" $_group"; _scan
 	for _one in $_found; do
-		_stat=; read -r _stat <"/proc/$_one/stat"
-		[[ ${_stat##*) } =~ ^.\ [0-9]+\ $_group\  ]] || kill "-$1" $_one
+		_stat=; read -r _stat </proc/$_one/stat
+		[[ ${_stat##*) } =~ ^.\ [0-9]+\ $_group\  ]] || kill -$1 $_one
 	done
-	[ ! "$_group" ] || kill "-$1" -- "-$_group"
+	[ ! "$_group" ] || kill -$1 -- -$_group
 }
 
 # _settle SECONDS [EARLY] waits for the family to end, and fails if it does not. With EARLY a stop ends the wait.
@@ -44,4 +45,4 @@ _settle() {
 _kill() { for _ in 1 2 3; do _signal KILL; _alive || break; done; }
 
 # _spawn FUNCTION OUT ERR starts a family with these descriptors for its output. Its first process is _pid.
-_spawn() { _found=; set -m; (exec >&"$2" 2>&"$3" 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }
+_spawn() { _found=; set -m; (exec >&$2 2>&$3 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }

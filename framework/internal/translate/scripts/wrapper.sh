@@ -19,7 +19,11 @@ exec 9> >(set -m; {
 } <&0 &>/dev/null &)
 
 # Output goes through pipes, because opening /dev/stderr would erase a file. A full disk loses text, but ends no program.
-_relay() { trap '' TERM; until cat; do :; done; }
+# Many a stream stays empty, so cat starts only when its first byte has come. read gives nothing for a NUL.
+_relay() {
+	trap '' TERM; LC_ALL=C read -rn1 -d '' || exit
+	printf %s "$REPLY"; [ "$REPLY" ] || printf '\0'; until cat; do :; done
+}
 exec 6> >(_relay 2>/dev/null 5>&- 9>&-); _relays=$!
 exec 7> >(_relay >&2 2>/dev/null 5>&- 6>&- 9>&-); _relays+=" $!"
 # Otherwise bash would note in the log that a signal ended the command.

@@ -28,12 +28,18 @@ type Command struct {
 // arguments are the script, the mark, the signals to ignore and the profile.
 // Its first act is to say on descriptor 4 that it is out of the host's process group.
 // Redirections on the last exec would make bash 3.2 pass on a copy of the pipe.
+// Only a new bash treats signals as ignored from its start, or reads the profile. A
+// concealed script that needs neither, such as a Framework's check, runs in this one.
 const launcher = `echo >&4; exec 4>&-
 if [ "$2" = 0 ]; then echo "+$$" >&3; else ulimit -S -x "$2" || exit 126; fi
 [ -z "$3" ] || trap '' $3
 [ -z "$4" ] || export BASH_ENV="$4"
 exec 3>&- </dev/null
+[ "$3$4" ] || [ -z "$_script1" ] || { set --; ` + evalCarried + `; }
 exec "$0" -c "$1"`
+
+// evalCarried runs a script that conceal has put in variables.
+const evalCarried = `eval "unset _script1 _script2; $_script1$_script2"`
 
 // endsByExit matches a script whose last line is a plain exit.
 var endsByExit = regexp.MustCompile(`\nexit( \d+)?\n?$`)
@@ -49,7 +55,7 @@ func conceal(script string) (argument string, carriers []string) {
 	}
 	// One variable could not hold the longest script and its own name.
 	half := len(script) / 2
-	return `eval "unset _script1 _script2; $_script1$_script2"`, []string{"_script1=" + script[:half], "_script2=" + script[half:]}
+	return evalCarried, []string{"_script1=" + script[:half], "_script2=" + script[half:]}
 }
 
 // Child is a started command. Its owner calls Wait and then Release.
@@ -57,7 +63,7 @@ type Child struct {
 	family *Family
 	shell  *exec.Cmd
 	// holder leads the shell's process group, as Thermos's coordinator does, so
-	// that the shell may call setsid. It exits at once, and stays a zombie until
+	// that the shell may call setsid. It ends at once, and stays a zombie until
 	// Release so that no other process can be given the group's id.
 	holder *exec.Cmd
 	reaped bool // guarded by family.mu
@@ -131,6 +137,7 @@ func (f *Family) fork(c Command, word *os.File) (*Child, error) {
 		if err := child.holder.Start(); err != nil {
 			return nil, err
 		}
+		_ = child.holder.Process.Kill() // which spares it the loading of bash
 		shell.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: child.holder.Process.Pid}
 		// The group is in the host's session, so the shell must give up the host's terminal.
 		if terminal, err := os.OpenFile("/dev/tty", os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {

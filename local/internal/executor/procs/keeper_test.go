@@ -101,13 +101,18 @@ func TestACommandDoesNotHoldTheGuardsPipe(t *testing.T) {
 	inBothWays(t, func(t *testing.T, k *Keeper) {
 		family := k.NewFamily()
 		defer family.Kill()
-		child, err := family.Start(Command{Script: `for fd in {3..30}; do [ ! -p /dev/fd/$fd ] || exit $fd; done`, Stdout: os.Stdout, Stderr: os.Stderr})
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer child.Release()
-		if fd, err := child.Wait(); fd != 0 || err != nil {
-			t.Errorf("descriptor %d is a pipe: %v", fd, err)
+		const script = `for fd in {3..30}; do [ ! -p /dev/fd/$fd ] || exit $fd; done`
+		// The second runs in the launcher's own shell, whose arguments it must not see.
+		for _, command := range []Command{{Script: script}, {Script: script + "; [ $# = 0 ]\nexit", Check: true}} {
+			command.Stdout, command.Stderr = os.Stdout, os.Stderr
+			child, err := family.Start(command)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if code, err := child.Wait(); code != 0 || err != nil {
+				t.Errorf("%q ended with %d, %v", command.Script, code, err)
+			}
+			child.Release()
 		}
 	})
 }
