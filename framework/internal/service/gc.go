@@ -83,25 +83,24 @@ func (s *Service) removeRuns(ctx context.Context, options GCOptions) (removed []
 	if damage != nil && !store.IsDamage(damage) {
 		return nil, damage
 	}
+	var chosen []*store.Object
 	for _, latest := range page.Objects {
 		runs, err := s.config.Store.Runs(ctx, latest.Key())
 		if store.IsDamage(err) {
 			damage = errors.Join(damage, err)
 			continue
 		} else if err != nil {
-			return removed, err
+			return nil, err
 		}
-		for _, run := range options.choose(runs, a) {
-			if !options.DryRun {
-				err = s.config.Store.Remove(ctx, run.Head.UID, now())
-			}
-			if err != nil {
-				return removed, About(s, run.Head.Key, err)
-			}
-			removed = append(removed, run.Value)
-		}
+		chosen = append(chosen, options.choose(runs, a)...)
 	}
-	return removed, damage
+	if !options.DryRun {
+		chosen, err = s.config.Store.RemoveFinished(ctx, chosen, now())
+	}
+	for _, run := range chosen {
+		removed = append(removed, run.Value)
+	}
+	return removed, cmp.Or(err, damage)
 }
 
 // choose returns those of a name's runs that are to go, oldest first.

@@ -29,6 +29,42 @@ func (s *Store) Remove(ctx context.Context, uid string, now time.Time) error {
 	})
 }
 
+// removedAtOnce is about the most objects, children included, that one transaction of RemoveFinished removes.
+const removedAtOnce = 200
+
+// RemoveFinished is Remove for many finished runs, in a few transactions that each leave other writers waiting only briefly.
+// It spares a run that has been changed or continued since it was read, or is in use. It returns those that are gone, with an error too.
+func (s *Store) RemoveFinished(ctx context.Context, runs []*Object, now time.Time) (gone []*Object, _ error) {
+	for len(runs) > 0 {
+		var removed []*Object
+		err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) error {
+			for ; len(runs) > 0 && len(t.relistings) < removedAtOnce; runs = runs[1:] {
+				if t.removeUnchanged(&runs[0].Head, now) {
+					removed = append(removed, runs[0])
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return gone, err
+		}
+		gone = append(gone, removed...)
+	}
+	return gone, nil
+}
+
+func (t *tx) removeUnchanged(was *Head, now time.Time) (gone bool) {
+	h := t.find(Ref{UID: was.UID})
+	switch {
+	case h == nil || h.Removed:
+		return true
+	case !h.Finished || h.Generation != was.Generation || t.inUse(h):
+		return false
+	}
+	t.remove(h, now)
+	return true
+}
+
 // family returns an object and its descendants, but for those that have been removed.
 func (t *tx) family(h *Head) []Head {
 	members := []Head{*h}

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/store"
@@ -48,6 +49,23 @@ var removalCases = []testCase{
 		Equal(t, t.unfinished(), nil)
 		t.Session("a successor's", "default/a")
 		Equal(t, t.Load("uid-a").Record.Framework.Status.Controller, "")
+	}},
+	{"RemoveFinished spares a run that has changed since it was read", func(t *T) {
+		var runs []*store.Object
+		for _, name := range []string{"a", "b", "c", "d"} {
+			d := t.Drive(Framework(name))
+			if name != "b" {
+				d.Complete(Epoch)
+				d.Save()
+			}
+			t.OK(d.Session.Close())
+			runs = append(runs, t.Get("default/"+name))
+		}
+		runs[2].Head.Generation--
+		gone, err := t.Store.RemoveFinished(t.Context(), runs, Epoch)
+		t.OK(err)
+		Equal(t, slices.Equal(gone, []*store.Object{runs[0], runs[3]}), true)
+		Equal(t, t.keys(""), []string{"default/b", "default/c"})
 	}},
 	{"a TTL runs from completion", func(t *T) {
 		file := File("x", "x")
