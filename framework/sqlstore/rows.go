@@ -16,6 +16,7 @@ const (
 	scanSpan  = `SELECT data, revision, ordinal, idx, name, section FROM rows ` + inSpan + ` ORDER BY section, name, idx, ordinal`
 	scanNamed = `SELECT data, revision, ordinal, idx FROM rows
 		WHERE object = +? AND section = +? AND name = +? AND (idx, ordinal) >= (+?, +?) AND (idx, ordinal) <= (+?, +?) ORDER BY idx, ordinal`
+	scanOne     = `SELECT data, revision FROM rows WHERE object = +? AND section = +? AND name = +? AND idx = +? AND ordinal = +?`
 	scanChanged = `SELECT data, revision, ordinal, idx, name FROM rows INDEXED BY rows_by_revision
 		WHERE object = +? AND section = +? AND revision > +? AND revision <= +? AND revision != 0`
 )
@@ -28,6 +29,10 @@ func spanArgs(s rows.Span) args {
 // Scan reads only the columns in which the rows can differ, since each costs as much as finding the row.
 func (t *tx) Scan(span rows.Span, visit func(rows.Row)) {
 	first, last := span.First, span.Last
+	if first == last {
+		t.scan(scanOne, args{first.Object, int64(first.Section), first.Name, first.Index, first.Ordinal}, first, 2, 1, visit)
+		return
+	}
 	if first.Section != last.Section || first.Name != last.Name {
 		t.scan(scanSpan, spanArgs(span), first, 6, span.Limit, visit)
 		return

@@ -29,6 +29,8 @@ type Loop struct {
 	nudges  chan struct{}
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
+	// idle gives work to one of the workers that has none.
+	idle    chan func() (done func())
 	stop    chan struct{}
 	stopped chan struct{}
 	// closing is set as the first Close begins, and closed is closed as it ends.
@@ -41,21 +43,39 @@ func StartLoop(config Config, pace *idle.Pace) *Loop {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &Loop{
 		pace: pace, calls: make(chan func()), nudges: make(chan struct{}, 1), cancel: cancel,
-		stop: make(chan struct{}), stopped: make(chan struct{}), closed: make(chan struct{}),
+		idle: make(chan func() func()), stop: make(chan struct{}), stopped: make(chan struct{}), closed: make(chan struct{}),
 	}
 	// Without the monotonic reading, a time compares the same before and after it has been stored.
 	config.Now = func() time.Time { return time.Now().Round(0).UTC() }
-	config.Spawn = func(work func() func()) {
-		l.workers.Go(func() {
-			select {
-			case l.calls <- work():
-			case <-l.stopped:
-			}
-		})
-	}
+	config.Spawn = l.spawn
 	l.engine = New(ctx, config)
 	go l.run()
 	return l
+}
+
+// spawn prefers a goroutine that has done other work, since a store call would have to grow a new one's stack several times.
+func (l *Loop) spawn(work func() (done func())) {
+	select {
+	case l.idle <- work:
+	default:
+		l.workers.Go(func() { l.work(work) })
+	}
+}
+
+// work does some work, and then whatever else it is given until the Loop stops.
+func (l *Loop) work(next func() (done func())) {
+	for {
+		select {
+		case l.calls <- next():
+		case <-l.stopped:
+			return
+		}
+		select {
+		case next = <-l.idle:
+		case <-l.stopped:
+			return
+		}
+	}
 }
 
 func (l *Loop) run() {

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/policy"
+	"github.com/substorm-dev/substorm/framework/spec"
 )
 
 const (
@@ -62,6 +64,10 @@ func (d *driver) peek(now time.Time) {
 	}
 	before := p.starters
 	p.last, p.starters = now, nil
+	hasPending := func(role spec.TaskRoleStatus) bool { return role.Counts.Pending > 0 }
+	if !slices.ContainsFunc(d.record.Framework.Status.AttemptStatus.TaskRoleStatuses, hasPending) {
+		return
+	}
 	var slow []policy.Starter
 	for _, t := range policy.Starters(d.record, &d.index, peekedTasks) {
 		if _, seen := before[t.TaskID]; seen {

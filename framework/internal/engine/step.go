@@ -92,6 +92,8 @@ func (d *driver) finishStep(s *step) {
 		admitter.Stored(d.record, s.news, d.freshness.IsUpToDate())
 	}
 
+	d.shedIndex()
+
 	// 4. Act.
 	switch {
 	case d.record.Framework.Status.State == spec.StateCompleted:
@@ -107,6 +109,18 @@ func (d *driver) finishStep(s *step) {
 	}
 	if !d.overdue { // otherwise the turn may have come during the save, and is for the next step
 		d.endTurn()
+	}
+}
+
+// shedIndex saves a kilobyte for each of very many small Frameworks. The next step makes the index again.
+func (d *driver) shedIndex() {
+	const manyDrivers, fewTasks = 2000, 8
+	tasks := 0
+	for _, role := range d.record.Framework.Status.AttemptStatus.TaskRoleStatuses {
+		tasks += role.Counts.Total()
+	}
+	if len(d.engine.drivers) > manyDrivers && tasks <= fewTasks {
+		d.index = policy.Index{}
 	}
 }
 

@@ -42,8 +42,13 @@ type app struct {
 	state *state
 }
 
+// heapFloor is the size of a block that is never touched, and so takes no memory. The collector counts it, and
+// so runs after this much new garbage at the least. With a small heap it would otherwise take a fifth of the time.
+const heapFloor = 16 << 20
+
 // Main runs a command and returns its exit status.
 func Main(args []string) int {
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	root := a.rootCommand()
 	root.SetArgs(args)
