@@ -16,6 +16,7 @@ import (
 type API interface {
 	Submit(ctx context.Context, object Object) (Object, error)
 	Create(ctx context.Context, object Object) (Object, error)
+	SubmitAll(ctx context.Context, objects []Object, options SubmitOptions) ([]Object, error)
 	Retry(ctx context.Context, name string, mended Object, options RetryOptions) (*RetryPlan, error)
 	Check(ctx context.Context, object Object) error
 	Diff(ctx context.Context, object Object) ([]Difference, error)

@@ -12,6 +12,8 @@ type (
 	//	Added, Removed, Replaced, Outdated  the tasks concerned
 	//	Queue, Quota                        whether there is room
 	Plan = service.Plan
+	// SubmitOptions say whether each submission of a SubmitAll is a Create.
+	SubmitOptions = service.SubmitOptions
 	// PlanOptions say whether it is a Create that is planned.
 	PlanOptions = service.PlanOptions
 	// PlanAction is what a submission does as a whole. Later versions may add others.

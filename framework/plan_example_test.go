@@ -68,6 +68,28 @@ func ExampleController_StopWithReason() {
 	// default/web failed with code -210 (StopFrameworkRequested): the Framework was stopped: the branch was deleted
 }
 
+func ExampleService_SubmitAll() {
+	controller, err := framework.New(framework.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var sites []framework.Object
+	for _, name := range []string{"east", "west", "no name"} {
+		f := website(1)
+		f.Metadata.Name = name
+		sites = append(sites, f)
+	}
+	stored, err := controller.Service().SubmitAll(context.Background(), sites, framework.SubmitOptions{})
+	for _, o := range stored {
+		fmt.Println(o.Key(), "submitted")
+	}
+	fmt.Println(framework.ErrorCodeOf(err))
+	// Output:
+	// default/east submitted
+	// default/west submitted
+	// Invalid
+}
+
 func ExampleController_Plan() {
 	controller, err := framework.New(framework.Config{})
 	if err != nil {

@@ -10,7 +10,8 @@ import (
 // Service has the verbs that work on every kind of [Object]. A Controller's methods of the same
 // names are these, for Frameworks alone.
 //
-//	Submit, Create, Start, Run, Adopt, Serve      submit and drive
+//	Submit, SubmitAll, Create                     submit
+//	Start, Run, Adopt, Serve                      submit and drive
 //	Retry                                         run again what has failed
 //	Check, Diff, Plan                             try a submission
 //	Get, Summary, Runs, List, Wait, Track, Watch  read and follow

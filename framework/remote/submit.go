@@ -29,6 +29,22 @@ func (c *Client) Create(ctx context.Context, object spec.Object) (spec.Object, e
 	return c.submit(ctx, object, wire.SubmitInput{Create: true})
 }
 
+// SubmitAll submits some objects in order, with one request for many Frameworks that have no files.
+// It stops at the first that fails, and returns those before it with the error.
+func (c *Client) SubmitAll(ctx context.Context, objects []spec.Object, options framework.SubmitOptions) ([]spec.Object, error) {
+	together := func(batch []spec.Object) ([]spec.Object, error) {
+		in := wire.BatchInput{SubmitOptions: options, KeptRuns: c.keptRuns}
+		for _, object := range batch {
+			in.Body = append(in.Body, wire.Submitted{Value: object})
+		}
+		stored, err := call(ctx, c, wire.SubmitAll, "", in)
+		return wire.Values(stored), err
+	}
+	return service.InBatches(objects, together, func(object spec.Object) (spec.Object, error) {
+		return c.submit(ctx, object, wire.SubmitInput{Create: options.Create})
+	})
+}
+
 // Start is Submit as the Service's Start makes it: the spec that was submitted last leaves a later Scale, Suspend or Stop in force.
 func (c *Client) Start(ctx context.Context, object spec.Object) (spec.Object, error) {
 	return c.submit(ctx, object, wire.SubmitInput{TakeUp: true})

@@ -73,6 +73,24 @@ func TestEveryKindRunsAndIsReadBackWhole(t *testing.T) {
 	})
 }
 
+func TestSubmitAllKeepsItsOrderAndStopsAtTheFirstRefusal(t *testing.T) {
+	conform(t, func(ctx context.Context, w *world, api framework.API, _ way) {
+		w.On("worker").Forever()
+		unnamed := workers("", 1)
+		unnamed.Metadata.GenerateName = "made-"
+		stored := must(api.SubmitAll(ctx, []spec.Object{workers("a", 1), unnamed, yearly("b"), workers("c", 1), workers("a", 2)}, framework.SubmitOptions{}))
+		made := stored[1].Meta().Name
+		w.equal(namesOf(stored), []string{"a", made, "b", "c", "a"})
+		w.equal(stored[4].Meta().Generation, int64(2))
+
+		stored, err := api.SubmitAll(ctx, []spec.Object{workers("d", 1), workers("c", 1), workers("e", 1)}, framework.SubmitOptions{Create: true})
+		w.fails(err, framework.ErrExists, framework.ErrorExists)
+		w.equal(namesOf(stored), []string{"d"})
+		w.Pass(moment)
+		w.equal(namesOf(must(api.List(ctx, framework.ListOptions{})).Objects), []string{"a", "b", "c", "d", made})
+	})
+}
+
 func TestAFailureComesWithItsObjectAndItsType(t *testing.T) {
 	conform(t, func(ctx context.Context, w *world, api framework.API, _ way) {
 		w.On("worker").Exit(7)

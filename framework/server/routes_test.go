@@ -38,6 +38,7 @@ var (
 
 	samples = map[string]sample{
 		"submit": resubmitted, "check": resubmitted, "diff": resubmitted, "plan": resubmitted, "submitManifest": resubmitted,
+		"submitAll":    {body: "[" + resubmitted.body + "]"},
 		"missingFiles": {body: `["` + uploaded.SHA256 + `"]`}, "putFile": {name: uploaded.SHA256, body: "text"},
 		"info": {}, "list": {}, "watch": {}, "queues": {}, "gc": {query: "latest=true&dryRun=true"},
 		"get": done, "summary": done, "getNotable": done, "runs": done, "history": done, "processes": done, "metrics": done, "logs": done, "events": done,

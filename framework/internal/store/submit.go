@@ -55,22 +55,45 @@ type Outcome struct {
 
 // SubmitOnce is Submit that does nothing if the request has been made before. A nil request is always new.
 func (s *Store) SubmitOnce(ctx context.Context, key string, request *RequestKey, decide func(latest *Object) (*Submission, error)) (Outcome, error) {
-	var outcome Outcome
-	err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) error {
-		first, err := t.firstRun(request)
-		if err != nil || first != nil {
-			outcome = Outcome{Run: first, Repeated: true}
-			return err
-		}
-		if outcome.Run, err = t.submitOver(key, decide); err == nil && request != nil {
-			t.remember(request, &outcome.Run.Head)
+	outcomes, err := s.SubmitAll(ctx, Order{key, request, decide})
+	if err != nil {
+		return Outcome{}, err
+	}
+	return outcomes[0], nil
+}
+
+// Order has the arguments of one SubmitOnce.
+type Order struct {
+	Key     string
+	Request *RequestKey
+	Decide  func(latest *Object) (*Submission, error)
+}
+
+// SubmitAll carries out some Orders in turn, in one transaction.
+func (s *Store) SubmitAll(ctx context.Context, orders ...Order) ([]Outcome, error) {
+	outcomes := make([]Outcome, len(orders))
+	err := s.write(ctx, rows.SurvivesPowerLoss, func(t *tx) (err error) {
+		for i := 0; i < len(orders) && err == nil; i++ {
+			outcomes[i], err = t.submitOnce(orders[i])
 		}
 		return err
 	})
 	if err != nil {
-		return Outcome{}, err
+		return nil, err
 	}
-	return outcome, nil
+	return outcomes, nil
+}
+
+func (t *tx) submitOnce(order Order) (Outcome, error) {
+	first, err := t.firstRun(order.Request)
+	if err != nil || first != nil {
+		return Outcome{Run: first, Repeated: true}, err
+	}
+	run, err := t.submitOver(order.Key, order.Decide)
+	if err == nil && order.Request != nil {
+		t.remember(order.Request, &run.Head)
+	}
+	return Outcome{Run: run}, err
 }
 
 func (t *tx) submitOver(key string, decide func(latest *Object) (*Submission, error)) (*Object, error) {

@@ -47,6 +47,13 @@ type SubmitInput struct {
 	Body     Submitted
 }
 
+// BatchInput is some Frameworks to submit together.
+type BatchInput struct {
+	service.SubmitOptions
+	KeptRuns int `doc:"How many runs of each name are kept from now on, the latest included."`
+	Body     []Submitted
+}
+
 // PlanInput is an object to plan.
 type PlanInput struct {
 	service.PlanOptions

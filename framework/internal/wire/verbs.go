@@ -27,7 +27,8 @@ var (
 			}
 			return r.Submit(ctx, in, r.Key)
 		}))
-	Manifest = keyed(call("submitManifest", "POST /manifests", MaySubmit, "Submit or plan all that a manifest runs",
+	SubmitAll = keyed(call("submitAll", "POST /batches", MaySubmit, "Submit up to 100 Frameworks that have no files, all or none", submitBatch))
+	Manifest  = keyed(call("submitManifest", "POST /manifests", MaySubmit, "Submit or plan all that a manifest runs",
 		func(ctx context.Context, r *Request, in ManifestInput) (ManifestResult, error) {
 			return r.Manifest(ctx, r, in)
 		}))
@@ -96,6 +97,27 @@ func (r *Request) Submit(ctx context.Context, in SubmitInput, key string) (store
 	meta := stored.Value.Meta()
 	r.LogChange(ctx, meta.Key(), nil, "run", meta.Run, "generation", meta.Generation)
 	return stored, nil
+}
+
+func submitBatch(ctx context.Context, r *Request, in BatchInput) ([]Object, error) {
+	var batch []spec.Object
+	for i, given := range in.Body {
+		if given.Value == nil {
+			return nil, invalid(errors.New("its body must be a list of objects, as JSON"))
+		}
+		if meta := given.Value.Meta(); meta.RequestKey == "" && r.Key != "" {
+			meta.RequestKey = fmt.Sprint(r.Key, "/", i+1)
+		}
+		batch = append(batch, given.Value)
+	}
+	stored, err := service.SubmitBatch(service.WithKeptRuns(ctx, in.KeptRuns), r.Service, batch, in.SubmitOptions)
+	if err != nil {
+		r.LogChange(ctx, "", err)
+	}
+	for _, o := range stored {
+		r.LogChange(ctx, o.Key(), nil, "run", o.Meta().Run, "generation", o.Meta().Generation)
+	}
+	return objectsOf(stored), err
 }
 
 // The verbs that read.

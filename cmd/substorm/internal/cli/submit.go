@@ -48,7 +48,9 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 	}
 	// A document that would be refused for what has its name keeps the whole file from being recorded.
 	before, repeats := make([]spec.Object, len(documents)), make([]bool, len(documents))
+	var objects []spec.Object
 	for i, d := range documents {
+		objects = append(objects, d.Object())
 		if d.Object().Meta().Name != "" { // A generated name is free.
 			if before[i], err = st.service.Summary(ctx, d.Key()); unlessGone(err) != nil {
 				return err
@@ -58,15 +60,11 @@ func (a *app) submit(ctx context.Context, c cluster, documents []manifest.Docume
 			return d.Locate(err)
 		}
 	}
-	submit := st.service.Submit
-	if create {
-		submit = st.service.Create
-	}
 	a.showRemarks(documents)
 	a.remember(st.dir, c)
-	submitted := make([]spec.Object, len(documents))
+	submitted, err := st.service.SubmitAll(ctx, objects, framework.SubmitOptions{Create: create})
 	for i, d := range documents {
-		if submitted[i], err = submit(ctx, d.Object()); err != nil {
+		if i == len(submitted) {
 			return d.Locate(err)
 		}
 		if m := submitted[i].Meta(); repeats[i] {
@@ -187,19 +185,28 @@ func (st *state) await(ctx context.Context, o spec.Object, patience time.Duratio
 // showRecorded ends a command that has recorded requests: it warns if no controller is there to carry them out.
 func (a *app) showRecorded(ctx context.Context, st *state, recorded ...spec.Object) error {
 	var undriven []spec.Object
-	served := map[string]bool{} // the clusters whose serve has been seen to take up new work
+	served := map[string]bool{} // says of each cluster that has been watched whether a serve took up its work
 	for _, w := range recorded {
-		patience, cluster := a.takeUpTime(), w.Meta().Cluster
-		if len(undriven) > 0 {
-			patience = 0
-		}
-		if !served[cluster] {
+		cluster := w.Meta().Cluster
+		isServed, isKnown := served[cluster]
+		switch {
+		case !isUndriven(w) || isServed:
+		case isKnown:
+			undriven = append(undriven, w)
+		default:
+			patience := a.takeUpTime()
+			if len(undriven) > 0 {
+				patience = 0
+			}
 			now, err := st.await(ctx, w, patience, func(w spec.Object) bool { return !isUndriven(w) })
 			if err != nil {
 				return err
 			}
-			if served[cluster] = isUndriven(w) && now.Overview().Controller != ""; isUndriven(now) {
+			if isUndriven(now) {
 				undriven = append(undriven, now)
+			}
+			if !now.Finished() {
+				served[cluster] = !isUndriven(now)
 			}
 		}
 		if err := a.showObject(ctx, st, w); err != nil {
