@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -78,6 +79,19 @@ func TestAReplicaThatIsCutOffStepsDownAndAnotherGoesOn(t *testing.T) {
 		}
 		w.must(first.Close())
 		w.wantText(first.log.String(), "the lease has run out")
+	})
+}
+
+func TestAStandbyLogsOnceThatItWaits(t *testing.T) {
+	simulate(t, func(w *world) {
+		db := w.useSharedStore()
+		w.replica(db)
+		standby := w.replica(db)
+		w.backOff()
+		w.must(standby.Close())
+		if log := standby.log.String(); strings.Count(log, "waiting to take over") != 1 {
+			t.Errorf("it has logged\n%s", log)
+		}
 	})
 }
 

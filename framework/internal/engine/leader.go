@@ -12,6 +12,8 @@ import (
 type leaderState struct {
 	// serving is set while every Framework of the cluster is to be driven, and leading while this Engine is the one to do it.
 	serving, leading bool
+	// refused is set while another controller has the claim on the cluster, so that the wait is logged once.
+	refused bool
 	// claimed is set while the Session may have the claim on the cluster. resigned, if set, is closed once it has not,
 	// or a release has failed. Each sync then tries that again.
 	claimed  bool
@@ -112,9 +114,10 @@ func (e *Engine) tendClusterClaim(call *leadershipCall) {
 func (e *Engine) finishLeadership(sync *syncCall) {
 	l, call := &e.leader, &sync.leadership
 	isRefused := call.action == takeClaim && errors.Is(call.err, store.ErrClaimed)
-	if isRefused && l.serving && !e.Stats.Read().Standby {
+	if isRefused && l.serving && !l.refused {
 		e.Logger.InfoContext(e.ctx, "waiting to take over", "reason", call.err)
 	}
+	l.refused = isRefused
 	if !errors.Is(call.err, store.ErrClaimed) {
 		e.noteStoreError(call.err)
 	}
