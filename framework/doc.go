@@ -13,6 +13,34 @@
 // and the next one carries on, and other processes can submit, read and stop
 // Frameworks through the same store.
 //
+// # Packages
+//
+// The manual's docs/library.md is the guide to building a service. These packages, under framework unless they
+// say otherwise, go with this one:
+//
+//	spec                          the types of specs and statuses, their defaults, and the completion codes
+//	manifest                      reads spec files, and Kubernetes's manifests
+//	sqlstore, pgstore             keep the state in SQLite or in PostgreSQL
+//	training                      makes Frameworks of Kubeflow's training jobs
+//	experiment, pipeline          run many Frameworks, to tune parameters or as stages
+//	schedule                      runs work at set times
+//	queue                         shares a cluster among teams
+//	explain, report               say why work waits or has failed, as data or as a page
+//	server, dashboard, remote     the HTTP API, its pages and its client
+//	telemetry                     Prometheus's metrics, and health checks
+//	frameworktest                 tests your program on fake time
+//	doctor                        tries a cluster
+//	takeup, strays                go on with an interrupted batch; stop jobs whose state is lost
+//	realis, thermos, local        at the top: the Aurora client, its executor's documents, the embedded scheduler
+//
+// # Aliases
+//
+// Most types here are aliases, so that one import is enough. For each field and method,
+// ask go doc about the type that the alias names:
+//
+//	go doc github.com/substorm-dev/substorm/framework/spec Task
+//	go doc github.com/substorm-dev/substorm/framework/internal/service LogQuery
+//
 // # Names
 //
 // Methods name a Framework as "name" in the default namespace, or as
@@ -22,6 +50,18 @@
 // What was submitted is stored apart from what Stop, Suspend, Resume, Scale and Rollback have asked since, and
 // Get shows the two together. Each change raises Metadata.Generation. So if you read a Framework, edit it and
 // submit it, and it has changed or finished in between, you get [ErrConflict] and undo nothing.
+//
+// The Service's Watch reports each run apart, so tell objects by their UID. It says nothing of one whose labels
+// no longer meet its selector.
+//
+// # Contexts
+//
+// Cancelling a context never kills a task, except that of [Controller.Run].
+//
+// Requests and log records carry the values of a context, though work in the background outlives it. A read,
+// such as Logs, carries its own. The launches, kills and job reads of what was given to Run, Start or Adopt
+// carry that call's, also for its children. Those of what was only submitted carry Serve's, and so does all
+// that Frameworks share: the polls of an Aurora role, the queues and the removal of fences.
 //
 // # Request keys
 //
@@ -59,41 +99,4 @@
 // once 16 calls in a row have run out of time for their Framework. So they are while it has 16 calls left
 // running that ignore their context, or the Controller has 1,000. Stats.ClassifyErrors counts the failures that
 // got no answer.
-//
-// # Packages
-//
-// The manual's docs/library.md is the guide to building a service. These packages, under framework unless they
-// say otherwise, go with this one:
-//
-//	spec                          the types of specs and statuses, their defaults, and the completion codes
-//	manifest                      reads spec files, and Kubernetes's manifests
-//	sqlstore, pgstore             keep the state in SQLite or in PostgreSQL
-//	training                      makes Frameworks of Kubeflow's training jobs
-//	experiment, pipeline          run many Frameworks, to tune parameters or as stages
-//	schedule                      runs work at set times
-//	queue                         shares a cluster among teams
-//	explain, report               say why work waits or has failed, as data or as a page
-//	server, dashboard, remote     the HTTP API, its pages and its client
-//	telemetry                     Prometheus's metrics, and health checks
-//	frameworktest                 tests your program on fake time
-//	doctor                        tries a cluster
-//	takeup, strays                go on with an interrupted batch; stop jobs whose state is lost
-//	realis, thermos, local        at the top: the Aurora client, its executor's documents, the embedded scheduler
-//
-// # Aliases
-//
-// Most types here are aliases, so that one import is enough. For each field and method,
-// ask go doc about the type that the alias names:
-//
-//	go doc github.com/substorm-dev/substorm/framework/spec Task
-//	go doc github.com/substorm-dev/substorm/framework/internal/service LogQuery
-//
-// # Contexts
-//
-// Cancelling a context never kills a task, except that of [Controller.Run].
-//
-// Requests and log records carry the values of a context, though work in the background outlives it. A read,
-// such as Logs, carries its own. The launches, kills and job reads of what was given to Run, Start or Adopt
-// carry that call's, also for its children. Those of what was only submitted carry Serve's, and so does all
-// that Frameworks share: the polls of an Aurora role, the queues and the removal of fences.
 package framework

@@ -25,7 +25,7 @@
 //
 // # What is sent again
 //
-// A request that provably was not applied is retried for Config.RetryFor: after no connection, a redirect, HTTP
+// A request that provably was not applied is retried for Config.RetryFor: after no connection, HTTP 307, 308 or
 // 429, Aurora's own 503 page, or ERROR_TRANSIENT. A failover is about 15 s of those. A refused certificate, or
 // a status such as 400 or 404, is an [ErrUnavailable] at once.
 //

@@ -70,7 +70,8 @@
 //   - A leader whose lease has run out steps down within a poll interval, and a sound standby leads within 15
 //     s.
 //   - Every Framework ends, every fence is removed, and an idle controller makes no query.
-//   - Every kind of fault, and every listed path through the code, occurs at least once.
+//   - Every kind of fault, and every listed path through the code, occurs at least once. Only a run of over
+//     1,000 seeds checks that.
 //
 // To show that the checks can fail, faults are planted in two ways. Some are wrappers of the controller's
 // store, client, limits or queues, and run with every go test. The others are the mutants, which are edits to

@@ -97,6 +97,7 @@ const overview = `These commands operate plain Aurora jobs, as Aurora's Python c
 KEY is role/environment/name, and INSTANCES is like 0-3,7. SCOPE is a role, role/environment,
 a key or a key with instances, and its parts may have * and ?. FILE is australis's job or update
 file, or what 'aurora job inspect --write-json' writes; - is standard input.
+ID is an update's. Without it, a command takes the job's active update, or else its latest.
 
 Exit status: 0 success; 1 the job or update failed; 2 bad usage, or the scheduler refused;
 3 no verdict: the cluster is unreachable, an outcome is unknown or --timeout has passed; 130 interrupted.`

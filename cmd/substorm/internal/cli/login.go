@@ -88,7 +88,11 @@ SUBSTORM_TOKEN, or else the first line of standard input, which a terminal asks 
 --server-ca and --server-cleartext are kept too.
 
 Commands on work then go through that server, unless they are given another --server, --server none,
---state-dir or --cluster. A token goes only to the URL that it was kept for.`,
+--state-dir, --store or --cluster, or the variable of one. A token goes only to the URL that it was kept for.
+
+Through a server, --role defaults to the token's user, and flags about the cluster or the controller
+are refused. validate and render ask the server for its defaults, and gc removes no folders.
+aurora, doctor, token, backup, copy-state, serve and local never use a server.`,
 		Example: "  substorm login https://substorm.example.com\n  substorm login https://substorm.example.com < token.txt",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			saved, err := a.loginsFor(cmd, args)
@@ -115,7 +119,7 @@ Commands on work then go through that server, unless they are given another --se
 				return err
 			}
 			if a.shared.choosesLocal() && os.Getenv("SUBSTORM_SERVER") == "" {
-				a.warnf("while SUBSTORM_STATE_DIR or SUBSTORM_CLUSTER is set, commands go through this server only with --server")
+				a.warnf("while SUBSTORM_STATE_DIR, SUBSTORM_STORE or SUBSTORM_CLUSTER is set, commands go through this server only with --server")
 			}
 			if a.shared.json() {
 				return printJSON(a.stdout, loggedIn{flags.key(), info.User})
