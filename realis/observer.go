@@ -1,6 +1,7 @@
 package realis
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -132,11 +133,13 @@ func (s Sandbox) ReadFile(ctx context.Context, path string, offset int64, limit 
 		return Chunk{}, err
 	}
 	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, length))
-	if err != nil {
+	// The length that the reply claims is trusted only so far.
+	var data bytes.Buffer
+	data.Grow(int(min(file.length, length, 2*defaultChunk)) + bytes.MinRead)
+	if _, err := data.ReadFrom(io.LimitReader(file, length)); err != nil {
 		return Chunk{}, err
 	}
-	return Chunk{data, file.offset}, nil
+	return Chunk{data.Bytes(), file.offset}, nil
 }
 
 // open starts reading a file at an offset. A length of 0 means to its end. It

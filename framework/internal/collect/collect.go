@@ -23,7 +23,7 @@ type Config struct {
 	Store   *store.Store
 	Session *store.Session
 	// Subscribe tells of the changes to a Framework.
-	Subscribe func(uids ...string) (news <-chan struct{}, unsubscribe func())
+	Subscribe func(subjects ...string) (news <-chan struct{}, unsubscribe func())
 
 	PollInterval time.Duration
 	Pace         *idle.Pace

@@ -48,7 +48,7 @@ func (f *following) run(ctx context.Context, stored []store.Reading) error {
 	defer readers.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	news, unsubscribe := f.Subscribe(f.uid)
+	news, unsubscribe := f.Subscribe(store.Itself(f.uid))
 	defer unsubscribe()
 
 	for _, r := range stored {

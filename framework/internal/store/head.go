@@ -117,7 +117,7 @@ func (t *tx) touch(h *Head) {
 // feed moves a head to the end of the feed, for the caller to store.
 func (t *tx) feed(h *Head) {
 	h.FeedRevision = t.newRevision()
-	t.subjects = appendSubjects(t.subjects, h)
+	t.subjects = appendSubjects(t.subjects, h, h.FeedRevision-1)
 }
 
 // Expiry returns when a time to live ends. That is never, the zero time, if there is none or it is longer than a Duration's 292 years.

@@ -11,6 +11,9 @@ import (
 // AnyObject is the subject that has news of every change to an object.
 const AnyObject = "*"
 
+// Itself returns the subject that has news of an object, but not of its metrics, its arrivals or its children.
+func Itself(uid string) string { return uid + " itself" }
+
 // news wakes those in this process who wait for a change.
 type news struct {
 	mu        sync.Mutex
@@ -18,8 +21,11 @@ type news struct {
 	posts     atomic.Int64
 }
 
-// appendSubjects adds the subjects that a change to an object concerns.
-func appendSubjects(to []string, h *Head) []string {
+// appendSubjects adds the subjects that are concerned by what has happened to an object after a revision.
+func appendSubjects(to []string, h *Head, after int64) []string {
+	if h.Revision > after {
+		to = append(to, Itself(h.UID))
+	}
 	if _, owner, isChild := strings.Cut(h.Owner, "@"); isChild {
 		to = append(to, owner)
 	}
@@ -27,7 +33,7 @@ func appendSubjects(to []string, h *Head) []string {
 }
 
 // Subscribe returns a channel that receives after any of some subjects has news. A subject is a UID, which has news
-// of that object and its children; a name that is claimed or released; Revocations; or AnyObject.
+// of that object and its children; [Itself]; a name that is claimed or released; Revocations; or AnyObject.
 //
 // What is written through this Store is news at once. What other processes write is news when Relay passes it on.
 func (s *Store) Subscribe(subjects ...string) (news <-chan struct{}, unsubscribe func()) {
@@ -58,7 +64,7 @@ func (s *Store) Relay(ctx context.Context, revision int64) int64 {
 	feed, err := s.FeedSince(ctx, revision)
 	if err == nil {
 		for i := range feed.Heads {
-			s.news.post(appendSubjects(nil, &feed.Heads[i])...)
+			s.news.post(appendSubjects(nil, &feed.Heads[i], revision)...)
 		}
 		if feed.Revision != revision && s.revokedSince(ctx, revision) {
 			s.news.post(Revocations)

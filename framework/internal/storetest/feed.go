@@ -122,6 +122,20 @@ var feedCases = []testCase{
 		Equal(t, heard(), []string{"default/a-1"})
 		Equal(t, len(unheard), 0)
 	}},
+	{"metrics are no news of an object itself, here or through Relay", func(t *T) {
+		t.OK(t.Put(Measured("a")))
+		other, itself := store.New(t.Store.DB()), store.Itself("uid-a")
+		revision := other.Relay(t.Context(), -1)
+		here, there := t.listen(t.Store, "uid-a", itself), t.listen(other, "uid-a", itself)
+		hears := func(subjects ...string) {
+			revision = other.Relay(t.Context(), revision)
+			Equal(t, [][]string{here(), there()}, [][]string{subjects, subjects})
+		}
+		t.OK(t.Measure("uid-a", "task", 1, Points(1, 2)))
+		hears("uid-a")
+		t.OK(t.Store.Remove(t.Context(), "uid-a", Epoch))
+		hears("uid-a", itself)
+	}},
 	{"Relay passes on what others have written, and wakes all when it cannot tell", func(t *T) {
 		other := store.New(t.Store.DB())
 		heard := t.listen(other, "uid-a", "uid-b")

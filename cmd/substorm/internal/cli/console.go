@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/substorm-dev/substorm/framework"
+	"github.com/substorm-dev/substorm/realis"
 )
 
 // tone is the look of a piece of text on a terminal.
@@ -47,11 +48,21 @@ type console struct {
 	live, colour bool
 
 	buffer bytes.Buffer
-	// unfinished is the stream whose last piece had no newline, if that piece was the last thing written.
-	unfinished *framework.LogLine
+	// stream is that of the latest output. unfinished is set if that had no newline, and was the last thing written.
+	stream     logStream
+	unfinished bool
+	// label is the latest one, and prefix is how it is written.
+	label, prefix string
 	// shown is the progress now on the screen.
 	shown []string
 	err   error
+}
+
+// logStream names one stream of one process of one attempt.
+type logStream struct {
+	origin  framework.LogOrigin
+	process string
+	stream  realis.Stream
 }
 
 func newConsole(out io.Writer) *console {
@@ -72,8 +83,8 @@ func (c *console) paint(t tone, text string) string {
 }
 
 func (c *console) endLine() {
-	if c.unfinished != nil {
-		c.unfinished = nil
+	if c.unfinished {
+		c.unfinished = false
 		c.buffer.WriteByte('\n')
 	}
 }
@@ -85,21 +96,31 @@ func (c *console) note(t tone, text string) {
 
 // output writes a line of a task's, after a label unless that is empty. A pipe gets the bytes as they are.
 func (c *console) output(label string, line framework.LogLine) {
-	u := c.unfinished
-	if u == nil || u.LogOrigin != line.LogOrigin || u.Process != line.Process || u.Stream != line.Stream {
+	stream := logStream{line.LogOrigin, line.Process, line.Stream}
+	if !c.unfinished || c.stream != stream {
 		c.endLine()
-		if label != "" {
-			c.buffer.WriteString(c.paint(active, cleanLine(label)+" |") + " ")
-		}
+		c.buffer.WriteString(c.prefixOf(label))
 	}
 	if c.terminal >= 0 {
 		line.Text, line.Partial = cleanOutput(line.Text), false
 	}
 	c.buffer.WriteString(line.Text)
-	if c.unfinished = &line; !line.Partial {
+	c.stream, c.unfinished = stream, true
+	if !line.Partial {
 		c.endLine()
 	}
 	c.spill()
+}
+
+// prefixOf paints a label once for all the lines that follow each other under it.
+func (c *console) prefixOf(label string) string {
+	if label == "" {
+		return ""
+	}
+	if label != c.label {
+		c.label, c.prefix = label, c.paint(active, cleanLine(label)+" |")+" "
+	}
+	return c.prefix
 }
 
 // Write takes whole lines that are safe as they are.

@@ -177,6 +177,9 @@ func (a *app) sandboxesOf(ctx context.Context, st *state, o spec.Object, trial s
 		if err := r.greet(ctx); err != nil && isLoopback(c.name) {
 			return nil, nil, err
 		}
+		if r.local { // it is its own observer, and the names of its simulated agents lead nowhere
+			r.config.ObserverURL = r.leader
+		}
 	}
 	err = a.connectRemote(st, r)
 	return st.service, f, err
@@ -188,6 +191,8 @@ const maxLogWarnings = 5
 func (a *app) printLogs(ctx context.Context, c framework.API, f *framework.Framework, q framework.LogQuery, raw, allCursors bool) error {
 	out := &sharedConsole{console: newConsole(a.stdout), json: jsonLines{allCursors: allCursors}}
 	var verdict error
+	var label string
+	var labelled framework.LogLine // the line for which label was made
 	lines, unreadable := 0, 0
 	for line, err := range c.Logs(ctx, framework.Ref(f), q) {
 		if err != nil && !isA[*framework.LogError](err) {
@@ -201,15 +206,14 @@ func (a *app) printLogs(ctx context.Context, c framework.API, f *framework.Frame
 			continue
 		}
 		lines++
+		if !raw && (label == "" || line.LogOrigin != labelled.LogOrigin || line.Process != labelled.Process) {
+			label, labelled = outputLabel(f, line, q.AllAttempts || q.Follow || q.After != ""), line
+		}
 		err = out.use(func(c *console) error {
-			switch {
-			case a.shared.json():
+			if a.shared.json() {
 				return out.json.print(c, line)
-			case raw:
-				c.output("", line)
-			default:
-				c.output(outputLabel(f, line, q.AllAttempts || q.Follow || q.After != ""), line)
 			}
+			c.output(label, line)
 			return c.err
 		})
 		if err != nil {

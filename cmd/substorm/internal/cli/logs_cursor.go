@@ -41,7 +41,7 @@ func (j *jsonLines) print(c *console, line framework.LogLine) error {
 	}
 	const otherFields = 100
 	if j.owed += otherFields + len(line.Text); !j.allCursors && len(line.Cursor) > max(shortCursor, j.owed) {
-		j.held = &line
+		j.held = new(line)
 		return c.err
 	}
 	j.owed = 0

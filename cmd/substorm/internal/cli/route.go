@@ -26,6 +26,8 @@ type route struct {
 	config realis.Config
 	// local is set once the cluster has turned out to be a 'substorm local'.
 	local bool
+	// leader is the URL of the scheduler that answered the greeting.
+	leader string
 	// withoutCron lists the Aurora roles in which the greeting was denied cron calls.
 	withoutCron []string
 }
@@ -93,6 +95,7 @@ func (r *route) greet(ctx context.Context, identities ...framework.Aurora) error
 				client.Cluster(), as.Role, r.credentialsHint(err), err)
 		}
 	}
+	r.leader = leader
 	if isLoopback(leader) {
 		// Every reply has the name that the scheduler gives its cluster.
 		reply, err := client.Raw().GetTierConfigs(bounded)

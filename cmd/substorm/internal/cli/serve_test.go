@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -124,6 +125,19 @@ func TestSimulatedAgentsKeepStatusShort(t *testing.T) {
 	if len(m.words("starts")) > 0 || strings.Count(run.output(), "\n") > 50 {
 		t.Error("a simulated task ran a process, or run said too much")
 	}
+}
+
+func TestTheSandboxesOfSimulatedAgentsAreReadFromTheirScheduler(t *testing.T) {
+	slow.Test(t)
+	t.Parallel()
+	m := withStandIns(t, func(_ context.Context, c local.Command) int {
+		if c.Process == "main" {
+			_, _ = io.WriteString(c.Stdout, "hello\n")
+		}
+		return 0
+	})
+	m.start("run", m.spec("job", 1, "true"), "--show-output", "0", "--poll-interval", "60ms").exits(0)
+	m.start("logs", "job").exits(0).says(`^w\[0\] \| hello$`)
 }
 
 func TestLocalWithCredentialsAnnouncesItself(t *testing.T) {
