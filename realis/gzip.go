@@ -10,7 +10,7 @@ import (
 )
 
 // roundTripGzip asks for gzip and unpacks it, as the pool would by itself. Unpacking is most of the
-// cost of a large poll, and this library takes about half as long as net/http's.
+// cost of a large poll, and with this library the poll takes about 30% less.
 func roundTripGzip(pool *http.Transport, r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Accept-Encoding", "gzip")
