@@ -57,10 +57,10 @@ type site struct {
 	stopServing func()
 }
 
-func newSite(b *testing.B, in *framework.Store, queues *queue.Config) *site {
+func newSite(b *testing.B, in *framework.Store, queues *queue.Config, pollInterval time.Duration) *site {
 	_, client := localtest.New(b, local.Config{InMemory: true, Simulate: true, Exec: printLoss})
 	controller := must(framework.New(framework.Config{
-		Client: client, Store: in, Cluster: "east", Queues: queues, PollInterval: 50 * time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+		Client: client, Store: in, Cluster: "east", Queues: queues, PollInterval: pollInterval, Logger: slog.New(slog.DiscardHandler),
 	}))
 	s := &site{rig: &rig{TB: b, store: store.Unwrap(in), service: allKinds(controller)}}
 	s.server = must(server.New(server.Config{
@@ -83,6 +83,9 @@ func printLoss(_ context.Context, c local.Command) int {
 	}
 	return 0
 }
+
+// hurried is the poll interval of work that goes in so many rounds that it would take many minutes with the default.
+const hurried = 50 * time.Millisecond
 
 // together is how many trials, or Frameworks of their own, run at a time.
 const together = 50
@@ -109,9 +112,9 @@ func chain(name string, length, width int) *spec.Pipeline {
 	return p
 }
 
-// teams returns so many queues, which share 20 cores. The group "leads" administers them all.
+// teams returns so many queues, which share 100 cores. The group "leads" administers them all.
 func teams(number int) *queue.Config {
-	c := &queue.Config{Root: queue.Queue{SubmitACL: "*", AdminACL: " leads", Max: queue.Quota{queue.MilliCPU: 20_000}}}
+	c := &queue.Config{Root: queue.Queue{SubmitACL: "*", AdminACL: " leads", Max: queue.Quota{queue.MilliCPU: 100_000}}}
 	for i := range number {
 		c.Root.Queues = append(c.Root.Queues, queue.Queue{Name: fmt.Sprint("q", i), Max: queue.Quota{queue.MilliCPU: 4000}})
 	}
@@ -143,19 +146,20 @@ func withRole(f *spec.Framework) *spec.Framework {
 	return f
 }
 
-// follow submits a parent through the API, and follows it to its end as the command line does.
-func (s *site) follow(parent spec.Object) {
-	ref := must(s.api.Submit(s.Context(), parent)).Meta().Ref()
+// follow submits a parent, and follows it to its end as the command line does.
+func (s *site) follow(api framework.API, parent spec.Object) {
+	ctx := framework.WithConfinedUser(s.Context(), ada)
+	ref := must(api.Submit(ctx, parent)).Meta().Ref()
 	if _, isSearch := parent.(*spec.Experiment); isSearch {
-		must(collect(s.api.WatchTrials(s.Context(), ref)))
+		must(collect(api.WatchTrials(ctx, ref)))
 	} else {
-		for change, err := range s.api.Track(s.Context(), ref) {
+		for change, err := range api.Track(ctx, ref) {
 			if must(change, err).Object.Finished() {
 				break
 			}
 		}
 	}
-	must(s.api.Wait(s.Context(), ref))
+	must(api.Wait(ctx, ref))
 }
 
 // fillQueues submits a Framework to each queue, and waits for them all.
@@ -176,37 +180,55 @@ func (s *site) fillQueues(number int) {
 	}
 }
 
+// life is some large work. atOnce is about how many of its Frameworks run at a time, and metrics are theirs.
+type life struct {
+	name         string
+	size, atOnce int
+	metrics      *spec.Metrics
+	hasQueues    bool
+	pollInterval time.Duration
+	run          func(s *site, size int)
+}
+
+var lives = []life{
+	{
+		name: "trials", size: 5000, atOnce: together, metrics: &spec.Metrics{Names: []string{"loss"}}, pollInterval: hurried,
+		run: func(s *site, n int) { s.follow(s.api, tuning("tune", n)) },
+	},
+	{name: "chain", size: 200, atOnce: 1, pollInterval: hurried, run: func(s *site, n int) { s.follow(s.api, chain("flow", n, 1)) }},
+	{name: "chain-in-process", size: 200, atOnce: 1, pollInterval: hurried, run: func(s *site, n int) { s.follow(s.service, chain("flow", n, 1)) }},
+	{name: "fan", size: 1000, atOnce: together, pollInterval: hurried, run: func(s *site, n int) { s.follow(s.api, chain("flow", n, n/5)) }},
+	{name: "queues", size: 3000, atOnce: 100, hasQueues: true, run: (*site).fillQueues},
+}
+
+// alone returns the life of Frameworks like those of l, with no parent and no queue.
+func (l life) alone() life {
+	l.hasQueues, l.run = false, func(s *site, n int) { s.runAll(n, l.atOnce, l.metrics) }
+	return l
+}
+
+// costOfEach returns the milliseconds of processor time for each Framework.
+func (l life) costOfEach(b *testing.B, open opener, size int) float64 {
+	var queues *queue.Config
+	if l.hasQueues {
+		queues = teams(size)
+	}
+	s, used := newSite(b, open(b), queues, l.pollInterval), spent{}
+	runtime.GC()
+	used.on(func() { l.run(s, size) })
+	s.stopServing()
+	return used.cpu.Seconds() * 1000 / float64(size)
+}
+
 // BenchmarkLives runs large work to its end, and reports the processor time for each of its Frameworks, the scheduler's and the
 // client's included. The baselines are a tenth of that work, and as many Frameworks as that tenth has, run by themselves.
 func BenchmarkLives(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, open opener) {
-		for _, c := range []struct {
-			name         string
-			size, atOnce int
-			metrics      *spec.Metrics
-			queues       func(int) *queue.Config
-			run          func(*site, int)
-		}{
-			{name: "trials", size: 5000, atOnce: together, metrics: &spec.Metrics{Names: []string{"loss"}}, run: func(s *site, n int) { s.follow(tuning("tune", n)) }},
-			{name: "chain", size: 200, atOnce: 1, run: func(s *site, n int) { s.follow(chain("flow", n, 1)) }},
-			{name: "fan", size: 1000, atOnce: together, run: func(s *site, n int) { s.follow(chain("flow", n, n/5)) }},
-			{name: "queues", size: 3000, atOnce: 16, queues: teams, run: (*site).fillQueues},
-		} {
-			each := func(b *testing.B, size int, queues func(int) *queue.Config, run func(*site, int)) float64 {
-				var config *queue.Config
-				if queues != nil {
-					config = queues(size)
-				}
-				s, used := newSite(b, open(b), config), spent{}
-				runtime.GC()
-				used.on(func() { run(s, size) })
-				s.stopServing()
-				return used.cpu.Seconds() * 1000 / float64(size)
-			}
-			b.Run(c.name, func(b *testing.B) {
-				for size := c.size / *shrink; b.Loop(); {
-					alone := each(b, size/10, nil, func(s *site, n int) { s.runAll(n, c.atOnce, c.metrics) })
-					tenth, whole := each(b, size/10, c.queues, c.run), each(b, size, c.queues, c.run)
+		for _, l := range lives {
+			b.Run(l.name, func(b *testing.B) {
+				for size := l.size / *shrink; b.Loop(); {
+					alone, tenth := l.alone().costOfEach(b, open, size/10), l.costOfEach(b, open, size/10)
+					whole := l.costOfEach(b, open, size)
 					b.ReportMetric(whole, "cpu-ms/each")
 					b.ReportMetric(10*whole/tenth, "cpu/tenth")
 					b.ReportMetric(whole/alone, "cpu/alone")

@@ -27,7 +27,7 @@ type stocked struct {
 
 func stock(b *testing.B, open opener, divisor int) *stocked {
 	s := &stocked{queues: 3000 / divisor, stages: 200 / divisor}
-	s.site = newSite(b, open(b), teams(s.queues))
+	s.site = newSite(b, open(b), teams(s.queues), hurried)
 	ctx := b.Context()
 	s.lead = must(remote.New(remote.Config{URL: s.web.URL, Token: s.token(framework.User{Name: "eve", Groups: []string{"leads"}})}))
 	s.admin = must(remote.New(remote.Config{URL: s.web.URL, Token: s.token(root)}))
@@ -82,7 +82,7 @@ func first[T any](items iter.Seq2[T, error]) error {
 	return io.ErrUnexpectedEOF
 }
 
-// verb is a call, which may name an object that another call has made first.
+// verb is a call of the API, or a request for a page.
 type verb struct {
 	name string
 	call func(s *stocked) error
