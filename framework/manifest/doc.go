@@ -81,4 +81,41 @@
 //   - In a pod, $(VAR) may give 131,071 bytes in one argument or variable, and 16 MiB in a file.
 //   - A trial template has at most 2,000 placeholders, and 4 MiB of values in their places.
 //   - A queue file has at most 100 partitions, and the same limit on its regular expressions as a Framework.
+//
+// # Rarer rules for Kubernetes
+//
+// The guide to moving from Kubernetes has the main rules. These hold for a pod too:
+//
+//   - A ConfigMap may stand anywhere in the file. It serves the documents of its namespace, or all of them if it names
+//     none. Of its modes, only the permission to execute is kept.
+//   - A hostPath of the type DirectoryOrCreate or FileOrCreate is made as the task's user. One of another type than it
+//     names fails the task with code 210.
+//   - A mount may lie within a ConfigMap of the file. Within any other volume that is read-only, the directory to mount
+//     it on must exist on the agents.
+//   - A subPathExpr cannot choose among the keys under the secret root. In a projected volume with several sources,
+//     one that is under that root needs items.
+//   - Every container has the agent's /dev/shm, so a volume in memory at that path needs no mount.
+//   - A nodeName, or kubernetes.io/hostname in a nodeSelector, means the agent attribute host. The selector
+//     kubernetes.io/os: linux always holds.
+//   - A fieldRef can read Kubeflow's labels job-name, replica-type, replica-index, operator-name and job-role; a Job's
+//     job-name, controller-uid, job-completion-index, job-index-failure-count and job-index-ignored-failure-count; and
+//     Katib's experiment and trial. It is refused for job-role where only worker 0 would have that, and for
+//     replica-index in MPI's workers under runLauncherAsWorker.
+//   - In a podFailurePolicy, a condition that every failed pod has, such as Ready with the status False, matches every
+//     failure. Initialized is refused, and any other but DisruptionTarget never matches.
+//
+// In an MPI worker's script, "sshd -D" becomes the command that starts the ranks, and any other start of sshd does the
+// same in the background. Commands on sshd's own files, such as "ssh-keygen -A", are dropped, and so are the probes and
+// the postStart hook that wait for sshd. A worker that names sshd in any other way is refused.
+//
+// Earlier versions of a kind keep the defaults that they had:
+//
+//   - The cleanPodPolicy is Running in a TFJob, and All in an MXJob.
+//   - In an MPIJob, any failure restarts the job, up to backoffLimit times, which is 6 by default. In v1alpha1, the
+//     launcher has the one template's command, and the workers have its resources. Its gpus are shared out by
+//     gpusPerNode, or with a warning by 8.
+//   - Katib's rawTemplate may use .Experiment, .Trial and .NameSpace, with and range over .HyperParameters, their .Name
+//     and .Value, and a test of .Name with eq.
+//   - In any version, the fields of runPolicy that once stood directly in a training job's spec still may. If runPolicy
+//     has the same field, that one wins, with a warning.
 package manifest

@@ -101,7 +101,7 @@ type Objective struct {
 	MetricStrategies      []MetricStrategy `json:"metricStrategies,omitempty"`
 }
 
-// ObjectiveType says which way is better.
+// ObjectiveType says whether a lower or a higher value is better.
 type ObjectiveType string
 
 // The objective types.

@@ -83,7 +83,7 @@ func (t *TrialTemplate) setDefaults(parameters []Parameter) {
 	fileSums{}.describe(t.Files)
 }
 
-// MetricsCollectorSpec is Katib's way to say what Metrics says.
+// MetricsCollectorSpec says where trials report their metrics, in Katib's form.
 type MetricsCollectorSpec struct {
 	Collector Collector     `json:"collector,omitzero"`
 	Source    MetricsSource `json:"source,omitzero"`
@@ -100,8 +100,8 @@ type CollectorKind string
 
 // The collectors.
 const (
-	CollectorStdOut CollectorKind = "StdOut" // standard error too
-	CollectorFile   CollectorKind = "File"   // the file in FileSystemPath
+	CollectorStdOut CollectorKind = "StdOut" // metrics are read from standard output and standard error
+	CollectorFile   CollectorKind = "File"   // they are read from the file that the source names
 )
 
 // MetricsSource is what a Collector reads.
@@ -110,7 +110,7 @@ type MetricsSource struct {
 	Filter         MetricsFilter  `json:"filter,omitzero"`
 }
 
-// FileSystemPath is the file of a CollectorFile.
+// FileSystemPath names the file from which metrics are read.
 type FileSystemPath struct {
 	// Path is relative to the sandbox or, for a container, absolute. It is /var/log/katib/metrics.log when empty. For an
 	// absolute one, each trial has a directory of its own mounted there. A pod's container with no image has the path

@@ -34,7 +34,7 @@ type File struct {
 	// Content is kept by the store apart from the spec, so it is nil in a Framework
 	// that a controller returns. An empty file has empty Content that is not nil.
 	Content []byte `json:"-"`
-	// Size and SHA256 describe the content, and are filled in with the defaults.
+	// Size and SHA256 describe the content, and are filled in at submission.
 	Size   int64  `json:"size,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 

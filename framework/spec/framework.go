@@ -92,9 +92,9 @@ type RetryPolicy struct {
 	// also after a success.
 	MaxRetryCount int `json:"maxRetryCount,omitempty"`
 	// MinDelaySeconds is the first wait before a retry, which then doubles, with jitter. It is 1 when nil,
-	// or 60 for a Framework that retries a Conflict under the fancy policy.
+	// or 60 when the fancy policy retries a Conflict, such as exit code 201.
 	MinDelaySeconds *float64 `json:"minDelaySeconds,omitempty"`
-	// MaxDelaySeconds is the longest wait. It is 60 when nil, or 900 for such a Framework.
+	// MaxDelaySeconds is the longest wait. It is 60 when nil, or 900 after such a Conflict.
 	MaxDelaySeconds *float64 `json:"maxDelaySeconds,omitempty"`
 }
 

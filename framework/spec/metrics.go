@@ -38,8 +38,8 @@ type MetricsFormat string
 
 // The formats.
 const (
-	MetricsText MetricsFormat = "TEXT" // lines such as loss=0.41
-	MetricsJSON MetricsFormat = "JSON" // one object a line
+	MetricsText MetricsFormat = "TEXT" // the output has lines such as loss=0.41
+	MetricsJSON MetricsFormat = "JSON" // each line is a JSON object
 )
 
 // MetricsState says how much of what was reported has been read.
