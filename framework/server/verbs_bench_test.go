@@ -92,7 +92,10 @@ func page(name, path string) verb {
 	return verb{"page-" + name, func(s *stocked) error {
 		request := must(http.NewRequestWithContext(s.Context(), http.MethodGet, s.web.URL+path, nil))
 		request.Header.Set("Authorization", "Bearer "+s.secret)
-		reply := must(s.web.Client().Do(request))
+		reply, err := s.web.Client().Do(request)
+		if err != nil {
+			return err
+		}
 		defer func() { _ = reply.Body.Close() }()
 		if text := must(io.ReadAll(reply.Body)); reply.StatusCode != http.StatusOK {
 			return fmt.Errorf("%s: %s", reply.Status, text)
