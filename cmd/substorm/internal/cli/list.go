@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,6 +40,8 @@ latest run of a name. It stands for an Experiment's trials, a Pipeline's stages 
 			if err != nil {
 				return err
 			}
+			// Most of what a list allocates is kept until it has been printed, so collecting often frees little.
+			defer debug.SetGCPercent(debug.SetGCPercent(400))
 			// Those that can be read are shown before the error about the others.
 			selector.Namespace, selector.TopLevel = a.shared.namespace, !withTrials
 			listed, unreadable := st.service.List(cmd.Context(), framework.ListOptions{Selector: selector})
