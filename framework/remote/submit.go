@@ -2,7 +2,9 @@ package remote
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +42,13 @@ func (c *Client) SubmitAll(ctx context.Context, objects []spec.Object, options f
 		stored, err := call(ctx, c, wire.SubmitAll, "", in)
 		return wire.Values(stored), err
 	}
-	return service.InBatches(objects, together, func(object spec.Object) (spec.Object, error) {
+	// A batch that is refused may be the repeat of one that was stored, so an object keeps its key when it then goes alone.
+	keyed := make([]spec.Object, len(objects))
+	for i, object := range objects {
+		keyed[i] = kind.Of(object).Clone()
+		keyed[i].Meta().RequestKey = cmp.Or(object.Meta().RequestKey, rand.Text())
+	}
+	return service.InBatches(keyed, together, func(object spec.Object) (spec.Object, error) {
 		return c.submit(ctx, object, wire.SubmitInput{Create: options.Create})
 	})
 }

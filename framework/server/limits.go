@@ -51,7 +51,7 @@ const (
 // costly are the routes for which a few bytes can mean much work. Each user's take turns.
 var costly = []*wire.Route{
 	wire.Submit.Route, wire.SubmitAll.Route, wire.Manifest.Route, wire.Check.Route, wire.Diff.Route, wire.MakePlan.Route, wire.Retry.Route,
-	wire.Get.Route, wire.List.Route, wire.History.Route, wire.GC.Route, wire.Report.Route,
+	wire.Get.Route, wire.GetNotable.Route, wire.List.Route, wire.History.Route, wire.GC.Route, wire.Report.Route,
 }
 
 // admit holds a call to the limits, after its user has signed in and before any of its work is done.

@@ -173,12 +173,14 @@ func TestASmallRequestCannotAskForMuch(t *testing.T) {
 		for i := range 5 {
 			documents += fmt.Sprintf("---\n%smetadata: {name: d%d}\nspec: {taskRoles: [{name: w, taskNumber: 250000, task: {command: x}}]}\n", header, i)
 		}
+		large := documentOf(workers("large", 250_000))
 		var deep spec.Object = withCommand(workers("", 1), strings.Repeat("x", 100_000))
 		for range 30 {
 			deep = stages("deep", deep)
 		}
 		w.answers(adas, "POST /manifests", aliases, 400, "alias")
 		w.answers(adas, "POST /manifests", documents, 413, "1000000 tasks")
+		w.answers(adas, "POST /batches", "["+strings.Repeat(large+",", 4)+large+"]", 413, "1000000 tasks")
 		w.answers(adas, "POST /plan", documentOf(wide), 413, "1000000 tasks")
 		w.answers(adas, "POST /objects", documentOf(workers("huge", 2_000_000_000)), 400, "taskNumber")
 		w.answers(adas, "POST /objects", `{"kind": "Framework", "spec": {"taskRoles": [`+strings.Repeat("0,", 100_000)+`0]}}`, 413, "100000 in lists")
@@ -223,6 +225,29 @@ func TestWatchersSeeEveryChangeWhateverTheirPace(t *testing.T) {
 		}
 		for _, seen := range watchers {
 			w.equal(must(seen()), objects)
+		}
+	})
+}
+
+func TestAReadOfManyTasksWaitsForItsTurn(t *testing.T) {
+	const turns, slowCheck = 4, time.Second
+	simulate(t, func(w *world) {
+		w.On("worker").Optional().Forever()
+		adas := w.client(ada)
+		must(adas.Submit(w.ctx, workers("job", 1)))
+		for _, read := range []func(context.Context, string) (spec.Object, error){adas.Get, adas.GetNotable} {
+			for range turns {
+				background(func() (any, error) { return nil, adas.Check(w.ctx, workers("other", 1)) })
+			}
+			began := time.Now()
+			must(read(w.ctx, "job"))
+			w.equal(time.Since(began) >= slowCheck, true)
+			time.Sleep(time.Minute)
+		}
+	}, func(w *world) {
+		w.config.OnSubmit = func(context.Context, framework.User, *framework.Framework) error {
+			time.Sleep(slowCheck)
+			return nil
 		}
 	})
 }

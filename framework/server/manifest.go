@@ -21,9 +21,7 @@ func submitManifest(ctx context.Context, r *wire.Request, in wire.ManifestInput)
 		return result, err
 	}
 	for i, d := range documents {
-		if meta := d.Object().Meta(); meta.RequestKey == "" && r.Key != "" {
-			meta.RequestKey = fmt.Sprint(r.Key, "/", i+1)
-		}
+		r.GiveKey(d.Object(), i)
 		for _, w := range d.Warnings {
 			result.Warnings = append(result.Warnings, wire.Fault{Line: w.Line, Field: w.Field, Message: w.Message})
 		}

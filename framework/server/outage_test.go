@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -275,5 +276,27 @@ func TestAServerThatDoesNotRunTheQueuesRefusesToReplaceThem(t *testing.T) {
 		w.Pass(moment)
 		w.fails(admin.SetQueues(w.ctx, config), framework.ErrConflict, framework.ErrorConflict)
 		w.ok(w.service.SetQueues(w.ctx, config))
+	})
+}
+
+func TestABatchWhoseReplyIsLostAndWhoseRepeatIsRefusedHappensOnce(t *testing.T) {
+	simulate(t, func(w *world) {
+		w.On("worker").Optional().Forever()
+		batches := 0
+		api := w.clientOver(ada, roundTripper(func(r *http.Request) (*http.Response, error) {
+			if !strings.HasSuffix(r.URL.Path, "/batches") {
+				return w.http.Transport.RoundTrip(r)
+			}
+			if batches++; batches > 1 { // It has reached another proxy, which allows less.
+				return &http.Response{StatusCode: http.StatusRequestEntityTooLarge, Body: http.NoBody}, nil
+			}
+			w.ok(must(w.http.Transport.RoundTrip(r)).Body.Close())
+			return nil, io.ErrUnexpectedEOF
+		}))
+		unnamed := workers("", 1)
+		unnamed.Metadata.GenerateName = "made-"
+		stored := must(api.SubmitAll(w.ctx, []spec.Object{unnamed, unnamed}, framework.SubmitOptions{}))
+		w.equal(namesOf(must(w.service.List(w.ctx, framework.ListOptions{})).Objects), slices.Sorted(slices.Values(namesOf(stored))))
+		w.equal(unnamed.Metadata.RequestKey, "")
 	})
 }

@@ -76,7 +76,7 @@ var reading = access{readOnly: true}
 // transact commits what body does, unless the transaction fails or body returns an error, which comes
 // back as a refusal. Cancelling ctx never interrupts the commit, so it leaves no doubt about the outcome.
 func (p *pool) transact(ctx context.Context, a access, body func(*tx) error) error {
-	t, err := p.begin(ctx, a)
+	t, err := p.begin(ctx, a, time.Now().Add(lockWait))
 	if err != nil {
 		return err
 	}
@@ -88,9 +88,8 @@ func (p *pool) transact(ctx context.Context, a access, body func(*tx) error) err
 	return t.err
 }
 
-// begin returns a transaction, which must be released. It waits for another process that is writing.
-func (p *pool) begin(ctx context.Context, a access) (*tx, error) {
-	deadline := time.Now().Add(lockWait)
+// begin returns a transaction, which must be released. It waits until a deadline for another process that is writing.
+func (p *pool) begin(ctx context.Context, a access, deadline time.Time) (*tx, error) {
 	for {
 		t, err := p.tryBegin(ctx, a)
 		if primaryCode(err) != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {

@@ -55,6 +55,8 @@ func (w *writer) write(ctx context.Context, d rows.Durability, check func(*tx), 
 
 // join returns a group that is at least as durable as d, and that is the caller's to use until it hands it on.
 func (w *writer) join(ctx context.Context, d rows.Durability, check func(*tx)) (*group, error) {
+	// The time in line counts, or else each write behind a stuck process would wait as long again as the one before it.
+	deadline := time.Now().Add(lockWait)
 	quick := w.quick
 	if d == rows.SurvivesPowerLoss {
 		quick = nil
@@ -68,7 +70,7 @@ func (w *writer) join(ctx context.Context, d rows.Durability, check func(*tx)) (
 		return nil, ctx.Err()
 	case w.busy <- struct{}{}:
 	}
-	t, err := w.begin(ctx, access{durability: d})
+	t, err := w.begin(ctx, access{durability: d}, deadline)
 	if err != nil {
 		<-w.busy
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/substorm-dev/substorm/framework/internal/rows"
 	"github.com/substorm-dev/substorm/framework/internal/storetest"
@@ -117,5 +118,34 @@ func TestADurableWriteSharesNoCommitThatSkipsTheDisk(t *testing.T) {
 			}))
 		})
 		storetest.Equal(t, level, full)
+	})
+}
+
+// fewLooks is a context that ends after it has been looked at some times. Fake time stands still while SQLite waits.
+type fewLooks struct {
+	context.Context
+	left int
+}
+
+func (c *fewLooks) Err() error {
+	if c.left--; c.left < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestTheWaitForAnotherProcessIncludesTheWaitInLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := newPath(t)
+		db, other := databaseIn(openAt(t, path)), databaseIn(openAt(t, path))
+		must(t, other.Write(t.Context(), rows.SurvivesPowerLoss, func(rows.Tx) error {
+			db.writer.busy <- struct{}{} // as an earlier write does that waits for the other process
+			time.AfterFunc(lockWait+time.Second, func() { <-db.writer.busy })
+			err := db.Write(&fewLooks{t.Context(), 10}, rows.SurvivesPowerLoss, func(rows.Tx) error { return nil })
+			if !errors.Is(err, rows.ErrUnavailable) {
+				t.Errorf("got %v", err)
+			}
+			return nil
+		}))
 	})
 }

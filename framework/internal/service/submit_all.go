@@ -89,6 +89,9 @@ func SubmitBatch(ctx context.Context, s *Service, batch []spec.Object, options S
 	if batchOf(batch) < len(batch) {
 		return nil, fmt.Errorf("%w: a batch may have only Frameworks without files, and at most %d of them", ErrInvalid, largestBatch)
 	}
+	if err := CheckBreadth(batch...); err != nil && isConfined(ctx) {
+		return nil, err
+	}
 	a, err := s.accessOf(ctx, change)
 	if err != nil {
 		return nil, err

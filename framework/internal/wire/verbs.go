@@ -99,15 +99,20 @@ func (r *Request) Submit(ctx context.Context, in SubmitInput, key string) (store
 	return stored, nil
 }
 
+// GiveKey makes a RequestKey from the request's key and an object's index among those that it submits, unless the object has one.
+func (r *Request) GiveKey(object spec.Object, index int) {
+	if meta := object.Meta(); meta.RequestKey == "" && r.Key != "" {
+		meta.RequestKey = fmt.Sprint(r.Key, "/", index+1)
+	}
+}
+
 func submitBatch(ctx context.Context, r *Request, in BatchInput) ([]Object, error) {
 	var batch []spec.Object
 	for i, given := range in.Body {
 		if given.Value == nil {
 			return nil, invalid(errors.New("its body must be a list of objects, as JSON"))
 		}
-		if meta := given.Value.Meta(); meta.RequestKey == "" && r.Key != "" {
-			meta.RequestKey = fmt.Sprint(r.Key, "/", i+1)
-		}
+		r.GiveKey(given.Value, i)
 		batch = append(batch, given.Value)
 	}
 	stored, err := service.SubmitBatch(service.WithKeptRuns(ctx, in.KeptRuns), r.Service, batch, in.SubmitOptions)
