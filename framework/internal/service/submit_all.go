@@ -18,6 +18,9 @@ type SubmitOptions struct {
 
 // SubmitAll submits some objects in order, and returns them as stored. It costs far less than a Submit of each, since
 // Frameworks without files share a transaction. It stops at the first that fails, and returns those before it with the error.
+//
+// Config.OnSubmit sees up to 100 objects before any of them is stored, and sees them again if one is refused.
+// If the store fails as it commits, those 100 may all have been stored, so give each a RequestKey if you will try again.
 func (s *Service) SubmitAll(ctx context.Context, objects []spec.Object, options SubmitOptions) ([]spec.Object, error) {
 	return InBatches(objects,
 		func(batch []spec.Object) ([]spec.Object, error) { return SubmitBatch(ctx, s, batch, options) },
