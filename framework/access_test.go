@@ -48,6 +48,9 @@ func verbsOnOneObject(ctx context.Context, c *framework.Controller) map[string]f
 		"ScaleWith": func() error {
 			return c.ScaleWith(ctx, name, framework.ScaleOptions{Parallelism: map[string]int{"a": 1}})
 		},
+		"SubmitAll": func() error {
+			return errorOf(c.Service().SubmitAll(ctx, []framework.Object{again, again}, framework.SubmitOptions{}))
+		},
 		"Resume": func() error { return c.Resume(ctx, name) }, "Scale": func() error { return c.Scale(ctx, name, map[string]int{"a": 2}) },
 		"Delete": func() error { return c.Delete(ctx, name) }, "Forget": func() error { return c.Forget(ctx, name) },
 		"Create":         func() error { return errorOf(c.Create(ctx, again)) },
