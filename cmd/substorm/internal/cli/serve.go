@@ -147,7 +147,7 @@ func (a *app) serve(c cluster, api *apiListener, address, queues string) (err er
 	if c.isRemote() {
 		err = d.serveRemote(ctx, c)
 	} else {
-		farewell = "shutting down; tasks die with the embedded scheduler, and will count as lost"
+		farewell = "shutting down; any task that still runs dies with the embedded scheduler, and will count as lost"
 		err = d.serveEmbedded(ctx)
 	}
 	if err != nil {
