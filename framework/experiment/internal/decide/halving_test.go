@@ -137,26 +137,30 @@ func median(values []float64) float64 {
 
 func TestASHASavesStepsAndKeepsTheBest(t *testing.T) {
 	slow.Test(t)
-	const steps = 50
 	curves := map[string]curve{"crossing": crossing, "late": lateBlooming, "apart": apart, "steep": steep, "overfitting": overfitting, "annealed": annealed}
 	for _, name := range slices.Sorted(maps.Keys(curves)) {
-		c := curves[name]
 		for _, algorithm := range []string{"random", "sobol", "bayesianoptimization", "tpe", "cmaes"} {
 			if *seeds < 20 && (name != "late" || algorithm != "tpe" && algorithm != "cmaes") {
 				continue // a short run has only the searches that are most easily misled
 			}
-			var shares, excesses []float64
-			for seed := range uint64(*seeds) {
-				whole, all := c.train(t, algorithm, nil, steps, seed)
-				best, used := c.train(t, algorithm, &spec.Algorithm{AlgorithmName: "asha"}, steps, seed)
-				shares, excesses = append(shares, 100*float64(used)/float64(all)), append(excesses, 100*(best/whole-1))
-			}
-			t.Logf("%s on %s curves: %.0f%% of the steps (at most %.0f%%), and a best loss that is %.1f%% higher (at most %.1f%%)",
-				algorithm, name, median(shares), slices.Max(shares), median(excesses), slices.Max(excesses))
-			if median(shares) > 40 || median(excesses) > 2 {
-				t.Error("that is beyond 40% of the steps, or 2% of the loss")
-			}
+			t.Run(name+"/"+algorithm, func(t *testing.T) { curves[name].compare(t, algorithm) })
 		}
+	}
+}
+
+// compare holds the median search with asha to its targets, against the same search with whole runs.
+func (c curve) compare(t *testing.T, algorithm string) {
+	const steps = 50
+	var shares, excesses []float64
+	for seed := range uint64(*seeds) {
+		whole, all := c.train(t, algorithm, nil, steps, seed)
+		best, used := c.train(t, algorithm, &spec.Algorithm{AlgorithmName: "asha"}, steps, seed)
+		shares, excesses = append(shares, 100*float64(used)/float64(all)), append(excesses, 100*(best/whole-1))
+	}
+	t.Logf("%.0f%% of the steps (at most %.0f%%), and a best loss that is %.1f%% higher (at most %.1f%%)",
+		median(shares), slices.Max(shares), median(excesses), slices.Max(excesses))
+	if median(shares) > 40 || median(excesses) > 2 {
+		t.Error("that is beyond 40% of the steps, or 2% of the loss")
 	}
 }
 
