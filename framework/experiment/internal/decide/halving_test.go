@@ -151,8 +151,12 @@ func TestASHASavesStepsAndKeepsTheBest(t *testing.T) {
 // compare holds the median search with asha to its targets, against the same search with whole runs.
 func (c curve) compare(t *testing.T, algorithm string) {
 	const steps = 50
+	searches := *seeds
+	if algorithm == "cmaes" && searches >= 20 {
+		searches *= 5 // its results vary so much that the median of 20 can be off by 3% of the loss
+	}
 	var shares, excesses []float64
-	for seed := range uint64(*seeds) {
+	for seed := range uint64(searches) {
 		whole, all := c.train(t, algorithm, nil, steps, seed)
 		best, used := c.train(t, algorithm, &spec.Algorithm{AlgorithmName: "asha"}, steps, seed)
 		shares, excesses = append(shares, 100*float64(used)/float64(all)), append(excesses, 100*(best/whole-1))
