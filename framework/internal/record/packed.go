@@ -33,7 +33,7 @@ type instant int64
 
 // instantOf reports whether the time would come back exactly as it is, which it does only in UTC and from 1678 to 2262.
 func instantOf(t time.Time) (_ instant, exact bool) {
-	if t == (time.Time{}) {
+	if t.IsZero() {
 		return 0, true
 	}
 	i := instant(t.UnixNano())
