@@ -146,7 +146,7 @@ func TestARunThatIsCutOffFromItsServerIsNotRepeated(t *testing.T) {
 	m.wantStarts(1)
 
 	m.must(os.Remove(filepath.Join(m.dir, "release")))
-	for _, says := range []string{`starting the tasks`, `taking up`} {
+	for _, says := range []string{`starting the remaining tasks`, `taking up`} {
 		run = m.start("retry", "job")
 		run.says(says)
 		run.kill()
