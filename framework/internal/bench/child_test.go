@@ -30,6 +30,8 @@ import (
 
 var profile = flag.String("controllerprofile", "", "write the CPU profile of the last controller process to this `file`, and that of its largest heap to file.heap")
 
+var memoryLimit = flag.String("controllerlimit", "off", "give the controller processes this GOMEMLIMIT, such as 900MiB")
+
 const orderVariable = "SUBSTORM_BENCH_ORDER"
 
 // order is what a controller process is to do.
@@ -192,7 +194,7 @@ func (c *cluster) start(o order) *child {
 	self, err := os.Executable()
 	must(c, err)
 	process := exec.CommandContext(c.Context(), cmp.Or(c.program, self))
-	process.Env, process.Stderr = append(os.Environ(), orderVariable+"="+string(text)), os.Stderr
+	process.Env, process.Stderr = append(os.Environ(), orderVariable+"="+string(text), "GOMEMLIMIT="+*memoryLimit), os.Stderr
 	output, err := process.StdoutPipe()
 	must(c, errors.Join(err, process.Start()))
 	return &child{c, process, json.NewDecoder(output)}

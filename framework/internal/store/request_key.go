@@ -93,11 +93,9 @@ func (t *tx) lookAgain(id string, due time.Time) {
 // forgetLapsedKeys looks at a few of the keys that are due. Each new key does so, which bounds their number with no work in the background.
 func (t *tx) forgetLapsedKeys(now time.Time) {
 	const few = 8
-	for _, row := range t.keys(rows.All(0, RequestKeyDueRows).Take(few)) {
-		due, id, _ := strings.Cut(row.Name, " ")
-		if due >= dueText(now) {
-			return
-		}
+	due := rows.Span{First: rows.Key{Section: RequestKeyDueRows}, Last: rows.Key{Section: RequestKeyDueRows, Name: dueText(now)}}
+	for _, row := range t.keys(due.Take(few)) {
+		_, id, _ := strings.Cut(row.Name, " ")
 		t.Delete(rows.One(row))
 		var record requestKeyRecord
 		if need(t, requestKeyRow(id), &record) != nil || t.hasLapsed(&record, now) {
