@@ -21,7 +21,7 @@ type Forecast struct {
 
 // gain is how the loss changes between a rung and the end. Its zero value expects no change.
 type gain struct {
-	// usual is the change of the trial that ended best.
+	// usual is what usualChange gives.
 	usual float64
 	// byPlace is what to add to that. It is nil while there are too few examples.
 	byPlace *process
@@ -36,7 +36,8 @@ type example struct {
 // Only the latest trials are examples, since they lie where the search now looks.
 const fewestExamples, mostExamples = 5, 30
 
-// NewForecast learns from those of the trials that have finished. With none, it expects each trial to end where it is.
+// NewForecast learns from those of the trials that have finished, which come in order of number.
+// With none, it expects each trial to end where it is.
 func NewForecast(s *spec.ExperimentSpec, trials []*spec.Trial) *Forecast {
 	return (&problem{axes: space.Axes(s.Parameters), objective: s.Objective}).forecast(trials)
 }
@@ -89,11 +90,30 @@ func (f *Forecast) Loss(t *spec.Trial, rung int) float64 {
 	return loss + g.usual
 }
 
+// usualChange returns the change of the example that ended best. It passes over any that changed
+// far more than most, since every trial that was stopped would then seem better than the whole runs.
+func usualChange(examples []example) float64 {
+	var sizes []float64
+	for _, e := range examples {
+		if e.change != 0 {
+			sizes = append(sizes, math.Abs(e.change))
+		}
+	}
+	if len(sizes) == 0 {
+		return 0
+	}
+	slices.Sort(sizes)
+	const freakish = 10 // times the median size
+	limit := freakish * sizes[(len(sizes)-1)/2]
+	ordinary := slices.DeleteFunc(slices.Clone(examples), func(e example) bool { return math.Abs(e.change) > limit })
+	return slices.MinFunc(ordinary, func(a, b example) int { return cmp.Compare(a.end, b.end) }).change
+}
+
 func (p *problem) fitGain(examples []example) gain {
 	if len(examples) == 0 {
 		return gain{}
 	}
-	g := gain{usual: slices.MinFunc(examples, func(a, b example) int { return cmp.Compare(a.end, b.end) }).change}
+	g := gain{usual: usualChange(examples)}
 
 	// One trial that diverged, or that began at a thousand times the usual loss, would tilt the whole model.
 	const outlying = 4 // times the median's distance from the usual change
