@@ -112,7 +112,7 @@ type Trial struct {
 	// Objective is the value that stands for the trial. It is finite, and only one that has succeeded or was stopped early can have it.
 	Objective   MetricValue `json:"objective,omitempty"`
 	Observation Observation `json:"observation,omitzero"`
-	// Rungs has the objective as it stood at each step at which the early stopping rule asha compared the trial with others.
+	// Rungs has the objective as it stood at each rung that the trial reached. A rung is a step at which the early stopping rule asha compares trials.
 	Rungs          []MetricValue `json:"rungs,omitempty"`
 	CreationTime   time.Time     `json:"creationTime,omitzero"`
 	StartTime      time.Time     `json:"startTime,omitzero"`

@@ -120,7 +120,7 @@ func (s *step) stepsSpent() (share float64, longest int) {
 	return float64(spent) / float64(max(1, measured*longest)), longest
 }
 
-// standing counts the latest trials to have reached a rung, and those of them that are expected to end better than t.
+// standing counts the newest of the trials that have reached a rung, and those of them that are expected to end better than t.
 func (s *step) standing(t *Trial, rung int) (rivals, ahead int) {
 	var examples []*spec.Trial
 	for i := 0; i < len(s.Trials) && !s.halving.fixed; i++ {
