@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -207,31 +208,61 @@ func (l life) alone() life {
 	return l
 }
 
-// costOfEach returns the milliseconds of processor time for each Framework.
-func (l life) costOfEach(b *testing.B, open opener, size int) float64 {
+// cost is the milliseconds of processor time for each Framework, and the most bytes that the whole work has added to what is live.
+type cost struct{ each, bytes float64 }
+
+func (l life) cost(b *testing.B, open opener, size int) cost {
+	runtime.GC()
+	before := liveBytes()
 	var queues *queue.Config
 	if l.hasQueues {
 		queues = teams(size)
 	}
 	s, used := newSite(b, open(b), queues, l.pollInterval), spent{}
 	runtime.GC()
-	used.on(func() { l.run(s, size) })
+	most := mostLiveBytes(func() { used.on(func() { l.run(s, size) }) })
 	s.stopServing()
-	return used.cpu.Seconds() * 1000 / float64(size)
+	return cost{used.cpu.Seconds() * 1000 / float64(size), most - before}
 }
 
-// BenchmarkLives runs large work to its end, and reports the processor time for each of its Frameworks, the scheduler's and the
-// client's included. The baselines are a tenth of that work, and as many Frameworks as that tenth has, run by themselves.
+// liveBytes is the stacks, and what the last collection has left of the heap.
+func liveBytes() float64 {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	metrics.Read(samples)
+	return float64(samples[0].Value.Uint64() + samples[1].Value.Uint64())
+}
+
+func mostLiveBytes(work func()) (most float64) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	for {
+		select {
+		case <-time.After(100 * time.Millisecond):
+			most = max(most, liveBytes())
+		case <-done:
+			runtime.GC()
+			return max(most, liveBytes())
+		}
+	}
+}
+
+// BenchmarkLives runs large work to its end, and reports the processor time for each of its Frameworks and the peak of live memory,
+// the scheduler's and the client's included. The baselines are a tenth of that work, and as many Frameworks as that tenth has, run by themselves.
 func BenchmarkLives(b *testing.B) {
 	onEachDatabase(b, func(b *testing.B, open opener) {
 		for _, l := range lives {
 			b.Run(l.name, func(b *testing.B) {
 				for size := l.size / *shrink; b.Loop(); {
-					alone, tenth := l.alone().costOfEach(b, open, size/10), l.costOfEach(b, open, size/10)
-					whole := l.costOfEach(b, open, size)
-					b.ReportMetric(whole, "cpu-ms/each")
-					b.ReportMetric(10*whole/tenth, "cpu/tenth")
-					b.ReportMetric(whole/alone, "cpu/alone")
+					alone, tenth := l.alone().cost(b, open, size/10), l.cost(b, open, size/10)
+					whole := l.cost(b, open, size)
+					b.ReportMetric(whole.each, "cpu-ms/each")
+					b.ReportMetric(10*whole.each/tenth.each, "cpu/tenth")
+					b.ReportMetric(whole.each/alone.each, "cpu/alone")
+					b.ReportMetric(whole.bytes/1e6, "live-MB")
+					b.ReportMetric(whole.bytes/tenth.bytes, "memory/tenth")
 				}
 			})
 		}

@@ -150,7 +150,7 @@ func dumpExperiment(o *store.Object) experimentDump {
 }
 
 func dumpBoards(s *storetest.T) (boards []boardDump) {
-	configs, err := s.Store.QueueConfigs(s.Context())
+	configs, err := s.Store.QueueConfigs(s.Context(), "", nil)
 	s.OK(err)
 	published, err := s.Store.Queues(s.Context())
 	s.OK(err)

@@ -77,7 +77,7 @@ func TestDamagedDocumentsStopNoUpgrade(t *testing.T) {
 	_, loadErr := s.Store.Load(t.Context(), "uid-every-field")
 	_, fileErr := s.Store.File(t.Context(), "uid-running", s.Get("default/running").Framework().Spec.TaskRoles[0].Task.Files[0].SHA256)
 	_, _, entriesErr := s.Store.Entries(t.Context(), "uid-tuned", 0)
-	_, queuesErr := s.Store.QueueConfigs(t.Context())
+	_, queuesErr := s.Store.QueueConfigs(t.Context(), "", nil)
 	for _, err := range []error{loadErr, fileErr, entriesErr, queuesErr} {
 		wantFailure(t, err, "damaged")
 	}

@@ -70,7 +70,17 @@ type Admitter struct {
 	closed   bool
 	// nextDecision is when time alone may change what the queues last decided.
 	nextDecision time.Time
+	// decided is when the queues last had something to decide. resting is set while a call of Admit has been put off because of that.
+	decided time.Time
+	resting bool
 }
+
+// A decision visits every lane of waiting work, however few changes it answers. So where there are more than fewLanes,
+// each is followed by a rest, and the next answers all that has changed meanwhile.
+const (
+	fewLanes    = 100
+	restPerLane = 50 * time.Microsecond
+)
 
 // newcomerPatience is the longest that admission waits for newcomers. Without that wait, work that
 // was submitted together would be admitted in the order in which the store happened to answer.
@@ -101,6 +111,7 @@ func (a *Admitter) Reconfigure(queues *queue.Config) {
 // Admit has the queues decide, and leaves each decision as News for its Framework.
 // It returns two times at which to call it again if nothing else happens, each zero for never. The second is only for a sample of the capacity.
 func (a *Admitter) Admit(now time.Time) (next, nextSample time.Time) {
+	a.resting = false
 	if len(a.uncounted) > 0 {
 		return time.Time{}, time.Time{}
 	}
@@ -115,7 +126,16 @@ func (a *Admitter) Admit(now time.Time) (next, nextSample time.Time) {
 		}
 		return nextLook, nextSample
 	}
+	rest := min(time.Duration(a.queues.Lanes()-fewLanes)*restPerLane, a.PollInterval/2)
+	if since := now.Sub(a.decided); since >= 0 && since < rest {
+		a.resting = true
+		return async.Sooner(nextLook, a.decided.Add(rest)), nextSample
+	}
+	revision := a.queues.Revision()
 	decisions := a.queues.Decide(now, capacity)
+	if a.queues.Revision() != revision {
+		a.decided = now
+	}
 	for _, admission := range decisions.Admissions {
 		acct := a.accounts[admission.ID]
 		acct.news.Granted, acct.news.grantReason = acct.status.Wants, admission.Reason

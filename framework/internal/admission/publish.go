@@ -45,7 +45,7 @@ func (p *Publisher) Publish(a *Admitter, now time.Time) (next time.Time) {
 		wanted = publication{config: a.config, revision: a.queues.Revision()}
 	}
 	isSameConfig := p.stored != nil && p.stored.config == wanted.config
-	isAboutToChange := a != nil && len(a.uncounted) == 0 && len(a.newcomers) > 0
+	isAboutToChange := a != nil && len(a.uncounted) == 0 && (len(a.newcomers) > 0 || a.resting)
 	if p.writing || isSameConfig && (p.stored.revision == wanted.revision || isAboutToChange) {
 		return time.Time{}
 	}

@@ -13,6 +13,9 @@ func (s *System) NeedsCapacity() bool {
 	return false
 }
 
+// Lanes counts the lines in which work waits. A decision may visit each of them.
+func (s *System) Lanes() int { return s.lanes }
+
 // Decide admits all the work whose turn it is and that fits, and chooses what to preempt.
 // Call it after any change, and at the time that it returns.
 //
@@ -40,9 +43,7 @@ func (s *System) Decide(now time.Time, capacity *Resources) Decisions {
 		r.reclaim()
 		s.root.gate.limit = r.present
 		r.serveOverdue()
-		for e := s.whoseTurn(); e != nil; e = s.whoseTurn() {
-			r.admit(e, "it is its turn, and it fits")
-		}
+		r.serveInTurn()
 		r.planNext()
 	}
 	s.quiet, s.next = len(r.Admissions)+len(r.Preemptions) == 0 && !s.blind, r.Next
@@ -93,6 +94,8 @@ type round struct {
 	overdue []*entry
 	// contested says that some work had a right to claim.
 	contested bool
+	// largest is at least the need of all the work that whoseTurn has found to fit, and not looked at again since.
+	largest vector
 }
 
 func (r *round) reject() {
@@ -110,7 +113,10 @@ func (r *round) reject() {
 	}
 }
 
-func (r *round) admit(e *entry, reason string) {
+func (r *round) admit(e *entry, reason string) { r.notePassed(r.root, e, r.give(e, reason)) }
+
+// give charges e what it needs, and returns that.
+func (r *round) give(e *entry, reason string) vector {
 	need := e.need()
 	r.change(e, func() {
 		if !e.holds() {
@@ -119,8 +125,8 @@ func (r *round) admit(e *entry, reason string) {
 		e.held = e.held.plus(need)
 	})
 	r.fresh[e] = true
-	r.notePassed(e, need)
 	r.Admissions = append(r.Admissions, Admission{e.ID, e.node.path, e.held.resources(), reason})
+	return need
 }
 
 func (r *round) preempt(victim *entry, beneficiary, reason string) {

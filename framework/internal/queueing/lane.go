@@ -71,45 +71,6 @@ func (s *System) exhausted() bool {
 	return false
 }
 
-// whoseTurn returns the work that goes first, of all that fits now, or nil.
-func (s *System) whoseTurn() *entry {
-	if s.exhausted() {
-		return nil
-	}
-	return s.root.whoseTurn(noBound, noBound)
-}
-
-// whoseTurn looks in and under n. The queues above have room for new work, and growthRoom for growth.
-func (n *node) whoseTurn(room, growthRoom vector) *entry {
-	if n.waiting == 0 {
-		return nil
-	}
-	room = room.least(n.gate.room(false))
-	if n.gate.growing != (vector{}) {
-		growthRoom = growthRoom.least(n.gate.room(true))
-	}
-	var best *entry
-	consider := func(e *entry) {
-		if e != nil && (best == nil || byTurn(e, best) < 0) {
-			best = e
-		}
-	}
-	for _, l := range n.lanes {
-		own := room
-		if l.growth() {
-			own = growthRoom
-		}
-		for i := 0; l.gates[i].isAccount(); i++ {
-			own = own.least(l.gates[i].room(l.growth()))
-		}
-		consider(l.ranked.first(own))
-	}
-	for _, child := range n.children {
-		consider(child.whoseTurn(room, growthRoom))
-	}
-	return best
-}
-
 // byTurn orders any two pieces of waiting work, as the queue in which their paths meet sees them.
 func byTurn(a, b *entry) int {
 	n := commonAncestor(a.node, b.node)

@@ -140,6 +140,13 @@ func (v vector) least(w vector) vector {
 	return v
 }
 
+func (v vector) most(w vector) vector {
+	for d := range v {
+		v[d] = max(v[d], w[d])
+	}
+	return v
+}
+
 func (v vector) within(room vector) bool {
 	for d := range v {
 		if v[d] > room[d] {

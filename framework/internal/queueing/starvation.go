@@ -11,19 +11,26 @@ import (
 // lost only by its priority or its queue's share. That order should mostly hold, but not for ever.
 const outrankedFactor = 10
 
-// notePassed starts the clock of the work that admitted has gone ahead of, by taking took.
+// notePassed starts the clock of the work under a queue that admitted has gone ahead of, by taking took.
+// It returns the most that any work there needs whose clock a later admission could start or bring forward.
 //
 // Only the first and the oldest of each lane have their clocks started. If all did,
 // a long backlog would be overdue as a whole, and priorities and shares would count for nothing.
-func (r *round) notePassed(admitted *entry, took vector) {
-	r.root.eachLane(func(l *lane) {
+func (r *round) notePassed(under *node, admitted *entry, took vector) (untimed vector) {
+	under.eachLane(func(l *lane) {
 		ceiling := ceilingOf(l.gates, l.growth())
 		if l.timed && l.timedUnder == ceiling {
 			return
 		}
-		first, oldest := r.startClock(l.ranked.first(ceiling), admitted, took), r.startClock(l.aged.first(ceiling), admitted, took)
-		l.timed, l.timedUnder = first && oldest, ceiling
+		l.timed, l.timedUnder = true, ceiling
+		leaders := []*entry{l.ranked.first(ceiling), l.aged.first(ceiling)}
+		for _, e := range slices.Compact(leaders) {
+			if !r.startClock(e, admitted, took) {
+				l.timed, untimed = false, untimed.most(e.need())
+			}
+		}
 	})
+	return untimed
 }
 
 // startClock reports whether e, if there is one, is now due as soon as it can be.

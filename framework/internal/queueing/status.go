@@ -166,12 +166,14 @@ func (n *node) status(above vector, lines map[*node][]Wait) Status {
 		pending = pending.plus(vectorOf(w.Need))
 	}
 	// Configured queues keep their order, and the others follow by name.
-	children := slices.SortedStableFunc(slices.Values(n.children), func(a, b *node) int {
+	children := slices.Clone(n.children)
+	slices.SortStableFunc(children, func(a, b *node) int {
 		if a.origin == configured || b.origin == configured {
 			return cmp.Compare(a.origin, b.origin)
 		}
 		return cmp.Compare(a.name, b.name)
 	})
+	status.Queues = slices.Grow(status.Queues, len(children))
 	for _, child := range children {
 		below := child.status(above, lines)
 		status.Queues, pending = append(status.Queues, below), pending.plus(vectorOf(below.Pending))

@@ -27,6 +27,7 @@ type System struct {
 	// wanting counts, by dimension, the entries that wait for some of it.
 	wanting  [dimensions]int64
 	promises int
+	lanes    int
 	// holders is the work for which the last decision held room, in order.
 	holders []*entry
 
@@ -309,11 +310,13 @@ func (s *System) book(e *entry, sign int64) {
 	for d, amount := range need {
 		s.wanting[d] += sign * min(amount, 1)
 	}
+	s.lanes -= len(e.node.lanes)
 	if e.lane != nil {
 		e.leaveLane()
 	} else if in && waits && e.promise == 0 {
 		e.enterLane()
 	}
+	s.lanes += len(e.node.lanes)
 	s.running.put(e, in && e.holds() && !e.preempted)
 	s.stalled.put(e, in && e.holds() && (waits || e.isAside()) && e.stalled)
 	if e.isAside() && in {

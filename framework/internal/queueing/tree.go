@@ -46,6 +46,8 @@ type node struct {
 	accounts map[account]*gate
 	// lanes hold the queue's own waiting work. A parent has some only if it was a leaf when that came.
 	lanes []*lane
+	// firsts has the first work that fits of each child. It means something only while a decision serves work in turn.
+	firsts turns
 	// aside has the queue's own work that has an obstacle.
 	aside line
 	// members counts the queue's own work, and waiting that which waits here or below.

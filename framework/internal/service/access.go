@@ -57,11 +57,7 @@ func (s *Service) accessOf(ctx context.Context, v verb) (*access, error) {
 }
 
 func (s *Service) queueConfigs(ctx context.Context) (map[string]*queue.Config, error) {
-	queues, err := s.config.Store.QueueConfigs(ctx)
-	if own := s.config.Loops.Queues(); own != nil && err == nil {
-		queues[s.config.Cluster] = own
-	}
-	return queues, err
+	return s.config.Store.QueueConfigs(ctx, s.config.Cluster, s.config.Loops.Queues())
 }
 
 // readsByHead reports whether the caller may read only their own work and what is shared with them, which a head shows.

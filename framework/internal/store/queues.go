@@ -99,18 +99,26 @@ type decodedConfig struct {
 
 // QueueConfigs returns the configuration of each cluster that has queues. Nearly every request needs them to judge its caller,
 // so each is decoded only when its row has changed. Callers therefore share the configurations, and must not change them.
-func (s *Store) QueueConfigs(ctx context.Context) (map[string]*queue.Config, error) {
+// If own is not nil, it stands for the configuration of ownCluster, whose row is then not read.
+func (s *Store) QueueConfigs(ctx context.Context, ownCluster string, own *queue.Config) (map[string]*queue.Config, error) {
 	return read(ctx, s, func(t *tx) (configs map[string]*queue.Config, err error) {
 		known, _ := s.queueConfigs.Load().(map[string]decodedConfig)
 		configs, found := map[string]*queue.Config{}, map[string]decodedConfig{}
-		t.Scan(rows.All(0, QueueConfigRows), func(row rows.Row) {
+		take := func(row rows.Row) {
 			c, isKnown := known[row.Name]
 			if !isKnown || !bytes.Equal(c.data, row.Data) {
 				c = decodedConfig{slices.Clone(row.Data), new(queue.Config)}
 				err = cmp.Or(err, damagedQueues(row.Name, decode(t, row, c.config)))
 			}
 			configs[row.Name], found[row.Name] = c.config, c
-		})
+		}
+		rest := rows.All(0, QueueConfigRows)
+		if own != nil {
+			configs[ownCluster] = own
+			t.Scan(rows.Span{First: rest.First, Last: rows.Key{Section: QueueConfigRows, Name: ownCluster, Ordinal: -1}}, take)
+			rest.First.Name, rest.First.Index = ownCluster, 1
+		}
+		t.Scan(rest, take)
 		if err == nil {
 			s.queueConfigs.Store(found)
 		}

@@ -89,8 +89,17 @@ var fencingCases = []testCase{
 		t.OK(err)
 		Equal(t, []queue.Wait{waits["root.b2"], waits["root.a3"]}, []queue.Wait{waiting(2).Queues[1].Line[1], {}})
 
+		own := &queue.Config{Root: queue.Queue{SubmitACL: "ann"}}
+		for _, cluster := range []string{"", "east", "east 1", "east 2", "west"} {
+			want := map[string]*queue.Config{"east": config, "east 2": {}}
+			want[cluster] = own
+			configs, err := t.Store.QueueConfigs(ctx, cluster, own)
+			t.OK(err)
+			Equal(t, configs, want)
+		}
+
 		t.OK(session.PublishQueues(ctx, "east 2", nil, queue.Status{}))
-		configs, err := t.Store.QueueConfigs(ctx)
+		configs, err := t.Store.QueueConfigs(ctx, "", nil)
 		t.OK(err)
 		Equal(t, configs, map[string]*queue.Config{"east": config})
 		waits, err = t.Store.Waits(ctx, "east 2", []string{"root.a1"})
