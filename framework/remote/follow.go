@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/substorm-dev/substorm/framework"
-	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/wire"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -36,21 +35,17 @@ func changeOf(a arrival[wire.Change]) framework.Change {
 }
 
 // Track reports the summary of one run at once, after each change, and every poll interval or so.
-// The objects of one generation may share their spec, so Clone one before you change it.
+// The objects of one generation are made from each other and share their spec, so Clone one before you change it.
 func (c *Client) Track(ctx context.Context, name string) iter.Seq2[framework.Change, error] {
 	return sequence(func(yield func(framework.Change, error) bool) error {
-		var whole spec.Object
+		var before spec.Object
 		var fault error
-		err := follow(ctx, c, wire.Track, name, wire.TrackInput{SpecOnce: true}, func(a arrival[wire.Change]) bool {
-			switch object := a.item.Object.Value; {
-			case !a.item.SameSpec:
-				whole = object
-			case object == nil || whole == nil || object.Overview().Kind != whole.Overview().Kind:
-				fault = c.unavailable("its reply cannot be read: an item refers to a spec that has not been sent")
+		err := follow(ctx, c, wire.Track, name, wire.TrackInput{Brief: true}, func(a arrival[wire.Change]) bool {
+			if err := a.item.FillIn(before); err != nil {
+				fault = c.unavailable("its reply cannot be read: %v", err)
 				return false
-			default:
-				kind.ShareSpec(object, whole)
 			}
+			before = a.item.Object.Value
 			return yield(changeOf(a), nil) && a.item.Type != framework.ChangeRemoved
 		})
 		return cmp.Or(fault, err)

@@ -5,7 +5,6 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"github.com/substorm-dev/substorm/framework/internal/kind"
 	"github.com/substorm-dev/substorm/framework/internal/service"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
@@ -124,31 +123,14 @@ type Page struct {
 
 // Change is one thing that a watch reports.
 type Change struct {
-	Type     service.ChangeType `json:"type"`
-	Object   Object             `json:"object,omitzero"`
-	SameSpec bool               `json:"sameSpec,omitempty" doc:"Set if the object's spec is left empty, because it is that of the item before."`
+	Type              service.ChangeType `json:"type"`
+	Object            Object             `json:"object,omitzero"`
+	SameSpec          bool               `json:"sameSpec,omitempty" doc:"Set if the object's spec is left empty, because it is that of the item before."`
+	OnlyChangedStages bool               `json:"onlyChangedStages,omitempty" doc:"Set if a Pipeline's status leaves out the stages that are as in the item before."`
 }
 
 func changeOf(c service.Change) (Change, string) {
 	return Change{Type: c.Type, Object: Object{Value: c.Object}}, c.Cursor
-}
-
-// TrackInput is the input of Track.
-type TrackInput struct {
-	SpecOnce bool `doc:"Sends the spec only in the first item of each generation. The other items have sameSpec."`
-}
-
-// changes returns the function that converts each of a run's changes in turn.
-func (in TrackInput) changes() func(service.Change) (Change, string) {
-	var generation int64
-	return func(c service.Change) (Change, string) {
-		item, cursor := changeOf(c)
-		if in.SpecOnce && c.Object.Meta().Generation == generation {
-			item.Object.Value, item.SameSpec = kind.WithoutSpec(c.Object), true
-		}
-		generation = c.Object.Meta().Generation
-		return item, cursor
-	}
 }
 
 // Resumable is the input of a stream that has only a cursor.
