@@ -46,7 +46,7 @@ var modules = map[string][]string{
 
 var specModules = []string{"github.com/git-pkgs/gitignore"}
 
-var controllerModules = slices.Concat([]string{"github.com/google/uuid", "golang.org/x/sync", "golang.org/x/text"}, specModules, clientModules)
+var controllerModules = slices.Concat([]string{"github.com/google/uuid", "golang.org/x/sync"}, specModules, clientModules)
 
 var clientModules = []string{"github.com/apache/thrift", "github.com/go-zookeeper/zk", "github.com/klauspost/compress", "github.com/pkg/errors"}
 
