@@ -88,7 +88,7 @@ func (w *wrapper) writeSharedDir() {
 	if reader := w.site.SharedDirReader; reader != nil && w.framework.Spec.SharedDir == "" {
 		mkdir = `([ "$UID" != ` + strconv.Itoa(*reader) + ` ] || umask 77; ` + mkdir + `)`
 	}
-	w.line(mkdir, ` || _fail 1 "cannot make the sharedDir on $SUBSTORM_HOST"`)
+	w.line(`[ -d "$SUBSTORM_SHARED_DIR" ] || `, mkdir, ` || _fail 1 "cannot make the sharedDir on $SUBSTORM_HOST"`)
 }
 
 // flag is a bash word that is empty for false.
@@ -159,6 +159,15 @@ func (w *wrapper) writeStart() {
 }
 
 func (w *wrapper) writeHooks() {
+	if maxFailures(w.p) > 1 {
+		w.include("failures.sh")
+	}
+	if w.p.Daemon || w.p.hasImage() || w.isTimed() {
+		w.include("again.sh")
+	}
+	if w.p.Final {
+		w.include("final.sh")
+	}
 	if len(w.processes) > 1 {
 		w.include("cleaned.sh")
 	}

@@ -21,6 +21,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/substorm-dev/substorm/internal/thermosdoc"
 	"github.com/substorm-dev/substorm/local/internal/executor/checkpoint"
 	"github.com/substorm-dev/substorm/local/internal/executor/procs"
 )
@@ -40,6 +41,21 @@ type Agent struct {
 
 	mu    sync.Mutex
 	tasks map[string]*execution
+	// lastData is the document of the task that was launched last, and lastParser parses it.
+	lastData   string
+	lastParser parser
+}
+
+// parser parses one document, at its first call.
+type parser func() (thermosdoc.Document, *thermosdoc.Fault)
+
+// parserOf lets the tasks of a job, which are launched in a row, share one parse. The caller holds a.mu.
+func (a *Agent) parserOf(data string) parser {
+	if a.lastParser == nil || data != a.lastData {
+		a.lastData = data
+		a.lastParser = sync.OnceValues(func() (thermosdoc.Document, *thermosdoc.Fault) { return thermosdoc.Parse(data) })
+	}
+	return a.lastParser
 }
 
 // New starts an agent. The caller must Close it.

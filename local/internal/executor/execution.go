@@ -17,6 +17,7 @@ import (
 type execution struct {
 	agent  *Agent
 	task   Task
+	parse  parser
 	log    *slog.Logger
 	dir    checkpoint.Dir
 	family *procs.Family // nil with Config.Exec
@@ -31,7 +32,7 @@ type execution struct {
 
 func newExecution(a *Agent, task Task) *execution {
 	e := &execution{
-		agent: a, task: task, log: a.config.Logger.With("task", task.ID),
+		agent: a, task: task, parse: a.parserOf(task.Data), log: a.config.Logger.With("task", task.ID),
 		overLimit: make(chan string, 1), statuses: make(chan Status, 3),
 	}
 	if a.isReal() {
@@ -69,9 +70,7 @@ func (e *execution) execute() Status {
 	if err := os.MkdirAll(e.dir.Sandbox(), 0o700); err != nil {
 		return Status{Failed, "Failed to initialize sandbox: " + err.Error()}
 	}
-	plan, fault := thermosdoc.Load(e.task.Data, thermosdoc.Assignment{
-		TaskID: e.task.ID, Hostname: e.task.Hostname, User: e.agent.user, Instance: e.task.Instance, Ports: e.task.Ports,
-	})
+	plan, fault := e.load()
 	if fault != nil {
 		e.log.Warn("the executor document is bad", "cause", fault)
 		e.note("stderr", "%v", fault)
@@ -84,6 +83,16 @@ func (e *execution) execute() Status {
 		return Status{Failed, "Task initialization failed: " + err.Error()}
 	}
 	return e.supervise(plan)
+}
+
+func (e *execution) load() (*thermosdoc.Plan, *thermosdoc.Fault) {
+	document, fault := e.parse()
+	if fault != nil {
+		return nil, fault
+	}
+	return document.Load(thermosdoc.Assignment{
+		TaskID: e.task.ID, Hostname: e.task.Hostname, User: e.agent.user, Instance: e.task.Instance, Ports: e.task.Ports,
+	})
 }
 
 func (e *execution) prepareDir() (err error) {

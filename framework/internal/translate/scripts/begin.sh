@@ -24,3 +24,9 @@ _terminate() { _signal TERM; }
 _remove() { :; }
 # _removed runs after that, when nothing of the run is left.
 _removed() { :; }
+# _spent counts a failed run, and fails if another is allowed.
+_spent() { :; }
+# _enough fails if the command is to run again, after the pause for that.
+_enough() { :; }
+# _over runs after the last run.
+_over() { :; }

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2086,SC2046
+# shellcheck shell=bash disable=SC2154,SC2086,SC2046,SC2015,SC2231
 # Finds and signals a run's family: the process group _group, all that carry _mark in their
 # environment, and the descendants of those. _found remembers the ones outside the group.
 
@@ -12,9 +12,9 @@ _follow() {
 		kill -0 $_one || continue
 		_found+=" $_one"
 		[ -e /proc/$$/task/$$/children ] || set -- "$@" $(pgrep -P $_one)
-		for _file in /proc/"$_one"/task/*/children; do _line=; read -r _line <$_file; set -- "$@" $_line; done
+		for _file in /proc/$_one/task/*/children; do _line=; read -r _line <$_file; set -- "$@" $_line; done
 	done
-	[ "$_found" ]
+	[[ $_found ]]
 }
 
 # A pattern that went on to /environ would have bash look at every process twice before grep does.
@@ -23,7 +23,19 @@ _scan() {
 	_follow $_found ${_line//[!0-9]/ }
 }
 
-_alive() { { [ "$_group" ] && kill -0 -- -$_group; } || _follow $_found || _scan; }
+# _tally sets _forks to the number of processes and threads that the machine has ever started.
+_tally() { while read -r _one _forks && [[ $_one != processes ]]; do :; done </proc/stat; }
+
+# _maybe fails if it can tell, without a look at every process, that none carries the mark. Ids are given out in turn, so
+# a family's lie between _pid and this subshell's, unless there have been so many forks that the ids may have come round.
+# It cannot stand in for _scan, since it finds threads too. Bash 3.2 has no BASHPID, and so always scans.
+_maybe() (
+	_n=$_forks; _tally
+	((_n && _forks-_n<999 && BASHPID>_pid && BASHPID-_pid<999)) || exit 0
+	eval 'exec grep -qsxzF "SUBSTORM_PROCESS_ID=$_mark"' "/proc/{$_pid..$BASHPID}/environ"
+)
+
+_alive() { [[ $_group ]] && kill -0 -- -$_group || _follow $_found || { _maybe && _scan; }; }
 
 # _signal NAME sends a signal to each member once.
 _signal() {
@@ -32,7 +44,7 @@ _signal() {
 		_stat=; read -r _stat </proc/$_one/stat
 		[[ ${_stat##*) } =~ ^.\ [0-9]+\ $_group\  ]] || kill -$1 $_one
 	done
-	[ ! "$_group" ] || kill -$1 -- -$_group
+	[[ ! $_group ]] || kill -$1 -- -$_group
 }
 
 # _settle SECONDS [EARLY] waits for the family to end, and fails if it does not. With EARLY a stop ends the wait.
@@ -45,4 +57,4 @@ _settle() {
 _kill() { for _ in 1 2 3; do _signal KILL; _alive || break; done; }
 
 # _spawn FUNCTION OUT ERR starts a family with these descriptors for its output. Its first process is _pid.
-_spawn() { _found=; set -m; (exec >&$2 2>&$3 5>&- 6>&- 7>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }
+_spawn() { _found=; _tally; set -m; (exec >&$2 2>&$3 5>&- 6>&- 7>&- 8>&- 9>&-; "$1") </dev/null & _pid=$! _group=$!; set +m; }

@@ -17,6 +17,6 @@ _stamp() { _time=${EPOCHREALTIME:-$(date +%s.%N)}; }
 # It is all ASCII, or Thermos would drop it.
 _publish() {
 	_text=$(base64 | tr -d '\n')
-	[ -e "$_report" ] && return
+	[[ -e $_report ]] && return
 	printf '%s time=%s log=%s\n' "$1" "${_time%.*N}" "${_told:+$_text}" "$1" "${_time%.*N}" "$_text" 1<>"$_room"; ln "$_room" "$_report"
 }
