@@ -16,31 +16,49 @@ type Slots struct {
 	spawn       Spawn
 	used, limit int
 	waiting     []func() func()
+	// No work starts while more than backlog pieces wait in ahead. behind is the Slots that yields to this one.
+	ahead, behind *Slots
+	backlog       int
 }
 
 // NewSlots returns Slots that start at most limit pieces of work at a time.
 func NewSlots(spawn Spawn, limit int) *Slots { return &Slots{spawn: spawn, limit: limit} }
 
-// Free returns how many more pieces of work would start at once.
+// YieldTo has work wait while more than backlog pieces wait in other Slots, to which no third may yield.
+func (s *Slots) YieldTo(other *Slots, backlog int) {
+	s.ahead, s.backlog, other.behind = other, backlog, s
+}
+
+// Free returns how many slots are not in use.
 func (s *Slots) Free() int { return s.limit - s.used }
 
 // Spawn starts work as soon as a slot is free.
 func (s *Slots) Spawn(work func() (done func())) {
-	if s.Free() == 0 {
-		s.waiting = append(s.waiting, work)
-		return
+	s.waiting = append(s.waiting, work)
+	s.startWaiting()
+}
+
+func (s *Slots) isYielding() bool { return s.ahead != nil && len(s.ahead.waiting) > s.backlog }
+
+func (s *Slots) startWaiting() {
+	for len(s.waiting) > 0 && s.Free() > 0 && !s.isYielding() {
+		next := s.waiting[0]
+		s.waiting[0] = nil
+		s.waiting = s.waiting[1:]
+		s.start(next)
 	}
+	if s.behind != nil {
+		s.behind.startWaiting()
+	}
+}
+
+func (s *Slots) start(work func() (done func())) {
 	s.used++
 	s.spawn(func() func() {
 		done := work()
 		return func() {
 			s.used--
-			if len(s.waiting) > 0 {
-				next := s.waiting[0]
-				s.waiting[0] = nil
-				s.waiting = s.waiting[1:]
-				s.Spawn(next)
-			}
+			s.startWaiting()
 			done()
 		}
 	})

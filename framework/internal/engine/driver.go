@@ -43,6 +43,10 @@ type driver struct {
 	record    *record.Record
 	index     policy.Index
 	freshness *poll.Freshness
+	// folded stands in for record, which is then nil, from foldIfQuiet until the next step.
+	// foldedNeedsQueue is what admission.IsNeeded said of it.
+	folded           *record.Folded
+	foldedNeedsQueue bool
 
 	// byName is set for a Framework that was given to Drive. It is kept when serving stops, and taken up again after a lost claim.
 	byName bool
@@ -149,10 +153,10 @@ func (d *driver) advance() {
 
 // Tick keeps the parts of a status up to date that no news brings: why it is paused, and what its starting tasks are doing.
 func (d *driver) Tick(now time.Time) {
-	if d.whyPaused(now) != d.record.Framework.Status.Paused {
+	if d.whyPaused(now) != d.storedPause() {
 		d.Wake()
 	}
-	if !d.busy {
+	if !d.busy && d.folded == nil {
 		d.peek(now)
 	}
 }

@@ -115,6 +115,10 @@ const (
 	maxVisits     = 128
 )
 
+// maxStoreBacklog is how many store calls may wait before reads of jobs do. A step that waits to be stored takes
+// several times the memory of a Framework at rest, and Aurora can answer much faster than a disk.
+const maxStoreBacklog = 256
+
 // Engine drives Frameworks.
 type Engine struct {
 	Config
@@ -127,6 +131,7 @@ type Engine struct {
 	// driversMade numbers the drivers.
 	driversMade int
 	alarms      alarms
+	folder      record.Folder
 	// unreleased has the keys whose claims the store has failed to release.
 	unreleased map[string]bool
 	// hasLapsed is set from when the Session's lease is seen to have run out until it has a new one.
@@ -166,9 +171,12 @@ func New(lifetime context.Context, config Config) *Engine {
 	e.leader.publisher = admission.Publisher{
 		Write: e.writeQueues, OnError: e.notePublishError, Spawn: config.Spawn, Interval: config.PollInterval / 2,
 	}
+	reads := async.NewSlots(config.Spawn, config.Limits.Requests)
+	reads.YieldTo(e.storeCalls, maxStoreBacklog)
 	e.poller = poll.New(ctx, poll.Config{
 		Cluster: config.Cluster, Finder: config.Finder, Now: config.Now, Spawn: config.Spawn,
-		ReadReport: config.ReadReport, Visits: e.visits, OnPoll: config.Stats.notePoll, OnTrouble: config.Stats.noteClusterError,
+		ReadReport: config.ReadReport, Reads: reads, Visits: e.visits,
+		OnPoll: config.Stats.notePoll, OnTrouble: config.Stats.noteClusterError,
 		Classify: config.Classify, ReadEarlier: e.readEarlier, OnStoreError: e.noteStoreError,
 		Interval: config.PollInterval, Retention: config.Retention, Limits: config.Limits,
 	})

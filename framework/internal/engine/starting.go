@@ -34,8 +34,8 @@ func (e *Engine) Arrive(key, uid, taskID string) bool {
 
 // fetchArrivals takes in the tasks that have asked the barrier of another controller. One that is missed asks again.
 func (d *driver) fetchArrivals() {
-	e, b := d.engine, d.record.Framework.Status.AttemptStatus.Barrier
-	if b == nil || b.Missing+b.Preparing == 0 || !e.IsStoreShared {
+	e := d.engine
+	if !d.awaitsArrivals() || !e.IsStoreShared {
 		return
 	}
 	d.callStore(func() func() {

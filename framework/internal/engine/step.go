@@ -30,6 +30,10 @@ type step struct {
 
 // Step decides, stores and acts, once. Its last two parts are in finishStep. The driver must be idle and loaded.
 func (d *driver) Step(reads []policy.Read) {
+	if !d.unfold() {
+		return
+	}
+
 	// 1. Decide. The policy changes the Record in place.
 	s := d.beginStep(reads)
 	s.out = policy.Step(d.record, s.in)
@@ -92,8 +96,6 @@ func (d *driver) finishStep(s *step) {
 		admitter.Stored(d.record, s.news, d.freshness.IsUpToDate())
 	}
 
-	d.shedIndex()
-
 	// 4. Act.
 	switch {
 	case d.record.Framework.Status.State == spec.StateCompleted:
@@ -110,18 +112,7 @@ func (d *driver) finishStep(s *step) {
 	if !d.overdue { // otherwise the turn may have come during the save, and is for the next step
 		d.endTurn()
 	}
-}
-
-// shedIndex saves a kilobyte for each of very many small Frameworks. The next step makes the index again.
-func (d *driver) shedIndex() {
-	const manyDrivers, fewTasks = 2000, 8
-	tasks := 0
-	for _, role := range d.record.Framework.Status.AttemptStatus.TaskRoleStatuses {
-		tasks += role.Counts.Total()
-	}
-	if len(d.engine.drivers) > manyDrivers && tasks <= fewTasks {
-		d.index = policy.Index{}
-	}
+	d.foldIfQuiet()
 }
 
 // abandonStep follows a save that failed. The step may have been stored all the same. Either way its launches are never sent.
@@ -158,7 +149,7 @@ func (d *driver) storeFailed(err error) {
 
 // unload discards the Record, which is loaded again at a given time.
 func (d *driver) unload(until time.Time) {
-	d.state, d.record = unloaded, nil
+	d.state, d.record, d.folded = unloaded, nil, nil
 	d.freshness.Reset(nil)
 	d.endTurn()
 	d.overdue = false
@@ -222,6 +213,9 @@ func (d *driver) refresh() {
 				d.unload(e.Now())
 				return
 			}
+			if !d.unfold() {
+				return
+			}
 			f, wanted := &d.record.Framework, stored.Framework()
 			f.Metadata, f.Spec, d.record.Earlier = wanted.Metadata, wanted.Spec, earlier
 			f.Status.StopReason, f.Status.StoppedBy = wanted.Status.StopReason, wanted.Status.StoppedBy
@@ -240,7 +234,7 @@ func (d *driver) whyPaused(now time.Time) string {
 		return trouble
 	case d.freshness.IsSlow(now) || d.writing.IsSlow(now):
 		return poll.NotAnswering
-	case (e.Queues == nil || !e.leader.serving) && admission.IsNeeded(&d.record.Framework):
+	case (e.Queues == nil || !e.leader.serving) && d.needsQueue():
 		return "it needs admission by a queue, and its controller is not serving any queues"
 	}
 	return ""

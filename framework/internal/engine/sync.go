@@ -139,7 +139,7 @@ func (d *driver) noteChange(h *store.Head) {
 	case d.state != loaded || d.uid != h.UID:
 	case h.Finished || h.Removed:
 		d.unload(d.engine.Now())
-	case h.Generation > d.record.Framework.Metadata.Generation:
+	case h.Generation > d.generation():
 		d.refresh()
 	default:
 		d.fetchArrivals()

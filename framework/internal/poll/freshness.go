@@ -63,6 +63,10 @@ type Freshness struct {
 
 	// record is nil while the driver has none. It is ahead of jobs while a step is being stored.
 	record *record.Record
+	// folded stands in for record, which is then nil, from Fold to Unfold.
+	folded *record.Folded
+	// resets counts the calls of Reset.
+	resets int
 	jobs   map[string]*jobState // by name
 	// role is the polling that the Framework takes part in, if any.
 	role    *rolePoll
@@ -130,7 +134,8 @@ func (p *Poller) Follow(ctx context.Context, driver Driver, log *slog.Logger) *F
 
 // Reset takes up a Record from the store, or with nil says that the driver has none for now.
 func (f *Freshness) Reset(r *record.Record) {
-	f.record = r
+	f.record, f.folded = r, nil
+	f.resets++
 	if r == nil {
 		return
 	}
@@ -158,6 +163,12 @@ func (f *Freshness) Reset(r *record.Record) {
 		f.jobs[job.Name] = j
 	}
 }
+
+// Fold lets go of the Record, and goes on polling for it. Unfold must come before the next step.
+func (f *Freshness) Fold(r *record.Folded) { f.record, f.folded = nil, r }
+
+// Unfold takes the Record back. Unlike Reset, it keeps what is known of the jobs.
+func (f *Freshness) Unfold(r *record.Record) { f.record, f.folded = r, nil }
 
 // Stop ends the Framework's polling for good. The reads that are under way still lead to a step.
 func (f *Freshness) Stop() { f.stopped = true }
@@ -318,11 +329,28 @@ func (f *Freshness) isUnsearched() bool {
 	return unsearched
 }
 
-func (f *Freshness) uid() string        { return f.record.Framework.Metadata.UID }
-func (f *Freshness) auroraRole() string { return f.record.Framework.Spec.Aurora.Role }
-
 // JobKey returns the key at Aurora of one of the Framework's jobs.
 func (f *Freshness) JobKey(name string) realis.JobKey {
+	if f.folded != nil {
+		return realis.JobKey{Role: f.folded.AuroraRole, Environment: f.folded.Environment, Name: name}
+	}
 	aurora := &f.record.Framework.Spec.Aurora
 	return realis.JobKey{Role: aurora.Role, Environment: aurora.Environment, Name: name}
+}
+
+func (f *Freshness) auroraRole() string { return f.JobKey("").Role }
+func (f *Freshness) hasRecord() bool    { return f.record != nil || f.folded != nil }
+
+func (f *Freshness) uid() string {
+	if f.folded != nil {
+		return f.folded.UID
+	}
+	return f.record.Framework.Metadata.UID
+}
+
+func (f *Freshness) recordJobs() []*record.Job {
+	if f.folded != nil {
+		return f.folded.Jobs
+	}
+	return f.record.Jobs
 }

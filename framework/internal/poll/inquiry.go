@@ -213,7 +213,7 @@ func (q *inquiry) note(found *report.Report, err error) {
 // repeatLastRead shows the policy a job's last read again once its inquiries have been answered, which saves waiting for a poll.
 func (f *Freshness) repeatLastRead(q *inquiry) {
 	j, inquiries := q.job, &q.job.inquiries
-	if inquiries.busy > 0 || !inquiries.hasNews || inquiries.lastRead == nil || f.record == nil || f.jobs[q.Job] != j {
+	if inquiries.busy > 0 || !inquiries.hasNews || inquiries.lastRead == nil || !f.hasRecord() || f.jobs[q.Job] != j {
 		return
 	}
 	inquiries.hasNews = false

@@ -38,8 +38,8 @@ type Config struct {
 	// ReadReport returns the report in a task's sandbox, or nil if it has none. It must return within
 	// TailPatience. Its error is realis.ErrNotFound while the observer does not know the task.
 	ReadReport func(ctx context.Context, host, taskID string) (*report.Report, error)
-	// Visits bounds the reads of sandboxes.
-	Visits *async.Slots
+	// Reads bounds the reads of jobs, and Visits those of sandboxes.
+	Reads, Visits *async.Slots
 	// Classify has a program classify a failure. It must return in a bounded time, with a valid answer or an error.
 	Classify classifier.Func
 	// ReadEarlier returns a Failure's Earlier from the store. It blocks. OnStoreError is told if it fails.
@@ -65,10 +65,12 @@ type Limits struct {
 	FewJobs int
 	// IDsEvery is the most intervals from one poll by ids to the next.
 	IDsEvery int
+	// ManyFrameworks is how many the engine drives before it folds the Records of the small ones.
+	ManyFrameworks int
 }
 
 // UsualLimits are those of a real controller.
-var UsualLimits = Limits{Requests: 8, ReadBatch: 32, FewJobs: 8, IDsEvery: 60}
+var UsualLimits = Limits{Requests: 8, ReadBatch: 32, FewJobs: 8, IDsEvery: 60, ManyFrameworks: 2000}
 
 // NotAnswering is the trouble of a request that is taking too long.
 const NotAnswering = "the scheduler is not answering"
@@ -87,7 +89,6 @@ type Poller struct {
 	Config
 	ctx   context.Context
 	roles []*rolePoll
-	reads *async.Slots
 	// earlyReads counts the Frameworks that have been read as they were loaded, within one interval from earlyReadsSince.
 	earlyReads      int
 	earlyReadsSince time.Time
@@ -110,7 +111,7 @@ type rolePoll struct {
 
 // New returns an idle Poller. Its requests end when ctx does.
 func New(ctx context.Context, config Config) *Poller {
-	return &Poller{Config: config, ctx: ctx, reads: async.NewSlots(config.Spawn, config.Limits.Requests)}
+	return &Poller{Config: config, ctx: ctx}
 }
 
 // Pass starts the polls that are due, and returns when the next one is, or zero if there is nothing to poll.
@@ -149,10 +150,10 @@ func (p *Poller) Rewind(now time.Time) {
 
 // isPolledUnder reports whether a Framework has jobs under a role, or may have.
 func (f *Freshness) isPolledUnder(role string) bool {
-	if f.record == nil || f.stopped || f.auroraRole() != role {
+	if !f.hasRecord() || f.stopped || f.auroraRole() != role {
 		return false
 	}
-	return len(f.record.Jobs) > 0 || f.search == searchNeeded
+	return len(f.recordJobs()) > 0 || f.search == searchNeeded
 }
 
 // enrol has a Framework's role polled, if it needs that.
@@ -199,10 +200,10 @@ func (p *Poller) tick(role *rolePoll, now time.Time) {
 func (p *Poller) query(role string, members []*Freshness) realis.Query {
 	var jobs []realis.JobKey
 	for _, f := range members {
-		if len(jobs)+len(f.record.Jobs) > p.Limits.FewJobs {
+		if len(jobs)+len(f.recordJobs()) > p.Limits.FewJobs {
 			return realis.Query{Role: role}
 		}
-		for _, job := range f.record.Jobs {
+		for _, job := range f.recordJobs() {
 			jobs = append(jobs, f.JobKey(job.Name))
 		}
 	}
@@ -211,7 +212,7 @@ func (p *Poller) query(role string, members []*Freshness) realis.Query {
 
 // needsIDs reports whether a Framework waits for proof about more jobs than are worth reading one by one.
 func (f *Freshness) needsIDs() bool {
-	return f.behind && len(f.record.Jobs) > f.poller.Limits.FewJobs || f.awaitsIDs()
+	return f.behind && len(f.recordJobs()) > f.poller.Limits.FewJobs || f.awaitsIDs()
 }
 
 func (p *Poller) startPoll(role *rolePoll, members []*Freshness, now time.Time) {

@@ -44,16 +44,16 @@ func (f *Freshness) compare(s *snapshot) {
 	f.missed = nil
 	// Counts prove nothing, so a few jobs for which a decision waits are read instead.
 	readAll := f.behind && !f.needsIDs()
-	for _, job := range f.record.Jobs {
+	for _, job := range f.recordJobs() {
 		j, key := f.jobs[job.Name], ownedJob{f.JobKey(job.Name), f.uid()}
 		switch {
 		case j.writing || j.stale:
 		case !j.readAt.IsZero() && !now.Before(j.readAt):
 			j.stale = true
 		case s.ids == nil:
-			missedAChange := missed != nil && !j.asOf.After(missed.begun) && j.ids != missed.ids[key]
+			missedAChange := missed != nil && !j.asOf.After(missed.begun) && j.ids != missed.ids[key.hash()]
 			j.stale = j.counts != s.counts[key.job] || readAll || missedAChange
-		case j.ids != s.ids[key]:
+		case j.ids != s.ids[key.hash()]:
 			j.stale = true
 		default:
 			j.asOf = async.Later(j.asOf, s.begun)
@@ -69,7 +69,7 @@ func (f *Freshness) compare(s *snapshot) {
 // readStale begins to read the stale jobs, and reports whether there are any.
 func (f *Freshness) readStale() bool {
 	var stale []*record.Job
-	for _, job := range f.record.Jobs {
+	for _, job := range f.recordJobs() {
 		if j := f.jobs[job.Name]; j.stale && !j.writing {
 			stale = append(stale, job)
 			j.unread = j.unread || f.trouble != ""
@@ -116,8 +116,8 @@ func (f *Freshness) read(jobs []*record.Job) {
 		return
 	}
 	f.reading.Busy = true
-	readFor := f.record
-	p.reads.Spawn(func() func() {
+	resets := f.resets
+	p.Reads.Spawn(func() func() {
 		var err error
 		for i := 0; i < len(batch) && err == nil; i++ {
 			_, err = f.reading.Time(p.Now, func() error { return f.readJob(&batch[i]) })
@@ -125,11 +125,11 @@ func (f *Freshness) read(jobs []*record.Job) {
 		finish := func() {
 			f.reading.Busy = false
 			switch {
-			case f.record == nil:
+			case !f.hasRecord():
 			case err != nil:
 				f.readFailed(err.Error())
 			default:
-				if f.record == readFor && !f.stopped {
+				if f.resets == resets && !f.stopped {
 					f.read(jobs) // the next batch is read while this one is stored
 				}
 				f.finishReads(batch)

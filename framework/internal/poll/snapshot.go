@@ -25,7 +25,7 @@ import (
 type snapshot struct {
 	role     string
 	begun    time.Time
-	ids      map[ownedJob]fingerprint
+	ids      map[jobHash]fingerprint
 	counts   map[realis.JobKey]counts
 	requests int
 	// costs are the role's, with what this poll has learned of them.
@@ -49,6 +49,11 @@ type ownedJob struct {
 	job realis.JobKey
 	uid string
 }
+
+// jobHash stands for an ownedJob in a snapshot, which would otherwise hold the text of every job of a role.
+type jobHash uint64
+
+func (j ownedJob) hash() jobHash { return jobHash(maphash.Comparable(fingerprintSeed, j)) }
 
 func ownerOf(t *realis.TaskState) string { return t.Label(translate.MetadataUID) }
 
@@ -109,18 +114,18 @@ func (c *costs) favourCounts(now time.Time) bool {
 
 // census sums up some active tasks as their reply arrives, so that they are never all held at once.
 type census struct {
-	ids                     map[ownedJob]fingerprint
+	ids                     map[jobHash]fingerprint
 	tasks, transient, bytes int
 }
 
 func (c *census) add(tasks []realis.TaskState, first bool) {
 	if first {
-		*c = census{ids: map[ownedJob]fingerprint{}}
+		*c = census{ids: map[jobHash]fingerprint{}}
 	}
 	c.tasks += len(tasks)
 	for i := range tasks {
 		t := &tasks[i]
-		job := ownedJob{t.Job, ownerOf(t)}
+		job := ownedJob{t.Job, ownerOf(t)}.hash()
 		ids := c.ids[job]
 		ids.add(t)
 		c.ids[job] = ids
@@ -179,9 +184,27 @@ func summaryOf(roles []realis.RoleSummary, role string) realis.RoleSummary {
 	return realis.RoleSummary{}
 }
 
+// transients sums up the tasks that a poll by counts asks for, by job.
+type transients struct {
+	ids   map[realis.JobKey]fingerprint
+	tasks int
+}
+
+func (x *transients) add(tasks []realis.TaskState, first bool) {
+	if first {
+		*x = transients{ids: map[realis.JobKey]fingerprint{}}
+	}
+	x.tasks += len(tasks)
+	for i := range tasks {
+		ids := x.ids[tasks[i].Job]
+		ids.add(&tasks[i])
+		x.ids[tasks[i].Job] = ids
+	}
+}
+
 func (p *Poller) takeCounts(s *snapshot) error {
 	summary, err := p.Cluster.PollJobs(p.ctx, s.role)
-	var transient census
+	var transient transients
 	if err == nil {
 		_, err = p.Cluster.PollTasksInParts(p.ctx, realis.Query{Role: s.role, Statuses: transientStatuses}, transient.add)
 	}
@@ -204,10 +227,10 @@ func (p *Poller) takeCounts(s *snapshot) error {
 		s.counts[job.Key] = counts{pending: job.Pending, active: job.Active, finished: job.Finished, failed: job.Failed}
 		c.activeTasks += job.Pending + job.Active
 	}
-	for owned, ids := range transient.ids {
-		job := s.counts[owned.job]
-		job.transient += ids
-		s.counts[owned.job] = job
+	for key, ids := range transient.ids {
+		job := s.counts[key]
+		job.transient = ids
+		s.counts[key] = job
 	}
 	return nil
 }

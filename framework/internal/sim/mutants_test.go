@@ -188,7 +188,7 @@ var mutants = []mutant{
 	},
 	{
 		"a Framework with no jobs is polled", quiet, "poll/poll.go",
-		"return len(f.record.Jobs) > 0 || f.search == searchNeeded", "return true",
+		"return len(f.recordJobs()) > 0 || f.search == searchNeeded", "return true",
 	},
 	{
 		"an update counts only the tasks that it has taken down", floorHolds, "policy/replace.go",

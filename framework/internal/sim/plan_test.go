@@ -119,6 +119,9 @@ func (p *plan) pickScale(d dice) {
 		return
 	}
 	p.limits.ReadBatch, p.limits.FewJobs, p.limits.IDsEvery = pick(d, 1, 2, 32), pick(d, 0, 0, 1, 2), pick(d, 4, 8, 60)
+	if p.limits.ReadBatch == 2 {
+		p.limits.ManyFrameworks = 0
+	}
 	p.taskBytes = pick(d, 20_000, 1_000_000, 1_000_000)
 	// A Framework whose requests hang holds a slot, and with so few would delay the others.
 	if p.rates[oneInTrouble] == 0 && p.queues == nil {
