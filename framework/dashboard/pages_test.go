@@ -66,6 +66,9 @@ func TestASearchGoesOnPastOnePage(t *testing.T) {
 			f := job(fmt.Sprintf("job-%04d", i), "worker", 1)
 			f.Spec.ExecutionType = spec.ExecutionCreate
 			w.submit(ada, f)
+			if i == 1299 {
+				w.Pass(time.Minute) // so that it is not among those that changed last, which the first page looks at too
+			}
 		}
 		v := w.signedIn(ada)
 		byName := v.get("/").has(200, "job-1599", "job-1560").lacks("job-1559").follow("List all, by name")
