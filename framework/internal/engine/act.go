@@ -162,7 +162,7 @@ func (d *driver) launch(l record.Launch) write {
 	f := &spec.Framework{Metadata: d.record.Framework.Metadata, Spec: d.record.SpecFor(l.TaskRole, l.TaskVersion)}
 	attempt, endpoint := &d.record.Framework.Status.AttemptStatus, d.endpoint
 	if role := f.Spec.TaskRole(l.TaskRole); role != nil {
-		f.Status.AttemptStatus.TaskRoleStatuses = roster.ServerStatuses(role, d.record.Tasks)
+		f.Status.AttemptStatus.TaskRoleStatuses = serverStatuses(role, d.record.Tasks)
 	}
 	hasRun := attempt.ID > 0 || !attempt.RunTime.IsZero()
 	return write{job: l.Name, launch: true, send: func() (*policy.Result, error) {
@@ -274,4 +274,21 @@ func (d *driver) listen(previous string) (done func(), err error) {
 		return func() {}, err
 	}
 	return func() { d.endpoint, d.stopListening = endpoint, release }, nil
+}
+
+// mostCopied is more servers than a job has room to carry the addresses of.
+const mostCopied = 1024
+
+// serverStatuses returns a copy of the statuses of a TaskRole's [roster.Servers], for another goroutine to read. It returns none if they are many.
+func serverStatuses(role *spec.TaskRole, byRole map[string]*record.Tasks) (copies []spec.TaskRoleStatus) {
+	tasks := 0
+	for _, name := range roster.Servers(role) {
+		if servers := byRole[name]; servers != nil {
+			if tasks += servers.Len(); tasks > mostCopied {
+				return nil
+			}
+			copies = append(copies, spec.TaskRoleStatus{Name: name, TaskStatuses: servers.All()})
+		}
+	}
+	return copies
 }

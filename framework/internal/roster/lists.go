@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/substorm-dev/substorm/framework/internal/record"
 	"github.com/substorm-dev/substorm/framework/spec"
 )
 
@@ -19,23 +18,6 @@ func Servers(role *spec.TaskRole) (names []string) {
 		}
 	}
 	return names
-}
-
-// mostCopied is more servers than a job has room to carry the addresses of.
-const mostCopied = 1024
-
-// ServerStatuses returns a copy of the statuses of a TaskRole's Servers, for another goroutine to read. It returns none if they are many.
-func ServerStatuses(role *spec.TaskRole, byRole map[string]*record.Tasks) (copies []spec.TaskRoleStatus) {
-	tasks := 0
-	for _, name := range Servers(role) {
-		if servers := byRole[name]; servers != nil {
-			if tasks += servers.Len(); tasks > mostCopied {
-				return nil
-			}
-			copies = append(copies, spec.TaskRoleStatus{Name: name, TaskStatuses: servers.All()})
-		}
-	}
-	return copies
 }
 
 // IsUsed reports whether any task of a Framework gets Lists.

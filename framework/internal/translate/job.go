@@ -68,7 +68,7 @@ type translation struct {
 
 // Job returns the job for a launch, the same every time. f must have its defaults set
 // and have passed Validate and Check; then only Site.Content, or a Site.Runtime of mesos, can cause an error.
-// Of f's status it reads only what [roster.ServerStatuses] returns.
+// Of f's status it reads only the tasks of the TaskRole's [roster.Servers].
 func Job(f *spec.Framework, l record.Launch, site Site) (realis.Job, error) {
 	role := slices.IndexFunc(f.Spec.TaskRoles, func(r spec.TaskRole) bool { return r.Name == l.TaskRole })
 	if role < 0 {
