@@ -27,7 +27,7 @@ var arrayMutants = []mutant{
 	},
 	{
 		"array: losing its parallelism needs no admission", withinShare, "policy/array.go",
-		"role.Parallelism == nil && q == nil:", "role.Parallelism == nil:",
+		"role.Parallelism == nil && q == nil:", "role.Parallelism == nil && (q == nil || true):",
 	},
 	{
 		"array: it asks for all its tasks", chargedForCap, "policy/array_share.go",

@@ -112,7 +112,7 @@ var mutants = []mutant{
 	},
 	{
 		"a success does not wait for news of earlier failures", honestSuccess, "policy/finishing.go",
-		"heard := f.StartTime.Add(newsDelay + stopping)", "heard := f.StartTime",
+		"heard := f.StartTime.Add(newsDelay + stopping)", "heard := f.StartTime.Add(0 * stopping)",
 	},
 	{
 		"a task in its grace is taken to have kept to its time limit", honestSuccess, "engine/exits.go",

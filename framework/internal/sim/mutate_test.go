@@ -6,6 +6,12 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"go/ast"
+	"go/build"
+	"go/importer"
+	"go/parser"
+	"go/token"
+	"go/types"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -42,6 +48,48 @@ func (m mutant) apply(t *testing.T) (path string, edited []byte) {
 func TestEveryMutantStillApplies(t *testing.T) {
 	for _, m := range slices.Concat(mutants, arrayMutants, retryMutants, leaseMutants, parentMutants) {
 		m.apply(t)
+	}
+}
+
+// importOnce spares an Importer the run of the go command by which it finds a package.
+type importOnce struct {
+	from  types.Importer
+	known map[string]*types.Package
+}
+
+func (i importOnce) Import(path string) (_ *types.Package, err error) {
+	if i.known[path] == nil {
+		i.known[path], err = i.from.Import(path)
+	}
+	return i.known[path], err
+}
+
+// An edit can still apply and no longer compile. Checking the types of all takes seconds, where building them takes minutes.
+func TestMutantsCompile(t *testing.T) {
+	if !*withMutants {
+		t.Skip("it needs -mutants")
+	}
+	files := token.NewFileSet()
+	config := types.Config{Importer: importOnce{importer.ForCompiler(files, "source", nil), map[string]*types.Package{}}}
+	for _, m := range slices.Concat(mutants, arrayMutants, retryMutants, leaseMutants, parentMutants) {
+		path, edited := m.apply(t)
+		pkg, err := build.ImportDir(filepath.Dir(path), 0)
+		must(t, err)
+		var parsed []*ast.File
+		for _, name := range pkg.GoFiles {
+			name = filepath.Join(pkg.Dir, name)
+			source := edited
+			if name != path {
+				source, err = os.ReadFile(name)
+				must(t, err)
+			}
+			file, err := parser.ParseFile(files, name, source, parser.SkipObjectResolution)
+			must(t, err)
+			parsed = append(parsed, file)
+		}
+		if _, err := config.Check(pkg.Name, files, parsed, nil); err != nil {
+			t.Errorf("bring the mutant %q up to date: %v", m.name, err)
+		}
 	}
 }
 
