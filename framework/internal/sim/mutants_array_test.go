@@ -26,7 +26,7 @@ var arrayMutants = []mutant{
 		"return min(capOf(role), status.Array.AdmittedSlots)", "return capOf(role)",
 	},
 	{
-		"array: losing its parallelism needs no admission", withinShare, "policy/array.go",
+		"array: losing its parallelism loses its admitted slots", "TestAnArrayThatLosesItsParallelismKeepsToItsSlots", "policy/array.go",
 		"role.Parallelism == nil && q == nil:", "role.Parallelism == nil && (q == nil || true):",
 	},
 	{

@@ -75,3 +75,34 @@ func TestAShareIsGivenBackBetweenBatches(t *testing.T) {
 		t.Errorf("it holds %+v, want the share of the task that is unread", holds)
 	}
 }
+
+// Too few seeds take an array's parallelism away while its queue has no room, so this is spelled out too.
+func TestAnArrayThatLosesItsParallelismKeepsToItsSlots(t *testing.T) {
+	var s story
+	f := &s.Framework
+	f.Metadata.Generation, f.Spec.TaskRoles = 1, []spec.TaskRole{{Name: "a", TaskNumber: new(4), Parallelism: new(1)}}
+	f.SetDefaults()
+	launchedAfter := func(now int, news policy.QueueNews) (launched int) {
+		policy.Step(&s.Record, policy.Input{Now: atSecond(now), AsOf: atSecond(now), HasQueues: true, Queue: news})
+		for _, task := range s.Unpacked().Framework.Status.AttemptStatus.TaskRoleStatuses[0].TaskStatuses {
+			if task.AttemptStatus.AuroraJob != "" {
+				launched++
+			}
+		}
+		return launched
+	}
+	if n := launchedAfter(0, policy.QueueNews{Placed: "root.default", Granted: share.Total(&f.Spec)}); n != 1 {
+		t.Fatalf("%d tasks are launched under a parallelism of 1", n)
+	}
+	f.Metadata.Generation, f.Spec.TaskRoles[0].Parallelism = 2, nil
+	if n := launchedAfter(60, policy.QueueNews{}); n != 1 {
+		t.Errorf("%d tasks are launched, and the queue has granted the share of one", n)
+	}
+	s.show(0, realis.StatusFinished, 70, 71, 71)
+	if n := launchedAfter(100, policy.QueueNews{}); n != 2 {
+		t.Errorf("%d tasks are launched, and the second should have taken the slot of the first", n)
+	}
+	if n := launchedAfter(120, policy.QueueNews{Granted: share.Total(&f.Spec)}); n != 4 {
+		t.Errorf("%d tasks are launched, and the queue has granted the share of all four", n)
+	}
+}
